@@ -1,0 +1,25 @@
+BIN := .venv/bin
+
+.PHONY: demo test bench
+
+demo: $(BIN)/netgame
+	@$(BIN)/netgame demo
+
+test: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2
+
+bench: .venv/tools
+	$(BIN)/python -m benchmarks
+
+$(BIN)/netgame: setup.cfg
+	python3 -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/tools: $(BIN)/netgame
+	$(BIN)/pip install --quiet --editable '.[play,postgres,test]'
+	@touch $@

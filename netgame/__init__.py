@@ -1,0 +1,1 @@
+"""Real-time game networking on Twisted."""

@@ -1,0 +1,46 @@
+"""Hosts and ports."""
+
+from ipaddress import ip_address
+from typing import Any, NamedTuple, Self, TypeAlias
+from urllib.parse import urlsplit
+
+from twisted.internet.abstract import isIPAddress, isIPv6Address
+from twisted.internet.endpoints import HostnameEndpoint, TCP4ClientEndpoint, TCP6ClientEndpoint
+from twisted.internet.interfaces import IStreamClientEndpoint
+
+# A real reactor or a simulated process. No one Twisted interface covers time, TCP and UDP.
+Reactor: TypeAlias = Any
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str, defaultPort: int | None = None) -> Self:
+        """Read `host:port` or `[::1]:port`. Raises ValueError."""
+        try:
+            parts = urlsplit("//" + text.strip())
+            port = defaultPort if parts.port is None else parts.port
+            if parts.hostname and port is not None and parts.netloc == text.strip() and "@" not in text:
+                return cls(parts.hostname, port)
+        except ValueError:
+            pass
+        raise ValueError(f"{text!r} is not an address such as 127.0.0.1:25045 or [::1]:25045")
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def isLoopback(self) -> bool:
+        if isIPAddress(self.host) or isIPv6Address(self.host):
+            return ip_address(self.host).is_loopback
+        return self.host == "localhost"
+
+    def endpoint(self, reactor: Reactor, timeout: int = 5) -> IStreamClientEndpoint:
+        """A TCP endpoint that dials this address."""
+        if isIPAddress(self.host):
+            return TCP4ClientEndpoint(reactor, self.host, self.port, timeout)
+        if isIPv6Address(self.host):
+            return TCP6ClientEndpoint(reactor, self.host, self.port, timeout)
+        return HostnameEndpoint(reactor, self.host, self.port, timeout)

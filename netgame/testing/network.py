@@ -1,0 +1,191 @@
+"""Processes on a seeded fake clock and network. One seed gives one run."""
+
+from __future__ import annotations
+
+import heapq
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from twisted.internet.base import DelayedCall
+from twisted.internet.interfaces import IReactorTime
+from twisted.internet.protocol import ClientFactory, DatagramProtocol, Factory
+from twisted.logger import Logger
+from zope.interface import implementer
+
+from netgame.testing.sockets import Connector, DatagramPort, StreamEnd, StreamPort
+
+log = Logger()
+
+
+@dataclass
+class Conditions:
+    """A process's line to the network, in each direction. Times are seconds."""
+
+    latency: float = 0.0001
+    jitter: float = 0.0
+    loss: float = 0.0
+    udp: bool = True
+
+
+class Network:
+    """The clock and the wires that simulated processes share."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self.random = random.Random(seed)
+        self.now = 1000.0
+        self.ports: dict[tuple[str, str, int], Any] = {}
+        self.streams: dict[StreamEnd, None] = {}
+        self.portNumbers = count(40000)
+        #: Called with (sender, receiver, "tcp" or "udp", bytes) just before each delivery.
+        self.taps: list[Callable[[Process, Process, str, bytes], None]] = []
+        #: Called after every event.
+        self.checks: list[Callable[[], None]] = []
+        self._cuts: set[frozenset[Process]] = set()
+        self._events: list[tuple[float, int, Process, Callable[[], object]]] = []
+        self._order = count()
+
+    def process(self, name: str, ip: str = "127.0.0.1", conditions: Conditions | None = None) -> Process:
+        """A new process, to pass wherever a reactor is wanted."""
+        return Process(self, name, ip, conditions or Conditions())
+
+    def advance(self, seconds: float) -> None:
+        self._run(self.now + seconds, lambda: False)
+
+    def runUntil(self, condition: Callable[[], object], timeout: float = 30.0) -> None:
+        """Advance until `condition()` is true. Raises TimeoutError after `timeout` simulated seconds."""
+        if not condition() and not self._run(self.now + timeout, condition):
+            raise TimeoutError(f"still not true after {timeout} simulated seconds")
+
+    def cut(self, one: Process, other: Process) -> None:
+        """Let nothing pass between two processes. TCP data waits; datagrams are lost."""
+        self._cuts.add(frozenset((one, other)))
+
+    def heal(self) -> None:
+        """Undo every cut."""
+        self._cuts.clear()
+        for end in list(self.streams):
+            end.pumpSoon()
+
+    def reset(self, one: Process, other: Process) -> None:
+        """Break the TCP connections between two processes, losing what is in flight."""
+        for end in list(self.streams):
+            if {end.process, end.peer.process} == {one, other}:
+                end.breakOff()
+
+    def isCut(self, one: Process, other: Process) -> bool:
+        return bool(self._cuts) and frozenset((one, other)) in self._cuts
+
+    def delay(self, one: Process, other: Process) -> float:
+        a, b = one.conditions, other.conditions
+        jitter = a.jitter + b.jitter
+        return max(0.0, a.latency + b.latency + (jitter and self.random.uniform(-jitter, jitter)))
+
+    def loses(self, one: Process, other: Process) -> bool:
+        loss = one.conditions.loss + other.conditions.loss
+        return loss > 0 and self.random.random() < loss
+
+    def schedule(self, time: float, process: Process, event: Callable[[], object]) -> None:
+        heapq.heappush(self._events, (time, next(self._order), process, event))
+
+    def _run(self, end: float, condition: Callable[[], object]) -> bool:
+        events = self._events
+        while events and events[0][0] <= end:
+            time, _, process, event = heapq.heappop(events)
+            self.now = max(self.now, time)
+            if not process.alive:
+                continue
+            if process.paused:
+                process.backlog.append(event)
+                continue
+            try:
+                event()
+            except Exception:
+                log.failure("Unhandled error in {name}", name=process.name)
+            for check in self.checks:
+                check()
+            if condition():
+                return True
+        self.now = end
+        return False
+
+
+@implementer(IReactorTime)
+class Process:
+    """One simulated program: a reactor with timers, TCP and UDP, which can be killed or paused."""
+
+    def __init__(self, network: Network, name: str, ip: str, conditions: Conditions) -> None:
+        self.network = network
+        self.name = name
+        self.ip = ip
+        self.conditions = conditions
+        self.alive = True
+        self.paused = False
+        self.backlog: list[Callable[[], object]] = []
+        #: How fast this process's clock runs against the network's.
+        self.clockRate = 1.0
+        self._calls: dict[DelayedCall, None] = {}
+
+    def __repr__(self) -> str:
+        return f"<Process {self.name}>"
+
+    def kill(self) -> None:
+        """End at once, as by SIGKILL: no more of its code runs, and its peers see their connections close."""
+        self.alive = False
+        for port in [port for port in self.network.ports.values() if port.process is self]:
+            del self.network.ports[port.key]
+        for end in [end for end in self.network.streams if end.process is self]:
+            end.vanish()
+
+    def pause(self) -> None:
+        """Stop running, as by SIGSTOP."""
+        self.paused = True
+
+    def resume(self) -> None:
+        self.paused = False
+        for event in self.backlog:
+            self.network.schedule(self.network.now, self, event)
+        self.backlog.clear()
+
+    def seconds(self) -> float:
+        return self.network.now * self.clockRate
+
+    def callLater(self, delay: float, callable: Callable[..., Any], *args: Any, **kw: Any) -> DelayedCall:
+        call = DelayedCall(self.seconds() + delay, callable, args, kw, self._forget, self._arm, self.seconds)
+        self._calls[call] = None
+        self._arm(call)
+        return call
+
+    def getDelayedCalls(self) -> list[Any]:
+        return list(self._calls)
+
+    def listenTCP(self, port: int, factory: Factory, backlog: int = 50, interface: str = "") -> StreamPort:
+        return StreamPort(self, port, factory)
+
+    def listenUDP(
+        self, port: int, protocol: DatagramProtocol, interface: str = "", maxPacketSize: int = 8192
+    ) -> DatagramPort:
+        return DatagramPort(self, port, protocol, maxPacketSize)
+
+    def connectTCP(
+        self, host: str, port: int, factory: ClientFactory, timeout: float = 30, bindAddress: object = None
+    ) -> Connector:
+        return Connector(self, host, port, factory, timeout)
+
+    def _forget(self, call: DelayedCall) -> None:
+        del self._calls[call]
+
+    def _arm(self, call: DelayedCall) -> None:
+        self.network.schedule(call.getTime() / self.clockRate, self, lambda: self._fire(call))
+
+    def _fire(self, call: DelayedCall) -> None:
+        if not call.active():
+            return
+        if call.getTime() / self.clockRate > self.network.now:
+            self._arm(call)
+            return
+        self._forget(call)
+        call.called = 1
+        call.func(*call.args, **call.kw)

@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from twisted.internet import reactor
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def tidy(loggedErrors, tmp_path_factory, monkeypatch):
+    """Fail a test that logs an exception or leaves a timer behind, and keep it out of the user's profiles."""
+    monkeypatch.setenv("NETGAME_PROFILES", str(tmp_path_factory.mktemp("profiles")))
+    yield
+    leaked = reactor.getDelayedCalls()
+    described = [repr(call) for call in leaked]
+    for call in leaked:
+        call.cancel()
+    assert not described, "timers left in the reactor"
+
+
+@pytest.fixture
+def ex0Data():
+    """Levels and recordings of the original eX0, which are not ours to ship."""
+    folder = Path(os.environ.get("EX0_DATA", Path(__file__).parents[2] / "shared" / "ex0"))
+    if not folder.is_dir():
+        pytest.skip("the original eX0's levels and recordings are absent; set EX0_DATA to their folder")
+    return folder

@@ -1,0 +1,120 @@
+"""YAML, read so that every mistake is reported with its place."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+
+from netgame.address import Address
+from netgame.errors import SetupError
+
+MAX_NUMBER = 1e300
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads `1e3` as a number and every key as text, and refuses a key that is given twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                key.tag = "tag:yaml.org,2002:str"
+                if key.value in seen:
+                    problem = f'"{key.value}" is given twice; remove or rename one'
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
+def readYaml(path: Path) -> object:
+    try:
+        return yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}; name the cluster's file with --config") from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+        raise SetupError(f"{path}: {place}not valid YAML: {error.problem}") from None
+    except yaml.reader.ReaderError as error:
+        raise SetupError(f"{path}: byte {error.position}: not text; save the file as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"{path}: a value cannot be read ({error}); put it in quotes") from None
+
+
+class Node:
+    """A value in a document. Each method returns it as one type, or raises SetupError."""
+
+    def __init__(self, value: object, source: str, place: str = "") -> None:
+        self.value = value
+        self.source = source
+        self.place = place
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def __getitem__(self, key: str) -> Node:
+        value = self.value.get(key) if isinstance(self.value, dict) else None
+        return Node(value, self.source, f"{self.place}.{key}" if self.place else key)
+
+    def fail(self, problem: str) -> NoReturn:
+        line = ": ".join(filter(None, (self.source, self.place, problem)))
+        raise SetupError(" ".join(line.splitlines()))
+
+    def expected(self, what: str) -> NoReturn:
+        self.fail(f"expected {what}, not {self.value!r:.60}" if self else f"missing; give {what}")
+
+    def fields(self, *known: str) -> None:
+        if not isinstance(self.value, dict):
+            self.expected(f"a mapping with the keys {', '.join(known)}")
+        for key in self.value:
+            if key not in known:
+                self[str(key)].fail(f"unknown key (there are: {', '.join(known)})")
+
+    def entries(self) -> dict[str, Node]:
+        if not isinstance(self.value, dict) or not self.value:
+            self.expected("a mapping with at least one name")
+        return {str(key): self[key] for key in self.value}
+
+    def items(self) -> list[Node]:
+        if not isinstance(self.value, list | tuple):
+            self.expected("a list")
+        return [Node(item, self.source, f"{self.place}[{i}]") for i, item in enumerate(self.value)]
+
+    def oneOrMore(self) -> list[Node]:
+        return self.items() if isinstance(self.value, list) and self.value else [self]
+
+    def text(self) -> str:
+        if not isinstance(self.value, str) or not self.value or "\0" in self.value:
+            self.expected("text (in quotes, if it looks like something else)")
+        return self.value
+
+    def optionalText(self) -> str | None:
+        return self.text() if self else None
+
+    def flag(self) -> bool:
+        if not isinstance(self.value, bool):
+            self.expected("true or false")
+        return self.value
+
+    def number(self) -> float:
+        value = self.value
+        if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < MAX_NUMBER:
+            self.expected("a finite number")
+        return float(value)
+
+    def address(self) -> Address:
+        try:
+            address = Address.parse(self.value if isinstance(self.value, str) else "")
+        except ValueError:
+            self.expected('an address such as "127.0.0.1:25045" or "[::1]:25045"')
+        if not address.port:
+            self.expected("a port from 1 to 65535")
+        return address

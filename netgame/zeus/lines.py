@@ -1,0 +1,164 @@
+"""Messages on a TCP connection, with every buffer bounded. Both ends of a link are built on this."""
+
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IPushProducer
+from twisted.internet.protocol import Protocol, connectionDone
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from netgame.address import Reactor
+from netgame.zeus import messages
+from netgame.zeus.timer import Timer
+
+MAX_LINE_BYTES = 4 * 1024 * 1024
+MAX_GREETING_BYTES = 4 * 1024
+MAX_UNSENT_BYTES = 32 * 1024 * 1024
+PING_SECONDS = 2.0
+SILENCE_SECONDS = 12.0
+CLOSE_SECONDS = 1.0
+
+
+@implementer(IPushProducer)
+class MessageStream(Protocol):
+    """Frames lines, and closes a link whose peer is silent, does not read, or sends too long a line."""
+
+    transport: Any
+    maxUnsentBytes = MAX_UNSENT_BYTES
+
+    def __init__(self, reactor: Reactor, greetingSeconds: float) -> None:
+        self.reactor = reactor
+        self.isOpen = False
+        self._greetingSeconds = greetingSeconds
+        self._maxLineBytes = MAX_GREETING_BYTES
+        self._buffer = bytearray()
+        self._searched = 0
+        self._isHeld = False
+        self._isChoked = False
+        self._unsentBytes: int | None = None
+        self._heardAt = 0.0
+        self._deadline = Timer(reactor)
+
+    def messageReceived(self, message: messages.Message) -> None:
+        raise NotImplementedError
+
+    def malformedReceived(self, error: messages.Malformed) -> None:
+        raise NotImplementedError
+
+    def streamClosed(self, why: str) -> None:
+        """Called once, as soon as either end has closed. Nothing is sent or received after it."""
+        raise NotImplementedError
+
+    def connectionMade(self) -> None:
+        self.isOpen = True
+        self.transport.registerProducer(self, True)
+        if hasattr(self.transport, "setTcpNoDelay"):
+            self.transport.setTcpNoDelay(True)
+        seconds = self._greetingSeconds
+        self._deadline.start(seconds, self.abort, f"no greeting within {seconds:g} s")
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        self._deadline.cancel()
+        self._closed(reason.getErrorMessage())
+
+    def greeted(self) -> None:
+        """Lift the limits that hold for a stranger."""
+        self._maxLineBytes = MAX_LINE_BYTES
+        self._heardAt = self.reactor.seconds()
+        self._checkSilence()
+
+    def send(self, message: messages.Message) -> None:
+        self.sendLine(messages.encode(message))
+
+    def sendLine(self, line: bytes) -> None:
+        if not self.isOpen or self._isChoked:
+            return
+        self.transport.write(line)
+        if self._unsentBytes is not None:
+            self._unsentBytes += len(line)
+            if self._unsentBytes > self.maxUnsentBytes:
+                # The caller may be halfway through a change, so it hears of the loss on a later turn.
+                self._isChoked = True
+                self._deadline.start(0, self.abort, "the peer does not read what it is sent")
+
+    def close(self, why: str) -> None:
+        """Close, giving what has been sent a moment to leave."""
+        if self.isOpen:
+            self._deadline.start(CLOSE_SECONDS, self.transport.abortConnection)
+            self.transport.unregisterProducer()
+            self.transport.loseConnection()
+            self._closed(why)
+
+    def abort(self, why: str) -> None:
+        if self.isOpen:
+            self._deadline.cancel()
+            self.transport.abortConnection()
+            self._closed(why)
+
+    def holdUntil(self, done: Deferred[Any]) -> None:
+        """Deliver no further message until `done` fires, and let TCP push back on the peer."""
+        self._isHeld = True
+        self.transport.pauseProducing()
+        done.addBoth(self._resume)
+
+    def dataReceived(self, data: bytes) -> None:
+        if self.isOpen:
+            self._heardAt = self.reactor.seconds()
+            self._buffer += data
+            self._deliver()
+
+    def pauseProducing(self) -> None:
+        self._unsentBytes = self._unsentBytes or 0
+
+    def resumeProducing(self) -> None:
+        self._unsentBytes = None
+
+    def stopProducing(self) -> None:
+        """The transport is going, and connectionLost follows."""
+
+    def _resume(self, result: object) -> object:
+        # On a turn of its own, since `done` may fire while a message is still being handled.
+        self.reactor.callLater(0, self._release)
+        return result
+
+    def _release(self) -> None:
+        self._isHeld = False
+        if self.isOpen:
+            self.transport.resumeProducing()
+            self._deliver()
+
+    def _deliver(self) -> None:
+        buffer = self._buffer
+        while buffer and self.isOpen and not self._isHeld:
+            end = buffer.find(b"\n", self._searched)
+            if (len(buffer) if end < 0 else end) >= self._maxLineBytes:
+                problem = f"a line is longer than {self._maxLineBytes} bytes"
+                self.send(messages.Error(problem))
+                self.close(problem)
+            elif end < 0:
+                self._searched = len(buffer)
+                return
+            else:
+                line = bytes(buffer[:end])
+                del buffer[: end + 1]
+                self._searched = 0
+                try:
+                    message = messages.decode(line)
+                except messages.Malformed as error:
+                    self.malformedReceived(error)
+                else:
+                    self.messageReceived(message)
+
+    def _checkSilence(self) -> None:
+        remaining = self._heardAt + SILENCE_SECONDS - self.reactor.seconds()
+        if remaining > 0.001:
+            self._deadline.start(remaining, self._checkSilence)
+        else:
+            self.abort(f"silent for {SILENCE_SECONDS:g} s")
+
+    def _closed(self, why: str) -> None:
+        if self.isOpen:
+            self.isOpen = False
+            self._buffer.clear()
+            self.streamClosed(why)

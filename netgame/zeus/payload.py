@@ -1,0 +1,74 @@
+"""A game's own JSON, checked before it is trusted to a link."""
+
+from math import isfinite
+
+import msgspec
+
+from netgame.location import Location
+
+MAX_PAYLOAD_BYTES = 1024 * 1024
+#: A line nests at most 64 deep, and a message puts up to three levels around a payload.
+MAX_PAYLOAD_DEPTH = 61
+MAX_WORLD_CHARACTERS = 48
+EMPTY = b"{}"
+
+
+class PayloadError(ValueError):
+    """A value that would not come back from Zeus as it went in. The text names the place in it."""
+
+
+def pack(value: object, name: str) -> bytes:
+    """`value` as JSON. Raises PayloadError, in which the value is called `name`."""
+    if not isinstance(value, dict):
+        raise PayloadError(f"{name} must be a dict, not {type(value).__name__}")
+    try:
+        packed = msgspec.json.encode(value)
+        # The encoder turns NaN into null, a set into a list and so on. A round trip finds all of those.
+        intact = msgspec.json.decode(packed) == value
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
+        intact = False
+    if not intact or _isTooDeep(value, packed):
+        raise PayloadError(_fault(value, name, 1) or f"{name} holds text or a number that JSON cannot carry")
+    if len(packed) > MAX_PAYLOAD_BYTES:
+        raise PayloadError(f"{name} takes {len(packed)} bytes as JSON; the limit is {MAX_PAYLOAD_BYTES}")
+    return packed
+
+
+def checkLocation(loc: Location) -> Location:
+    """`loc` with plain floats in it. Raises PayloadError."""
+    if not isinstance(loc, Location) or not isinstance(loc.world, str):
+        raise PayloadError(f"{loc!r} is not a Location")
+    if len(loc.world) > MAX_WORLD_CHARACTERS or not all(map(isfinite, (loc.x, loc.y, loc.z))):
+        raise PayloadError(f"{loc!r} is not a finite place in a world")
+    return Location(loc.world, float(loc.x), float(loc.y), float(loc.z))
+
+
+def _isTooDeep(value: object, packed: bytes) -> bool:
+    if packed.count(b"{") + packed.count(b"[") <= MAX_PAYLOAD_DEPTH:
+        return False
+    level = [value]
+    for _ in range(MAX_PAYLOAD_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)  # type: ignore[attr-defined]
+            if isinstance(child, (dict, list))
+        ]
+    return bool(level)
+
+
+def _fault(value: object, place: str, depth: int) -> str | None:
+    if isinstance(value, float):
+        return None if isfinite(value) else f"{place} is {value}, which JSON cannot carry"
+    if value is None or isinstance(value, str | int):
+        return None
+    if not isinstance(value, dict | list):
+        return f"{place} is a {type(value).__name__}; use dict, list, str, int, float, bool or None"
+    if depth > MAX_PAYLOAD_DEPTH:
+        return f"{place:.60}... nests more than {MAX_PAYLOAD_DEPTH} deep"
+    for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(value, dict) and not isinstance(key, str):
+            return f"{place} has the key {key!r}; keys must be str"
+        if fault := _fault(child, f"{place}[{key!r}]", depth + 1):
+            return fault
+    return None

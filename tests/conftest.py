@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 from twisted.internet import reactor
 
+from .postgres import postgres, postgresServer  # noqa: F401
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 

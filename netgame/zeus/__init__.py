@@ -2,6 +2,7 @@
 
 from netgame.zeus.arrivals import TicketRefused
 from netgame.zeus.config import Config, buildConfig, loadConfig
+from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.operator import OperatorError, OperatorFactory, OperatorProtocol
 from netgame.zeus.payload import PayloadError
 from netgame.zeus.proxy import Login, ProxyFactory, ProxyProtocol
@@ -9,7 +10,10 @@ from netgame.zeus.reasons import Reason, Why
 from netgame.zeus.region import Box, Portal, portalExit
 from netgame.zeus.resident import Resident
 from netgame.zeus.secrets import ensureSecrets, readSecret
+from netgame.zeus.server import ZeusProtocol
 from netgame.zeus.shard import ShardFactory, ShardProtocol
+from netgame.zeus.stores import copyToPostgres, openStore
+from netgame.zeus.transfer import Transfer
 
 __all__ = [
     "Box",
@@ -27,10 +31,15 @@ __all__ = [
     "ShardFactory",
     "ShardProtocol",
     "TicketRefused",
+    "Transfer",
     "Why",
+    "ZeusFactory",
+    "ZeusProtocol",
     "buildConfig",
+    "copyToPostgres",
     "ensureSecrets",
     "loadConfig",
+    "openStore",
     "portalExit",
     "readSecret",
 ]

@@ -1,8 +1,8 @@
 """Messages on a TCP connection, with every buffer bounded. Both ends of a link are built on this."""
 
+from collections.abc import Callable
 from typing import Any
 
-from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IPushProducer
 from twisted.internet.protocol import Protocol, connectionDone
 from twisted.python.failure import Failure
@@ -25,20 +25,11 @@ class MessageStream(Protocol):
     """Frames lines, and closes a link whose peer is silent, does not read, or sends too long a line."""
 
     transport: Any
+    #: Set before the connection is made, so that a subclass need not call `__init__`.
+    reactor: Reactor
+    greetingSeconds: float
     maxUnsentBytes = MAX_UNSENT_BYTES
-
-    def __init__(self, reactor: Reactor, greetingSeconds: float) -> None:
-        self.reactor = reactor
-        self.isOpen = False
-        self._greetingSeconds = greetingSeconds
-        self._maxLineBytes = MAX_GREETING_BYTES
-        self._buffer = bytearray()
-        self._searched = 0
-        self._isHeld = False
-        self._isChoked = False
-        self._unsentBytes: int | None = None
-        self._heardAt = 0.0
-        self._deadline = Timer(reactor)
+    isOpen = False
 
     def messageReceived(self, message: messages.Message) -> None:
         raise NotImplementedError
@@ -52,10 +43,18 @@ class MessageStream(Protocol):
 
     def connectionMade(self) -> None:
         self.isOpen = True
+        self._maxLineBytes = MAX_GREETING_BYTES
+        self._buffer = bytearray()
+        self._searched = self._holds = 0
+        self._isChoked = False
+        #: Written since the transport's own buffer filled; None while it has room.
+        self._unsentBytes: int | None = None
+        self._heardAt = 0.0
+        self._deadline = Timer(self.reactor)
         self.transport.registerProducer(self, True)
         if hasattr(self.transport, "setTcpNoDelay"):
             self.transport.setTcpNoDelay(True)
-        seconds = self._greetingSeconds
+        seconds = self.greetingSeconds
         self._deadline.start(seconds, self.abort, f"no greeting within {seconds:g} s")
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
@@ -96,11 +95,13 @@ class MessageStream(Protocol):
             self.transport.abortConnection()
             self._closed(why)
 
-    def holdUntil(self, done: Deferred[Any]) -> None:
-        """Deliver no further message until `done` fires, and let TCP push back on the peer."""
-        self._isHeld = True
-        self.transport.pauseProducing()
-        done.addBoth(self._resume)
+    def hold(self) -> Callable[[], object]:
+        """Deliver no further message until the result has been called, and let TCP push back on the peer."""
+        self._holds += 1
+        if hasattr(self.transport, "pauseProducing"):
+            self.transport.pauseProducing()
+        # On a turn of its own, since the call may come while a message is still being handled.
+        return lambda: self.reactor.callLater(0, self._release)
 
     def dataReceived(self, data: bytes) -> None:
         if self.isOpen:
@@ -117,20 +118,16 @@ class MessageStream(Protocol):
     def stopProducing(self) -> None:
         """The transport is going, and connectionLost follows."""
 
-    def _resume(self, result: object) -> object:
-        # On a turn of its own, since `done` may fire while a message is still being handled.
-        self.reactor.callLater(0, self._release)
-        return result
-
     def _release(self) -> None:
-        self._isHeld = False
-        if self.isOpen:
-            self.transport.resumeProducing()
+        self._holds -= 1
+        if self.isOpen and not self._holds:
+            if hasattr(self.transport, "resumeProducing"):
+                self.transport.resumeProducing()
             self._deliver()
 
     def _deliver(self) -> None:
         buffer = self._buffer
-        while buffer and self.isOpen and not self._isHeld:
+        while buffer and self.isOpen and not self._holds:
             end = buffer.find(b"\n", self._searched)
             if (len(buffer) if end < 0 else end) >= self._maxLineBytes:
                 problem = f"a line is longer than {self._maxLineBytes} bytes"

@@ -15,7 +15,7 @@ from netgame.address import Reactor
 from netgame.errors import SetupError
 from netgame.zeus import messages as m
 from netgame.zeus.clock import FollowedClock
-from netgame.zeus.config import Config
+from netgame.zeus.config import Config, ServerConfig
 from netgame.zeus.hooks import callHook
 from netgame.zeus.lines import MAX_UNSENT_BYTES, PING_SECONDS, MessageStream
 from netgame.zeus.saves import MAX_BACKLOG_BYTES
@@ -156,7 +156,7 @@ class LinkFactory(Generic[P]):
             await gone
 
     @property
-    def _server(self) -> Any:
+    def _server(self) -> ServerConfig:
         servers = self.config.zeus.servers
         return servers[self._attempt % len(servers)]
 
@@ -200,11 +200,12 @@ class LinkFactory(Generic[P]):
 class _Connection(MessageStream):
     """One TCP connection: says hello, follows the clock, and hands the rest to the lasting protocol."""
 
+    greetingSeconds = WELCOME_SECONDS
     # A shard sends its whole backlog of saves at once when it reconnects.
     maxUnsentBytes = MAX_BACKLOG_BYTES + MAX_UNSENT_BYTES
 
     def __init__(self, owner: LinkFactory[Any], secret: str) -> None:
-        super().__init__(owner.reactor, WELCOME_SECONDS)
+        self.reactor = owner.reactor
         self.waiters: list[Deferred[None]] = []
         self._owner = owner
         self._link: LinkProtocol = owner.link

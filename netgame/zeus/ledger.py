@@ -1,0 +1,178 @@
+"""The records that Zeus works on, and their way to the store.
+
+A change takes effect in memory at once, so every decision sees every earlier one. Whatever tells another
+process of a change waits in `whenDurable`, a single queue, so it is heard in order and never taken back.
+"""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any
+
+from twisted.python.failure import Failure
+
+from netgame.address import Reactor
+from netgame.zeus import messages as m
+from netgame.zeus.reasons import Reason
+from netgame.zeus.stats import Durations
+from netgame.zeus.stores.base import Changes, Contents, Record, Store
+from netgame.zeus.timer import Timer
+
+WRITE_SECONDS = 30.0
+MAX_WAITING = 4096
+
+Entry = m.PlayerSave | m.WorldSave
+_Waiting = list[tuple[Callable[..., object], tuple[object, ...]]]
+
+
+class Ledger:
+    """Holds the active records and those in use. After `failed` is called it does nothing more."""
+
+    def __init__(
+        self,
+        reactor: Reactor,
+        store: Store,
+        contents: Contents,
+        failed: Callable[[str], None],
+        writes: Durations,
+    ) -> None:
+        self.records = {record.key: record for record in sorted(contents.records, key=lambda each: each.key)}
+        self.isOpen = True
+        self._reactor = reactor
+        self._store = store
+        self._failed = failed
+        self._writes = writes
+        self._dirty: dict[str, Record] = {}
+        self._settings: dict[str, Any] | None = None
+        self._waiting: _Waiting = []
+        #: The write under way: its records, and what waits for it.
+        self._writing: tuple[dict[str, Record], _Waiting] | None = None
+        self._isScheduled = False
+        self._timer = Timer(reactor)
+
+    @property
+    def isBehind(self) -> bool:
+        return len(self._waiting) + (len(self._writing[1]) if self._writing else 0) >= MAX_WAITING
+
+    def fetch(self, keys: Sequence[str], then: Callable[[], object]) -> None:
+        """Call `then` with all of `keys` in `records`, at once if they are. Unknown players get a blank."""
+        missing = [key for key in keys if key not in self.records]
+        if not missing:
+            then()
+            return
+
+        def loaded(records: list[Record]) -> None:
+            if self.isOpen:
+                found = {record.key: record for record in records}
+                for key in missing:
+                    # One that is in memory by now is newer. It cannot have been changed and forgotten
+                    # again meanwhile, since the store would have answered this load before that write.
+                    self.records.setdefault(key, found.get(key) or Record(key))
+                self.fetch(keys, then)
+
+        self._store.load(missing).addCallbacks(loaded, self._storeFailed)
+
+    def find(self, name: str, then: Callable[[list[str]], object]) -> None:
+        self._store.find(name).addCallbacks(lambda keys: self.isOpen and then(keys), self._storeFailed)
+
+    def touch(self, record: Record) -> None:
+        """Have a changed record written."""
+        self._dirty[record.key] = record
+        self._schedule()
+
+    def setSettings(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+        self._schedule()
+
+    def whenDurable(self, function: Callable[..., object], *args: object) -> None:
+        """Safety: call `function` once every change made so far is in the store, and not before."""
+        if self._dirty or self._settings is not None:
+            self._waiting.append((function, args))
+        elif self._writing:
+            self._writing[1].append((function, args))
+        else:
+            function(*args)
+
+    def forgetIdle(self) -> None:
+        """Keep memory to the players who are online."""
+        writing = self._writing[0] if self._writing else {}
+        self.records = {
+            key: record
+            for key, record in self.records.items()
+            if record.isActive or key in self._dirty or key in writing
+        }
+
+    def close(self) -> None:
+        self.isOpen = False
+        self._timer.cancel()
+
+    # Judging a save
+
+    def isStored(self, record: Record, shard: str, entry: Entry) -> bool:
+        """Whether this entry is a repeat, whose acknowledgement was lost."""
+        return (
+            entry.epoch == record.epoch
+            and 0 < entry.counter <= record.counter
+            and record.owner in (shard, None)
+        )
+
+    def refusal(self, record: Record, shard: str, entry: Entry) -> Reason | None:
+        if not self._holdsEpoch(record, shard, entry):
+            return Reason.NOT_OWNER
+        if not self._isNext(record, entry):
+            return Reason.OUT_OF_ORDER
+        return None
+
+    def _holdsEpoch(self, record: Record, shard: str, entry: Entry) -> bool:
+        """Safety: only the owner writes, and only for the stay that the last commit began."""
+        # A world's key names its shard, so it needs no owner.
+        return record.epoch == entry.epoch > 0 and (record.owner == shard or isinstance(entry, m.WorldSave))
+
+    def _isNext(self, record: Record, entry: Entry) -> bool:
+        """Safety: a save that follows a refused one may hold half of that one's trade."""
+        return entry.counter == record.counter + 1
+
+    # Group commit: whatever changes during one write goes into the next.
+
+    def _schedule(self) -> None:
+        if self.isOpen and not self._isScheduled and not self._writing:
+            self._isScheduled = True
+            self._timer.start(0, self._write)
+
+    def _write(self) -> None:
+        records, deleted = [], []
+        for record in self._dirty.values():
+            if record.guest and not record.isActive:
+                deleted.append(record.key)
+                self.records[record.key] = Record(record.key, epoch=record.epoch, counter=record.counter)
+            else:
+                records.append(copy(record))
+        changes = Changes(records, deleted, self._settings)
+        self._writing = self._dirty, self._waiting
+        self._dirty, self._waiting, self._settings, self._isScheduled = {}, [], None, False
+        self._timer.start(WRITE_SECONDS, self._fail, f"a write took more than {WRITE_SECONDS:g} s")
+        self._store.write(changes).addCallbacks(self._written, self._storeFailed, (self._reactor.seconds(),))
+
+    def _written(self, _: None, startedAt: float) -> None:
+        if not self.isOpen:
+            return
+        assert self._writing is not None
+        self._timer.cancel()
+        self._writes.add(self._reactor.seconds() - startedAt)
+        try:
+            # The list may grow meanwhile, which keeps latecomers behind those before them.
+            for function, args in self._writing[1]:
+                function(*args)
+        except Exception:
+            self._fail("an internal error")
+            raise
+        self._writing = None
+        if self._dirty or self._settings is not None:
+            self._schedule()
+
+    def _storeFailed(self, failure: Failure) -> None:
+        self._fail(failure.getErrorMessage())
+
+    def _fail(self, why: str) -> None:
+        if self.isOpen:
+            self.close()
+            self._failed(why)

@@ -1,0 +1,118 @@
+"""Zeus's answers to the operator."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import msgspec
+from twisted.logger import Logger
+
+from netgame.text import printable
+from netgame.zeus import messages as m
+from netgame.zeus.reasons import Reason
+from netgame.zeus.stats import PlayerReport
+from netgame.zeus.stores.base import Record
+
+if TYPE_CHECKING:
+    from netgame.zeus.server import ZeusProtocol
+    from netgame.zeus.term import Term
+
+PlayerRequest = m.ShowPlayer | m.MovePlayer | m.KickPlayer | m.BanPlayer
+
+log = Logger()
+
+
+class Requests:
+    """Handles one operator's link. Each handler for a player returns the problem, if there is one."""
+
+    def __init__(self, term: Term, link: ZeusProtocol) -> None:
+        self._term = term
+        self._link = link
+
+    def status(self, request: m.GetStatus) -> None:
+        self._link.send(m.Reply(request.id, self._term.factory.status()))
+
+    def drain(self, request: m.DrainShard) -> None:
+        term, shards = self._term, self._term.factory.config.shards
+        if request.shard not in shards:
+            self._link.send(
+                m.Error(f"no shard named {request.shard!r} (there are: {', '.join(shards)})", request.id)
+            )
+            return
+        log.info("Draining of {shard} is set to {draining}", shard=request.shard, draining=request.draining)
+        term.draining = [name for name in term.draining if name != request.shard]
+        if request.draining:
+            term.draining.append(request.shard)
+        term.storeSettings()
+        term.factory._sendSettings()
+        self._reply(request)
+
+    def aboutPlayer(self, request: PlayerRequest) -> None:
+        ledger, wanted = self._term.ledger, printable(request.player, m.MAX_NAME_BYTES)
+        done = self._link.hold()
+
+        def finish(problem: str | None) -> None:
+            if problem is not None:
+                self._link.send(m.Error(problem, request.id))
+            done()
+
+        def found(keys: list[str]) -> None:
+            if len(keys) == 1:
+                ledger.fetch(keys, lambda: finish(self._handle(request, ledger.records[keys[0]])))
+            elif keys:
+                finish(f"several players are named {wanted!r}; give one of: {', '.join(keys)}")
+            else:
+                finish(f"no player is named {wanted!r}; check the spelling, or give a UUID")
+
+        if re.match(m.UUID_PATTERN, wanted.lower()):
+            found([wanted.lower()])
+        else:
+            ledger.whenDurable(ledger.find, wanted, found)
+
+    def _handle(self, request: PlayerRequest, record: Record) -> str | None:
+        if not (record.name or record.isActive or record.loc):
+            return f"no player has the UUID {record.key}"
+        match request:
+            case m.ShowPlayer():
+                data = msgspec.Raw(record.data)
+                fields = record.name, record.owner, record.proxy, record.loc, record.guest, record.banned
+                self._reply(request, PlayerReport(record.key, *fields, data))  # type: ignore[arg-type]
+                return None
+            case m.MovePlayer():
+                return self._move(request, record)
+            case m.KickPlayer():
+                return self._kick(request, record)
+            case m.BanPlayer():
+                return self._ban(request, record)
+
+    def _move(self, request: m.MovePlayer, record: Record) -> str | None:
+        if record.owner not in self._term.links:
+            return f"{record.name} is not on a shard that is online"
+        if not self._term.factory.config.shardsAt(request.to):
+            return "no shard's region holds that place; check the world's name and the numbers"
+        # The shard replies, when it knows the outcome.
+        self._term.tell(record.owner, m.MovePlayer(request.id, record.key, request.to))
+        return None
+
+    def _kick(self, request: m.KickPlayer, record: Record) -> str | None:
+        if not record.isActive:
+            return f"{record.name} is not online"
+        log.info("Kicking {name}", name=record.name)
+        self._term.logins.end(record, Reason.KICKED, printable(request.message, m.MAX_TEXT_BYTES) or None)
+        self._reply(request)
+        return None
+
+    def _ban(self, request: m.BanPlayer, record: Record) -> str | None:
+        if record.guest:
+            return f"{record.name} is a guest, who has a new identity at each visit; kick them instead"
+        log.info("The ban of {name} is set to {banned}", name=record.name, banned=request.banned)
+        record.banned = printable(request.message, m.MAX_TEXT_BYTES) if request.banned else None
+        self._term.ledger.touch(record)
+        if request.banned:
+            self._term.logins.end(record, Reason.BANNED, record.banned or None)
+        self._reply(request)
+        return None
+
+    def _reply(self, request: PlayerRequest | m.DrainShard, result: object = None) -> None:
+        self._term.ledger.whenDurable(self._link.send, m.Reply(request.id, result))

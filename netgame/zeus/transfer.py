@@ -1,0 +1,208 @@
+"""The transfer machine. It does no I/O: it is told messages and the time, and acts through a Host."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from secrets import token_urlsafe
+from typing import Protocol
+
+from msgspec import Raw
+
+from netgame.location import Location
+from netgame.zeus import messages as m
+from netgame.zeus.payload import EMPTY
+from netgame.zeus.reasons import Reason
+
+VET_SECONDS = 10.0
+RELEASE_SECONDS = 5.0
+REPLY_SECONDS = 10.0
+READY_SECONDS = 10.0
+#: However many candidates are asked, the source hears before its own 15 s are up.
+SEARCH_SECONDS = 14.0
+TICKET_BYTES = 16
+
+
+class Step(Enum):
+    VETTING = auto()  # The subclass may veto.
+    RELEASING = auto()  # A login waits for the old owner's last save.
+    ROUTING = auto()  # The subclass names the candidates.
+    ASKING = auto()  # A candidate has receive_player_request.
+    ACCEPTED = auto()  # The source has accept_transfer.
+    LOADING = auto()  # The target has transfer_player_data.
+    COMMITTED = auto()
+    ABORTED = auto()
+
+
+#: Every legal move, and the seconds that it starts the deadline at. None leaves the deadline running.
+STEPS: dict[Step, dict[Step, float | None]] = {
+    Step.VETTING: {Step.RELEASING: RELEASE_SECONDS, Step.ROUTING: VET_SECONDS, Step.ABORTED: None},
+    Step.RELEASING: {Step.ROUTING: VET_SECONDS, Step.ABORTED: None},
+    Step.ROUTING: {Step.ASKING: REPLY_SECONDS, Step.ABORTED: None},
+    Step.ASKING: {Step.ASKING: REPLY_SECONDS, Step.ACCEPTED: READY_SECONDS, Step.ABORTED: None},
+    Step.ACCEPTED: {Step.LOADING: None, Step.ABORTED: None},
+    Step.LOADING: {Step.COMMITTED: None, Step.ABORTED: None},
+    Step.COMMITTED: {},
+    Step.ABORTED: {},
+}
+
+
+@dataclass(eq=False, slots=True)
+class Transfer:
+    """One attempt to put a player on a shard. A login is a transfer with no source."""
+
+    id: str
+    player: str
+    name: str
+    guest: bool
+    source: str | None
+    #: The source, or the proxy of a login.
+    requester: str
+    #: Where the player will stand. For a login it is the spawn until the saved location is known.
+    destination: Location
+    startedAt: float
+    #: For a login, the earlier one that it continues.
+    continues: str | None = None
+    step: Step = Step.VETTING
+    deadline: float = 0.0
+    target: str | None = None
+    candidates: list[str] = field(default_factory=list)
+    ticket: str = field(default="", repr=False)
+
+
+class Host(Protocol):
+    def send(self, server: str, message: m.Message) -> None: ...
+
+    def isOpenToPlayers(self, shard: str) -> bool: ...
+
+    def route(self, transfer: Transfer) -> None:
+        """Call `routed`, now or later."""
+
+    def releaseOverdue(self, transfer: Transfer) -> None:
+        """Take the player from their owner, and call `route`."""
+
+    def commit(self, transfer: Transfer) -> None: ...
+
+    def aborted(self, transfer: Transfer, reason: Reason) -> None: ...
+
+
+class Transfers:
+    """Every open transfer. A message from the wrong server, or in the wrong step, changes nothing."""
+
+    def __init__(self, host: Host, seconds: Callable[[], float]) -> None:
+        self.byId: dict[str, Transfer] = {}
+        #: At most one for each player. A login comes here only once it has passed vetting.
+        self.byPlayer: dict[str, Transfer] = {}
+        self._host = host
+        self._seconds = seconds
+
+    def open(self, transfer: Transfer) -> None:
+        transfer.deadline = transfer.startedAt + VET_SECONDS
+        self.byId[transfer.id] = transfer
+        if transfer.source is not None:
+            self.byPlayer[transfer.player] = transfer
+
+    def awaitRelease(self, login: Transfer) -> None:
+        self.byPlayer[login.player] = login
+        self._move(login, Step.RELEASING)
+
+    def route(self, transfer: Transfer) -> None:
+        if Step.ROUTING in STEPS[transfer.step]:
+            self._move(transfer, Step.ROUTING)
+            self._host.route(transfer)
+
+    def routed(self, transfer: Transfer, candidates: list[str]) -> None:
+        if transfer.step is Step.ROUTING:
+            transfer.candidates = [name for name in candidates if name != transfer.source]
+            self._askNext(transfer, Reason.TARGET_DOWN if transfer.candidates else Reason.NO_TARGET_FOUND)
+
+    def replied(self, sender: str, reply: m.ReplyReceivePlayerRequest) -> None:
+        transfer = self.byId.get(reply.id)
+        if transfer is None or transfer.step is not Step.ASKING or sender != transfer.target:
+            return
+        if not reply.accept:
+            self._askNext(transfer, Reason.TARGET_REJECT)
+            return
+        self._move(transfer, Step.ACCEPTED)
+        if transfer.source is None:
+            self._passState(transfer, Raw(EMPTY))
+        else:
+            self._host.send(transfer.source, m.AcceptTransfer(transfer.id))
+
+    def stateReceived(self, sender: str, message: m.TransferPlayerData) -> None:
+        transfer = self.byId.get(message.id)
+        if transfer and transfer.step is Step.ACCEPTED and sender == transfer.source:
+            self._passState(transfer, message.state)
+
+    def ready(self, sender: str, message: m.ReadyPlayerTransfer) -> None:
+        transfer = self.byId.get(message.id)
+        if transfer and transfer.step is Step.LOADING and sender == transfer.target:
+            # The transfer closes before its write starts, so nothing is left for a deadline to abort.
+            self._close(transfer, Step.COMMITTED)
+            self._host.commit(transfer)
+
+    def abort(self, transfer: Transfer, reason: Reason, text: str | None = None) -> None:
+        if Step.ABORTED not in STEPS[transfer.step]:
+            return
+        self._close(transfer, Step.ABORTED)
+        if transfer.target is not None:
+            self._host.send(transfer.target, m.AbortTransfer(transfer.id))
+        rejection = m.RejectLogin if transfer.source is None else m.RejectTransfer
+        self._host.send(transfer.requester, rejection(transfer.id, reason, text))
+        self._host.aborted(transfer, reason)
+
+    def dismiss(self, login: Transfer) -> None:
+        """Close a login that needs no transfer after all, telling nobody."""
+        self._close(login, Step.ABORTED)
+
+    def serverLost(self, server: str) -> None:
+        for transfer in list(self.byId.values()):
+            if server in (transfer.requester, transfer.target):
+                self.abort(transfer, Reason.TARGET_DOWN)
+
+    def expire(self) -> float:
+        """Act on the deadlines that have passed. Returns the time of the next."""
+        now = self._seconds()
+        for transfer in [each for each in self.byId.values() if each.deadline <= now]:
+            if transfer.step is Step.RELEASING:
+                self._host.releaseOverdue(transfer)
+            else:
+                self.abort(transfer, Reason.TARGET_TIMEOUT)
+        return min((each.deadline for each in self.byId.values()), default=float("inf"))
+
+    def _askNext(self, transfer: Transfer, otherwise: Reason) -> None:
+        while transfer.candidates:
+            name = transfer.candidates.pop(0)
+            if self._host.isOpenToPlayers(name):
+                self._move(transfer, Step.ASKING)
+                transfer.target, transfer.ticket = name, token_urlsafe(TICKET_BYTES)
+                request = m.ReceivePlayerRequest(
+                    transfer.id,
+                    transfer.player,
+                    transfer.name,
+                    transfer.destination,
+                    transfer.ticket,
+                    transfer.source,
+                    transfer.guest,
+                )
+                self._host.send(name, request)
+                return
+        self.abort(transfer, otherwise)
+
+    def _passState(self, transfer: Transfer, state: Raw) -> None:
+        assert transfer.target is not None
+        self._move(transfer, Step.LOADING)
+        self._host.send(transfer.target, m.TransferPlayerData(transfer.id, transfer.player, state))
+
+    def _move(self, transfer: Transfer, step: Step) -> None:
+        seconds = STEPS[transfer.step][step]
+        transfer.step = step
+        if seconds is not None:
+            transfer.deadline = self._seconds() + seconds
+            if transfer.source is not None and step is not Step.ACCEPTED:
+                transfer.deadline = min(transfer.deadline, transfer.startedAt + SEARCH_SECONDS)
+
+    def _close(self, transfer: Transfer, step: Step) -> None:
+        self._move(transfer, step)
+        del self.byId[transfer.id]
+        if self.byPlayer.get(transfer.player) is transfer:
+            del self.byPlayer[transfer.player]

@@ -1,0 +1,155 @@
+from uuid import UUID
+
+import pytest
+
+from netgame.transport.local import LocalEndpoint
+from netgame.zeus import PayloadError, ShardFactory
+
+
+@pytest.mark.parametrize(
+    ("name", "secret", "why"), [("alice", "guess", "wrong secret"), ("eve", "guess", "no server is named")]
+)
+def test_bad_hello_is_refused_and_logged(scene, logged, name, secret, why):
+    peer = scene.peer(name, secret)
+
+    assert why in peer.expect("error")["message"]
+    assert peer.closed
+    assert any(why in line for line in logged)
+    assert not any("guess" in line for line in logged)
+    assert scene.alice.online
+
+
+@pytest.mark.parametrize("line", [b'{"type":"ping","id":"1"}\n', b"GET / HTTP/1.1\r\n", b" " * 4096])
+def test_stranger_must_start_with_a_short_hello(bare, line):
+    peer = bare.peer()
+
+    peer.transport.write(line)
+    bare.advance(0.1)
+
+    assert peer.closed
+
+
+def test_stranger_has_five_seconds(bare):
+    peer = bare.peer()
+
+    bare.advance(4.9)
+    assert not peer.closed
+    bare.advance(0.2)
+    assert peer.closed
+
+
+def test_idle_strangers_cannot_keep_a_server_out(bare):
+    strangers = [bare.peer() for _ in range(300)]
+
+    bare.start("alice")
+
+    assert sum(not each.closed for each in strangers) <= 256
+
+
+def test_newer_link_replaces_the_older(bare):
+    older, newer = bare.peer("alice"), bare.peer("alice")
+
+    assert (older.closed, newer.closed) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"\xff\xfe",
+        b"[]",
+        b"",
+        b'{"type":"nonsense"}',
+        b'{"type":"ping"}',
+        b'{"type":"welcome","time":1}',
+        b'{"type":"broadcast","payload":[]}',
+        b'{"type":"broadcast","payload":{"a":%s}}' % (b"[" * 100_000),
+        b'{"type":"init_transfer","id":"t","player":"ann","loc":{"world":"over"}}',
+        b'{"type":"init_transfer","id":"t","player":"%s","loc":{"world":"over","x":1e999}}'
+        % str(UUID(int=1)).encode(),
+    ],
+    ids=range(10),
+)
+def test_malformed_message_gets_an_error_and_keeps_the_link(bare, line):
+    alice = bare.peer("alice")
+
+    alice.transport.write(line + b"\n")
+    alice.send("ping", id="still there", extra="ignored")
+
+    assert alice.expect("error")
+    assert alice.expect("pong")["id"] == "still there"
+
+
+def test_proxy_may_not_send_a_shards_messages(bare, logged):
+    gate = bare.peer("gate")
+
+    gate.send("save_player_data", id="s", saves=[])
+
+    assert gate.expect("error")["id"] == "s"
+    assert "a proxy may not send save_player_data" in logged[-1]
+
+
+def test_oversize_line_closes_the_link(bare):
+    alice = bare.peer("alice")
+
+    alice.transport.write(b" " * 4 * 2**20)
+    bare.advance(0.1)
+
+    assert alice.closed
+
+
+def test_both_ends_give_up_after_twelve_silent_seconds(scene):
+    def online():
+        return scene.alice.online, scene.zeus.status().servers[0].online
+
+    scene.cut("alice")
+    scene.advance(9.9)
+    assert online() == (True, True)
+    scene.advance(2.2)
+    assert online() == (False, False)
+
+
+def test_peer_that_stops_reading_is_cut_off(scene, logged):
+    scene.bob.broadcastReceived = scene.alice.broadcastReceived = lambda payload: None
+    scene.peer("carol").transport.pauseProducing()
+
+    for _ in range(35):
+        scene.alice.broadcast({"bulk": "x" * 1_000_000})
+        scene.advance(0.01)
+
+    assert "carol is offline: the peer does not read what it is sent" in logged
+    assert scene.bob.online
+
+
+def test_flood_waits_in_the_senders_buffer_while_the_store_is_slow(bare):
+    alice, delivered = bare.peer("alice"), []
+    bare.disk.writeSeconds = 2
+    bare.network.taps.append(lambda sender, receiver, _, data: delivered.append(receiver.name))
+
+    for number in range(6000):
+        alice.send("load_world_data", id=str(number))
+    bare.advance(1)
+    assert delivered.count("zeus") < 4200
+    bare.advance(8)
+
+    assert len(alice.got("world_data")) == 6000
+
+
+def test_broadcast_reaches_every_shard(scene):
+    assert scene.alice.broadcast({"news": "é"})
+    scene.advance(0.1)
+
+    assert scene.alice.heard == scene.bob.heard == [{"news": "é"}]
+    with pytest.raises(PayloadError):
+        scene.alice.broadcast({"news": float("nan")})
+
+
+def test_shard_in_the_same_process_needs_no_socket(bare):
+    process = bare.processes["zeus"]
+    factory = ShardFactory(
+        process, bare.config, "alice", "hush-alice", endpoint=LocalEndpoint(process, bare.zeus)
+    )
+
+    factory.start()
+    bare.advance(0.1)
+
+    assert factory.link.worldLoaded

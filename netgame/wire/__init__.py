@@ -1,0 +1,1 @@
+"""Packets to bytes and back. Nothing here does I/O."""

@@ -1,0 +1,189 @@
+"""Records to bytes and back, for each audience."""
+
+import copy
+import struct
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import cache
+from math import isfinite
+from operator import attrgetter
+from types import NoneType, UnionType
+from typing import Any, Generic, TypeVar, Union, get_args, get_origin
+
+import msgspec
+from msgspec.structs import astuple
+
+from netgame.wire import values
+from netgame.wire.fields import Mark
+from netgame.wire.record import Field, Malformed, Record, RecordError, fieldsOf
+from netgame.wire.values import TINY, Number, Value
+
+R = TypeVar("R", bound=Record)
+
+MAX_NESTING = 16
+
+
+class Audience(Enum):
+    FULL = auto()  # Every field; unsent floats keep their double precision.
+    OWNER = auto()  # All but the unsent.
+    PUBLIC = auto()  # Nor the private.
+    INPUT = auto()  # Every field, from a client that is not trusted.
+
+
+_HIDDEN = {Audience.OWNER: {Mark.UNSENT}, Audience.PUBLIC: {Mark.UNSENT, Mark.PRIVATE}}
+
+
+class Codec(Generic[R]):
+    """Get one with `codecFor`. A record of numbers alone takes a single `struct` call each way."""
+
+    def __init__(self, cls: type[R], audience: Audience, depth: int = 0) -> None:
+        if depth > MAX_NESTING:
+            raise RecordError(f"{cls.__name__}: records cannot hold themselves, or nest this deep")
+        self.cls = cls
+        hidden = _HIDDEN.get(audience, set())
+        self.fields = {field.name: _valueFor(cls, field, audience, depth) for field in fieldsOf(cls)}
+        self.sent = {f.name: self.fields[f.name] for f in fieldsOf(cls) if hidden.isdisjoint(f.marks)}
+        required = [field.name for field in msgspec.structs.fields(cls) if field.required]
+        self._required = {name: self.fields[name] for name in required}
+        self._missing = [name for name in required if name not in self.sent]
+        self.hasHidden = len(self.sent) < len(self.fields)
+        numbers = [value for value in self.sent.values() if isinstance(value, Number)]
+        self._struct = struct.Struct(">" + "".join(number.code for number in numbers))
+        self._flat = len(numbers) == len(self.sent)
+        self._whole = (
+            self._flat and list(self.sent) == list(self.fields)[: len(self.sent)] and not self._missing
+        )
+        self._plain = self._whole and not any(number.bounded or number.tamed for number in numbers)
+        self._bounds = [(i, n.low, n.high) for i, n in enumerate(numbers) if n.bounded]
+        self._tamed = [(i, n.largest) for i, n in enumerate(numbers) if n.tamed]
+        self._get: Callable[[Any], tuple[Any, ...]] = astuple
+        if self.hasHidden:
+            names = list(self.sent)
+            self._get = (
+                attrgetter(*names) if len(names) > 1 else lambda r: tuple(getattr(r, n) for n in names)
+            )
+        #: The size of every encoding, or None if it varies.
+        self.size = self._struct.size if self._flat else _fixedSize(self.sent)
+        shallow = all(isinstance(v, Number | values.Bytes | values.Choice) for v in self.fields.values())
+        #: Makes a copy that shares nothing mutable.
+        self.clone: Callable[[R], R] = cls.__copy__ if shallow else _deepClone  # type: ignore[attr-defined]
+
+    def encode(self, record: R) -> bytes:
+        """Raises RecordError, naming the field."""
+        if self._flat and type(record) is self.cls:
+            numbers = self._get(record)
+            try:
+                if isfinite(sum(numbers)) and (not self._bounds or self._inBounds(numbers)):
+                    return self._struct.pack(*numbers)
+            except (struct.error, TypeError, OverflowError):
+                pass
+        out = bytearray()
+        try:
+            self.write(record, out)
+        except RecordError as error:
+            raise RecordError(f"{self.cls.__name__}{error}") from None
+        return bytes(out)
+
+    def decode(self, data: bytes, offset: int = 0) -> R:
+        """Read a record that ends where `data` does. Raises Malformed."""
+        record, end = self.read(data, offset)
+        if end != len(data):
+            raise Malformed(f"{self.cls.__name__} has the wrong size")
+        return record
+
+    def settle(self, record: R) -> R:
+        """A new record with the values that the other end would read."""
+        data = self.encode(record)
+        return self.cls(*self._struct.unpack(data)) if self._plain else self.read(data, 0)[0]
+
+    def write(self, record: Any, out: bytearray) -> None:
+        values.expect(record, self.cls, self.cls.__name__)
+        for name, value in self.sent.items():
+            try:
+                value.write(getattr(record, name), out)
+            except RecordError as error:
+                raise RecordError(f".{name}{error}") from None
+
+    def read(self, data: bytes, offset: int) -> tuple[R, int]:
+        try:
+            if self._whole:
+                numbers = self._struct.unpack_from(data, offset)
+                for index, largest in self._tamed:
+                    if numbers[index] and not TINY < abs(numbers[index]) < largest:
+                        break
+                else:
+                    if isfinite(sum(numbers)) and (not self._bounds or self._inBounds(numbers)):
+                        return self.cls(*numbers), offset + self._struct.size
+            found = {}
+            for name, value in self.sent.items():
+                found[name], offset = value.read(data, offset)
+            if offset > len(data):
+                raise IndexError
+        except (struct.error, IndexError):
+            raise Malformed(f"{self.cls.__name__} is cut short or out of range") from None
+        return self.complete(found), offset
+
+    def complete(self, found: dict[str, Any]) -> R:
+        """A record from the sent fields; the others get their default, or zero."""
+        for name in self._missing:
+            found[name] = self.fields[name].zero()
+        return self.cls(**found)
+
+    def zero(self) -> R:
+        return self.cls(**{name: value.zero() for name, value in self._required.items()})
+
+    def describe(self) -> str:
+        """Everything that both ends must agree on."""
+        fields = [f"{f.name}:{self.fields[f.name].describe()}{f.marks}" for f in fieldsOf(self.cls)]
+        return f"{self.cls.__name__}({','.join(fields)})"
+
+    def _inBounds(self, numbers: tuple[Any, ...]) -> bool:
+        return all(low <= numbers[index] <= high for index, low, high in self._bounds)
+
+
+@cache
+def _cachedCodec(cls: type[Record], audience: Audience) -> Codec[Any]:
+    return Codec(cls, audience)
+
+
+def codecFor(cls: type[R], audience: Audience = Audience.FULL) -> Codec[R]:
+    return _cachedCodec(cls, audience)
+
+
+def _deepClone(record: R) -> R:
+    return type(record)(**copy.deepcopy(msgspec.structs.asdict(record)))
+
+
+def _fixedSize(sent: dict[str, Value]) -> int | None:
+    sized = [value.struct.size for value in sent.values() if isinstance(value, Number | values.Choice)]
+    return sum(sized) if len(sized) == len(sent) else None
+
+
+def _valueFor(owner: type, field: Field, audience: Audience, depth: int) -> Value:
+    kind, arguments = field.kind, get_args(field.kind)
+    if kind in (int, float, bool):
+        exact = kind is float and Mark.UNSENT in field.marks
+        return Number(field, audience is Audience.INPUT, "d" if exact else None)
+    if kind in (str, bytes):
+        return values.Bytes(field)
+
+    def inner(hint: Any) -> Value:
+        item = Field.of(field.name, hint)
+        if Mark.PRIVATE in item.marks:
+            raise RecordError(
+                f"{owner.__name__}.{field.name}: put Private[...] around the field's whole type"
+            )
+        return _valueFor(owner, item, audience, depth)
+
+    if get_origin(kind) is list:
+        return values.List(inner(arguments[0]))
+    if get_origin(kind) in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
+        return values.Optional(inner(arguments[arguments[0] is NoneType]))
+    if isinstance(kind, type) and issubclass(kind, Enum):
+        return values.Choice(kind)
+    if isinstance(kind, type) and issubclass(kind, Record):
+        return Codec(kind, audience, depth + 1)
+    raise RecordError(
+        f"{owner.__name__}.{field.name}: {getattr(kind, '__name__', kind)} cannot be sent; "
+        "use a number, bool, str, bytes, Enum, Record, list[T] or T | None"
+    )

@@ -1,0 +1,37 @@
+"""A packet is its type, in one byte, and then a record."""
+
+from typing import Annotated, ClassVar, Self, TypeAlias
+
+from netgame.wire.codec import Audience, codecFor
+from netgame.wire.fields import Mark
+from netgame.wire.record import Record
+
+#: The longest whole frame or datagram that the original programs read.
+MAX_PACKET_BYTES = 1448
+#: Our own datagrams stay under the path MTU of tunnels and VPNs.
+MAX_SAFE_DATAGRAM_BYTES = 1200
+MAX_MESSAGE_BYTES = 256 * 1024
+MAX_LEVEL_BYTES = 1024 * 1024
+
+#: Text to the end of the packet.
+text: TypeAlias = Annotated[str, Mark.REST]
+
+
+class Packet(Record):
+    TYPE: ClassVar[int]
+    RELIABLE: ClassVar[bool] = True
+
+    def pack(self) -> bytes:
+        return bytes([self.TYPE]) + codecFor(type(self)).encode(self)
+
+    @classmethod
+    def unpack(cls, packet: bytes) -> Self:
+        return codecFor(cls, Audience.INPUT).decode(packet, 1)
+
+
+class Reliable(Packet):
+    """Arrives once and in order."""
+
+
+class Lossy(Packet, reliable=False):
+    """May be lost, repeated or late."""

@@ -1,0 +1,199 @@
+"""How each type of field is written and read."""
+
+import math
+import struct
+from enum import Enum
+from typing import Any, Protocol
+
+from netgame.wire.fields import Between, Format, Mark
+from netgame.wire.record import Field, Malformed, RecordError
+
+# The original C++ programs write a denormal as garbage, and reduce an angle by repeated subtraction.
+TINY = 1e-12
+MAX_ANGLE = 1024.0
+MAX_INPUT = 1e15
+
+_DEFAULT_FORMATS = {int: "i", float: "f", bool: "?"}
+
+
+class Value(Protocol):
+    """`write` raises RecordError with the fault; `read` returns the value and the offset after it."""
+
+    def write(self, value: Any, out: bytearray) -> None: ...
+    def read(self, data: bytes, offset: int) -> tuple[Any, int]: ...
+    def zero(self) -> Any: ...
+    def describe(self) -> str: ...
+
+
+def expect(value: object, kinds: type | tuple[type, ...], wanted: str) -> None:
+    if not isinstance(value, kinds):
+        raise RecordError(f": {value!r:.60} is {type(value).__name__}, not {wanted}")
+
+
+class Number:
+    """An int, float or bool. One from a client is `tamed`: flushed to zero when tiny, and kept small."""
+
+    def __init__(self, field: Field, tamed: bool, code: str | None = None) -> None:
+        declared, between = field.mark(Format), field.mark(Between)
+        self.kind = field.kind
+        self.code = code or (declared.code if declared else _DEFAULT_FORMATS[field.kind])
+        self.struct = struct.Struct(">" + self.code)
+        self.isAngle = Mark.ANGLE in field.marks
+        self.tamed = tamed and field.kind is float
+        self.bounded = between is not None
+        self.largest = MAX_ANGLE if self.isAngle else MAX_INPUT
+        self.low, self.high = self._range()
+        if between:
+            self.low, self.high = max(self.low, between.low), min(self.high, between.high)
+
+    def _range(self) -> tuple[float, float]:
+        if self.kind is bool:
+            return 0, 1
+        if self.kind is float:
+            largest = 3.4e38 if self.code == "f" else 1.7e308
+            return -largest, largest
+        span = 256**self.struct.size
+        return (0, span - 1) if self.code.isupper() else (-span // 2, span // 2 - 1)
+
+    def write(self, value: Any, out: bytearray) -> None:
+        expect(value, (int, float) if self.kind is float else int, self.kind.__name__)
+        if not self.low <= value <= self.high:
+            raise RecordError(f": {value!r:.60} is not between {self.low} and {self.high}")
+        out += self.struct.pack(value)
+
+    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+        [value] = self.struct.unpack_from(data, offset)
+        # A bound such as 0.1 is not a 32-bit float, and may be passed by rounding.
+        slack = abs(value) * 1e-7 if self.code == "f" and math.isfinite(value) else 0
+        if not self.low - slack <= value <= self.high + slack:
+            raise Malformed("a number is out of range")
+        if self.tamed and not TINY < abs(value) < self.largest:
+            if abs(value) > TINY and not self.isAngle:
+                raise Malformed("a number is too large")
+            [value] = self.struct.unpack(self.struct.pack(value % math.tau if abs(value) > TINY else 0.0))
+        return value, offset + self.struct.size
+
+    def zero(self) -> Any:
+        return self.kind(min(max(0, self.low), self.high))
+
+    def describe(self) -> str:
+        return f"{self.code}{self.low, self.high}{'angle' * self.isAngle}"
+
+
+def _writeCount(count: int, out: bytearray) -> None:
+    """A length is one byte, or 255 and then four."""
+    out += bytes([count]) if count < 255 else struct.pack(">BI", 255, count)
+
+
+def _readCount(data: bytes, offset: int) -> tuple[int, int]:
+    count, offset = data[offset], offset + 1
+    if count == 255:
+        count, offset = struct.unpack_from(">I", data, offset)[0], offset + 4
+    if count > len(data) - offset:
+        raise Malformed("a length passes the end of the packet")
+    return count, offset
+
+
+class Bytes:
+    """`bytes` or `str`: counted, of a fixed size, or the rest of the packet."""
+
+    def __init__(self, field: Field) -> None:
+        declared = field.mark(Format)
+        self.kind = field.kind
+        self.size = struct.calcsize(declared.code) if declared else None
+        self.counted = self.size is None and Mark.REST not in field.marks
+
+    def write(self, value: Any, out: bytearray) -> None:
+        expect(value, self.kind, self.kind.__name__)
+        data = value.encode(errors="replace") if self.kind is str else value
+        if self.counted:
+            _writeCount(len(data), out)
+        elif self.size not in (None, len(data)):
+            raise RecordError(f": {len(data)} bytes, not {self.size}")
+        out += data
+
+    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+        if self.counted:
+            size, offset = _readCount(data, offset)
+        else:
+            size = len(data) - offset if self.size is None else self.size
+        value = data[offset : offset + size]
+        return value.decode(errors="replace") if self.kind is str else value, offset + size
+
+    def zero(self) -> Any:
+        return "" if self.kind is str else bytes(self.size or 0)
+
+    def describe(self) -> str:
+        return f"{self.kind.__name__}{self.size, self.counted}"
+
+
+class List:
+    def __init__(self, item: Value) -> None:
+        self.item = item
+
+    def write(self, value: Any, out: bytearray) -> None:
+        expect(value, (list, tuple), "list")
+        _writeCount(len(value), out)
+        for index, item in enumerate(value):
+            try:
+                self.item.write(item, out)
+            except RecordError as error:
+                raise RecordError(f"[{index}]{error}") from None
+
+    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+        count, offset = _readCount(data, offset)
+        items = []
+        for _ in range(count):
+            item, offset = self.item.read(data, offset)
+            items.append(item)
+        return items, offset
+
+    def zero(self) -> Any:
+        return []
+
+    def describe(self) -> str:
+        return f"[{self.item.describe()}]"
+
+
+class Optional:
+    def __init__(self, item: Value) -> None:
+        self.item = item
+
+    def write(self, value: Any, out: bytearray) -> None:
+        out.append(value is not None)
+        if value is not None:
+            self.item.write(value, out)
+
+    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+        return self.item.read(data, offset + 1) if data[offset] else (None, offset + 1)
+
+    def zero(self) -> Any:
+        return None
+
+    def describe(self) -> str:
+        return self.item.describe() + "?"
+
+
+class Choice:
+    """An Enum, as the position of its member."""
+
+    def __init__(self, kind: type[Enum]) -> None:
+        self.kind = kind
+        self.members = list(kind)
+        self.positions = {member: index for index, member in enumerate(self.members)}
+        self.struct = struct.Struct(">B" if len(self.members) <= 256 else ">H")
+
+    def write(self, value: Any, out: bytearray) -> None:
+        expect(value, self.kind, self.kind.__name__)
+        if value not in self.positions:
+            raise RecordError(f": {value!r} is not one member of {self.kind.__name__}")
+        out += self.struct.pack(self.positions[value])
+
+    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+        return self.members[self.struct.unpack_from(data, offset)[0]], offset + self.struct.size
+
+    def zero(self) -> Any:
+        return self.members[0]
+
+    def describe(self) -> str:
+        return "|".join(member.name for member in self.members)

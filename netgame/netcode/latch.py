@@ -1,0 +1,27 @@
+"""Input that is set once a frame and sampled once a tick."""
+
+from typing import Any, Generic
+
+from msgspec.structs import asdict, replace
+
+from netgame.netcode.blend import R
+
+
+class InputLatch(Generic[R]):
+    """A field that changes and changes back between two samples still shows in the second."""
+
+    def __init__(self, idle: R) -> None:
+        self._current = idle
+        self._sampled = asdict(idle)
+        self._blips: dict[str, Any] = {}
+
+    def set(self, command: R) -> None:
+        self._current = command
+        for name, value in asdict(command).items():
+            if value != self._sampled[name]:
+                self._blips[name] = value
+
+    def sample(self) -> R:
+        command = replace(self._current, **self._blips)
+        self._sampled, self._blips = asdict(command), {}
+        return command

@@ -1,0 +1,69 @@
+"""The server's queue of one player's moves, paced by the server's clock."""
+
+from math import ceil
+from typing import Generic, TypeVar
+
+from netgame.wire.codec import Codec
+from netgame.wire.record import Record
+
+C = TypeVar("C", bound=Record)
+
+#: A player further behind than this, with no move waiting, loses those ticks.
+MAX_LAG_SECONDS = 1.0
+#: A freeze of the server's own making may leave a player this far behind.
+MAX_FREEZE_SECONDS = 3.0
+MAX_LEAD_SECONDS = 1.0
+#: A backlog is worked off at this pace, so saved-up moves are no teleport.
+MAX_MOVES_PER_TICK = 4
+
+
+class MoveQueue(Generic[C]):
+    """Move n turns state n into state n + 1. `tick` is the number of the next move wanted."""
+
+    def __init__(self, codec: Codec[C], tickRate: int) -> None:
+        assert codec.size is not None
+        self._read = codec.read
+        self.size = codec.size
+        self._maxLag = ceil(MAX_LAG_SECONDS * tickRate)
+        self._maxFreeze = ceil(MAX_FREEZE_SECONDS * tickRate)
+        self._maxLead = ceil(MAX_LEAD_SECONDS * tickRate)
+        self._waiting: dict[int, C] = {}
+        self._end = 0
+        self._patientUntil = 0
+        self.tick = 0
+
+    def restart(self, tick: int) -> None:
+        self._waiting.clear()
+        self.tick = self._end = tick
+
+    def resume(self, tick: int, now: int) -> None:
+        """Carry on from `tick` after a freeze, and wait for the moves that were made meanwhile."""
+        self.restart(max(tick, now - self._maxFreeze))
+        self._patientUntil = now + self._maxLag
+
+    def offer(self, first: int, count: int, data: bytes, offset: int, now: int) -> None:
+        """Take in `count` moves, numbered from `first`. Only those not seen before are decoded."""
+        if first > self._end:
+            if first > now + self._maxLead:
+                return
+            self._end = first
+        number, end = self._end, min(first + count, now + self._maxLead)
+        while number < end:
+            self._waiting[number] = self._read(data, offset + (number - first) * self.size)[0]
+            self._end = number = number + 1
+
+    def take(self, now: int) -> C | None:
+        """The next move that the clock allows at tick `now`."""
+        if self.tick >= now:
+            return None
+        move = self._waiting.pop(self.tick, None)
+        if move is not None:
+            self.tick += 1
+        elif self._waiting:
+            # The client repeats all it still has, so the moves in a gap will never come.
+            self.tick = min(now, next(iter(self._waiting)))
+            return self.take(now)
+        elif now - self.tick > self._maxLag and now > self._patientUntil:
+            self.tick = now - self._maxLag
+            self._end = max(self._end, self.tick)
+        return move

@@ -1,0 +1,217 @@
+"""What every kind of connection shares: frames on a stream, bounded buffers, and who pays for an error."""
+
+import struct
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from twisted.internet.interfaces import IDelayedCall, IPushProducer
+from twisted.internet.protocol import Protocol, connectionDone
+from twisted.logger import Logger
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from netgame.address import Reactor
+from netgame.wire.packet import MAX_PACKET_BYTES
+from netgame.wire.record import Malformed
+
+log = Logger()
+
+#: A peer that leaves this much unread is dropped.
+MAX_UNREAD_BYTES = 2 * 1024 * 1024
+#: How long a closing connection may take to flush.
+LINGER_SECONDS = 5.0
+
+_LENGTH = struct.Struct(">H")
+_LONG_LENGTH = struct.Struct(">HI")
+_LONG = 0xFFFF
+
+
+@dataclass
+class Traffic:
+    """Counts for all the connections of one server."""
+
+    bytesIn: int = 0
+    bytesOut: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+class PacketProtocol:
+    """What a Channel talks to. A packet is bytes, and its first is its type."""
+
+    channel: "Channel"
+
+    def makeConnection(self, channel: "Channel") -> None:
+        self.channel = channel
+        self.connectionMade()
+
+    def connectionMade(self) -> None:
+        """Called once the channel is open."""
+
+    def reliableReceived(self, packet: bytes) -> None:
+        """Raising Malformed closes the connection."""
+
+    def lossyReceived(self, packet: bytes) -> None:
+        """Raising Malformed only drops the packet."""
+
+    def connectionLost(self, reason: str) -> None:
+        """Called once, as soon as either end closes."""
+
+    def crashed(self, failure: Failure) -> None:
+        """Called with any other exception from this protocol."""
+        log.failure("Error on the connection with {host}", failure, host=self.channel.peerHost)
+        self.channel.close("internal error")
+
+
+@implementer(IPushProducer)
+class Channel(Protocol):
+    """Subclasses say how lossy packets travel."""
+
+    transport: Any
+
+    def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
+        self.reactor = reactor
+        self.receiver = receiver
+        self.traffic = traffic or Traffic()
+        #: The longest reliable packet accepted. Version 2 raises it.
+        self.maxPacketBytes = MAX_PACKET_BYTES - _LENGTH.size
+        self.open = True
+        self._buffer = bytearray()
+        self._unread: int | None = None
+        self._abort: IDelayedCall | None = None
+
+    @property
+    def peerHost(self) -> str:
+        return str(getattr(self.transport.getPeer(), "host", "local"))
+
+    def sendReliable(self, packet: bytes) -> None:
+        self.write(frame(packet))
+
+    def sendLossy(self, packet: bytes) -> None:
+        raise NotImplementedError
+
+    def expectHandshake(self, signature: bytes) -> None:
+        """On a server: let the peer bind its datagram address with `signature`, where there is one."""
+
+    def watchPath(self, signature: bytes, working: bool) -> None:
+        """On a client: use the stream for lossy packets whenever datagrams do not get through."""
+
+    def close(self, reason: str) -> None:
+        """Flush and close. The receiver hears of it at once."""
+        if self.open:
+            self._end(reason)
+            self.transport.unregisterProducer()
+            self._abort = self.reactor.callLater(LINGER_SECONDS, self.transport.abortConnection)
+            self.transport.loseConnection()
+
+    def connectionMade(self) -> None:
+        if hasattr(self.transport, "setTcpNoDelay"):
+            self.transport.setTcpNoDelay(True)
+        self.transport.registerProducer(self, True)
+        self.begin()
+
+    def begin(self) -> None:
+        self.receiver.makeConnection(self)
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        if self._abort is not None and self._abort.active():
+            self._abort.cancel()
+        if self.open:
+            self._end("the connection was closed")
+
+    def dataReceived(self, data: bytes) -> None:
+        self.traffic.bytesIn += len(data)
+        if not self.open:
+            return
+        self._buffer += data
+        offset = 0
+        try:
+            while self.open and (end := self.readRecord(self._buffer, offset)):
+                offset = end
+        except Malformed as error:
+            self.traffic.dropped["malformed"] += 1
+            self.close(f"bad packet: {error}")
+        except Exception:
+            self.receiver.crashed(Failure())
+        del self._buffer[:offset]
+
+    def readRecord(self, data: bytearray, offset: int) -> int:
+        """Deliver the record at `offset` and return its end, or 0 if it is not whole yet."""
+        return self.readFrame(data, offset, self.receiver.reliableReceived)
+
+    def readFrame(self, data: bytearray, offset: int, deliver: Callable[[bytes], None]) -> int:
+        if len(data) < offset + _LENGTH.size:
+            return 0
+        [length], start = _LENGTH.unpack_from(data, offset), offset + _LENGTH.size
+        if length == _LONG:
+            if len(data) < offset + _LONG_LENGTH.size:
+                return 0
+            length, start = _LONG_LENGTH.unpack_from(data, offset)[1], offset + _LONG_LENGTH.size
+        if length >= self.maxPacketBytes:
+            raise Malformed(f"{length + 1} bytes, where the limit is {self.maxPacketBytes}")
+        end: int = start + 1 + length
+        if len(data) < end:
+            return 0
+        deliver(bytes(data[start:end]))
+        return end
+
+    def deliverLossy(self, packet: bytes) -> None:
+        try:
+            if not 0 < len(packet) <= MAX_PACKET_BYTES:
+                raise Malformed("a datagram is empty or too long")
+            self.receiver.lossyReceived(packet)
+        except Malformed:
+            self.traffic.dropped["malformed"] += 1
+        except Exception:
+            self.receiver.crashed(Failure())
+
+    def write(self, data: bytes) -> None:
+        if not self.open:
+            return
+        if self._unread is not None:
+            if self._unread > MAX_UNREAD_BYTES:
+                return
+            self._unread += len(data)
+            if self._unread > MAX_UNREAD_BYTES:
+                # Not close(): the caller may be halfway through telling every player something.
+                self.traffic.dropped["not reading"] += 1
+                self.transport.abortConnection()
+                self._abort = self.reactor.callLater(0, self.connectionLost)
+                return
+        self.traffic.bytesOut += len(data)
+        self.transport.write(data)
+
+    def writeLossy(self, data: bytes) -> None:
+        """Write, unless the stream is backed up: by then the packet would be stale."""
+        if self._unread is None:
+            self.write(data)
+        else:
+            self.traffic.dropped["backlog"] += 1
+
+    def pauseProducing(self) -> None:
+        self._unread = self._unread or 0
+
+    def resumeProducing(self) -> None:
+        if (self._unread or 0) <= MAX_UNREAD_BYTES:
+            self._unread = None
+
+    def stopProducing(self) -> None:
+        """connectionLost follows."""
+
+    def released(self) -> None:
+        """Free what a subclass holds."""
+
+    def _end(self, reason: str) -> None:
+        self.open = False
+        self.released()
+        try:
+            self.receiver.connectionLost(reason)
+        except Exception:
+            log.failure("Error while closing a connection")
+
+
+def frame(packet: bytes) -> bytes:
+    """The length counts the payload alone. One that needs more than two bytes follows 0xFFFF in four."""
+    length = len(packet) - 1
+    return (_LENGTH.pack(length) if length < _LONG else _LONG_LENGTH.pack(_LONG, length)) + packet

@@ -1,0 +1,67 @@
+"""Opening a client's connection."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from twisted.internet.defer import Deferred
+from twisted.internet.endpoints import clientFromString, wrapClientTLS
+from twisted.internet.interfaces import IStreamClientEndpoint
+from twisted.internet.ssl import optionsForClientTLS
+from wsproto.events import Request
+
+from netgame.address import Address, Reactor
+from netgame.errors import SetupError
+from netgame.transport.channel import Channel, PacketProtocol, Traffic
+from netgame.transport.dual import ClientChannel
+from netgame.transport.listen import ChannelFactory, PacketFactory, streamFactory
+from netgame.transport.local import LocalEndpoint
+from netgame.transport.tunnel import TunnelChannel
+from netgame.transport.websocket import WebSocketChannel
+
+DEFAULT_PORT = 25045
+
+
+@dataclass
+class Dialer:
+    """A way to reach one server."""
+
+    reactor: Reactor
+    endpoint: IStreamClientEndpoint
+    channel: Callable[[Reactor, PacketProtocol, Traffic | None], Channel]
+
+    @classmethod
+    def to(cls, reactor: Reactor, server: str | Address | PacketFactory) -> Self:
+        """`server` is a server's factory in this process, or one of these:
+
+        `HOST[:PORT]`, `ws://HOST:PORT`, `wss://HOST:PORT`, `tunnel:ENDPOINT`, `websocket:ENDPOINT`.
+        """
+        if not isinstance(server, str | Address):
+            return cls(reactor, LocalEndpoint(reactor, streamFactory(server)), TunnelChannel)
+        try:
+            return cls._parse(reactor, str(server))
+        except Exception as error:  # Each endpoint parser has errors of its own.
+            raise SetupError(f"cannot dial {server}: {error}") from None
+
+    @classmethod
+    def _parse(cls, reactor: Reactor, server: str) -> Self:
+        scheme, _, description = server.partition(":")
+        if scheme in ("tunnel", "websocket") and not description.isdigit():
+            webSocket = partial(WebSocketChannel, request=Request("localhost", "/"))
+            channel = TunnelChannel if scheme == "tunnel" else webSocket
+            return cls(reactor, clientFromString(reactor, description), channel)
+        if scheme in ("ws", "wss") and description.startswith("//"):
+            url = urlsplit(server)
+            address = Address.parse(url.netloc, 80 if scheme == "ws" else 443)
+            endpoint = address.endpoint(reactor)
+            if scheme == "wss":
+                endpoint = wrapClientTLS(optionsForClientTLS(address.host), endpoint, reactor)
+            return cls(
+                reactor, endpoint, partial(WebSocketChannel, request=Request(url.netloc, url.path or "/"))
+            )
+        return cls(reactor, Address.parse(server, DEFAULT_PORT).endpoint(reactor), ClientChannel)
+
+    def connect(self, receiver: PacketProtocol, traffic: Traffic | None = None) -> Deferred[Any]:
+        return self.endpoint.connect(ChannelFactory(lambda: self.channel(self.reactor, receiver, traffic)))

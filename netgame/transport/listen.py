@@ -1,0 +1,95 @@
+"""Opening a server's ports."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from twisted.internet.defer import Deferred, gatherResults, maybeDeferred
+from twisted.internet.endpoints import quoteStringArgument, serverFromString
+from twisted.internet.error import CannotListenError
+from twisted.internet.protocol import Factory
+from twisted.python.failure import Failure
+
+from netgame.address import Address, Reactor
+from netgame.errors import SetupError
+from netgame.transport.channel import Channel, PacketProtocol, Traffic
+from netgame.transport.dual import ServerChannel, Switchboard
+from netgame.transport.tunnel import TunnelChannel
+from netgame.transport.websocket import WebSocketChannel
+
+BACKLOG = 1024
+
+
+class PacketFactory(Protocol):
+    reactor: Reactor
+    traffic: Traffic
+
+    def buildProtocol(self) -> PacketProtocol: ...
+
+
+class ChannelFactory(Factory[Any]):
+    noisy = False
+
+    def __init__(self, build: Callable[[], Channel]) -> None:
+        self._build = build
+
+    def buildProtocol(self, addr: object) -> Channel:
+        return self._build()
+
+
+def streamFactory(factory: PacketFactory, kind: type[Channel] = TunnelChannel) -> ChannelFactory:
+    return ChannelFactory(lambda: kind(factory.reactor, factory.buildProtocol(), factory.traffic))
+
+
+class Listener:
+    """The ports of one server. Each `listen` method raises SetupError."""
+
+    def __init__(self, factory: PacketFactory) -> None:
+        self._factory = factory
+        self._ports: list[Any] = []
+
+    def listen(self, address: Address) -> Address:
+        """Listen on TCP and UDP, and return where. Port 0 takes any number that is free for both."""
+        factory, reactor = self._factory, self._factory.reactor
+        channels = ChannelFactory(lambda: ServerChannel(reactor, factory.buildProtocol(), switchboard))
+        attemptsLeft = 1 if address.port else 10
+        while True:
+            stream = None
+            try:
+                stream = reactor.listenTCP(address.port, channels, BACKLOG, address.host)
+                bound = Address(stream.getHost().host, stream.getHost().port)
+                switchboard = Switchboard(reactor, bound.port, bound.host, factory.traffic)
+            except (CannotListenError, OSError) as error:
+                if stream is not None:
+                    stream.stopListening()
+                attemptsLeft -= 1
+                if not attemptsLeft:
+                    raise SetupError(f"cannot listen on {address}: {_cause(error)}") from None
+            else:
+                self._ports += [stream, switchboard.socket.port]
+                return bound
+
+    def listenStream(self, description: str, interface: str, webSocket: bool = False) -> None:
+        """Serve the tunnel or WebSocket on a Twisted endpoint string, on `interface` if it names none."""
+        full = description
+        if description.split(":")[0].lower() in ("tcp", "tcp6", "ssl", "tls") and "interface=" not in full:
+            full += ":interface=" + quoteStringArgument(interface)
+        channels = streamFactory(self._factory, WebSocketChannel if webSocket else TunnelChannel)
+        failures: list[Failure] = []
+        try:
+            listening = serverFromString(self._factory.reactor, full).listen(channels)
+            if listening.called:  # As for all of Twisted's own endpoints. Another's failure is logged.
+                listening.addErrback(failures.append)
+            if failures:
+                failures[0].raiseException()
+            listening.addCallback(self._ports.append)
+        except Exception as error:  # Each endpoint parser has errors of its own.
+            raise SetupError(f"cannot listen on {description}: {_cause(error)}") from None
+
+    def stop(self) -> Deferred[Any]:
+        ports, self._ports = self._ports, []
+        return gatherResults([maybeDeferred(port.stopListening) for port in ports])
+
+
+def _cause(error: Exception) -> str:
+    cause = getattr(error, "socketError", error)
+    return str(getattr(cause, "strerror", None) or cause)

@@ -1,0 +1,1 @@
+"""Games, worlds, and the server and client that run any game."""

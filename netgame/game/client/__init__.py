@@ -1,0 +1,1 @@
+"""The client of any game: joining, prediction, and its copy of the world."""

@@ -1,0 +1,146 @@
+"""The client's climb up the status ladder, and the clock and ping that go on afterwards."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from netgame.game import identity
+from netgame.netcode.clock import WINDOW, SyncedClock
+from netgame.text import printable
+from netgame.wire import extended, original
+from netgame.wire.original import Refusal, Status
+from netgame.wire.packet import MAX_LEVEL_BYTES, Packet
+from netgame.wire.record import Malformed
+
+if TYPE_CHECKING:
+    from netgame.game.client.protocol import GameClientProtocol
+
+#: The Go server takes a repeated handshake as a new one, so version 1 repeats it late.
+HANDSHAKE_SECONDS = {1: 0.5, 2: 0.1}
+SAMPLES_TO_JOIN = 6
+JOINING_SYNC_SECONDS, EARLY_SYNC_SECONDS, SYNC_SECONDS = 0.05, 0.25, 1.0
+JOIN_SECONDS = 35.0
+#: A guest cannot come back as the same player, so it waits as long as the server does.
+SILENCE_SECONDS = {1: 90.0, 2: 10.0}
+
+_REFUSALS = {Refusal.VERSION: "the server wants another protocol version", Refusal.FULL: "the server is full"}
+
+
+class Joining:
+    def __init__(self, client: GameClientProtocol) -> None:
+        self._client = client
+        self._factory = client.factory
+        self._channel = client.channel
+        self._seconds = client.factory.reactor.seconds
+        self.version = client.factory.version
+        self.status = Status.TCP_CONNECTED
+        self.clock = SyncedClock()
+        self.refusal: int | None = None
+        self.silence = 0.0
+        self._age = 0.0
+        self._permitted = False
+        self._signature = os.urandom(8)
+        self._requests: dict[int, float] = {}
+        self._number = 0
+        self._timer = self._factory.reactor.callLater(
+            JOINING_SYNC_SECONDS, self._repeat, JOINING_SYNC_SECONDS
+        )
+        client.sendPacket(original.JoinServerRequest(self.version, original.PASSPHRASE, self._signature))
+
+    def stop(self) -> None:
+        self.status = Status.DISCONNECTED
+        if self._timer.active():
+            self._timer.cancel()
+
+    def enterIfReady(self) -> None:
+        ready = self._permitted and self.clock.count >= SAMPLES_TO_JOIN and self._client.replica.hasLevel
+        if ready and self.status is Status.PUBLIC_CLIENT:
+            self.status = Status.IN_GAME
+            self._client.sendPacket(original.EnteredGameNotification())
+            self._client.entered()
+
+    def _repeat(self, waited: float) -> None:
+        """Time is counted by timer, so that a long frame is not taken for a silent server."""
+        self.silence += waited
+        self._age += waited
+        wait = JOINING_SYNC_SECONDS
+        if self.status is Status.IN_GAME:
+            wait = SYNC_SECONDS if self.clock.count >= WINDOW else EARLY_SYNC_SECONDS
+        elif self._age > JOIN_SECONDS:
+            self._channel.close("the join took too long")
+            return
+        if self.silence > SILENCE_SECONDS[self.version]:
+            self._channel.close("the server has gone silent")
+            return
+        if self.status is Status.ACCEPTED:
+            wait = HANDSHAKE_SECONDS[self.version]
+            self._client.sendPacket(original.Handshake(self._signature))
+        elif self.status > Status.ACCEPTED:
+            self._number = (self._number + 1) % 256
+            self._requests[self._number] = self._seconds()
+            self._client.sendPacket(original.TimeRequest(self._number))
+        self._timer = self._factory.reactor.callLater(wait, self._repeat, wait)
+
+    def _challenged(self, challenge: extended.Challenge) -> None:
+        if self.status is Status.TCP_CONNECTED and self.version == 2:
+            factory = self._factory
+            self._client.sendPacket(
+                identity.answer(challenge, factory.schema.fingerprint, factory.key, factory.secrets)
+            )
+
+    def _accepted(self, accept: original.JoinServerAccept) -> None:
+        if self.status is Status.TCP_CONNECTED:
+            self.status = Status.ACCEPTED
+            self._client.replica.accepted(accept.playerId)
+            self._timer.reset(0)
+            if self.version == 2:
+                self._channel.maxPacketBytes = MAX_LEVEL_BYTES + 1
+                self._channel.watchPath(self._signature, working=True)
+
+    def _refused(self, refuse: original.JoinServerRefuse) -> None:
+        self.refusal = refuse.reason
+        fallback = _REFUSALS.get(refuse.reason, f"the server refused, with reason {refuse.reason}")  # type: ignore[call-overload]
+        self._channel.close(printable(refuse.detail, 512) or fallback)
+
+    def _established(self, packet: original.UdpConnectionEstablished) -> None:
+        if self.status is Status.ACCEPTED:
+            self.status = Status.UDP_CONNECTED
+            self._timer.reset(0)
+            rate = self._factory.game.tickRate
+            self._client.sendPacket(original.LocalPlayerInfo(self._factory.name, rate, rate))
+            self.status = Status.PUBLIC_CLIENT
+
+    def _permission(self, packet: original.EnterGamePermission) -> None:
+        self._permitted = True
+        self.enterIfReady()
+
+    def _timed(self, response: original.TimeResponse) -> None:
+        sent = self._requests.pop(response.number, None)
+        if sent is not None:
+            if response.time < 0:
+                raise Malformed("a negative time")
+            self.clock.sample(sent, self._seconds(), response.time, atOnce=self.status is not Status.IN_GAME)
+            self.enterIfReady()
+
+    def _pinged(self, ping: original.Ping) -> None:
+        if self.status is Status.IN_GAME:
+            self._client.sendPacket(original.Pong(ping.token))
+            for id, seconds in enumerate(ping.seconds()):
+                if id in self._client.world.players:
+                    self._client.world.players[id].latency = seconds
+
+    def _punged(self, pung: original.Pung) -> None:
+        """Time requests keep the clock in step, so this adds nothing."""
+
+    HANDLERS: ClassVar[dict[type[Packet], Callable[[Any, Any], None]]] = {
+        extended.Challenge: _challenged,
+        original.JoinServerAccept: _accepted,
+        original.JoinServerRefuse: _refused,
+        original.UdpConnectionEstablished: _established,
+        original.EnterGamePermission: _permission,
+        original.TimeResponse: _timed,
+        original.Ping: _pinged,
+        original.Pung: _punged,
+    }

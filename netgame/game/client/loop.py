@@ -1,0 +1,41 @@
+"""A reactor of our own, turned by the user's main loop. The global one is never installed."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from twisted.internet._resolver import GAIResolver
+from twisted.internet.selectreactor import SelectReactor
+from twisted.python.failure import Failure
+
+from netgame.address import Reactor
+
+_local = threading.local()
+
+
+class _Lookups:
+    """Runs each name lookup in a thread of its own, which never holds up the program's exit."""
+
+    def callInThreadWithCallback(self, done: Callable[[bool, Any], None], lookUp: Callable[[], Any]) -> None:
+        def run() -> None:
+            try:
+                done(True, lookUp())
+            except Exception:
+                done(False, Failure())
+
+        threading.Thread(target=run, daemon=True).start()
+
+
+def privateReactor() -> Reactor:
+    """This thread's, shared by all its polled clients and servers."""
+    if not hasattr(_local, "reactor"):
+        reactor = _local.reactor = SelectReactor()
+        reactor.installNameResolver(GAIResolver(reactor, _Lookups))  # type: ignore[arg-type]
+    return _local.reactor
+
+
+def turn(reactor: Reactor) -> None:
+    """Read, so that timers act on the newest; run the timers; and write what they sent."""
+    reactor.doIteration(0)
+    reactor.iterate(0)
+    reactor.iterate(0)

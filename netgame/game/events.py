@@ -1,0 +1,93 @@
+"""What a client learns, besides the game's own messages. `on<Name>` handles each."""
+
+from dataclasses import dataclass
+
+from netgame.game.player import Player
+from netgame.game.records import Thing
+
+__all__ = [
+    "ChatLine",
+    "Disconnected",
+    "Entered",
+    "PlayerJoined",
+    "PlayerLeft",
+    "Spawned",
+    "TeamChanged",
+    "ThingAdded",
+    "ThingRemoved",
+    "TransferRejected",
+    "WorldChanging",
+    "WorldEntered",
+]
+
+
+@dataclass(frozen=True)
+class Entered:
+    """The client is in the game, for the first time or after a broken connection."""
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    """The connection has ended or could not be made. With `retrying`, the client is trying again."""
+
+    reason: str
+    retrying: bool
+
+
+@dataclass(frozen=True)
+class PlayerJoined:
+    player: Player
+
+
+@dataclass(frozen=True)
+class PlayerLeft:
+    player: Player
+
+
+@dataclass(frozen=True)
+class TeamChanged:
+    """A player has a new team or a new life. `player.team` is None for a spectator."""
+
+    player: Player
+
+
+@dataclass(frozen=True)
+class Spawned:
+    """The client's own player has been put somewhere."""
+
+
+@dataclass(frozen=True)
+class ChatLine:
+    """`player` is None when the server speaks."""
+
+    player: Player | None
+    text: str
+
+
+@dataclass(frozen=True)
+class ThingAdded:
+    thing: Thing
+
+
+@dataclass(frozen=True)
+class ThingRemoved:
+    thing: Thing
+
+
+@dataclass(frozen=True)
+class WorldChanging:
+    """Show a loading screen, until WorldEntered or TransferRejected."""
+
+    world: str
+
+
+@dataclass(frozen=True)
+class WorldEntered:
+    """The client has reached a server and has its level: at login, and after every transfer."""
+
+    world: str
+
+
+@dataclass(frozen=True)
+class TransferRejected:
+    reason: str

@@ -1,0 +1,44 @@
+"""Finding and reading a level."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from netgame.errors import SetupError
+from netgame.game.rules import Game
+from netgame.text import printable
+from netgame.wire.packet import MAX_LEVEL_BYTES
+
+
+@dataclass(frozen=True)
+class LevelFile:
+    """A level's name and bytes, and what `Game.readLevel` made of them. The default is no level."""
+
+    name: str = ""
+    data: bytes = b""
+    level: Any = None
+    digest: bytes = b""
+
+    @classmethod
+    def parse(cls, game: type[Game[Any, Any]], name: str, data: bytes) -> Self:
+        """Raises ValueError."""
+        if len(data) > MAX_LEVEL_BYTES:
+            raise ValueError(f"a level is at most {MAX_LEVEL_BYTES} bytes")
+        return cls(printable(name, 255), data, game.readLevel(data), hashlib.sha256(data).digest())
+
+    @classmethod
+    def load(cls, game: type[Game[Any, Any]], level: str | Path | None, folder: Path = Path()) -> Self:
+        """Read a file, relative to `folder`, or one of `game.levels`. Raises SetupError."""
+        level = game.defaultLevel if level is None else level
+        if level is None:
+            return cls()
+        path = game.levels.get(str(level), folder / level)
+        try:
+            with path.open("rb") as file:
+                return cls.parse(game, path.stem, file.read(MAX_LEVEL_BYTES + 1))
+        except OSError as error:
+            bundled = f" (bundled levels: {', '.join(game.levels)})" if game.levels else ""
+            raise SetupError(f"{path}: {error.strerror}{bundled}") from None
+        except ValueError as error:
+            raise SetupError(f"{path}: {error}") from None

@@ -1,0 +1,104 @@
+"""One player, as a game sees them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from netgame.game.records import Message
+from netgame.location import Location
+
+if TYPE_CHECKING:
+    from netgame.game.server.protocol import GameServerProtocol
+    from netgame.game.world import World
+
+
+class PlayerAway(Exception):
+    """A game touched a player who has left, or whose data is on its way to another shard."""
+
+
+class Player:
+    """A client's copy has `id`, `name`, `team`, `state` and `latency`. The rest is the server's.
+
+    Games may add attributes of their own, which last as long as the player is on this server.
+    """
+
+    connection: GameServerProtocol
+    #: Who this is on every server and at every login. A guest has a new one each time.
+    uuid = ""
+    isGuest = False
+
+    def __init__(self, world: World, id: int, name: str) -> None:
+        self.world = world
+        self.id = id
+        self.name = name
+        #: An index into `Game.teams`, 0 in a game without teams, or None for a spectator.
+        self.team: int | None = None
+        #: None for a spectator; on a client, also for a player who is out of sight.
+        self.state: Any = None
+        #: While false, the player's moves are ignored and their client makes none.
+        self.mobile = True
+        #: False once the player has left, and while they are frozen for a transfer.
+        self.present = True
+        #: The round trip, in seconds.
+        self.latency = 0.0
+        self._data: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"<Player {self.id} {self.name!r}>"
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """Saved with the player, as JSON. Raises PlayerAway when a change could no longer be saved."""
+        self.checkPresent()
+        return self._data
+
+    def checkPresent(self) -> None:
+        if not self.present:
+            raise PlayerAway(
+                f"{self!r} has left or is being transferred, so their data is closed; check player.present"
+            )
+
+    @property
+    def location(self) -> Location | None:
+        """Where the player stands, or last stood."""
+        return self.connection.body.location
+
+    @property
+    def viewLag(self) -> float:
+        """How far behind their own moves this player sees the others, in seconds."""
+        return self.connection.body.viewLag
+
+    def stateAt(self, time: float) -> Any:
+        """The state at a game time, up to a second ago."""
+        return self.connection.body.history.at(time * self.world.tickRate)
+
+    def joinTeam(self, team: int | None) -> None:
+        """Play on `team` from where the player stands, or with None watch."""
+        self.checkPresent()
+        self.connection.body.joinTeam(team)
+
+    def respawn(self) -> None:
+        """Start a new life from `Game.spawn`."""
+        self.checkPresent()
+        self.connection.body.respawn()
+
+    def teleport(self, x: float, y: float, z: float = 0.0) -> None:
+        """Jump within this world. Unlike a change to `state`, it is not smoothed on screen."""
+        self.checkPresent()
+        self.connection.body.teleport(x, y, z)
+
+    def sendTo(self, location: Location) -> None:
+        """Go anywhere in the cluster. If that fails the player stays, and is told why."""
+        self.checkPresent()
+        self.connection.factory.send(self.connection, location)
+
+    def send(self, message: Message) -> None:
+        self.world.stage.send(message, [self])
+
+    def tell(self, text: str) -> None:
+        """Show a line of chat from the server."""
+        self.connection.tell(text)
+
+    def kick(self, reason: str) -> None:
+        """Disconnect the player, once the current hook has returned."""
+        self.connection.dismissSoon(reason)

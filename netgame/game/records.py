@@ -1,0 +1,39 @@
+"""The kinds of record that a game declares, beside its command and its state."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from netgame.wire.record import Record
+
+if TYPE_CHECKING:
+    from netgame.game.player import Player
+
+
+class Message(Record):
+    """Something to tell the other end, which handles `OpenDoor` in a method `onOpenDoor`.
+
+    `class Aim(Message, reliable=False)` may be lost, and must fit one datagram. `type=40` gives a message a
+    packet type of its own, which is how eX0's reach the original clients.
+    """
+
+    RELIABLE: ClassVar[bool] = True
+    TYPE: ClassVar[int | None] = None
+
+
+class Thing(Record, dict=True):
+    """Something in the world that is not a player. Change its fields on the server, and clients follow.
+
+    Attributes that are not fields stay on the server.
+    """
+
+    @property
+    def id(self) -> int:
+        """The same at both ends, and never used twice; 0 until the thing is added to a world."""
+        return int(self.__dict__.get("_id", 0))
+
+    @property
+    def owner(self) -> "Player | None":
+        """Who sees its private fields. A client knows only of its own player's things."""
+        return self.__dict__.get("_owner")
+
+    def identify(self, id: int, owner: "Player | None") -> None:
+        self.__dict__.update(_id=id, _owner=owner)

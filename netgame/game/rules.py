@@ -1,0 +1,118 @@
+"""The class that a game subclasses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from msgspec.structs import replace
+
+from netgame.game.records import Message, Thing
+from netgame.wire.record import Record, fieldsOf
+
+if TYPE_CHECKING:
+    from twisted.cred.checkers import ICredentialsChecker
+
+    from netgame.game.client.protocol import GameClientProtocol
+    from netgame.game.player import Player
+    from netgame.game.server.protocol import GameServerProtocol
+    from netgame.game.world import World
+
+C = TypeVar("C", bound=Record)
+S = TypeVar("S", bound=Record)
+
+Point = tuple[float, float, float]
+
+
+class Game(Generic[C, S]):
+    """Subclass `Game[Command, State]` and write `step`. Each world has one instance, on every client too.
+
+    Only `step` and `readLevel` run on a client. A message from a client goes to `on<Name>(player, message)`.
+    """
+
+    tickRate: ClassVar[int] = 20
+    #: With teams, a player watches until they pick one. Without, they are spawned as they enter.
+    teams: ClassVar[Sequence[str]] = ()
+    things: ClassVar[Sequence[type[Thing]]] = ()
+    messages: ClassVar[Sequence[type[Message]]] = ()
+    #: Levels that can be named instead of given as a file, and the one to use when none is named.
+    levels: ClassVar[dict[str, Path]] = {}
+    defaultLevel: ClassVar[str | Path | None] = None
+    #: How far past a border a player walks before they are handed over.
+    borderMargin: ClassVar[float] = 1.0
+    #: Checks each joining player's username and password; the account then decides whose data they get.
+    accounts: ClassVar[ICredentialsChecker | None] = None
+    #: Whether the records are eX0's, so that original clients can play.
+    originalClients: ClassVar[bool] = False
+
+    #: The protocols that run this game when no others are named; by default, the plain ones.
+    serverProtocol: ClassVar[type[GameServerProtocol] | None] = None
+    clientProtocol: ClassVar[type[GameClientProtocol] | None] = None
+
+    world: World
+
+    def step(self, state: S, command: C, world: World) -> S:
+        """Return the state one tick on. Client and server both run it, so it must only read the world."""
+        raise NotImplementedError(f"{type(self).__name__} needs a step method")
+
+    def spawn(self, player: Player) -> S:
+        """The state for a new life. By default every field has its default, or zero."""
+        state: S = self.world.schema.state.zero()
+        return state
+
+    def start(self, world: World) -> None:
+        """Called with `world.data` loaded and no things: before anyone joins, and after a rollback."""
+
+    def tick(self, world: World) -> None:
+        """Called on every tick, after the players have moved and before clients are updated."""
+
+    def joined(self, player: Player) -> None:
+        """Called when a player enters this server's game, by login or from another shard."""
+
+    def left(self, player: Player) -> None:
+        """Called when a player has gone, to another shard too. Their last save has been made."""
+
+    def moved(self, player: Player, command: C) -> None:
+        """Called after each of a player's moves: the place for what a button does to the world."""
+
+    def teamRequested(self, player: Player, team: int | None) -> None:
+        """Called when a client asks for a team, or with None to watch."""
+        player.joinTeam(team)
+
+    def sees(self, viewer: Player, subject: Player | Thing) -> bool:
+        """Called each tick for every pair. What a viewer does not see is not sent to them."""
+        return True
+
+    def introduce(self, viewer: Player, player: Player) -> None:
+        """Called when `viewer` has been told of `player`, or of their new life or team. Send the rest."""
+
+    def saving(self, subject: Player | World) -> None:
+        """Called just before a player or the world is saved, to bring its `data` up to date."""
+
+    def locate(self, state: S) -> Point:
+        """Where a state is. By default its fields `x`, `y` and `z`, each 0 if absent."""
+        return getattr(state, "x", 0.0), getattr(state, "y", 0.0), getattr(state, "z", 0.0)
+
+    def place(self, state: S, x: float, y: float, z: float) -> S:
+        """The state, moved there."""
+        point = {"x": x, "y": y, "z": z}
+        fields = [field for field in fieldsOf(type(state)) if field.name in point]
+        return replace(
+            state, **{f.name: round(point[f.name]) if f.kind is int else point[f.name] for f in fields}
+        )
+
+    @classmethod
+    def readLevel(cls, data: bytes) -> Any:
+        """Turn a level file into `world.level`, or raise ValueError. By default: its lines."""
+        return data.decode("utf-8-sig").splitlines()
+
+    @classmethod
+    def canStand(cls, level: Any, x: float, y: float, z: float) -> bool:
+        """Whether a spawn, a portal's exit or a saved position is clear of walls."""
+        return True
+
+    @classmethod
+    def outline(cls, level: Any) -> list[list[tuple[float, float]]]:
+        """Closed polygons that draw the level on the status page."""
+        return []

@@ -1,0 +1,1 @@
+"""The server of any game: joining, simulation, and what each client is told."""

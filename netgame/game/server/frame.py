@@ -1,0 +1,117 @@
+"""One tick's players in bytes, encoded once however many clients get them."""
+
+from __future__ import annotations
+
+import struct
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from netgame.game.player import Player
+from netgame.game.schema import MAX_STATE_BYTES
+from netgame.game.server.crowd import Neighbourhood, neighbourhoods
+from netgame.wire import extended
+from netgame.wire.packet import MAX_PACKET_BYTES, MAX_SAFE_DATAGRAM_BYTES
+
+if TYPE_CHECKING:
+    from netgame.game.server.stage import Stage
+
+#: An id that no player has, which stands for an inactive slot.
+NOBODY = 255
+REGROUP_TICKS = 10
+
+
+class Part(NamedTuple):
+    firstId: int
+    lastId: int
+    entries: bytes
+
+
+class Frame:
+    def __init__(self, stage: Stage, previous: Frame | None) -> None:
+        self._stage = stage
+        self.tick = stage.world.tick
+        self.bodies = {
+            id: connection.body
+            for id, connection in sorted(stage.seats.items())
+            if connection.player.state is not None
+        }
+        #: Version-1 update bodies, by the mapping of slots and the choice of players that made them.
+        self.updates: dict[tuple[bytes, int], bytes] = {}
+        self._groups: dict[int, Neighbourhood] = {}
+        if previous and self.tick % REGROUP_TICKS and previous.bodies.keys() == self.bodies.keys():
+            self._groups = previous._groups
+        self._chosen: dict[Neighbourhood, list[bytes]] = {}
+
+    def _seenBy(self, viewer: Player) -> list[int]:
+        sees, seats = self._stage.game.sees, self._stage.seats
+        return [id for id in self.bodies if id == viewer.id or sees(viewer, seats[id].player)]
+
+    # Version 2
+
+    @cached_property
+    def entries(self) -> tuple[int, dict[int, bytes]]:
+        """The Snapshot flag that says how they are encoded, and each player's entry."""
+        schema, tick, pack = self._stage.schema, self.tick, extended.ENTRY_HEAD.pack
+        for flag, codec in ((0, schema.glimpse), (extended.EXACT, schema.publicState)):
+            if codec is not None:
+                encode = codec.encode
+                try:
+                    return flag, {
+                        id: pack(
+                            id, body.life % 4 << 6 | max(0, min(tick - body.moves.tick, extended.MAX_AGE))
+                        )
+                        + encode(body.settled)
+                        for id, body in self.bodies.items()
+                    }
+                except struct.error:
+                    continue
+        raise AssertionError("a settled state always has an exact encoding")
+
+    @cached_property
+    def _sharedParts(self) -> list[Part]:
+        return self._split(list(self.bodies))
+
+    def parts(self, viewer: Player) -> list[Part]:
+        """The entries that a viewer may see, a datagram's worth in each part."""
+        return self._split(self._seenBy(viewer)) if self._stage.hidesThings else self._sharedParts
+
+    def _split(self, ids: list[int]) -> list[Part]:
+        own = extended.OWN_HEAD.size + (self._stage.schema.ownState.size or MAX_STATE_BYTES)
+        room = MAX_SAFE_DATAGRAM_BYTES - extended.SNAPSHOT_HEAD.size - own
+        entries, parts, firstId, batch = self.entries[1], [], 0, bytearray()
+        for id in ids:
+            if len(batch) + len(entries[id]) > room:
+                parts.append(Part(firstId, id - 1, bytes(batch)))
+                firstId, batch = id, bytearray()
+            batch += entries[id]
+        return [*parts, Part(firstId, NOBODY, bytes(batch))]
+
+    # Version 1
+
+    @cached_property
+    def _slots(self) -> list[bytes]:
+        slots, encode = [b"\0"] * 256, self._stage.schema.publicState.encode
+        for id, body in self.bodies.items():
+            slots[id] = b"\1%c%b" % (body.moves.tick % 256, encode(body.settled))
+        return slots
+
+    def slots(self, viewer: Player, slotCount: int) -> list[bytes]:
+        """By id, what a Server Update says of each player to this viewer. Viewers share these lists."""
+        capacity = (MAX_PACKET_BYTES - 2 - slotCount) // self._stage.schema.originalStateBytes
+        slots = self._slots if len(self.bodies) <= capacity else self._nearby(viewer, capacity)
+        return self._only(self._seenBy(viewer), slots) if self._stage.hidesThings else slots
+
+    def _nearby(self, viewer: Player, capacity: int) -> list[bytes]:
+        if not self._groups:
+            points = {id: self._stage.game.locate(body.settled) for id, body in self.bodies.items()}
+            self._groups = {id: group for group in neighbourhoods(points, capacity) for id in group.members}
+        group = self._groups.get(viewer.id) or next(iter(self._groups.values()))
+        if group not in self._chosen:
+            self._chosen[group] = self._only(group.chosen(self.tick), self._slots)
+        return self._chosen[group]
+
+    def _only(self, ids: list[int], slots: list[bytes]) -> list[bytes]:
+        chosen = [b"\0"] * 256
+        for id in ids:
+            chosen[id] = slots[id]
+        return chosen

@@ -1,0 +1,136 @@
+"""Running one world for the players who are connected to it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.interfaces import IDelayedCall
+
+from netgame.game.level import LevelFile
+from netgame.game.player import Player
+from netgame.game.records import Message
+from netgame.game.rules import Game
+from netgame.game.server.frame import Frame
+from netgame.game.server.things import ThingTracker
+from netgame.game.server.view import Outgoing
+from netgame.game.world import World
+
+if TYPE_CHECKING:
+    from netgame.game.server.factory import GameServerFactory
+    from netgame.game.server.protocol import GameServerProtocol
+
+#: After a stall, the game's ticks catch up on this much, and skip the rest.
+MAX_CATCH_UP_SECONDS = 0.25
+
+
+class Stage:
+    def __init__(self, factory: GameServerFactory, name: str, levelFile: LevelFile) -> None:
+        self.factory = factory
+        self.schema = factory.schema
+        self.now = factory.lobby.now
+        self.log = factory.lobby.log
+        self.levelFile = levelFile
+        self.world = World(self.schema, name, levelFile.level, self)
+        self.game: Game[Any, Any] = self.schema.game()
+        self.game.world = self.world
+        self.things = ThingTracker(self)
+        #: By player id: everyone with a slot; and of those, everyone who is in the game.
+        self.seats: dict[int, GameServerProtocol] = {}
+        self.audience: dict[int, GameServerProtocol] = {}
+        self.hidesThings = self.schema.game.sees is not Game.sees
+        self.watchesMoves = self.schema.game.moved is not Game.moved
+        #: The share of each tick's time that the tick takes, smoothed.
+        self.load = 0.0
+        self.tickSeconds = 0.0
+        self.ticks = 0
+        self._frame: Frame | None = None
+        self._timer: IDelayedCall | None = None
+
+    def start(self, data: dict[str, Any]) -> None:
+        """Start the world from saved data; or start it again, after a save of it was refused."""
+        self.stop()
+        for thing in list(self.world.things.values()):
+            self.things.remove(thing)
+        self.world.data = data
+        self.world.tick = int(self.now() * self.world.tickRate)
+        self.game.start(self.world)
+        self._schedule()
+
+    def stop(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+
+    def seat(self, connection: GameServerProtocol) -> None:
+        for other in list(self.seats.values()):
+            other.view.playerJoined(connection.player)
+        self.seats[connection.player.id] = connection
+
+    def unseat(self, player: Player) -> None:
+        del self.seats[player.id]
+        self.audience.pop(player.id, None)
+        self.world.players.pop(player.id, None)
+        for other in list(self.seats.values()):
+            other.view.playerLeft(player)
+
+    def announce(self, player: Player) -> None:
+        for connection in list(self.seats.values()):
+            connection.view.playerChanged(player)
+
+    def send(self, message: Message, players: Iterable[Player]) -> None:
+        outgoing = Outgoing(message, self.schema.packMessage(message))
+        for player in players:
+            if player.connection.entered:
+                player.connection.view.deliver(outgoing)
+
+    def _schedule(self) -> None:
+        wait = (self.world.tick + 1) / self.world.tickRate - self.now()
+        self._timer = self.factory.reactor.callLater(max(0.0, wait) + 1e-6, self._wake)
+
+    def _wake(self) -> None:
+        world, started = self.world, time.perf_counter()
+        due = int(self.now() * world.tickRate)
+        first = max(world.tick + 1, due - int(MAX_CATCH_UP_SECONDS * world.tickRate))
+        try:
+            for world.tick in range(first, due + 1):
+                self._simulate()
+            if first <= due:
+                self._publish()
+                seconds = time.perf_counter() - started
+                self.ticks += 1
+                self.tickSeconds += seconds
+                self.load += (seconds * world.tickRate - self.load) / world.tickRate
+        finally:
+            self._schedule()
+
+    def _simulate(self) -> None:
+        world = self.world
+        for player in world.playing:
+            try:
+                player.connection.body.move(world.tick)
+            except Exception:
+                player.connection.failed()
+        world.mover = None
+        try:
+            self.game.tick(world)
+        except Exception:
+            self.log.failure("Error in {game}.tick", game=self.schema.game.__name__)
+
+    def _publish(self) -> None:
+        for player in self.world.playing:
+            try:
+                if player.state != player.connection.body.settled:
+                    player.connection.body.settle()
+            except Exception:
+                player.connection.failed()
+        self.things.capture(self.world.tick)
+        self._frame = frame = Frame(self, self._frame)
+        for connection in list(self.audience.values()):
+            try:
+                connection.view.update(frame)
+                connection.view.updateThings()
+            except Exception:
+                connection.failed()
+        self.factory.ticked()

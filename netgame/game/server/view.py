@@ -1,0 +1,187 @@
+"""What one client is told. `originalview` does the same for version 1."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+from netgame.game.player import Player
+from netgame.game.records import Message
+from netgame.game.server.frame import Frame
+from netgame.netcode.wrapping import unwrap
+from netgame.wire import extended, original
+from netgame.wire.packet import Reliable
+from netgame.wire.record import Malformed
+
+if TYPE_CHECKING:
+    from netgame.game.server.protocol import GameServerProtocol
+
+
+class Outgoing:
+    """A game's message on its way to many clients."""
+
+    def __init__(self, message: Message, packet: bytes) -> None:
+        self.message = message
+        self.packet = packet
+        #: The packet for original clients, by the slots and the clock offset that it was translated for.
+        self.translations: dict[Any, bytes] = {}
+
+
+class View(ABC):
+    """Speaks in one client's terms, carrying on from its ledger."""
+
+    #: The packet type of this version's moves.
+    MOVES: int
+
+    def __init__(self, connection: GameServerProtocol) -> None:
+        self.door = connection.door
+        self.channel = connection.channel
+        self.ledger = connection.door.ledger
+        self.player = connection.player
+        self.body = connection.body
+        self.stage = connection.stage
+
+    def send(self, packet: Reliable) -> None:
+        self.channel.sendReliable(packet.pack())
+
+    def introduce(self, player: Player) -> None:
+        if player.connection.entered and self.player.connection.entered:
+            self.player.connection.guard(self.stage.game.introduce, self.player, player)
+
+    def carry(self) -> dict[str, Any]:
+        """What the next shard's view needs, to tell whether the client is still in this life."""
+        return {"series": self.ledger.series}
+
+    def canCarryOn(self, carried: dict[str, Any], team: int) -> bool:
+        return bool(carried["series"] == self.ledger.series)
+
+    @abstractmethod
+    def begin(self, carried: dict[str, Any] | None) -> None:
+        """Tell the level and the roster. With `carried`, the client's own life goes on."""
+
+    @abstractmethod
+    def playerJoined(self, player: Player) -> None: ...
+
+    @abstractmethod
+    def playerLeft(self, player: Player) -> None: ...
+
+    @abstractmethod
+    def playerChanged(self, player: Player) -> None:
+        """The player has a new life, or has become a spectator."""
+
+    @abstractmethod
+    def update(self, frame: Frame) -> None: ...
+
+    @abstractmethod
+    def chat(self, speaker: Player | None, text: str) -> None: ...
+
+    @abstractmethod
+    def deliver(self, outgoing: Outgoing) -> None: ...
+
+    @abstractmethod
+    def latencies(self) -> list[float]: ...
+
+    @abstractmethod
+    def movesReceived(self, packet: bytes) -> None: ...
+
+    @abstractmethod
+    def readTeam(self, team: int) -> int | None: ...
+
+    def updateThings(self) -> None:  # noqa: B027
+        """Only version 2 has things."""
+
+    def readMessage(self, message: Message) -> Message:
+        return message
+
+
+class ExtendedView(View):
+    """Version 2: the client takes this server's ids at every visit, so nothing is translated."""
+
+    MOVES = extended.Moves.TYPE
+
+    def begin(self, carried: dict[str, Any] | None) -> None:
+        stage, ledger = self.stage, self.ledger
+        self._things: frozenset[int] = frozenset()
+        ledger.visit = (ledger.visit + 1) % 256
+        level = stage.levelFile
+        self.send(
+            extended.EnterWorld(self.player.id, ledger.visit, stage.world.name, level.name, level.digest)
+        )
+        roster: list[original.RosterEntry | None] = [None] * (max(stage.seats) + 1)
+        for id, connection in stage.seats.items():
+            roster[id] = original.RosterEntry(connection.player.name, _team(connection.player), b"")
+        self.send(original.CurrentPlayersInfo.of(roster))
+        if not ledger.introduced:
+            ledger.introduced = True
+            self.send(original.EnterGamePermission())
+
+    def playerJoined(self, player: Player) -> None:
+        self.send(original.PlayerJoinedServer(player.id, player.name))
+        if player.team is not None:
+            self.playerChanged(player)
+
+    def playerLeft(self, player: Player) -> None:
+        self.send(original.PlayerLeftServer(player.id))
+
+    def playerChanged(self, player: Player) -> None:
+        self.send(original.PlayerJoinedTeam(player.id, _team(player)))
+        if player is self.player and player.team is not None:
+            self.ledger.series = (self.ledger.series + 1) % 256
+            state = self.stage.schema.state.encode(self.body.settled)
+            self.send(extended.Spawn(self.ledger.series, self.body.moves.tick % 65536, state))
+        self.introduce(player)
+
+    def update(self, frame: Frame) -> None:
+        player, ledger, sendLossy = self.player, self.ledger, self.channel.sendLossy
+        tick, encoding = frame.tick % 65536, frame.entries[0]
+        flags, own = encoding, b""
+        if player.state is not None:
+            flags |= extended.OWN | extended.MOBILE if player.mobile else extended.OWN
+            own = extended.OWN_HEAD.pack(ledger.series, self.body.moves.tick % 65536)
+            own += self.stage.schema.ownState.encode(self.body.settled)
+        for firstId, lastId, entries in frame.parts(player):
+            head = extended.SNAPSHOT_HEAD.pack(
+                extended.Snapshot.TYPE, tick, ledger.visit, flags, firstId, lastId
+            )
+            sendLossy(head + own + entries)
+            flags, own = encoding, b""
+
+    def updateThings(self) -> None:
+        if self._things or self.stage.world.things:
+            player, ledger, sendLossy = self.player, self.ledger, self.channel.sendLossy
+            tick = self.stage.world.tick % 65536
+            reliable, lossy, self._things = self.stage.things.changesFor(player, self._things)
+            for entries in reliable:
+                self.send(extended.ThingsChanged(tick, ledger.visit, entries))
+            for entries in lossy:
+                sendLossy(extended.THINGS_HEAD.pack(extended.ThingsMoved.TYPE, tick, ledger.visit) + entries)
+
+    def chat(self, speaker: Player | None, text: str) -> None:
+        self.send(original.BroadcastTextMessage(speaker.id, text) if speaker else extended.Notice(text))
+
+    def deliver(self, outgoing: Outgoing) -> None:
+        if outgoing.message.RELIABLE:
+            self.channel.sendReliable(outgoing.packet)
+        else:
+            self.channel.sendLossy(outgoing.packet)
+
+    def latencies(self) -> list[float]:
+        seats = self.stage.seats
+        return [seats[id].player.latency if id in seats else 0.0 for id in range(max(seats) + 1)]
+
+    def movesReceived(self, packet: bytes) -> None:
+        count, spare = divmod(len(packet) - extended.MOVES_HEAD.size, self.body.moves.size)
+        if spare or count < 1:
+            raise Malformed("Moves has the wrong size")
+        _, first, series, viewLag = extended.MOVES_HEAD.unpack_from(packet)
+        if series == self.ledger.series:
+            now = self.stage.world.tick
+            self.body.viewLag = viewLag * extended.VIEW_LAG_UNIT_SECONDS
+            self.body.moves.offer(unwrap(first, now, 65536), count, packet, extended.MOVES_HEAD.size, now)
+
+    def readTeam(self, team: int) -> int | None:
+        return None if team == extended.NO_TEAM else team
+
+
+def _team(player: Player) -> int:
+    return extended.NO_TEAM if player.team is None else player.team

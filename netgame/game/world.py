@@ -1,0 +1,105 @@
+"""A level with its players and things."""
+
+from __future__ import annotations
+
+import random
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from netgame.game.player import Player
+from netgame.game.records import Message, Thing
+
+if TYPE_CHECKING:
+    from twisted.internet.defer import Deferred
+
+    from netgame.game.schema import Schema
+    from netgame.game.server.stage import Stage
+
+T = TypeVar("T", bound=Thing)
+
+
+class Past(NamedTuple):
+    """A moment ago: each player's state, and each thing (by id) as it was."""
+
+    time: float
+    players: dict[Player, Any]
+    things: dict[int, Thing]
+
+
+class World:
+    """On a client it holds the newest that the server has told, and only reading works."""
+
+    def __init__(self, schema: Schema, name: str, level: Any, stage: Stage | None = None) -> None:
+        self.schema = schema
+        self.tickRate = schema.game.tickRate
+        self.name = name
+        self.level = level
+        self.tick = 0
+        #: By id, spectators too. On a server it leaves out whoever is still joining or is frozen.
+        self.players: dict[int, Player] = {}
+        self.things: dict[int, Thing] = {}
+        #: Saved with the shard's world, as JSON.
+        self.data: dict[str, Any] = {}
+        #: For the server's dice. A simulation seeds it.
+        self.random = random.Random()
+        #: Whose `step` is running.
+        self.mover: Player | None = None
+        self._stage = stage
+
+    @property
+    def stage(self) -> Stage:
+        if self._stage is None:
+            raise RuntimeError("only a server changes the world; step must only read it, so use Game.moved")
+        return self._stage
+
+    @property
+    def time(self) -> float:
+        """The game time of this tick, in seconds. It is the same on every shard."""
+        return self.tick / self.tickRate
+
+    @property
+    def playing(self) -> list[Player]:
+        """The players who have a state."""
+        return [player for player in self.players.values() if player.state is not None]
+
+    @property
+    def others(self) -> list[Player]:
+        """In `step`: those of `playing` who are not being moved."""
+        return [player for player in self.playing if player is not self.mover]
+
+    def all(self, kind: type[T]) -> list[T]:
+        return [thing for thing in self.things.values() if isinstance(thing, kind)]
+
+    def add(self, thing: T, owner: Player | None = None) -> T:
+        self.stage.things.add(thing, owner)
+        return thing
+
+    def remove(self, thing: Thing) -> None:
+        """Removing a thing twice does nothing."""
+        self.stage.things.remove(thing)
+
+    def holds(self, x: float, y: float, z: float = 0.0) -> bool:
+        """Whether a player who stood there would stay on this server."""
+        return self.stage.factory.holds(x, y, z)
+
+    def send(self, message: Message, team: int | None = None, exclude: Player | None = None) -> None:
+        """Send to everyone on this server, or to one team."""
+        everyone = [connection.player for connection in self.stage.audience.values()]
+        chosen = [each for each in everyone if each is not exclude and (team is None or each.team == team)]
+        self.stage.send(message, chosen)
+
+    def sendToCluster(self, message: Message) -> None:
+        """Send to every player on every shard."""
+        self.stage.factory.broadcast(message)
+
+    def saveTogether(self, *subjects: Player | World) -> Deferred[Any]:
+        """Save players, and this world if it is named, all or none. Call it right after a trade."""
+        players = [subject for subject in subjects if isinstance(subject, Player)]
+        for player in players:
+            player.checkPresent()
+        return self.stage.factory.save([player.connection for player in players], self in subjects)
+
+    def rewound(self, viewer: Player) -> Past:
+        """The world as `viewer` saw it when making their latest move, at most a second ago."""
+        time = max(self.time - 1.0, viewer.connection.body.viewTime)
+        players = {each: each.state if each is viewer else each.stateAt(time) for each in self.playing}
+        return Past(time, players, self.stage.things.at(time * self.tickRate))

@@ -1,0 +1,27 @@
+"""eX0, a top-down shooter, as a Game that the original clients can play too."""
+
+from netgame.ex0.bot import Ex0Bot
+from netgame.ex0.client import Ex0ClientProtocol
+from netgame.ex0.factories import Ex0ClientFactory, Ex0ServerFactory
+from netgame.ex0.game import Ex0
+from netgame.ex0.movement import BACK, FORWARD, LEFT, RIGHT, STILL, Move, Pose
+from netgame.ex0.server import Ex0ServerProtocol
+from netgame.ex0.weapons import LAUNCHER, RIFLE
+
+__all__ = [
+    "BACK",
+    "FORWARD",
+    "LAUNCHER",
+    "LEFT",
+    "RIFLE",
+    "RIGHT",
+    "STILL",
+    "Ex0",
+    "Ex0Bot",
+    "Ex0ClientFactory",
+    "Ex0ClientProtocol",
+    "Ex0ServerFactory",
+    "Ex0ServerProtocol",
+    "Move",
+    "Pose",
+]

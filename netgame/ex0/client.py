@@ -1,0 +1,85 @@
+"""The client's end of an eX0 connection: health, scores, weapons, and projectiles to draw."""
+
+from collections import deque
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from netgame.ex0.messages import Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
+from netgame.ex0.projectiles import STEP_SECONDS, Projectile
+from netgame.ex0.soldier import FULL_HEALTH, Soldier
+from netgame.ex0.weapons import Action, Arsenal
+from netgame.game import events
+from netgame.game.client.factory import GameClientFactory
+from netgame.game.client.protocol import GameClientProtocol
+from netgame.game.player import Player
+
+MAX_PROJECTILES = 512
+
+
+class Ex0ClientProtocol(GameClientProtocol):
+    """Subclass it to write a bot."""
+
+    def __init__(self, factory: GameClientFactory) -> None:
+        super().__init__(factory)
+        self._soldiers: WeakKeyDictionary[Player, Soldier] = WeakKeyDictionary()
+        #: Shots as they leave the barrel, for a window to take and fly. Only the server decides hits.
+        self.shots: deque[Projectile] = deque(maxlen=MAX_PROJECTILES)
+
+    def soldier(self, player: Player | None = None) -> Soldier:
+        """What is known of a player, by default this one. Of others' weapons, only which is held."""
+        player = player or self.me
+        if player not in self._soldiers:
+            self._soldiers[player] = Soldier()
+        return self._soldiers[player]
+
+    def fire(self, facing: float) -> bool:
+        """Shoot if the weapon is ready, and say whether it was. Call it all the while a trigger is held."""
+        time = self._order(Action.FIRE, facing=facing)
+        if time is not None:
+            pose = self.pilot.shown()
+            self.shots.append(
+                Projectile.fired(self.soldier().arsenal.held, pose.x, pose.y, facing, self.time)
+            )
+        return time is not None
+
+    def reload(self) -> bool:
+        return self._order(Action.RELOAD) is not None
+
+    def changeWeapon(self, index: int) -> bool:
+        return self._order(Action.CHANGE, index=index) is not None
+
+    def emit(self, event: Any) -> None:
+        if isinstance(event, events.TeamChanged):
+            soldier = self.soldier(event.player)
+            soldier.health, soldier.arsenal, event.player.mobile = FULL_HEALTH, Arsenal(), True
+        elif isinstance(event, Loadout):
+            self.soldier().arsenal = event.arsenal
+        elif isinstance(event, PlayerWasHit | Score | WeaponAction) and event.player in self.world.players:
+            self._follow(self.world.players[event.player], event)
+        super().emit(event)
+
+    def _follow(self, player: Player, event: PlayerWasHit | Score | WeaponAction) -> None:
+        soldier = self.soldier(player)
+        if isinstance(event, Score):
+            soldier.kills, soldier.deaths = event.kills, event.deaths
+        elif isinstance(event, PlayerWasHit):
+            soldier.health = max(0.0, soldier.health + event.healthChange)
+            player.mobile = soldier.alive
+        elif (order := Order.read(event)).action is Action.CHANGE:
+            soldier.arsenal.held = order.weapon
+        elif order.action is Action.FIRE and player.id in self.replica.histories:
+            pose = self.replica.histories[player.id].at(order.time * self.world.tickRate)
+            shownAt = order.time + self.pilot.delay
+            self.shots.append(Projectile.fired(soldier.arsenal.held, pose.x, pose.y, order.facing, shownAt))
+
+    def _order(self, action: Action, facing: float = 0.0, index: int = 0) -> float | None:
+        soldier = self.soldier()
+        if not (self.status and self.me.state is not None and soldier.alive) or self.loading:
+            return None
+        now = self.time + self.pilot.lead
+        # A held trigger keeps its beat, however the frames fall.
+        start = soldier.arsenal.ready if 0 < now - soldier.arsenal.ready < STEP_SECONDS else now
+        time = soldier.arsenal.apply(action, start, index)
+        if time is not None:
+            self.send(WeaponCommand(action, time, Order(action, time, facing, index).detail))
+        return time

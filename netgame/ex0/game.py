@@ -1,0 +1,194 @@
+"""eX0 as a Game."""
+
+import math
+from collections import deque
+from pathlib import Path
+
+import msgspec
+
+from netgame.ex0 import movement
+from netgame.ex0.client import Ex0ClientProtocol
+from netgame.ex0.hits import MAX_REWIND_SECONDS, Shot
+from netgame.ex0.level import Contour, Level
+from netgame.ex0.messages import Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
+from netgame.ex0.movement import Move, Pose
+from netgame.ex0.projectiles import Projectile
+from netgame.ex0.server import Ex0ServerProtocol
+from netgame.ex0.soldier import FULL_HEALTH, Soldier
+from netgame.ex0.weapons import Action, Arsenal
+from netgame.ex0.wwl import readWwl
+from netgame.game.player import Player
+from netgame.game.rules import Game
+from netgame.game.world import World
+
+RESPAWN_SECONDS = 3.0
+MAX_WAITING_ORDERS = 8
+#: An order may be this much older than its sender's round trip, and this far in the future.
+LATE_SECONDS, EARLY_SECONDS = 0.25, 0.6
+LOADOUT_SECONDS = 0.5
+SPAWN_ATTEMPTS = 500
+SAVED_KEY = "ex0"
+
+
+class Ex0(Game[Move, Pose]):
+    teams = ("red", "blue")
+    messages = (WeaponCommand, WeaponAction, PlayerWasHit, Score, Loadout)
+    levels = {path.stem: path for path in sorted(Path(__file__).with_name("levels").glob("*.wwl"))}
+    defaultLevel = "arena"
+    borderMargin = 8.0
+    originalClients = True
+    serverProtocol = Ex0ServerProtocol
+    clientProtocol = Ex0ClientProtocol
+
+    def __init__(self) -> None:
+        self._soldiers: dict[Player, Soldier] = {}
+        self._orders: dict[Player, deque[Order]] = {}
+        self._loadoutDue: dict[Player, float] = {}
+        self._dead: dict[Player, None] = {}
+        self._shots: list[Shot] = []
+
+    @classmethod
+    def readLevel(cls, data: bytes) -> Level:
+        return readWwl(data)
+
+    @classmethod
+    def canStand(cls, level: Level, x: float, y: float, z: float) -> bool:
+        return level.isClear(x, y)
+
+    @classmethod
+    def outline(cls, level: Level) -> list[Contour]:
+        return level.contours
+
+    def step(self, state: Pose, command: Move, world: World) -> Pose:
+        return movement.advance(state, command, world.level)
+
+    def spawn(self, player: Player) -> Pose:
+        """Anywhere clear in this server's region; failing that, where the player is."""
+        world, dice = self.world, self.world.random
+        left, bottom, right, top = world.level.bounds
+        for _ in range(SPAWN_ATTEMPTS):
+            x, y = round(dice.uniform(left, right)), round(dice.uniform(bottom, top))
+            if world.holds(x, y) and world.level.isClear(x, y):
+                return Pose(x, y, dice.uniform(0, math.tau))
+        if (here := player.location) is None:
+            raise ValueError("the level has almost no floor to spawn on")
+        return Pose(here.x, here.y)
+
+    def soldier(self, player: Player) -> Soldier:
+        """A player's health, score and weapons."""
+        if player not in self._soldiers:
+            self._soldiers[player] = msgspec.convert(player.data.get(SAVED_KEY, {}), Soldier)
+        return self._soldiers[player]
+
+    def joined(self, player: Player) -> None:
+        player.mobile = self.soldier(player).alive
+        if not player.mobile:
+            self._dead[player] = None
+
+    def left(self, player: Player) -> None:
+        for table in (self._soldiers, self._orders, self._loadoutDue, self._dead):
+            table.pop(player, None)
+
+    def saving(self, subject: Player | World) -> None:
+        if isinstance(subject, Player):
+            subject.data[SAVED_KEY] = subject.data.get(SAVED_KEY, {}) | msgspec.to_builtins(
+                self.soldier(subject)
+            )
+
+    def introduce(self, viewer: Player, player: Player) -> None:
+        soldier = self.soldier(player)
+        if soldier.health != FULL_HEALTH and player.team is not None:
+            viewer.send(PlayerWasHit(player.id, soldier.health - FULL_HEALTH))
+        if soldier.kills or soldier.deaths:
+            viewer.send(Score(player.id, soldier.kills, soldier.deaths))
+        if viewer is player:
+            viewer.send(Loadout(soldier.arsenal))
+
+    def onWeaponCommand(self, player: Player, command: WeaponCommand) -> None:
+        order, now = Order.read(command), self.world.time
+        oldest = now - min(MAX_REWIND_SECONDS, player.latency + LATE_SECONDS)
+        self._loadoutDue[player] = now + player.latency + LOADOUT_SECONDS
+        if player.state is not None and oldest <= order.time <= now + EARLY_SECONDS:
+            orders = self._orders.setdefault(player, deque())
+            if len(orders) < MAX_WAITING_ORDERS:
+                orders.append(order)
+
+    def tick(self, world: World) -> None:
+        now = world.time
+        for player, orders in list(self._orders.items()):
+            while orders and orders[0].time <= now:
+                self._obey(player, orders.popleft())
+            if not orders:
+                del self._orders[player]
+        if self._shots:
+            targets = [player for player in world.playing if player not in self._dead]
+            for shot in self._shots:
+                for victim, damage in shot.advance(now, world.level, targets):
+                    self.hurt(victim, damage, shot.shooter)
+                    if victim in self._dead:
+                        targets = [player for player in targets if player is not victim]
+            self._shots = [shot for shot in self._shots if not shot.projectile.spent]
+        for player in [each for each in self._dead if each.present and self.soldier(each).respawnAt <= now]:
+            self._revive(player)
+        for player in [each for each, due in self._loadoutDue.items() if due <= now]:
+            del self._loadoutDue[player]
+            player.send(Loadout(self.soldier(player).arsenal))
+
+    def hurt(self, victim: Player, damage: float, attacker: Player | None = None) -> None:
+        """Take health from a living player; a negative amount heals."""
+        if not (victim.present and victim.state is not None and self.soldier(victim).alive):
+            return
+        soldier = self.soldier(victim)
+        try:
+            if isinstance(victim.connection, Ex0ServerProtocol):
+                damage = victim.connection.adjustDamage(damage, attacker)
+            # In 64ths, single and double precision add up alike, so every client agrees on who is dead.
+            damage = round(damage * 64) / 64
+        except Exception:
+            victim.connection.failed()
+            return
+        if damage:
+            soldier.health = max(0.0, soldier.health - damage)
+            self.world.send(PlayerWasHit(victim.id, -damage))
+            if not soldier.alive:
+                self._kill(victim, attacker)
+
+    def _obey(self, player: Player, order: Order) -> None:
+        if not (player.present and player.state is not None and self.soldier(player).alive):
+            return
+        arsenal = self.soldier(player).arsenal
+        time = arsenal.apply(order.action, order.time, order.weapon)
+        if time is None:
+            return
+        self.world.send(WeaponAction(player.id, order.action, time, order.detail), exclude=player)
+        if order.action is Action.FIRE:
+            pose = player.stateAt(time)
+            self._shots.append(
+                Shot(player, Projectile.fired(arsenal.held, pose.x, pose.y, order.facing, time))
+            )
+            if isinstance(player.connection, Ex0ServerProtocol):
+                player.connection.guard(player.connection.weaponFired, arsenal.held)
+
+    def _kill(self, victim: Player, killer: Player | None) -> None:
+        soldier = self.soldier(victim)
+        soldier.deaths += 1
+        soldier.respawnAt = self.world.time + RESPAWN_SECONDS
+        self._dead[victim], victim.mobile = None, False
+        scorers = [victim]
+        if killer is not None and killer is not victim and killer.present:
+            self.soldier(killer).kills += 1
+            scorers.append(killer)
+        news = f"{killer.name} killed {victim.name}" if killer else f"{victim.name} died"
+        for player in scorers:
+            score = self.soldier(player)
+            self.world.send(Score(player.id, score.kills, score.deaths))
+            player.tell(f"{news} (you: {score.kills} kills, {score.deaths} deaths)")
+        if isinstance(victim.connection, Ex0ServerProtocol):
+            victim.connection.guard(victim.connection.died, killer)
+
+    def _revive(self, player: Player) -> None:
+        soldier = self.soldier(player)
+        soldier.health, soldier.arsenal, player.mobile = FULL_HEALTH, Arsenal(), True
+        del self._dead[player]
+        if player.team is not None:
+            player.connection.guard(player.respawn)

@@ -1,0 +1,96 @@
+"""A level: closed contours, with a grid over their edges so that only nearby walls cost anything."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+#: A player's radius.
+RADIUS = math.sqrt(60)
+MAX_CELLS_ACROSS = 256
+
+Contour = list[tuple[float, float]]
+
+
+class Edge(NamedTuple):
+    """From (x, y) along (dx, dy). `scale` is 1 over its length squared."""
+
+    x: float
+    y: float
+    dx: float
+    dy: float
+    scale: float
+
+
+class Level:
+    def __init__(self, contours: list[Contour]) -> None:
+        self.contours = contours
+        self.edges = [
+            Edge(x, y, nextX - x, nextY - y, 1 / ((nextX - x) ** 2 + (nextY - y) ** 2))
+            for contour in contours
+            for (x, y), (nextX, nextY) in zip(contour, contour[1:] + contour[:1], strict=True)
+            if math.dist((x, y), (nextX, nextY)) > 1e-9
+        ]
+        xs, ys = [x for c in contours for x, _ in c], [y for c in contours for _, y in c]
+        self.bounds = min(xs), min(ys), max(xs), max(ys)
+        self.cellSize = max(16.0, max(max(xs) - min(xs), max(ys) - min(ys)) / MAX_CELLS_ACROSS)
+        #: For each cell, in file order, the edges that a player in it could touch.
+        self.cells: dict[tuple[float, float], list[Edge]] = self._grid()
+
+    def edgesNear(self, x: float, y: float) -> list[Edge]:
+        return self.cells.get((x // self.cellSize, y // self.cellSize), [])
+
+    def isFloor(self, x: float, y: float) -> bool:
+        """By the even-odd rule."""
+        crossings = sum(
+            (e.y > y) != (e.y + e.dy > y) and x < e.x + (y - e.y) * e.dx / e.dy for e in self.edges
+        )
+        return crossings % 2 == 1
+
+    def isClear(self, x: float, y: float, slack: float = 0.01) -> bool:
+        """Whether a player fits there."""
+        return nearest(self.edgesNear(x, y), x, y)[0] >= RADIUS - slack and self.isFloor(x, y)
+
+    def cast(self, x: float, y: float, dx: float, dy: float) -> tuple[float, Edge] | None:
+        """The first wall that a move crosses, and at what share of the move."""
+        steps = int(math.hypot(dx, dy) / (2 * RADIUS)) + 1
+        first: tuple[float, Edge] | None = None
+        for step in range(steps + 1):
+            if first is not None and first[0] * steps < step - 1:
+                break
+            for edge in self.edgesNear(x + dx * step / steps, y + dy * step / steps):
+                if across := dx * edge.dy - dy * edge.dx:
+                    share = ((edge.x - x) * edge.dy - (edge.y - y) * edge.dx) / across
+                    along = ((edge.x - x) * dy - (edge.y - y) * dx) / across
+                    if 0 <= share <= 1 and 0 <= along <= 1 and (first is None or share < first[0]):
+                        first = share, edge
+        return first
+
+    def _grid(self) -> dict[tuple[float, float], list[Edge]]:
+        size, cells = self.cellSize, defaultdict(list)
+        reach = RADIUS + size * math.sqrt(0.5)
+        for edge in self.edges:
+            steps = int(math.hypot(edge.dx, edge.dy) / size) + 1
+            crossed = {
+                ((edge.x + edge.dx * step / steps) // size, (edge.y + edge.dy * step / steps) // size)
+                for step in range(steps + 1)
+            }
+            for column, row in {(c + i, r + j) for c, r in crossed for i in (-1, 0, 1) for j in (-1, 0, 1)}:
+                if nearest([edge], (column + 0.5) * size, (row + 0.5) * size)[0] <= reach:
+                    cells[column, row].append(edge)
+        return dict(cells)
+
+
+def nearest(edges: list[Edge], x: float, y: float) -> tuple[float, float, float]:
+    """The distance to the closest point of any edge, and the way from that point to (x, y)."""
+    least, awayX, awayY = math.inf, 0.0, 0.0
+    for startX, startY, dx, dy, scale in edges:
+        offX, offY = x - startX, y - startY
+        along = (offX * dx + offY * dy) * scale
+        if along >= 1.0:
+            offX, offY = offX - dx, offY - dy
+        elif along > 0.0:
+            offX, offY = offX - dx * along, offY - dy * along
+        squared = offX * offX + offY * offY
+        if squared < least:
+            least, awayX, awayY = squared, offX, offY
+    return math.sqrt(least), awayX, awayY

@@ -1,0 +1,73 @@
+"""eX0's messages. Those with a type of their own are the original's."""
+
+from typing import NamedTuple, Self
+
+from netgame.ex0.weapons import Action, Arsenal
+from netgame.game.records import Message
+from netgame.wire.codec import Audience, codecFor
+from netgame.wire.fields import angle, f32, moment, playerId, rest, u8, u32
+from netgame.wire.record import Malformed, Record
+
+
+class _Aim(Record):
+    facing: angle
+
+
+class Order(NamedTuple):
+    """What a Weapon Command or a Weapon Action says. `facing` is for FIRE, and `weapon` for CHANGE."""
+
+    action: Action
+    time: float
+    facing: float = 0.0
+    weapon: int = 0
+
+    @classmethod
+    def read(cls, message: "WeaponCommand | WeaponAction") -> Self:
+        """Raises Malformed."""
+        if message.action == Action.FIRE:
+            return cls(
+                Action.FIRE, message.time, codecFor(_Aim, Audience.INPUT).decode(message.detail).facing
+            )
+        if message.action == Action.RELOAD and not message.detail:
+            return cls(Action.RELOAD, message.time)
+        if message.action == Action.CHANGE and message.detail in (b"\0", b"\1"):
+            return cls(Action.CHANGE, message.time, weapon=message.detail[0])
+        raise Malformed("an unknown weapon or action")
+
+    @property
+    def detail(self) -> bytes:
+        if self.action is Action.FIRE:
+            return codecFor(_Aim).encode(_Aim(self.facing))
+        return bytes([self.weapon]) if self.action is Action.CHANGE else b""
+
+
+class WeaponCommand(Message, type=3, reliable=False):
+    action: u8
+    time: moment
+    detail: rest = b""
+
+
+class WeaponAction(Message, type=4, reliable=False):
+    player: playerId
+    action: u8
+    time: moment
+    detail: rest = b""
+
+
+class PlayerWasHit(Message, type=40):
+    """A client takes every new life to start at full health, and adds these."""
+
+    player: playerId
+    healthChange: f32
+
+
+class Score(Message):
+    player: playerId
+    kills: u32
+    deaths: u32
+
+
+class Loadout(Message):
+    """The server's count of a player's own ammunition, since a Weapon Command can be lost."""
+
+    arsenal: Arsenal

@@ -1,0 +1,61 @@
+"""How an eX0 player moves. Units are world units and ticks; angle 0 faces +y and grows clockwise."""
+
+from math import cos, sin, sqrt
+from typing import Annotated
+
+from netgame.ex0.level import RADIUS, Level, nearest
+from netgame.wire.fields import Rounded, Unsent, angle, f32, i8
+from netgame.wire.record import Record
+
+STILL, FORWARD, RIGHT, BACK, LEFT = -1, 0, 2, 4, 6
+RUN_SPEED, STEALTH_SPEED = 3.5, 1.25
+MAX_PUSHES = 30
+TOUCHING = RADIUS - 0.005
+
+
+class Move(Record, gc=False):
+    """`direction` is in eighths of a turn from `facing`; anything but 0 to 7 stands still."""
+
+    direction: i8 = STILL
+    stealth: bool = False
+    facing: angle = 0.0
+
+
+class Pose(Record, gc=False):
+    x: Annotated[f32, Rounded(1 / 8)]
+    y: Annotated[f32, Rounded(1 / 8)]
+    facing: Annotated[angle, Rounded()] = 0.0
+    vx: Unsent[float] = 0.0
+    vy: Unsent[float] = 0.0
+
+
+def advance(pose: Pose, move: Move, level: Level) -> Pose:
+    vx, vy = pose.vx, pose.vy
+    gapX, gapY = -vx, -vy
+    if 0 <= move.direction <= 7:
+        heading, speed = move.facing + move.direction * 0.785398, STEALTH_SPEED if move.stealth else RUN_SPEED
+        gapX += speed * sin(heading)
+        gapY += speed * cos(heading)
+    gap = sqrt(gapX * gapX + gapY * gapY)
+    if gap > 1e-6:
+        share = 1.0 if gap <= 0.2 else max(0.03 * gap, 0.2 / gap)
+        vx += gapX * share
+        vy += gapY * share
+    x, y = pose.x + vx, pose.y + vy
+    if (x // level.cellSize, y // level.cellSize) in level.cells:
+        x, y = _outOfWalls(x, y, level) or (pose.x, pose.y)
+    return Pose(x, y, move.facing, x - pose.x, y - pose.y)
+
+
+def _outOfWalls(startX: float, startY: float, level: Level) -> tuple[float, float] | None:
+    """None for a point exactly on a wall, which has no side to be pushed to."""
+    x, y = startX, startY
+    for _ in range(MAX_PUSHES):
+        distance, awayX, awayY = nearest(level.edgesNear(x, y), x, y)
+        if distance >= TOUCHING:
+            return x, y
+        if not distance:
+            return None
+        x += awayX * (RADIUS / distance - 1)
+        y += awayY * (RADIUS / distance - 1)
+    return startX, startY

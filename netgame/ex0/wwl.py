@@ -1,0 +1,60 @@
+"""Reading a `.wwl` file: a count of contours, then for each a count of vertices and their coordinates."""
+
+from collections.abc import Iterator
+
+from netgame.ex0.level import Contour, Level
+
+MAX_VERTICES = 20_000
+MAX_COORDINATE = 524_287
+#: The editor's canvas size, which may follow the contours.
+MAX_TRAILING_NUMBERS = 2
+
+
+def readWwl(data: bytes) -> Level:
+    """Raises ValueError, naming the line."""
+    try:
+        words = _Words(data.decode("utf-8-sig"))
+    except UnicodeError:
+        raise ValueError("not UTF-8 text; save it as UTF-8") from None
+    contours: list[Contour] = []
+    left = MAX_VERTICES
+    for _ in range(words.count("the number of contours", 1, MAX_VERTICES // 3)):
+        count = words.count(f"the number of vertices of contour {len(contours) + 1}", 3, left)
+        contours.append([(words.coordinate(), words.coordinate()) for _ in range(count)])
+        left -= count
+    for index, word in enumerate(words.rest):
+        if index == MAX_TRAILING_NUMBERS:
+            raise ValueError(
+                f"line {words.line}: {word[:20]!r} follows the last contour; is a count too low?"
+            )
+    return Level(contours)
+
+
+class _Words:
+    def __init__(self, text: str) -> None:
+        self.line = 0
+        self.rest = self._split(text)
+
+    def count(self, what: str, least: int, most: int) -> int:
+        number = self._number(what, least, most)
+        if not number.is_integer():
+            raise ValueError(f"line {self.line}: {what} must be a whole number, not {number:g}")
+        return int(number)
+
+    def coordinate(self) -> float:
+        return self._number("a coordinate", -MAX_COORDINATE, MAX_COORDINATE)
+
+    def _number(self, what: str, least: int, most: int) -> float:
+        word = next(self.rest, None)
+        if word is None:
+            raise ValueError(f"line {self.line}: the file ends where {what} should be")
+        try:
+            if least <= float(word) <= most:
+                return float(word)
+        except ValueError:
+            pass
+        raise ValueError(f"line {self.line}: expected {what}, from {least} to {most}, not {word[:20]!r}")
+
+    def _split(self, text: str) -> Iterator[str]:
+        for self.line, words in enumerate(text.splitlines(), 1):
+            yield from words.split()

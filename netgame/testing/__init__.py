@@ -1,1 +1,15 @@
 """A simulated network and cluster, for our tests and for tests of your game."""
+
+from netgame.testing.cluster import TWO_SHARDS, SimulatedCluster
+from netgame.testing.network import Conditions, Network, Process
+from netgame.testing.simulation import SimulatedPlayer, SimulatedServer
+
+__all__ = [
+    "TWO_SHARDS",
+    "Conditions",
+    "Network",
+    "Process",
+    "SimulatedCluster",
+    "SimulatedPlayer",
+    "SimulatedServer",
+]

@@ -1,12 +1,15 @@
 """pytest fixtures. Installing netgame makes them available to every test."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import pytest
 from twisted.logger import LogEvent, formatEvent, globalLogPublisher
 
+from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Network
+from netgame.testing.simulation import SimulatedServer
 
 
 @pytest.fixture
@@ -31,3 +34,15 @@ def loggedErrors() -> Iterator[list[BaseException]]:
 def network(loggedErrors: list[BaseException]) -> Network:
     """A fake clock and network."""
     return Network()
+
+
+@pytest.fixture
+def startServer(network: Network) -> Callable[..., SimulatedServer]:
+    """`startServer(MyGame, ...)` makes a SimulatedServer."""
+    return partial(SimulatedServer, network)
+
+
+@pytest.fixture
+def startCluster(network: Network) -> Callable[..., SimulatedCluster]:
+    """`startCluster(MyGame, ...)` makes a SimulatedCluster."""
+    return partial(SimulatedCluster, network)

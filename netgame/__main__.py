@@ -1,0 +1,3 @@
+from netgame.cli import main
+
+main(prog_name="netgame")

@@ -1,0 +1,82 @@
+"""A proxy: the players' one address, and its link to Zeus."""
+
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IStreamClientEndpoint
+
+from netgame.address import Address, Reactor
+from netgame.game.rules import Game
+from netgame.game.schema import schemaOf
+from netgame.game.server.admission import Admission, Refused
+from netgame.game.server.lobby import Lobby
+from netgame.game.server.reception import Reception
+from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.steady import useSteadyClock
+from netgame.transport.channel import Channel, Traffic
+from netgame.transport.dial import Dialer
+from netgame.wire.original import Refusal
+from netgame.zeus import Config, Login, ProxyFactory, ProxyProtocol, Reason, Why
+
+
+class GameProxyProtocol(ProxyProtocol):
+    """Passes Zeus's word to the connection that it is about."""
+
+    def switchPlayer(self, login: Login, shardName: str, address: Address, ticket: str) -> None:
+        login.avatar.switch(shardName, address, ticket)
+
+    def loginFailed(self, login: Login, reason: Why) -> None:
+        login.avatar.loginFailed(reason)
+
+
+class Ex0ProxyFactory:
+    """A proxy for any Game. `secret` and `endpoint` are the link's, as for ProxyFactory."""
+
+    protocol: type[Ex0ProxyProtocol] = Ex0ProxyProtocol
+
+    def __init__(
+        self,
+        reactor: Reactor,
+        game: type[Game[Any, Any]],
+        config: Config,
+        name: str,
+        secret: str | None = None,
+        *,
+        endpoint: IStreamClientEndpoint | None = None,
+        linkProtocol: type[GameProxyProtocol] = GameProxyProtocol,
+    ) -> None:
+        useSteadyClock(reactor)
+        self.reactor = reactor
+        self.schema = schemaOf(game)
+        self.traffic = Traffic()
+        self.linkFactory = ProxyFactory(
+            reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol
+        )
+        self.link = self.linkFactory.link
+        self.lobby = Lobby(reactor, self.link.clock.now)
+        self._admission = Admission(self.schema, config.maxPlayers, config.password, self._offerId)
+
+    def start(self) -> None:
+        self.linkFactory.start()
+
+    def stop(self) -> Deferred[Any]:
+        for door in list(self.lobby.doors):
+            door.refuse(Refusal.UNAVAILABLE, Reason.SHUTDOWN.text)
+        return self.linkFactory.stop()
+
+    def buildProtocol(self) -> Ex0ProxyProtocol:
+        connection = self.protocol()
+        connection.factory = self
+        return connection
+
+    def openDoor(self, connection: Ex0ProxyProtocol, channel: Channel) -> Reception:
+        return Reception(self.lobby, connection, channel, self._admission)
+
+    def dialer(self, address: Address) -> Dialer:
+        return Dialer.to(self.reactor, address)
+
+    def _offerId(self, uuid: str) -> int:
+        """Any id will do, since each shard's view translates."""
+        if not self.link.clock.isSet:
+            raise Refused(Refusal.UNAVAILABLE, Reason.ZEUS_DOWN.text)
+        return 0

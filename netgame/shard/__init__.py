@@ -1,0 +1,1 @@
+"""A game server as a member of a cluster."""

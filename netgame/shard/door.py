@@ -1,0 +1,153 @@
+"""The door that a proxy brings a player through."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
+
+from netgame.game.server.door import Door
+from netgame.game.server.originalview import OriginalView
+from netgame.game.server.protocol import GameServerProtocol
+from netgame.game.server.reception import REQUEST_SECONDS
+from netgame.location import Location
+from netgame.transport.channel import MAX_UNREAD_BYTES, Channel
+from netgame.wire import backstage, original
+from netgame.wire.original import Refusal, Status
+from netgame.wire.packet import MAX_MESSAGE_BYTES
+from netgame.wire.record import Malformed
+from netgame.zeus import Resident, TicketRefused
+
+if TYPE_CHECKING:
+    from netgame.shard.factory import ShardServerFactory
+
+#: Longer than the proxy's own patience, so that a proxy which was only paused finds its players.
+SILENCE_SECONDS = 30.0
+
+
+class TicketDoor(Door):
+    """Admits only a connection that starts with a ticket from Zeus."""
+
+    protocol: GameServerProtocol
+
+    def __init__(self, factory: ShardServerFactory, protocol: GameServerProtocol, channel: Channel) -> None:
+        super().__init__(factory.lobby, protocol, channel)
+        self._factory = factory
+        self.resident: Resident | None = None
+        #: Where the game has asked to send the player.
+        self.destination: Location | None = None
+        #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.
+        self.inSpentPortal = False
+        self._admission: Deferred[None] | None = None
+        #: The client's reliable packets wait here until the player is admitted, and while they are frozen.
+        self._held: list[bytes] | None = []
+        self._heldBytes = self._taken = 0
+        self._heardAtAge = self._closeAtAge = 0.0
+
+    def reliableReceived(self, packet: bytes) -> None:
+        self._heardAtAge, kind = self.age, packet[0]
+        if self._admission is None:
+            if kind != backstage.Attach.TYPE:
+                self.lobby.log.info("Refused {host}: a shard takes players only from a proxy", host=self.host)
+                self.channel.sendReliable(
+                    original.JoinServerRefuse(Refusal.DISMISSED, "connect to a proxy").pack()
+                )
+                self.channel.close("no ticket")
+            else:
+                self._attach(backstage.Attach.unpack(packet))
+        elif kind == backstage.RoundTrip.TYPE:
+            self.ledger.roundTrip = backstage.RoundTrip.unpack(packet).seconds
+            if self.protocol.seated:
+                self.protocol.roundTripMeasured(self.ledger.roundTrip)
+        elif self._held is not None:
+            self._held.append(packet)
+            self._heldBytes += len(packet) + 64
+            if self._heldBytes > MAX_UNREAD_BYTES:
+                self.refuse(Refusal.DISMISSED, "too many messages")
+        elif kind == backstage.Parked.TYPE:
+            self._unpark()
+        else:
+            self._taken += 1
+            try:
+                self.protocol.gamePacketReceived(packet)
+            except Malformed as error:
+                # Merely closing would have the proxy bring the sender back.
+                self.refuse(Refusal.DISMISSED, f"bad packet: {error}")
+
+    def lossyReceived(self, packet: bytes) -> None:
+        if packet[0] != original.Handshake.TYPE:
+            self.protocol.gameDatagramReceived(packet)
+
+    def sendUpdate(self, slots: bytes) -> None:
+        self.channel.sendLossy(b"\2\0" + slots)  # The proxy numbers it.
+
+    def refuse(self, reason: Refusal, text: str) -> None:
+        self.channel.sendReliable(original.JoinServerRefuse(reason, text).pack())
+        self.channel.close(text)
+
+    def sweep(self) -> None:
+        super().sweep()
+        if self.age - self._heardAtAge > (SILENCE_SECONDS if self._admission else REQUEST_SECONDS):
+            self.channel.close("the proxy has gone silent")
+        elif 0 < self._closeAtAge < self.age:
+            self.channel.close("the player has moved on")
+        elif self.protocol.seated and self.age % backstage.HEARTBEAT_SECONDS == 0:
+            self.channel.sendReliable(backstage.Latencies(self.protocol.latencies()).pack())
+
+    def closed(self) -> None:
+        super().closed()
+        if self.resident is not None:
+            self._factory.link.release(self.resident)
+        elif self._admission is not None:
+            self._admission.cancel()
+
+    def closeIn(self, seconds: float) -> None:
+        self._closeAtAge = self.age + seconds
+
+    def freeze(self) -> None:
+        self._held = self._held or []
+        self.channel.sendReliable(backstage.Frozen(self._taken).pack())
+
+    def thaw(self) -> None:
+        self.channel.sendReliable(backstage.Thawed().pack())
+        self._release()
+
+    def _release(self) -> None:
+        held, self._held, self._heldBytes = self._held or [], None, 0
+        for packet in held:
+            if self.status:
+                self.reliableReceived(packet)
+
+    def _unpark(self) -> None:
+        assert isinstance(self.protocol.view, OriginalView)
+        self.protocol.view.parked()
+        self.channel.sendReliable(backstage.Parked().pack())
+        self.protocol.guard(self.protocol.body.restart)
+
+    def _attach(self, attach: backstage.Attach) -> None:
+        self.ledger = attach.ledger
+        self._admission = self._factory.link.admit(attach.ticket).addCallback(self._admitted, attach)
+        self._admission.addErrback(self._notAdmitted)
+
+    def _admitted(self, resident: Resident, attach: backstage.Attach) -> None:
+        self.resident, resident.avatar = resident, self.protocol
+        self.status, self.host = Status.PUBLIC_CLIENT, attach.ledger.host
+        self.lobby.joining.pop(self, None)
+        self.channel.maxPacketBytes = MAX_MESSAGE_BYTES
+        self.channel.expectHandshake(attach.signature)
+        if attach.schema != self._factory.schema.fingerprint:
+            self.lobby.log.info(
+                "The proxy at {host} runs another version of the game", host=self.channel.peerHost
+            )
+            self.refuse(Refusal.UPDATE, "the servers run different versions of the game")
+        else:
+            self._factory.arrive(self.protocol, resident)
+            self._release()
+
+    def _notAdmitted(self, failure: Failure) -> None:
+        if failure.check(TicketRefused):
+            self.channel.close("the ticket was refused")
+        else:
+            self.lobby.log.failure("Error while admitting a player", failure)
+            self.refuse(Refusal.DISMISSED, "an error in the game on the server")

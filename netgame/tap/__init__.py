@@ -1,0 +1,1 @@
+"""twistd options, and the services that they ask for."""

@@ -1,0 +1,68 @@
+"""twistd ex0server"""
+
+import os
+
+from netgame.errors import SetupError
+from netgame.game.server.factory import MAX_PLAYERS
+from netgame.game.server.protocol import GameServerProtocol
+from netgame.shard.factory import ShardServerFactory
+from netgame.shard.link import GameShardProtocol
+from netgame.tap.alone import LoneServer
+from netgame.tap.common import PluginOptions, between, globalReactor, loadCluster, loadGame, oneLineErrors
+from netgame.tap.service import ListeningService
+from netgame.zeus.config import DEFAULT_GAME
+
+#: The options of a lone server, by the names that LoneServer gives them.
+_ALONE = {name: name for name in ("port", "interface", "level", "store", "password", "tunnel", "websocket")}
+_ALONE["max-players"] = "maxPlayers"
+
+
+class Options(PluginOptions):
+    optParameters = [
+        ["port", None, None, "The TCP and UDP port. [default: 25045]", between(0, 65535)],
+        ["interface", None, None, "The address to listen on; :: for all. [default: 127.0.0.1]"],
+        ["level", None, None, "A level's file, or the name of a bundled one."],
+        ["max-players", None, None, "The number of slots. [default: 16]", between(1, MAX_PLAYERS)],
+        ["game", None, None, "The game, as module:Class. [default: eX0]"],
+        ["store", None, None, "A SQLite file for players' and the world's data."],
+        ["password", None, None, "What players must give. [default: $NETGAME_PASSWORD]"],
+        ["tunnel", None, None, "An endpoint for the tunnel, such as tcp:25046."],
+        ["websocket", None, None, "An endpoint for WebSocket, such as tcp:25047."],
+        ["config", None, None, "Be a shard of this cluster.yaml, in place of all the above."],
+        ["name", None, None, "Which shard to be."],
+    ]
+
+
+def makeService(options: Options) -> ListeningService:
+    with oneLineErrors():
+        return _shard(options) if options["config"] or options["name"] else _alone(options)
+
+
+def _alone(options: Options) -> LoneServer:
+    given = {keyword: options[name] for name, keyword in _ALONE.items() if options[name] is not None}
+    given.setdefault("password", os.environ.get("NETGAME_PASSWORD") or None)
+    [protocol] = options.protocols(GameServerProtocol)
+    return LoneServer(globalReactor(), loadGame(options["game"] or DEFAULT_GAME), protocol=protocol, **given)
+
+
+def _shard(options: Options) -> ListeningService:
+    for name in (*_ALONE, "game"):
+        if options[name] is not None:
+            raise SetupError(f"--{name}: a shard takes its settings from the cluster's file; leave it out")
+    config, game, levels = loadCluster(options["config"] or "cluster.yaml")
+    if options["name"] is None:
+        raise SetupError(f"--name: say which shard of {config.source} to be ({', '.join(config.shards)})")
+    own = config.shard(options["name"])
+    protocol, link = options.protocols(GameServerProtocol, GameShardProtocol, folder=config.folder)
+    server = ShardServerFactory(
+        globalReactor(),
+        game,
+        config,
+        own.name,
+        level=levels[own.region.world],
+        linkProtocol=link or GameShardProtocol,
+    )
+    server.protocol = protocol
+    service = ListeningService(f"Shard {own.name}", server, [server])
+    service.listen(own.listen, f"{config.source}: shards.{own.name}", None, None)
+    return service

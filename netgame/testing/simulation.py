@@ -1,0 +1,148 @@
+"""A server, and players who join it, on a fake clock and network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from netgame.address import Address
+from netgame.game import events
+from netgame.game.client.factory import GameClientFactory
+from netgame.game.client.protocol import GameClientProtocol
+from netgame.game.player import Player
+from netgame.game.rules import Game
+from netgame.game.server.factory import GameServerFactory
+from netgame.game.server.protocol import GameServerProtocol
+from netgame.testing.network import Conditions, Network, Process
+from netgame.transport.listen import Listener
+from netgame.wire.original import Status
+
+E = TypeVar("E")
+
+
+class SimulatedPlayer:
+    """A real client in a simulated process. `setInput`, `things` and the like are its protocol's."""
+
+    def __init__(self, simulation: "Simulation", process: Process, factory: GameClientFactory) -> None:
+        self.process = process
+        self.factory = factory
+        #: Every event and message so far.
+        self.events: list[Any] = []
+        self._simulation = simulation
+        factory.listeners.append(self.events.append)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.factory.connection, name)
+
+    @property
+    def inGame(self) -> bool:
+        return self.factory.connection.status is Status.IN_GAME
+
+    @property
+    def state(self) -> Any:
+        """The client's predicted state."""
+        return self.factory.connection.me.state
+
+    @property
+    def onServer(self) -> Player:
+        """The server's Player. A guest is found by name. Raises LookupError if no server has them."""
+        for server in self._simulation.servers():
+            for seat in server.stage.seats.values():
+                player = seat.player
+                if player.name == self.factory.name if player.isGuest else player.uuid == self.factory.uuid:
+                    return player
+        raise LookupError(f"{self.factory.name} is on no server")
+
+    def received(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def leave(self) -> None:
+        self.factory.stop()
+
+
+class Simulation(ABC):
+    """What a simulated server and a simulated cluster share."""
+
+    address: Address
+
+    def __init__(self, network: Network, game: type[Game[Any, Any]]) -> None:
+        self.network = network
+        self.game = game
+        self._keys: dict[str, Ed25519PrivateKey] = {}
+
+    @abstractmethod
+    def servers(self) -> list[GameServerFactory]:
+        """The game servers that are running."""
+
+    def advance(self, seconds: float) -> None:
+        self.network.advance(seconds)
+
+    def runUntil(self, condition: Callable[[], object], timeout: float = 30.0) -> None:
+        self.network.runUntil(condition, timeout)
+
+    def connect(
+        self,
+        name: str | None = None,
+        *,
+        roundTrip: float = 0.0,
+        jitter: float = 0.0,
+        loss: float = 0.0,
+        udp: bool = True,
+        ip: str = "127.0.0.1",
+        address: Address | str | None = None,
+        game: type[Game[Any, Any]] | None = None,
+        protocol: type[GameClientProtocol] | None = None,
+        **options: Any,
+    ) -> SimulatedPlayer:
+        """Start a client. The same name is the same player. `jitter` and `loss` are for each direction."""
+        name = name or f"player{len(self._keys) + 1}"
+        if name not in self._keys:
+            self._keys[name] = Ed25519PrivateKey.from_private_bytes(self.network.random.randbytes(32))
+        process = self.network.process(name, ip, Conditions(roundTrip / 2, jitter, loss, udp))
+        factory = GameClientFactory(process, game or self.game, name, key=self._keys[name], **options)
+        factory.protocol = protocol
+        player = SimulatedPlayer(self, process, factory)
+        factory.connect(address or self.address)
+        return player
+
+    def join(self, name: str | None = None, *, team: int | None = 0, **options: Any) -> SimulatedPlayer:
+        """`connect`, then run until the player plays; or watches, in a game with teams and with None."""
+        player = self.connect(name, **options)
+        self.runUntil(
+            lambda: player.inGame or any(not e.retrying for e in player.received(events.Disconnected))
+        )
+        if not player.inGame:
+            raise ConnectionError(player.received(events.Disconnected)[-1].reason)
+        if self.game.teams:
+            self.runUntil(lambda: player.onServer.connection.entered)
+            if team is None:
+                return player
+            if player.onServer.team is None:
+                player.joinTeam(team)
+        self.runUntil(lambda: player.state is not None)
+        return player
+
+
+class SimulatedServer(Simulation):
+    """A lone server. `options` are GameServerFactory's."""
+
+    def __init__(
+        self,
+        network: Network,
+        game: type[Game[Any, Any]],
+        protocol: type[GameServerProtocol] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(network, game)
+        self.process = network.process("server")
+        self.factory = GameServerFactory(self.process, game, **options)
+        self.factory.protocol = protocol
+        self.world = self.factory.world
+        self.world.random.seed(network.random.random())
+        self.listener = Listener(self.factory)
+        self.address = self.listener.listen(Address("127.0.0.1", 0))
+        self.factory.start()
+
+    def servers(self) -> list[GameServerFactory]:
+        return [self.factory]

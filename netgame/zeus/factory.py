@@ -17,7 +17,7 @@ from netgame.zeus import messages as m
 from netgame.zeus.config import OPERATOR, Config, ServerConfig
 from netgame.zeus.reasons import Reason
 from netgame.zeus.server import ZeusProtocol
-from netgame.zeus.stats import Durations, ServerReport, StatusReport, TransferReport
+from netgame.zeus.stats import COMMITTED, Durations, ServerReport, StatusReport, TransferReport
 from netgame.zeus.stores.base import Store, StoreError
 from netgame.zeus.term import Term
 from netgame.zeus.timer import Timer
@@ -29,7 +29,6 @@ WATCH_SECONDS = 5.0
 MAX_STRANGERS = 256
 MAX_OPERATORS = 16
 RECENT_TRANSFERS = 100
-COMMITTED = "COMMITTED"
 STOPPED = "stopped"
 
 log = Logger()
@@ -264,12 +263,5 @@ class ZeusFactory(Factory[ZeusProtocol]):
         (self.transferOutcomes if transfer.source else self.loginOutcomes)[outcome] += 1
         if transfer.source and reason is None:
             self.transferDurations.add(seconds)
-        log.info(
-            "Transfer {id}: {name} from {source} to {target}: {outcome} in {milliseconds:.0f} ms",
-            id=transfer.id,
-            name=transfer.name,
-            source=transfer.source or "login",
-            target=transfer.target or "nowhere",
-            outcome=outcome,
-            milliseconds=1000 * seconds,
-        )
+        # One field, because the logger's cost is by the field and this runs for every transfer.
+        log.info("{transfer}", transfer=report)

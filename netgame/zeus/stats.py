@@ -8,6 +8,7 @@ from netgame.zeus.messages import Part
 
 BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, float("inf"))
 RECENT_DURATIONS = 1024
+COMMITTED = "COMMITTED"
 
 
 class Durations:
@@ -53,6 +54,12 @@ class TransferReport(Report):
     seconds: float
     #: None if it committed.
     reason: str | None
+
+    def __str__(self) -> str:
+        return (
+            f"Transfer {self.id}: {self.name} from {self.source or 'login'} to {self.target or 'nowhere'}:"
+            f" {self.reason or COMMITTED} in {1000 * self.seconds:.0f} ms"
+        )
 
 
 class PlayerReport(Report):

@@ -228,3 +228,12 @@ def test_guest_never_opens_anothers_data(scene):
     impostor, next = scene.login(like=ann, guest=True), scene.join(like=guest, guest=True)
 
     assert (impostor.failure.code, ann.on, next.data) == ("VETOED", "alice", {})
+
+
+def test_players_who_left_are_kept_in_the_store_only(scene):
+    for number in range(50):
+        scene.join(f"p{number}").leave()
+    scene.advance(3)
+
+    assert len(scene.disk.records) > 50
+    assert not scene.zeus._term.ledger.records

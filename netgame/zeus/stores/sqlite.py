@@ -15,19 +15,24 @@ BUSY_SECONDS = 2.0
 
 class SqliteStore(SqlStore):
     def __init__(self, reactor: Reactor, path: Path) -> None:
-        """Lock, check and migrate the file now, so that a wrong one stops the start. Raises SetupError."""
+        """Check the file now, so that a wrong or busy one stops the start. Raises SetupError."""
         super().__init__(reactor)
-        with ExitStack() as resources:
-            self._database = resources.enter_context(openDatabase(path))
-            self._resources = resources.pop_all()
+        self._path = path
+        self._resources = ExitStack()
+        self._database: sqlite3.Connection | None = None
+        # It is opened for good on first use, since a lock would not survive twistd's fork.
+        with openDatabase(path):
+            pass
 
     def _connection(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._database = self._resources.enter_context(openDatabase(self._path))
         return self._database
 
     @contextmanager
     def _transaction(self, opening: bool) -> Iterator[sqlite3.Cursor]:
-        with self._database:
-            yield self._database.execute("BEGIN IMMEDIATE")
+        with self._connection() as database:
+            yield database.execute("BEGIN IMMEDIATE")
 
     def _close(self) -> None:
         self._resources.close()

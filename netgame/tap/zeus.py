@@ -1,0 +1,122 @@
+"""twistd zeus"""
+
+import signal
+from pathlib import Path
+from typing import Any
+
+from twisted.application.service import Service
+from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.logger import Logger
+
+from netgame.errors import SetupError
+from netgame.tap.common import PluginOptions, globalReactor, loadCluster, oneLineErrors
+from netgame.zeus import Config, ZeusFactory, ZeusProtocol, ensureSecrets, openStore
+from netgame.zeus.config import ServerConfig
+
+DEFAULT_CONFIG = "cluster.yaml"
+
+STARTER = """\
+# A netgame cluster. Every process reads this file; paths are relative to it.
+# Start each of these in this folder, in any order:
+#
+#   twistd -n zeus
+#   twistd -n ex0server --config cluster.yaml --name alice
+#   twistd -n ex0server --config cluster.yaml --name bob
+#   twistd -n ex0proxy --config cluster.yaml --name gate
+
+# game: netgame.ex0:Ex0    # or your own, as module:Class
+# max_players: 16          # on each shard
+
+zeus:
+  address: 127.0.0.1:25040
+  store: zeus.db           # or postgresql://user:password@host/database
+
+worlds:
+  overworld: {level: arena}    # a bundled level, or a file
+
+spawn: {world: overworld, x: -100, y: 0}
+
+# A range includes its lower bound and not its upper; null is no bound.
+shards:
+  alice: {address: "127.0.0.1:25101", region: {world: overworld, x: [null, 0]}}
+  bob: {address: "127.0.0.1:25102", region: {world: overworld, x: [0, null]}}
+
+# Players connect here.
+proxies:
+  gate: {address: "127.0.0.1:25045"}
+"""
+
+log = Logger()
+
+
+class Options(PluginOptions):
+    optParameters = [
+        ["config", None, None, f"The cluster's file. By default {DEFAULT_CONFIG}, written if it is absent."],
+        ["address", None, None, "Which of the addresses in zeus.address to be, if there are several."],
+    ]
+
+
+class ZeusService(Service):
+    """Binds its port when it is made, to fail early."""
+
+    def __init__(self, factory: ZeusFactory, server: ServerConfig, path: Path) -> None:
+        self.factory = factory
+        self.server = server
+        self._path = path.absolute()
+        self._port = factory.listen(server)
+
+    def startService(self) -> None:
+        super().startService()
+        self.factory.start()
+        if hasattr(signal, "SIGHUP"):
+            signal.signal(signal.SIGHUP, lambda *_: self.factory.reactor.callFromThread(self.reload))
+        security = " (TLS)" if self.factory.config.zeus.usesTls(self.server) else ""
+        log.info("Zeus listens on {address}{security}", address=self.server.listen, security=security)
+
+    def stopService(self) -> Deferred[Any]:
+        super().stopService()
+        return maybeDeferred(self._port.stopListening).addCallback(lambda _: self.factory.stop())
+
+    def reload(self) -> None:
+        try:
+            config, _, _ = loadCluster(self._path)
+            self.factory.reload(config, ensureSecrets(config))
+        except SetupError as error:
+            log.error("Kept the old configuration: {problem}", problem=str(error))
+        else:
+            log.info("Reloaded {path}", path=self._path)
+
+
+def makeService(options: Options) -> ZeusService:
+    with oneLineErrors():
+        path = Path(options["config"]) if options["config"] else _defaultConfig()
+        config, _, _ = loadCluster(path)
+        server = _chooseServer(config, options["address"])
+        (protocol,) = options.protocols(ZeusProtocol, folder=config.folder)
+        reactor = globalReactor()
+        factory = ZeusFactory(reactor, config, openStore(reactor, config.zeus.store), ensureSecrets(config))
+        factory.protocol = protocol or ZeusProtocol
+        return ZeusService(factory, server, path)
+
+
+def _defaultConfig() -> Path:
+    path = Path(DEFAULT_CONFIG)
+    if not path.exists():
+        try:
+            path.write_text(STARTER, "utf-8")
+        except OSError as error:
+            raise SetupError(
+                f"{path}: cannot write a starter: {error.strerror}; use another folder"
+            ) from None
+        commands = [line[1:] for line in STARTER.splitlines() if "--name" in line]
+        print(f"Wrote a starter {path}. Start the rest of the cluster with:", *commands, sep="\n", flush=True)
+    return path
+
+
+def _chooseServer(config: Config, address: str | None) -> ServerConfig:
+    servers = {str(server.address): server for server in config.zeus.servers}
+    if address is None and len(servers) == 1:
+        return config.zeus.servers[0]
+    if address not in servers:
+        raise SetupError(f"{config.source}: zeus.address: choose one with --address: {', '.join(servers)}")
+    return servers[address]

@@ -168,6 +168,9 @@ class StreamEnd:
     def setTcpNoDelay(self, enabled: bool) -> None:
         """Simulated writes are never held back."""
 
+    def unacknowledgedBytes(self) -> int:
+        return self.peer._unreadBytes
+
     def write(self, data: bytes) -> None:
         if data and self.connected and not self.disconnecting:
             self._send(data)

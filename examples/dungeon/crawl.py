@@ -1,0 +1,101 @@
+"""The dungeon's window: python crawl.py [NAME [SERVER]]"""
+
+import sys
+
+import pygame
+from dungeon import (
+    FULL_HEALTH,
+    SIGHT,
+    Action,
+    Bag,
+    Controls,
+    Door,
+    Drop,
+    Dungeon,
+    Item,
+    Loot,
+    Monster,
+    Offer,
+    Victory,
+    nearest,
+)
+
+from netgame import Client, events
+
+TILE = 40
+COLORS = {"#": "gray35", "O": "purple", "A": "khaki", "sword": "white", "potion": "hotpink", "gem": "cyan"}
+ACTIONS = {
+    pygame.K_e: Action.USE,
+    pygame.K_SPACE: Action.STRIKE,
+    pygame.K_f: Action.SHOVE,
+    pygame.K_q: Action.DRINK,
+}
+HELP = "E use   Space strike   F shove   Q drink   G, W choose   D drop   T offer   Y accept"
+
+
+def square(color: str, x: float, y: float, size: float = 1.0) -> None:
+    screen.fill(color, ((x - size / 2) * TILE, (y - size / 2) * TILE, size * TILE, size * TILE))
+
+
+def write(text: str, x: float, y: float) -> None:
+    screen.blit(font.render(text, True, "white"), (x * TILE, y * TILE))
+
+
+def draw(*lines: str) -> None:
+    screen.fill("black")
+    for y, row in enumerate(client.world.level or ()):
+        for x, tile in enumerate(row):
+            square(COLORS.get(tile, "gray10"), x + 0.5, y + 0.5)
+    for thing in client.things:
+        match thing:
+            case Door(x, y, isOpen):
+                square("sienna", x, y, 0.2 if isOpen else 1.0)
+            case Loot(x, y, item):
+                square(COLORS[item], x, y, 0.3)
+            case Monster(x, y, health):
+                square("red", x, y, 0.3 + health / 10)
+    for player in client.players:
+        hero = player.state
+        square("gold" if player.isMe else "skyblue", hero.x, hero.y, 0.6)
+        write(f"{player.name} {hero.health}/{FULL_HEALTH}", hero.x - 0.8, hero.y - 0.8)
+    for index, line in enumerate(lines):
+        write(line, 0.2, 10.2 + 0.6 * index)
+    pygame.display.flip()
+
+
+pygame.init()
+screen, font, clock = pygame.display.set_mode((20 * TILE, 13 * TILE)), pygame.Font(None, 22), pygame.Clock()
+name = sys.argv[1] if sys.argv[1:] else "Hero"
+bag, give, want, offer, news = [], list(Item), list(Item), None, "Bring three gems to the altar."
+with Client(Dungeon, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile=name) as client:
+    while not pygame.event.peek(pygame.QUIT):
+        for event in client.poll():
+            match event:
+                case Bag(items):
+                    bag = items
+                case Offer():
+                    offer, news = event, f"You are offered a {event.want} for a {event.give}."
+                case Victory(winner):
+                    news = f"{winner} has lit the altar!"
+                case events.ChatLine(_, text) | events.Disconnected(text):
+                    news = text
+        for key in [
+            event.key for event in pygame.event.get(exclude=pygame.QUIT) if event.type == pygame.KEYDOWN
+        ]:
+            if key in (pygame.K_g, pygame.K_w):
+                choices = give if key == pygame.K_g else want
+                choices.append(choices.pop(0))
+            elif key == pygame.K_d:
+                client.send(Drop(give[0]))
+            elif key == pygame.K_t and client.me.state:
+                others = [each for each in client.world.playing if each is not client.me]
+                if partner := nearest(client.me.state, others, SIGHT):
+                    client.send(Offer(partner.id, give[0], want[0]))
+            elif key == pygame.K_y and offer:
+                client.send(offer)
+                offer, news = None, ""
+        keys = pygame.key.get_pressed()
+        dx, dy = keys[pygame.K_RIGHT] - keys[pygame.K_LEFT], keys[pygame.K_DOWN] - keys[pygame.K_UP]
+        client.setInput(Controls(dx, dy, next((ACTIONS[key] for key in ACTIONS if keys[key]), Action.NONE)))
+        draw(news, f"Bag: {', '.join(bag)}", f"Give: {give[0]}   Want: {want[0]}", HELP)
+        clock.tick(60)

@@ -1,0 +1,254 @@
+"""A co-op dungeon: slay monsters for their gems, and bring three to the altar.
+
+Distances are in tiles. A level has walls #, doors +, the start @, the altar A, monsters' lairs m,
+swords s and potions p.
+"""
+
+import math
+from collections.abc import Iterable
+from enum import Enum, StrEnum, auto
+from pathlib import Path
+from typing import Any
+
+from netgame import Game, Message, Player, Record, Stepped, Thing, World, axis, f32, playerId, u8
+
+SPEED, MONSTER_SPEED, SHOVE_SPEED, FRICTION = 0.2, 0.08, 0.6, 0.1
+RADIUS, BITE_REACH, REACH, SIGHT = 0.3, 0.7, 1.5, 4.0
+ACTION_SECONDS, BITE_SECONDS, LAIR_SECONDS = 0.3, 1.0, 20.0
+FULL_HEALTH, BAG_SIZE, GEMS_TO_WIN, MAX_LOOT = 10, 8, 3, 200
+
+
+class Item(StrEnum):
+    SWORD = auto()
+    POTION = auto()
+    GEM = auto()
+
+
+class Action(Enum):
+    NONE = auto()
+    USE = auto()
+    STRIKE = auto()
+    SHOVE = auto()
+    DRINK = auto()
+
+
+class Controls(Record):
+    dx: axis = 0
+    dy: axis = 0
+    action: Action = Action.NONE
+
+
+class Hero(Record):
+    x: f32
+    y: f32
+    health: Stepped[u8] = FULL_HEALTH
+    # A shove is a speed that `step` wears down, so the victim's client predicts the rest of the slide.
+    slideX: f32 = 0.0
+    slideY: f32 = 0.0
+
+
+class Door(Thing):
+    x: f32
+    y: f32
+    isOpen: bool = False
+
+
+class Monster(Thing):
+    x: f32
+    y: f32
+    health: Stepped[u8] = 4
+
+
+class Loot(Thing):
+    x: f32
+    y: f32
+    item: Item
+
+
+class Bag(Message):
+    """Sent to its owner alone."""
+
+    items: list[Item]
+
+
+class Drop(Message):
+    item: Item
+
+
+class Offer(Message):
+    """The partner is sent its mirror image, and accepts by sending that back."""
+
+    partner: playerId
+    give: Item
+    want: Item
+
+
+class Victory(Message):
+    name: str
+
+
+def tiles(level: list[str], letter: str) -> list[tuple[float, float]]:
+    return [(x + 0.5, y + 0.5) for y, row in enumerate(level) for x, tile in enumerate(row) if tile == letter]
+
+
+def overlaps(body: Any, x: float, y: float) -> bool:
+    """Whether a hero or a monster touches the tile centred there."""
+    return max(abs(body.x - x), abs(body.y - y)) < 0.5 + RADIUS
+
+
+def distance(one: Any, other: Any) -> float:
+    return math.hypot(other.x - one.x, other.y - one.y)
+
+
+def towards(one: Any, other: Any, speed: float) -> tuple[float, float]:
+    heading = math.atan2(other.y - one.y, other.x - one.x)
+    return speed * math.cos(heading), speed * math.sin(heading)
+
+
+def nearest(origin: Any, candidates: Iterable[Any], reach: float) -> Any:
+    """The closest player or thing within reach, or None."""
+    gaps = [(distance(origin, getattr(each, "state", each)), each) for each in candidates]
+    return min((pair for pair in gaps if pair[0] <= reach), key=lambda pair: pair[0], default=(0, None))[1]
+
+
+def slowed(speed: float) -> float:
+    return math.copysign(max(0.0, abs(speed) - FRICTION), speed)
+
+
+class Dungeon(Game[Controls, Hero]):
+    things = (Door, Monster, Loot)
+    messages = (Bag, Drop, Offer, Victory)
+    defaultLevel = Path(__file__).with_name("hall.txt")
+
+    @classmethod
+    def canStand(cls, level: list[str], x: float, y: float, z: float = 0.0) -> bool:
+        corners = [(int(x + dx), int(y + dy)) for dx in (-RADIUS, RADIUS) for dy in (-RADIUS, RADIUS)]
+        return all(0 <= j < len(level) and 0 <= i < len(level[j]) and level[j][i] != "#" for i, j in corners)
+
+    def step(self, hero: Hero, controls: Controls, world: World) -> Hero:
+        x, y = self.walk(hero, SPEED * controls.dx + hero.slideX, SPEED * controls.dy + hero.slideY)
+        return Hero(x, y, hero.health, slowed(hero.slideX), slowed(hero.slideY))
+
+    def walk(self, body: Hero | Monster, dx: float, dy: float) -> tuple[float, float]:
+        """One axis at a time, to slide along walls. A door never traps one who is in it already."""
+        shut = [d for d in self.world.all(Door) if not d.isOpen and not overlaps(body, d.x, d.y)]
+
+        def isFree(x: float, y: float) -> bool:
+            return self.canStand(self.world.level, x, y) and not any(overlaps(door, x, y) for door in shut)
+
+        x = body.x + dx if isFree(body.x + dx, body.y) else body.x
+        return x, body.y + dy if isFree(x, body.y + dy) else body.y
+
+    def spawn(self, player: Player) -> Hero:
+        return Hero(*tiles(self.world.level, "@")[0])
+
+    def start(self, world: World) -> None:
+        for x, y in tiles(world.level, "+"):
+            world.add(Door(x, y))
+        fresh = [(x, y, item) for item in (Item.SWORD, Item.POTION) for x, y in tiles(world.level, item[0])]
+        for x, y, item in world.data.get("loot", fresh):
+            world.add(Loot(x, y, Item(item)))
+        #: When each empty lair next sends out a monster.
+        self.lairs = dict.fromkeys(tiles(world.level, "m"), 0.0)
+
+    def saving(self, subject: Player | World) -> None:
+        if isinstance(subject, World):
+            subject.data["loot"] = [[loot.x, loot.y, loot.item] for loot in subject.all(Loot)]
+
+    def joined(self, player: Player) -> None:
+        player.readyAt, player.offer = 0.0, None
+        player.data.setdefault("bag", [])
+        self.showBag(player)
+
+    def tick(self, world: World) -> None:
+        for lair in [lair for lair, due in self.lairs.items() if due <= world.time]:
+            del self.lairs[lair]
+            monster = world.add(Monster(*lair))
+            monster.lair, monster.readyAt = lair, 0.0
+        for monster in world.all(Monster):
+            if prey := nearest(monster, world.playing, SIGHT):
+                self.hunt(monster, prey)
+
+    def hunt(self, monster: Monster, prey: Player) -> None:
+        if distance(monster, prey.state) > BITE_REACH:
+            monster.x, monster.y = self.walk(monster, *towards(monster, prey.state, MONSTER_SPEED))
+        elif monster.readyAt <= self.world.time:
+            monster.readyAt = self.world.time + BITE_SECONDS
+            prey.state.health = max(0, prey.state.health - 2)
+            if not prey.state.health:
+                prey.tell("You died.")
+                prey.respawn()
+
+    def moved(self, player: Player, controls: Controls) -> None:
+        if controls.action is Action.NONE or self.world.time < player.readyAt:
+            return
+        player.readyAt = self.world.time + ACTION_SECONDS
+        match controls.action:
+            case Action.USE:
+                self.use(player)
+            case Action.STRIKE:
+                self.strike(player)
+            case Action.SHOVE if victim := nearest(player.state, self.world.others, REACH):
+                victim.state.slideX, victim.state.slideY = towards(player.state, victim.state, SHOVE_SPEED)
+            case Action.DRINK if Item.POTION in player.data["bag"]:
+                player.data["bag"].remove(Item.POTION)
+                player.state.health = FULL_HEALTH
+                self.showBag(player)
+
+    def use(self, player: Player) -> None:
+        world, hero, bag = self.world, player.state, player.data["bag"]
+        thing = nearest(hero, [*world.all(Door), *world.all(Loot)], REACH)
+        if bag.count(Item.GEM) >= GEMS_TO_WIN and any(overlaps(hero, *at) for at in tiles(world.level, "A")):
+            for _ in range(GEMS_TO_WIN):
+                bag.remove(Item.GEM)
+            self.showBag(player)
+            world.sendToCluster(Victory(player.name))
+        elif isinstance(thing, Door):
+            thing.isOpen = not thing.isOpen
+        elif isinstance(thing, Loot) and len(bag) < BAG_SIZE:
+            world.remove(thing)
+            bag.append(thing.item)
+            self.showBag(player)
+            # Apart, a crash between the two saves would lose the item, or double it.
+            world.saveTogether(player, world)
+
+    def strike(self, player: Player) -> None:
+        world = self.world
+        # The player aimed at the monsters on their screen, which is a moment behind.
+        past = world.rewound(player).things
+        seen = nearest(player.state, [past[monster.id] for monster in world.all(Monster)], REACH)
+        if seen is None:
+            return
+        monster = world.things[seen.id]
+        monster.health = max(0, monster.health - (2 if Item.SWORD in player.data["bag"] else 1))
+        if not monster.health:
+            world.remove(monster)
+            self.lairs[monster.lair] = world.time + LAIR_SECONDS
+            if len(world.all(Loot)) < MAX_LOOT:
+                world.add(Loot(monster.x, monster.y, Item.GEM))
+
+    def onDrop(self, player: Player, drop: Drop) -> None:
+        if player.state and drop.item in player.data["bag"] and len(self.world.all(Loot)) < MAX_LOOT:
+            player.data["bag"].remove(drop.item)
+            self.world.add(Loot(player.state.x, player.state.y, drop.item))
+            self.showBag(player)
+            self.world.saveTogether(player, self.world)
+
+    def onOffer(self, player: Player, offer: Offer) -> None:
+        partner, mirror = self.world.players.get(offer.partner), Offer(player.id, offer.want, offer.give)
+        if partner in (None, player) or offer.give not in player.data["bag"]:
+            return
+        # An id is used again after its player leaves, so the standing offer names the Player too.
+        if partner.offer != (player, mirror):
+            player.offer = partner, offer
+            partner.send(mirror)
+        elif offer.want in partner.data["bag"]:
+            for trader, terms in ((player, offer), (partner, mirror)):
+                trader.data["bag"].remove(terms.give)
+                trader.data["bag"].append(terms.want)
+                trader.offer = None
+                self.showBag(trader)
+            self.world.saveTogether(player, partner)
+
+    def showBag(self, player: Player) -> None:
+        player.send(Bag([Item(name) for name in player.data["bag"]]))

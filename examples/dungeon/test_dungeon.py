@@ -5,6 +5,7 @@ from dungeon import Action, Bag, Controls, Door, Drop, Dungeon, Item, Loot, Mons
 from harness import play
 
 from netgame import Client, Host, Location
+from netgame.testing import Audit, Faults
 
 HERE = Path(__file__).parent
 SWORD, POTION, WEST_OF_DOOR = (6.5, 1.5), (6.5, 5.5), (7.5, 3.5)
@@ -164,6 +165,24 @@ def test_dropped_sword_survives_a_killed_shard(cluster):
 
     assert lootSeenBy(ann) == [(Item.POTION, 6.5, 4.5), (Item.SWORD, 3.5, 7.5)]
     assert ann.onServer.data["bag"] == []
+
+
+def test_no_fault_loses_or_doubles_the_sword(cluster):
+    def oneSword(stored):
+        swords = sum(str(data).count("sword") for key, data in stored.items() if key != "world:bob")
+        return f"there are {swords} swords" if stored.get("world:alice") and swords != 1 else None
+
+    audit, faults = Audit(cluster, oneSword), Faults(cluster)
+    heroes = [join(cluster, name, SWORD) for name in ("Ann", "Ben")]
+
+    faults.start()
+    for hero in heroes * 15:
+        tap(cluster, hero, Action.USE)
+        hero.send(Drop(Item.SWORD))
+        cluster.advance(1)
+
+    assert faults.counts["kill"] > 0
+    assert audit.counts["save_player_data"] > 10
 
 
 def test_portal_leads_to_the_crypt_and_back_with_the_bag(cluster):

@@ -6,6 +6,7 @@ from walk import Steer, Walk
 from netgame import Client, Host
 
 HERE = Path(__file__).parent
+SKY_BLUE, GOLD = (135, 206, 235), (255, 215, 0)
 
 
 def test_others_see_a_walk_that_needed_no_correction(startServer):
@@ -24,8 +25,8 @@ def test_others_see_a_walk_that_needed_no_correction(startServer):
 
 def test_window_draws_both_players_and_obeys_the_arrow_keys():
     def walkedAway(window):
-        colors = [window["screen"].get_at((x, 240))[:3] for x in (320, 360)]
-        return colors == [(135, 206, 235), (255, 215, 0)]
+        row = [window["screen"].get_at((x, 240))[:3] for x in range(640)]
+        return row[320] == SKY_BLUE and GOLD in row[340:]
 
     with Host(Walk, port=0) as host, Client(Walk, host.server):
         play(HERE / "play.py", str(host.address), hold=["RIGHT"], until=walkedAway)

@@ -3,8 +3,9 @@
 from netgame.errors import SetupError
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.status.server import ServerStatus
 from netgame.tap.common import PluginOptions, globalReactor, loadCluster, oneLineErrors
-from netgame.tap.service import ListeningService
+from netgame.tap.service import ListeningService, statusAddress
 
 
 class Options(PluginOptions):
@@ -13,6 +14,7 @@ class Options(PluginOptions):
         ["name", None, None, "Which proxy to be, if there are several."],
         ["tunnel", None, None, "An endpoint for the tunnel, in place of the file's."],
         ["websocket", None, None, "An endpoint for WebSocket, in place of the file's."],
+        ["status", None, None, "HOST:PORT for metrics and health, in place of the file's."],
     ]
 
 
@@ -31,5 +33,8 @@ def makeService(options: Options) -> ListeningService:
         proxy.protocol = protocol or Ex0ProxyProtocol
         service = ListeningService(f"Proxy {own.name}", proxy, [proxy])
         tunnel, webSocket = options["tunnel"] or own.tunnel, options["websocket"] or own.websocket
-        service.listen(own.listen, f"{config.source}: proxies.{own.name}", tunnel, webSocket)
+        place = f"{config.source}: proxies.{own.name}"
+        service.listen(own.listen, place, tunnel, webSocket)
+        status = ServerStatus("proxy", own.name, proxy.lobby, proxy.traffic, link=proxy.link)
+        service.serveStatus(status, *statusAddress(options["status"], own.status, place), config.folder)
         return service

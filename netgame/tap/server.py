@@ -1,15 +1,17 @@
 """twistd ex0server"""
 
 import os
+from pathlib import Path
 
 from netgame.errors import SetupError
 from netgame.game.server.factory import MAX_PLAYERS
 from netgame.game.server.protocol import GameServerProtocol
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
+from netgame.status.server import ServerStatus
 from netgame.tap.alone import LoneServer
 from netgame.tap.common import PluginOptions, between, globalReactor, loadCluster, loadGame, oneLineErrors
-from netgame.tap.service import ListeningService
+from netgame.tap.service import ListeningService, statusAddress
 from netgame.zeus.config import DEFAULT_GAME
 
 #: The options of a lone server, by the names that LoneServer gives them.
@@ -30,6 +32,7 @@ class Options(PluginOptions):
         ["websocket", None, None, "An endpoint for WebSocket, such as tcp:25047."],
         ["config", None, None, "Be a shard of this cluster.yaml, in place of all the above."],
         ["name", None, None, "Which shard to be."],
+        ["status", None, None, "HOST:PORT for metrics and health; for a shard, in place of the file's."],
     ]
 
 
@@ -42,7 +45,13 @@ def _alone(options: Options) -> LoneServer:
     given = {keyword: options[name] for name, keyword in _ALONE.items() if options[name] is not None}
     given.setdefault("password", os.environ.get("NETGAME_PASSWORD") or None)
     [protocol] = options.protocols(GameServerProtocol)
-    return LoneServer(globalReactor(), loadGame(options["game"] or DEFAULT_GAME), protocol=protocol, **given)
+    game = loadGame(options["game"] or DEFAULT_GAME)
+    service = LoneServer(globalReactor(), game, protocol=protocol, **given)
+    server = service.server
+    link = server.link if isinstance(server, ShardServerFactory) else None
+    status = ServerStatus("server", game.__name__, server.lobby, service.front.traffic, server.stage, link)
+    service.serveStatus(status, *statusAddress(options["status"], None, ""), Path.cwd())
+    return service
 
 
 def _shard(options: Options) -> ListeningService:
@@ -64,5 +73,8 @@ def _shard(options: Options) -> ListeningService:
     )
     server.protocol = protocol
     service = ListeningService(f"Shard {own.name}", server, [server])
-    service.listen(own.listen, f"{config.source}: shards.{own.name}", None, None)
+    place = f"{config.source}: shards.{own.name}"
+    service.listen(own.listen, place, None, None)
+    status = ServerStatus("shard", own.name, server.lobby, server.traffic, server.stage, server.link)
+    service.serveStatus(status, *statusAddress(options["status"], own.status, place), config.folder)
     return service

@@ -1,6 +1,7 @@
 """A server or a proxy with its ports, as one service."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 from twisted.application.service import Service
@@ -9,6 +10,9 @@ from twisted.logger import Logger
 
 from netgame.address import Address
 from netgame.errors import SetupError
+from netgame.status.server import ServerStatus
+from netgame.status.site import StatusSite
+from netgame.tap.common import parseAddress
 from netgame.transport.listen import Listener, PacketFactory
 
 log = Logger("netgame")
@@ -17,6 +21,11 @@ log = Logger("netgame")
 class Part(Protocol):
     def start(self) -> None: ...
     def stop(self) -> Deferred[Any]: ...
+
+
+def statusAddress(option: str | None, configured: Address | None, place: str) -> tuple[Address | None, str]:
+    """`--status`, or else the `status` of the server at `place`; and which it was, for a SetupError."""
+    return (parseAddress(option, "--status"), "--status") if option else (configured, f"{place}.status")
 
 
 class ListeningService(Service):
@@ -41,6 +50,11 @@ class ListeningService(Service):
         except SetupError as error:
             self._listener.stop()
             raise SetupError(f"{place}: {error}; stop what uses it, or choose another") from None
+
+    def serveStatus(self, status: ServerStatus, address: Address | None, place: str, folder: Path) -> None:
+        """Given an address, serve the pages there until the other parts have stopped. Raises SetupError."""
+        if address is not None:
+            self.parts.insert(0, StatusSite(self.front.reactor, status.pages(), address, folder, place))
 
     def startService(self) -> None:
         super().startService()

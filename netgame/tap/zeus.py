@@ -8,8 +8,14 @@ from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.logger import Logger
 
+from netgame.address import Address
 from netgame.errors import SetupError
+from netgame.game.level import LevelFile
+from netgame.game.rules import Game
+from netgame.status.site import StatusSite
+from netgame.status.zeus import Outline, ZeusStatus
 from netgame.tap.common import PluginOptions, globalReactor, loadCluster, oneLineErrors
+from netgame.tap.service import statusAddress
 from netgame.zeus import Config, ZeusFactory, ZeusProtocol, ensureSecrets, openStore
 from netgame.zeus.config import ServerConfig
 
@@ -29,6 +35,7 @@ STARTER = """\
 
 zeus:
   address: 127.0.0.1:25040
+  # status: 127.0.0.1:25080    # a live map, for a browser
   store: zeus.db           # or postgresql://user:password@host/database
 
 worlds:
@@ -53,17 +60,25 @@ class Options(PluginOptions):
     optParameters = [
         ["config", None, None, f"The cluster's file. By default {DEFAULT_CONFIG}, written if it is absent."],
         ["address", None, None, "Which of the addresses in zeus.address to be, if there are several."],
+        ["status", None, None, "HOST:PORT for the status page, in place of the file's."],
     ]
 
 
 class ZeusService(Service):
     """Binds its port when it is made, to fail early."""
 
-    def __init__(self, factory: ZeusFactory, server: ServerConfig, path: Path) -> None:
+    def __init__(self, factory: ZeusFactory, server: ServerConfig, path: Path, status: ZeusStatus) -> None:
         self.factory = factory
         self.server = server
         self._path = path.absolute()
         self._port = factory.listen(server)
+        self._status = status
+        self._site: StatusSite | None = None
+
+    def serveStatus(self, address: Address | None, place: str) -> None:
+        if address is not None:
+            zeus = self.factory
+            self._site = StatusSite(zeus.reactor, self._status.pages(), address, zeus.config.folder, place)
 
     def startService(self) -> None:
         super().startService()
@@ -72,31 +87,46 @@ class ZeusService(Service):
             signal.signal(signal.SIGHUP, lambda *_: self.factory.reactor.callFromThread(self.reload))
         security = " (TLS)" if self.factory.config.zeus.usesTls(self.server) else ""
         log.info("Zeus listens on {address}{security}", address=self.server.listen, security=security)
+        if self._site:
+            self._site.start()
 
     def stopService(self) -> Deferred[Any]:
         super().stopService()
-        return maybeDeferred(self._port.stopListening).addCallback(lambda _: self.factory.stop())
+        return Deferred.fromCoroutine(self._stop())
+
+    async def _stop(self) -> None:
+        if self._site:
+            await self._site.stop()
+        await maybeDeferred(self._port.stopListening)
+        await self.factory.stop()
 
     def reload(self) -> None:
         try:
-            config, _, _ = loadCluster(self._path)
+            config, game, levels = loadCluster(self._path)
             self.factory.reload(config, ensureSecrets(config))
         except SetupError as error:
             log.error("Kept the old configuration: {problem}", problem=str(error))
         else:
+            self._status.redraw(_outlines(game, levels))
             log.info("Reloaded {path}", path=self._path)
 
 
 def makeService(options: Options) -> ZeusService:
     with oneLineErrors():
         path = Path(options["config"]) if options["config"] else _defaultConfig()
-        config, _, _ = loadCluster(path)
+        config, game, levels = loadCluster(path)
         server = _chooseServer(config, options["address"])
         (protocol,) = options.protocols(ZeusProtocol, folder=config.folder)
         reactor = globalReactor()
         factory = ZeusFactory(reactor, config, openStore(reactor, config.zeus.store), ensureSecrets(config))
         factory.protocol = protocol or ZeusProtocol
-        return ZeusService(factory, server, path)
+        service = ZeusService(factory, server, path, ZeusStatus(factory, _outlines(game, levels)))
+        service.serveStatus(*statusAddress(options["status"], server.status, f"{config.source}: zeus"))
+        return service
+
+
+def _outlines(game: type[Game[Any, Any]], levels: dict[str, LevelFile]) -> dict[str, Outline]:
+    return {world: [] if file.level is None else game.outline(file.level) for world, file in levels.items()}
 
 
 def _defaultConfig() -> Path:

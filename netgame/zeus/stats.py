@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import deque
+from math import ceil
 
 from netgame.location import Location
 from netgame.zeus.messages import Part
@@ -26,6 +27,15 @@ class Durations:
         self.totalSeconds += seconds
         self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
         self.recent.append(seconds)
+
+    def report(self) -> dict[str, float | None]:
+        """The count of all, and percentiles of the latest."""
+        ordered = sorted(self.recent)
+        shares = {"p50": 0.5, "p99": 0.99, "max": 1.0}
+        return {"count": self.count} | {
+            name: ordered[ceil(share * len(ordered)) - 1] if ordered else None
+            for name, share in shares.items()
+        }
 
 
 class Report(Part, omit_defaults=False):

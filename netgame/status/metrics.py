@@ -1,0 +1,55 @@
+"""One scrape, in Prometheus's text format."""
+
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    SummaryMetricFamily,
+)
+from prometheus_client.utils import floatToGoString
+
+from netgame.status.site import Answer
+from netgame.zeus.stats import BUCKET_SECONDS, Durations
+
+PREFIX = "netgame_"
+
+#: One number, or one for each value of a label.
+Values = float | Mapping[str, float]
+
+
+class Scrape:
+    """Servers keep plain counts, which are read only here: nothing is added to a tick or a packet."""
+
+    def __init__(self) -> None:
+        self._families: list[Metric] = [*ProcessCollector(registry=None).collect()]
+
+    def gauge(self, name: str, meaning: str, values: Values, label: str = "") -> None:
+        self._add(GaugeMetricFamily(PREFIX + name, meaning, labels=[label] if label else []), values)
+
+    def counter(self, name: str, meaning: str, values: Values, label: str = "") -> None:
+        self._add(CounterMetricFamily(PREFIX + name, meaning, labels=[label] if label else []), values)
+
+    def summary(self, name: str, meaning: str, count: int, total: float) -> None:
+        self._families.append(SummaryMetricFamily(PREFIX + name, meaning, count, total))
+
+    def histogram(self, name: str, meaning: str, durations: Durations) -> None:
+        buckets = [*zip(map(floatToGoString, BUCKET_SECONDS), accumulate(durations.buckets), strict=True)]
+        self._families.append(HistogramMetricFamily(PREFIX + name, meaning, buckets, durations.totalSeconds))
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+    def answer(self) -> Answer:
+        return Answer(200, CONTENT_TYPE_PLAIN_0_0_4, generate_latest(self))
+
+    def _add(self, family: GaugeMetricFamily | CounterMetricFamily, values: Values) -> None:
+        if isinstance(values, Mapping):
+            for label, value in values.items():
+                family.add_metric([label], value)
+        else:
+            family.add_metric([], values)
+        self._families.append(family)

@@ -1,0 +1,85 @@
+"""The pages of a shard, a proxy or a lone server."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from netgame.game.server.lobby import Lobby
+from netgame.game.server.stage import Stage
+from netgame.status.metrics import Scrape
+from netgame.status.site import Answer, Pages
+from netgame.transport.channel import Traffic
+from netgame.wire.original import Status
+from netgame.zeus import ProxyProtocol, ShardProtocol
+
+
+@dataclass(frozen=True)
+class ServerStatus:
+    """A proxy has no `stage`, and a lone server without a store has no `link`."""
+
+    role: str
+    name: str
+    lobby: Lobby
+    traffic: Traffic
+    stage: Stage | None = None
+    link: ShardProtocol | ProxyProtocol | None = None
+
+    def pages(self) -> Pages:
+        return {
+            "/": lambda: Answer.json(self.report()),
+            "/status.json": lambda: Answer.json(self.report()),
+            "/metrics": self.metrics,
+            "/healthz": lambda: Answer.health(self.problem),
+        }
+
+    @property
+    def players(self) -> int:
+        if self.stage:
+            return len(self.stage.audience)
+        return sum(door.status is Status.IN_GAME for door in self.lobby.doors)
+
+    @property
+    def problem(self) -> str | None:
+        """Why a new player could not join, whatever the room."""
+        if self.link and not self.link.online:
+            return "no link to Zeus"
+        if isinstance(self.link, ShardProtocol) and not self.link.worldLoaded:
+            return "the world is not loaded"
+        return None
+
+    def report(self) -> dict[str, Any]:
+        traffic, stage, link = self.traffic, self.stage, self.link
+        report: dict[str, Any] = {
+            "role": self.role,
+            "name": self.name,
+            "problem": self.problem,
+            "players": self.players,
+            "received_bytes": traffic.bytesIn,
+            "sent_bytes": traffic.bytesOut,
+            "dropped_packets": traffic.dropped,
+        }
+        if stage:
+            report |= {"load": stage.load, "ticks": stage.ticks, "tick_seconds": stage.tickSeconds}
+        if isinstance(link, ShardProtocol):
+            report |= {
+                "draining": link.draining,
+                "freeze_seconds": link.freezeDurations.report(),
+                "save_seconds": link.saveDurations.report(),
+            }
+        return report
+
+    def metrics(self) -> Answer:
+        scrape, traffic, stage, link = Scrape(), self.traffic, self.stage, self.link
+        scrape.gauge("healthy", "1 while /healthz says ok.", self.problem is None)
+        scrape.gauge("players", "Players in the game on this process.", self.players)
+        scrape.counter("received_bytes", "Game traffic in.", traffic.bytesIn)
+        scrape.counter("sent_bytes", "Game traffic out.", traffic.bytesOut)
+        scrape.counter("dropped_packets", "Packets thrown away.", traffic.dropped, "reason")
+        if stage:
+            scrape.summary("tick_seconds", "Time spent in ticks.", stage.ticks, stage.tickSeconds)
+            scrape.gauge("tick_load", "The share of the last second spent in ticks.", stage.load)
+        if isinstance(link, ShardProtocol):
+            scrape.histogram(
+                "freeze_seconds", "From a freeze to the transfer's outcome.", link.freezeDurations
+            )
+            scrape.histogram("save_seconds", "From a save to Zeus's acknowledgement.", link.saveDurations)
+        return scrape.answer()

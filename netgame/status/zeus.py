@@ -1,0 +1,102 @@
+"""Zeus's pages: the live map, and the whole cluster in numbers."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib.resources import files
+from zlib import crc32
+
+import msgspec
+
+from netgame.status.metrics import Scrape
+from netgame.status.site import Answer, Pages
+from netgame.zeus import ZeusFactory
+from netgame.zeus.reasons import Reason
+from netgame.zeus.stats import COMMITTED
+
+Outline = Sequence[Sequence[tuple[float, float]]]
+
+STANDBY = "standby: another Zeus is active, or the store cannot be reached"
+
+_FILES = {
+    "index.html": "text/html; charset=utf-8",
+    "style.css": "text/css; charset=utf-8",
+    **dict.fromkeys(
+        ("app.js", "crowd.js", "map.js", "panels.js", "scenery.js"), "text/javascript; charset=utf-8"
+    ),
+}
+
+
+class ZeusStatus:
+    """`outlines` has each world's walls, from `Game.outline`."""
+
+    def __init__(self, zeus: ZeusFactory, outlines: Mapping[str, Outline]) -> None:
+        self._zeus = zeus
+        self._outlines: dict[str, Outline] = {}
+        self.redraw(outlines)
+
+    def redraw(self, outlines: Mapping[str, Outline]) -> None:
+        """Call it after a reload. Running shards keep their levels, so a known world keeps its walls."""
+        config = self._zeus.config
+        self._outlines = {name: self._outlines.get(name, outlines[name]) for name in config.worlds}
+        self._layout = Answer.json(
+            {
+                "worlds": [{"name": name, "outline": walls} for name, walls in self._outlines.items()],
+                "shards": [{"name": name, "region": shard.region} for name, shard in config.shards.items()],
+                "portals": config.portals,
+                "spawn": config.spawn,
+                "reasons": {reason.value: reason.text for reason in Reason},
+            }
+        )
+        self._layoutVersion = crc32(self._layout.body)
+
+    def pages(self) -> Pages:
+        folder = files("netgame.status") / "page"
+        fixed = {
+            f"/{name}".removesuffix("index.html"): partial(Answer, 200, kind, (folder / name).read_bytes())
+            for name, kind in _FILES.items()
+        }
+        return {
+            **fixed,
+            "/layout.json": lambda: self._layout,
+            "/positions.json": lambda: Answer.json(self._zeus.watch()),
+            "/status.json": self._status,
+            "/metrics": self._metrics,
+            "/healthz": lambda: Answer.health(self._problem),
+        }
+
+    @property
+    def _problem(self) -> str | None:
+        # The store's own words can quote its URL, so they stay in the log.
+        return None if self._zeus.active else STANDBY
+
+    def _status(self) -> Answer:
+        zeus = self._zeus
+        own = {
+            "problem": self._problem,
+            "layout": self._layoutVersion,
+            "transfer_seconds": zeus.transferDurations.report(),
+            "store_write_seconds": zeus.writeDurations.report(),
+        }
+        return Answer.json(msgspec.to_builtins(zeus.status()) | own)
+
+    def _metrics(self) -> Answer:
+        scrape, zeus, status = Scrape(), self._zeus, self._zeus.status()
+        # A standby knows nothing of the servers, and must not report them as down.
+        servers = status.servers if status.active else []
+        shards = [each for each in servers if each.role == "shard"]
+        scrape.gauge("healthy", "1 while /healthz says ok.", status.active)
+        for name, meaning, values in (
+            ("server_online", "1 while linked to Zeus.", {each.name: each.online for each in servers}),
+            ("server_draining", "1 while closed to players.", {each.name: each.draining for each in shards}),
+            ("server_players", "Players that it holds.", {each.name: each.players for each in servers}),
+            ("server_load", "Its tick load.", {each.name: each.load for each in servers if each.load}),
+        ):
+            scrape.gauge(name, meaning, values, "server")
+        scrape.gauge("cluster_players", "Players on all shards.", sum(each.players for each in shards))
+        scrape.counter(
+            "transfers", "Finished transfers.", {COMMITTED: 0} | status.transferOutcomes, "outcome"
+        )
+        scrape.counter("logins", "Finished logins.", {COMMITTED: 0} | status.loginOutcomes, "outcome")
+        scrape.histogram("transfer_seconds", "From the request to the commit.", zeus.transferDurations)
+        scrape.histogram("store_write_seconds", "One write of all that was waiting.", zeus.writeDurations)
+        return scrape.answer()

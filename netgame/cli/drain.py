@@ -1,0 +1,82 @@
+"""netgame drain"""
+
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from netgame.cli.operating import ask, configOption, jsonOption, report
+from netgame.zeus import Box, Config, OperatorError, OperatorProtocol, loadConfig
+from netgame.zeus.operator import DRAIN_SECONDS
+
+
+@click.command()
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Open the shard to players again.")
+@click.option("--force", is_flag=True, help="Close it although it has no spare.")
+@click.option(
+    "--timeout", type=click.FloatRange(0), default=DRAIN_SECONDS, show_default=True, help="Seconds."
+)
+@configOption
+@jsonOption
+def drain(name: str, undo: bool, force: bool, timeout: float, path: Path, asJson: bool) -> None:
+    """Move a shard's players to its spares, and send it no more.
+
+    A spare is a shard whose region overlaps. The shard stays closed, across restarts, until --undo.
+    """
+    config = loadConfig(path)
+    config.shard(name)
+    if undo:
+        ask(config, lambda zeus: zeus.undrain(name))
+        report(asJson, f"{name} takes players again.", shard=name, draining=False)
+        return
+
+    async def run(zeus: OperatorProtocol) -> int:
+        if not force:
+            await _requireSpare(zeus, config, name)
+        return await _empty(zeus, name, timeout)
+
+    left = ask(config, run)
+    if asJson or not left:
+        line = f"{name} is empty and can be stopped. Open it again with: netgame drain {name} --undo"
+        report(asJson, line, shard=name, draining=True, players=left)
+    if left:
+        raise SystemExit(
+            f"{name} is still draining, with {left} left after {timeout:g} s;"
+            " see netgame status for why, or add --undo"
+        )
+
+
+async def _requireSpare(zeus: OperatorProtocol, config: Config, name: str) -> None:
+    usable = {each.name for each in (await zeus.status()).servers if each.online and not each.draining}
+    region = config.shards[name].region
+    if not any(_overlap(region, config.shards[other].region) for other in usable & {*config.shards} - {name}):
+        raise OperatorError(
+            f"{name} has no spare online; start a shard whose region overlaps, or add --force"
+        )
+
+
+def _overlap(one: Box, other: Box) -> bool:
+    pairs = [(getattr(a, axis), getattr(b, axis)) for axis in "xyz" for a, b in ((one, other), (other, one))]
+    return one.world == other.world and all(
+        low is None or high is None or low < high for (low, _), (_, high) in pairs
+    )
+
+
+async def _empty(zeus: OperatorProtocol, name: str, timeout: float) -> int:
+    out, counts = Console(stderr=True), list[int]()
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=out, auto_refresh=False, transient=True, disable=not out.is_terminal
+    ) as bar:
+        task = bar.add_task(name, total=None)
+
+        def show(left: int) -> None:
+            line = f"{name}: {left} left"
+            if left and counts[-1:] != [left] and not out.is_terminal:
+                click.echo(line, err=True)
+            counts[:] = max([left, *counts]), left
+            bar.update(task, description=line, total=counts[0], completed=counts[0] - left, refresh=True)
+
+        return await zeus.drain(name, show, timeout)

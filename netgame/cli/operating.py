@@ -1,0 +1,69 @@
+"""What the operator's commands share: their options, the link to Zeus, and how they print."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeVar
+
+import click
+import msgspec
+from rich.console import Console
+
+from netgame.cli.interruptible import runInterruptibly
+from netgame.tap.common import globalReactor
+from netgame.text import printable
+from netgame.zeus import Config, OperatorError, OperatorFactory, OperatorProtocol, readSecret
+from netgame.zeus.config import OPERATOR
+
+MAX_ERROR_BYTES = 1000
+
+T = TypeVar("T")
+
+configOption = click.option(
+    "--config",
+    "path",
+    type=Path,
+    default="cluster.yaml",
+    envvar="NETGAME_CONFIG",
+    show_default=True,
+    show_envvar=True,
+    help="The cluster's file, with secrets/operator beside it.",
+)
+jsonOption = click.option("--json", "asJson", is_flag=True, help="Print JSON, for scripts.")
+
+
+def ask(config: Config, request: Callable[[OperatorProtocol], Awaitable[T]]) -> T:
+    """Run `request` on a link to the active Zeus. A failure ends the command with one line."""
+    secret, reactor = readSecret(config, OPERATOR), globalReactor()
+    factory = OperatorFactory(reactor, config, secret=secret)
+    results: list[T] = []
+
+    async def run() -> None:
+        factory.start()
+        try:
+            results.append(await request(factory.link))
+        finally:
+            await factory.stop()
+
+    try:
+        runInterruptibly(reactor, run())
+    except OperatorError as error:
+        raise SystemExit(printable(str(error), MAX_ERROR_BYTES)) from None
+    if not results:
+        raise SystemExit("interrupted; the request may have taken effect")
+    return results[0]
+
+
+def console() -> Console:
+    """Players choose their names, so no string is read as markup."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def printJson(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def report(asJson: bool, line: str, **facts: object) -> None:
+    if asJson:
+        printJson(facts)
+    else:
+        click.echo(line)

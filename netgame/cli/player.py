@@ -1,0 +1,103 @@
+"""netgame player"""
+
+import json
+from math import isfinite
+from pathlib import Path
+
+import click
+from rich.table import Column, Table
+
+from netgame.cli.operating import ask, configOption, console, jsonOption, printJson, report
+from netgame.errors import SetupError
+from netgame.location import Location
+from netgame.tap.common import loadCluster
+from netgame.zeus import loadConfig
+
+_who = click.argument("who")
+_message = click.option("--message", default="", help="What the player is told.")
+
+
+@click.group()
+def player() -> None:
+    """Show, move, kick, ban or unban a player.
+
+    WHO is a UUID, or a name that only one player has.
+    """
+
+
+@player.command()
+@_who
+@configOption
+@jsonOption
+def show(who: str, path: Path, asJson: bool) -> None:
+    """Show a player, online or not, as last saved."""
+    found = ask(loadConfig(path), lambda zeus: zeus.show(who))
+    if asJson:
+        printJson(found)
+        return
+    table = Table(Column(style="bold"), Column(overflow="fold"), show_header=False, box=None, pad_edge=False)
+    table.add_row("Name", found.name + " (a guest)" * found.guest)
+    table.add_row("UUID", found.player)
+    table.add_row("Online", f"on {found.shard}, through {found.proxy or 'no proxy'}" if found.shard else "no")
+    table.add_row("Saved at", _describe(found.loc) if found.loc else "nowhere yet")
+    table.add_row("Banned", "no" if found.banned is None else f"yes: {found.banned or 'no reason given'}")
+    # As ASCII, since the data may hold players' text with a terminal's control codes in it.
+    table.add_row("Data", json.dumps(found.data, indent=2))
+    console().print(table)
+
+
+# Otherwise a negative number is taken for an option.
+@player.command(context_settings={"ignore_unknown_options": True})
+@_who
+@click.argument("world")
+@click.argument("x", type=float)
+@click.argument("y", type=float)
+@click.argument("z", type=float, default=0.0)
+@configOption
+@jsonOption
+def move(who: str, world: str, x: float, y: float, z: float, path: Path, asJson: bool) -> None:
+    """Move a player who is online, to any shard."""
+    config, game, levels = loadCluster(path)
+    to = Location(world, x, y, z)
+    if world not in levels:
+        raise SetupError(f'no world named "{world}" (there are: {", ".join(levels)})')
+    if not (all(map(isfinite, (x, y, z))) and game.canStand(levels[world].level, x, y, z)):
+        raise SetupError(f"{_describe(to)} is inside a wall or off the level; choose another place")
+    ask(config, lambda zeus: zeus.move(who, to))
+    report(asJson, f"Moved {who} to {_describe(to)}.", player=who, moved=to)
+
+
+@player.command()
+@_who
+@_message
+@configOption
+@jsonOption
+def kick(who: str, message: str, path: Path, asJson: bool) -> None:
+    """Save and disconnect a player, who may come back."""
+    ask(loadConfig(path), lambda zeus: zeus.kick(who, message))
+    report(asJson, f"Kicked {who}.", player=who, kicked=True)
+
+
+@player.command()
+@_who
+@_message
+@configOption
+@jsonOption
+def ban(who: str, message: str, path: Path, asJson: bool) -> None:
+    """Kick a player, and refuse their logins from now on."""
+    ask(loadConfig(path), lambda zeus: zeus.ban(who, message))
+    report(asJson, f"Banned {who}.", player=who, banned=True)
+
+
+@player.command()
+@_who
+@configOption
+@jsonOption
+def unban(who: str, path: Path, asJson: bool) -> None:
+    """Let a banned player log in again."""
+    ask(loadConfig(path), lambda zeus: zeus.unban(who))
+    report(asJson, f"Unbanned {who}.", player=who, banned=False)
+
+
+def _describe(loc: Location) -> str:
+    return f"{loc.world} ({loc.x:g}, {loc.y:g}{f', {loc.z:g}' if loc.z else ''})"

@@ -1,0 +1,66 @@
+"""netgame status"""
+
+from pathlib import Path
+
+import click
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from netgame.cli.operating import ask, configOption, console, jsonOption, printJson
+from netgame.zeus import loadConfig
+from netgame.zeus.stats import COMMITTED, ServerReport, StatusReport
+
+SHOWN_TRANSFERS = 8
+
+
+@click.command()
+@configOption
+@jsonOption
+def status(path: Path, asJson: bool) -> None:
+    """Show a cluster's servers and latest transfers."""
+    cluster = ask(loadConfig(path), lambda zeus: zeus.status())
+    if asJson:
+        printJson(cluster)
+        return
+    players = sum(server.players for server in cluster.servers if server.role == "shard")
+    out = console()
+    out.print(f"Players: {players}")
+    for title, outcomes in (("Transfers", cluster.transferOutcomes), ("Logins", cluster.loginOutcomes)):
+        counts = [f"{count} {outcome}" for outcome, count in outcomes.items()]
+        out.print(f"{title}: {', '.join(counts) or 'none'}")
+    out.print(_servers(cluster))
+    if cluster.transfers:
+        out.print(_transfers(cluster))
+
+
+def _servers(cluster: StatusReport) -> Table:
+    numbers = Column("Players", justify="right"), Column("Tick load", justify="right")
+    table = Table("Server", "Role", "Address", "State", *numbers, box=box.SIMPLE_HEAD)
+    for each in cluster.servers:
+        load = "" if each.load is None else f"{each.load:.1%}"
+        table.add_row(each.name, each.role, each.address, _state(each), str(each.players), load)
+    return table
+
+
+def _state(server: ServerReport) -> Text:
+    if not server.online:
+        return Text("offline, draining" if server.draining else "offline", "red")
+    return Text("draining", "yellow") if server.draining else Text("online", "green")
+
+
+def _transfers(cluster: StatusReport) -> Table:
+    numbers = Column("Took", justify="right", no_wrap=True), Column("Ago", justify="right", no_wrap=True)
+    table = Table(
+        "Transfer", Column("Player", overflow="fold"), "Route", "Outcome", *numbers, box=box.SIMPLE_HEAD
+    )
+    for each in reversed(cluster.transfers[-SHOWN_TRANSFERS:]):
+        table.add_row(
+            each.id,
+            each.name,
+            f"{each.source or 'login'} > {each.target or 'nowhere'}",
+            Text(each.reason, "red") if each.reason else Text(COMMITTED, "green"),
+            f"{1000 * each.seconds:.0f} ms",
+            f"{cluster.time - each.time:.0f} s",
+        )
+    return table

@@ -1,17 +1,27 @@
-"""A bot that roams in long lines, and so crosses borders, steers round walls, and shoots at enemies."""
+"""A bot that walks from one half of the level to the other, keeps off walls, and shoots at enemies."""
 
 import math
 import random
 
 from netgame.ex0.client import Ex0ClientProtocol
-from netgame.ex0.movement import FORWARD, Move, Pose
+from netgame.ex0.movement import RUN_SPEED, Move, Pose
+from netgame.ex0.weapons import LAUNCHER, RIFLE
 from netgame.game import events
 from netgame.game.client.factory import GameClientFactory
 
-LOOK_AHEAD = 40.0
-SIGHT = 220.0
-AIM_ERROR = 0.25
-TURNS_PER_TICK = 0.005
+#: Each leg of the walk is the best of this many tries, and ends this far short of a wall.
+TRIES, LONGEST_LEG, CLEARANCE = 10, 300.0, 25.0
+#: A goal may be inside a wall, so near is enough, and it is given up after some legs.
+ARRIVED, LEGS_PER_GOAL = 80.0, 6
+#: Slower than this for so many ticks is stuck.
+CRAWL, STUCK_TICKS = 1.0, 8
+TURN_PER_TICK = 0.3
+SIGHT, ENEMIES_CONSIDERED = 260.0, 4
+AIM_ERROR = 0.12
+#: Bursts leave a person time to answer.
+BURST_SECONDS, PAUSE_SECONDS = 0.4, 0.8
+#: The chance in each tick of bringing out the launcher for one grenade.
+GRENADE_CHANCE = 0.001
 
 
 class Ex0Bot(Ex0ClientProtocol):
@@ -20,33 +30,91 @@ class Ex0Bot(Ex0ClientProtocol):
     def __init__(self, factory: GameClientFactory) -> None:
         super().__init__(factory)
         self.random = random.Random(factory.uuid)
-        self.heading = self.random.uniform(0, math.tau)
+        #: The way it walks, the way it looks, and the way to the enemy that it has in sight.
+        self.heading = self.facing = 0.0
+        self.aim: float | None = None
+        self._ticksLeft = self._slowTicks = self._legsLeft = 0
+        self._goal = (0.0, 0.0)
+        self._rhythm = self.random.uniform(0, BURST_SECONDS + PAUSE_SECONDS)
+        self._wanted = RIFLE
 
     def onEntered(self, event: events.Entered) -> None:
-        self.joinTeam(self.random.randrange(2))
+        if self.me.team is None:
+            teams = [player.team for player in self.world.players.values()]
+            self.joinTeam(min((0, 1), key=lambda team: teams.count(team) + self.random.random()))
+
+    def onSpawned(self, event: events.Spawned) -> None:
+        self._ticksLeft = self._legsLeft = 0
 
     def command(self) -> Move:
         pose: Pose = self.me.state
-        if self.random.random() < TURNS_PER_TICK:
-            self.heading = self.random.uniform(0, math.tau)
-        for _ in range(8):
-            ahead = LOOK_AHEAD * math.sin(self.heading), LOOK_AHEAD * math.cos(self.heading)
-            if not self.world.level.cast(pose.x, pose.y, *ahead):
-                break
-            self.heading = self.random.uniform(0, math.tau)
-        return Move(FORWARD, False, self.heading)
+        self._ticksLeft -= 1
+        self._slowTicks = self._slowTicks + 1 if math.hypot(pose.vx, pose.vy) < CRAWL else 0
+        if self._ticksLeft <= 0 or self._slowTicks > STUCK_TICKS:
+            self._startLeg(pose)
+        turn = math.remainder((self.heading if self.aim is None else self.aim) - self.facing, math.tau)
+        self.facing = (self.facing + max(-TURN_PER_TICK, min(TURN_PER_TICK, turn))) % math.tau
+        return walking(self.heading, self.facing)
 
     def tick(self) -> None:
-        pose, arsenal = self.me.state, self.soldier().arsenal
-        if pose is None or not self.shoots or self.time < arsenal.ready:
+        pose, soldier = self.me.state, self.soldier()
+        if pose is None or not (self.shoots and soldier.alive) or self.loading:
+            return
+        self.aim, arsenal = self._findEnemy(pose), soldier.arsenal
+        if self.random.random() < GRENADE_CHANCE:
+            self._wanted = LAUNCHER
+        if self.time < arsenal.ready:
             return
         arsenal.finish(self.time)
-        if not arsenal.rounds[arsenal.held]:
+        usable = [weapon for weapon in (RIFLE, LAUNCHER) if arsenal.rounds[weapon] or arsenal.clips[weapon]]
+        weapon = self._wanted if self._wanted in usable or not usable else usable[0]
+        if weapon != arsenal.held:
+            self.changeWeapon(weapon)
+        elif not arsenal.rounds[weapon]:
             self.reload()
-            return
-        for enemy in self.world.playing:
-            dx, dy = enemy.state.x - pose.x, enemy.state.y - pose.y
-            isTarget = enemy.team != self.me.team and self.soldier(enemy).alive and math.hypot(dx, dy) < SIGHT
-            if isTarget and not self.world.level.cast(pose.x, pose.y, dx, dy):
-                self.fire(math.atan2(dx, dy) + self.random.gauss(0, AIM_ERROR))
-                return
+        elif self._hasShot() and self.fire(self.facing + self.random.gauss(0, AIM_ERROR)):
+            self._wanted = RIFLE
+
+    def _hasShot(self) -> bool:
+        inBurst = (self.time + self._rhythm) % (BURST_SECONDS + PAUSE_SECONDS) < BURST_SECONDS
+        onTarget = (
+            self.aim is not None and abs(math.remainder(self.aim - self.facing, math.tau)) < AIM_ERROR * 2
+        )
+        return inBurst and onTarget
+
+    def _startLeg(self, pose: Pose) -> None:
+        dice, level = self.random, self.world.level
+        self._legsLeft -= 1
+        if self._legsLeft <= 0 or math.dist(self._goal, (pose.x, pose.y)) < ARRIVED:
+            left, bottom, right, top = level.bounds
+            middle = (left + right) / 2
+            self._goal = dice.uniform(middle, right if pose.x < middle else left), dice.uniform(bottom, top)
+            self._legsLeft = LEGS_PER_GOAL
+        legs = []
+        for _ in range(TRIES):
+            heading, length = dice.uniform(0, math.tau), dice.uniform(LONGEST_LEG / 3, LONGEST_LEG)
+            dx, dy = math.sin(heading), math.cos(heading)
+            if wall := level.cast(pose.x, pose.y, dx * length, dy * length):
+                length = length * wall[0] - CLEARANCE
+            miss = math.dist(self._goal, (pose.x + dx * length, pose.y + dy * length))
+            # Short legs come last, or it would dither behind a wall that hides the goal.
+            legs.append((length < 2 * CLEARANCE, miss, heading, length))
+        _, _, self.heading, length = min(legs)
+        self._ticksLeft, self._slowTicks = int(length / RUN_SPEED), 0
+
+    def _findEnemy(self, pose: Pose) -> float | None:
+        ways = [
+            (enemy.state.x - pose.x, enemy.state.y - pose.y)
+            for enemy in self.world.playing
+            if enemy.team != self.me.team and self.soldier(enemy).alive
+        ]
+        for dx, dy in sorted(ways, key=lambda way: math.hypot(*way))[:ENEMIES_CONSIDERED]:
+            if math.hypot(dx, dy) < SIGHT and not self.world.level.cast(pose.x, pose.y, dx, dy):
+                return math.atan2(dx, dy)
+        return None
+
+
+def walking(heading: float, facing: float, stealth: bool = False) -> Move:
+    """A move exactly along `heading`. Directions are in eighths, so it faces up to a sixteenth off."""
+    eighths = round((heading - facing) / (math.tau / 8))
+    return Move(eighths % 8, stealth, (heading - eighths * math.tau / 8) % math.tau)

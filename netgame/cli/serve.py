@@ -1,0 +1,32 @@
+"""netgame serve"""
+
+from typing import Any
+
+import click
+
+from netgame.game.server.factory import MAX_PLAYERS
+from netgame.game.server.protocol import GameServerProtocol
+from netgame.tap import alone
+from netgame.tap.common import loadClass, loadGame
+from netgame.transport.dial import DEFAULT_PORT
+from netgame.zeus.config import DEFAULT_GAME
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("game", default=DEFAULT_GAME)
+@click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="The TCP and UDP port.")
+@click.option("--interface", default="127.0.0.1", help="The address to listen on; :: for all.")
+@click.option("--level", metavar="NAME|FILE", help="A level's file, or the name of a bundled one.")
+@click.option("--max-players", "maxPlayers", type=click.IntRange(1, MAX_PLAYERS), default=16, help="Slots.")
+@click.option("--store", metavar="FILE", help="A SQLite file for players' and the world's data.")
+@click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="What players must give.")
+@click.option("--tunnel", metavar="ENDPOINT", help="Also serve the tunnel, at one such as tcp:25046.")
+@click.option("--websocket", metavar="ENDPOINT", help="Also serve WebSocket, at one such as tcp:25047.")
+@click.option("--protocol", metavar="MODULE:CLASS", help="A subclass of GameServerProtocol to run.")
+def serve(game: str, protocol: str | None, **options: Any) -> None:
+    """Run one game server.
+
+    GAME is module:Class, installed or in the current folder. The default is eX0.
+    """
+    subclass = loadClass(protocol, GameServerProtocol, "--protocol") if protocol else None
+    alone.serve(loadGame(game, "GAME"), protocol=subclass, **options)

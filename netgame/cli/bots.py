@@ -1,0 +1,132 @@
+"""netgame bots"""
+
+import json
+import math
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+from twisted.internet.task import deferLater
+
+from netgame.address import Reactor
+from netgame.cli.interruptible import runInterruptibly
+from netgame.cli.swarm import JOINS_PER_SECOND, Swarm
+from netgame.errors import SetupError
+from netgame.game.client.protocol import GameClientProtocol
+from netgame.tap.common import globalReactor, loadClass, loadGame
+from netgame.testing.impair import ImpairedReactor
+from netgame.testing.network import Conditions
+from netgame.zeus.config import DEFAULT_GAME
+
+REFRESH_SECONDS = 0.2
+MAX_BOTS = 10_000
+#: Above this share of a core, the gaps are as much the bots' as the server's.
+BUSY = 0.8
+
+_MS = click.IntRange(0, 5000)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("address", default="127.0.0.1:25045")
+@click.option("-n", "count", type=click.IntRange(1, MAX_BOTS), default=8, help="How many bots.")
+@click.option("--seconds", type=click.FloatRange(0), help="Stop this long after the last has joined.")
+@click.option("--latency", type=_MS, default=0, help="Milliseconds added to the round trip.")
+@click.option("--jitter", type=_MS, default=0, help="Milliseconds more or less, each way.")
+@click.option("--loss", type=click.FloatRange(0, 100), default=0, help="Percent of datagrams lost, each way.")
+@click.option("--light", is_flag=True, help="Neither decode the others nor shoot, so that more bots fit.")
+@click.option("--rate", type=click.IntRange(1), default=int(JOINS_PER_SECOND), help="Joins a second.")
+@click.option("--game", metavar="MODULE:CLASS", default=DEFAULT_GAME, help="The server's game.")
+@click.option("--protocol", metavar="MODULE:CLASS", help="Your bot, a subclass of GameClientProtocol.")
+@click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="The server's password.")
+@click.option("--levels", type=Path, default=".", help="The folder with an original server's levels.")
+@click.option("--json", "asJson", is_flag=True, help="Print the results as JSON.")
+def bots(address: str, count: int, seconds: float | None, asJson: bool, **given: Any) -> None:
+    """Send bots to a server, and report how they fared.
+
+    They play until Ctrl-C, or for --seconds. The exit status is 1 if any was refused or disconnected.
+    """
+    _allowFiles(2 * count + 64)
+    reactor = line = globalReactor()
+    if given["latency"] or given["jitter"] or given["loss"]:
+        conditions = Conditions(given["latency"] / 2000, given["jitter"] / 1000, given["loss"] / 100)
+        line = ImpairedReactor(reactor, conditions)
+    swarm = Swarm(
+        line,
+        loadGame(given["game"]),
+        address,
+        count,
+        protocol=given["protocol"] and loadClass(given["protocol"], GameClientProtocol, "--protocol"),
+        light=given["light"],
+        joinsPerSecond=given["rate"],
+        password=given["password"] or "",
+        levelFolder=given["levels"],
+    )
+    began, cpu = time.monotonic(), time.process_time()
+    runInterruptibly(reactor, _play(reactor, swarm, seconds))
+    took = time.monotonic() - began
+    report = swarm.report() | {"seconds": round(took, 1), "cpu": round((time.process_time() - cpu) / took, 2)}
+    if asJson:
+        click.echo(json.dumps(report, indent=2))
+    else:
+        Console().print(_table(report))
+    sys.exit(bool(report["failures"]))
+
+
+async def _play(reactor: Reactor, swarm: Swarm, seconds: float | None) -> None:
+    console, end = Console(stderr=True), math.inf
+    columns = BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    progress = Progress(
+        *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
+    )
+    # Were the task ever complete, its clock would stop.
+    task = progress.add_task("", total=swarm.count + 1e-9)
+    swarm.start()
+    try:
+        with progress:
+            while reactor.seconds() < end and len(swarm.gone) < swarm.count:
+                tally = swarm.tally
+                news = f"playing, {tally.transfers} transfers, {tally.failures.total()} failures"
+                progress.update(task, completed=swarm.playing, description=news, refresh=True)
+                await deferLater(reactor, REFRESH_SECONDS)
+                if seconds is not None and len(swarm.settled) == swarm.count:
+                    end = min(end, reactor.seconds() + seconds)
+    finally:
+        swarm.stop()
+
+
+def _table(report: dict[str, Any]) -> Table:
+    table = Table(title=f"{report['bots']} bots for {report['seconds']} s", show_header=False, min_width=40)
+    table.add_row("Joins", str(report["joins"]))
+    _addReasons(table, "Failures", report["failures"])
+    table.add_row("Transfers", str(report["transfers"]))
+    _addReasons(table, "Rejected transfers", report["rejected_transfers"])
+    gaps = [f"{name} {ms} ms" for name, ms in report["update_gap_ms"].items() if ms is not None]
+    table.add_row("Update gaps", ", ".join(gaps) or "no updates")
+    table.add_row("Prediction corrections", str(report["corrections"]))
+    advice = "; the gaps are partly its own, so use --light or several" * (report["cpu"] > BUSY)
+    table.add_row("This process", f"{report['cpu']:.0%} of a core{advice}")
+    return table
+
+
+def _addReasons(table: Table, title: str, reasons: dict[str, int]) -> None:
+    lines = [f"{count}: {reason}" for reason, count in sorted(reasons.items(), key=lambda each: -each[1])]
+    table.add_row(title, Text("\n".join(lines), "red") if lines else "0")
+
+
+def _allowFiles(wanted: int) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        except (ValueError, OSError):
+            raise SetupError(f"-n: that many bots need {wanted} open files; raise ulimit -n") from None

@@ -1,0 +1,174 @@
+"""Many bots on one reactor, and what they measure."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from twisted.internet.interfaces import IDelayedCall
+
+from netgame.address import Address, Reactor
+from netgame.ex0 import Ex0, Ex0Bot
+from netgame.game import events
+from netgame.game.client.factory import GameClientFactory
+from netgame.game.client.protocol import GameClientProtocol
+from netgame.game.rules import Game
+from netgame.text import printable
+from netgame.transport.dial import Dialer
+from netgame.transport.listen import PacketFactory
+from netgame.wire.original import Status
+
+JOINS_PER_SECOND = 50.0
+MAX_REASONS = 20
+MAX_GAP_MS = 10_000
+NAMES = ("Ajax", "Circe", "Hector", "Iris", "Leda", "Nestor", "Orion", "Pallas", "Rhea", "Talos", "Thetis")
+
+
+class Gaps:
+    """Durations, counted by the millisecond. Those over MAX_GAP_MS share a bucket."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[int] = Counter()
+        self._longest = 0
+
+    def add(self, seconds: float) -> None:
+        ms = round(seconds * 1000)
+        self._counts[min(ms, MAX_GAP_MS)] += 1
+        self._longest = max(self._longest, ms)
+
+    def percentile(self, percent: float) -> int | None:
+        ordered, wanted = sorted(self._counts), self._counts.total() * percent / 100
+        reached = accumulate(self._counts[ms] for ms in ordered)
+        return next((ms for ms, count in zip(ordered, reached, strict=True) if count >= wanted), None)
+
+    def summary(self) -> dict[str, int | None]:
+        longest = self._longest if self._counts else None
+        return {"p50": self.percentile(50), "p99": self.percentile(99), "max": longest}
+
+
+@dataclass
+class Tally:
+    """`failures` counts every connection that was refused, broken or never made."""
+
+    joins: int = 0
+    transfers: int = 0
+    corrections: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+    rejections: Counter[str] = field(default_factory=Counter)
+    gaps: Gaps = field(default_factory=Gaps)
+
+
+class Swarm:
+    """`count` players with throwaway keys. `options` are GameClientFactory's. Raises SetupError.
+
+    `light` bots neither decode the others nor shoot. With no `protocol`, eX0 gets Ex0Bot, and any other game
+    gets bots that join a team and stand still. Replace `tally` to start measuring afresh.
+    """
+
+    def __init__(
+        self,
+        reactor: Reactor,
+        game: type[Game[Any, Any]],
+        server: str | Address | PacketFactory,
+        count: int,
+        *,
+        protocol: type[GameClientProtocol] | None = None,
+        light: bool = False,
+        joinsPerSecond: float = JOINS_PER_SECOND,
+        **options: Any,
+    ) -> None:
+        Dialer.to(reactor, server)
+        self.count = count
+        self.tally = Tally()
+        self.bots: list[GameClientFactory] = []
+        #: The bots that have joined or failed at least once, and those that have stopped trying.
+        self.settled: set[GameClientFactory] = set()
+        self.gone: set[GameClientFactory] = set()
+        self._reactor, self._game, self._server, self._options = reactor, game, server, options
+        self._interval = 1 / joinsPerSecond
+        self._timer: IDelayedCall | None = None
+        chosen = protocol or (Ex0Bot if issubclass(game, Ex0) else None)
+        self._picksTeams = chosen is None and bool(game.teams)
+        base = chosen or game.clientProtocol or GameClientProtocol
+        lightness = {"watchesOthers": False, "shoots": False} if light else {}
+        bases = (_Measured,) if base is GameClientProtocol else (_Measured, base)
+        self._protocol = type(base.__name__, bases, {"_swarm": self, **lightness})
+
+    @property
+    def playing(self) -> int:
+        return sum(bot.connection.status is Status.IN_GAME for bot in self.bots)
+
+    def start(self) -> None:
+        if len(self.bots) < self.count:
+            self._timer = self._reactor.callLater(self._interval, self.start)
+            self._add()
+
+    def stop(self) -> None:
+        if self._timer is not None and self._timer.active():
+            self._timer.cancel()
+        for bot in self.bots:
+            bot.stop()
+
+    def report(self) -> dict[str, Any]:
+        """Plain facts, for JSON."""
+        tally = self.tally
+        return {
+            "bots": self.count,
+            "joins": tally.joins,
+            "failures": dict(tally.failures),
+            "transfers": tally.transfers,
+            "rejected_transfers": dict(tally.rejections),
+            "update_gap_ms": tally.gaps.summary(),
+            "corrections": tally.corrections,
+        }
+
+    def _add(self) -> None:
+        lap, index = divmod(len(self.bots), len(NAMES))
+        name = f"{NAMES[index]} {lap + 1}" if lap else NAMES[index]
+        key = Ed25519PrivateKey.generate()
+        bot = GameClientFactory(self._reactor, self._game, name, key=key, **self._options)
+        bot.protocol = self._protocol
+        bot.listeners.append(lambda event: self._count(bot, event))
+        self.bots.append(bot)
+        bot.connect(self._server)
+
+    def _count(self, bot: GameClientFactory, event: object) -> None:
+        match event:
+            case events.Entered():
+                self.tally.joins += 1
+                self.settled.add(bot)
+                if self._picksTeams:
+                    bot.connection.joinTeam(self.tally.joins % len(self._game.teams))
+            case events.WorldEntered():
+                connection: Any = bot.connection
+                self.tally.transfers += connection._hasArrived
+                connection._hasArrived = True
+            case events.TransferRejected(reason):
+                _note(self.tally.rejections, reason)
+            case events.Disconnected(reason, retrying):
+                _note(self.tally.failures, reason)
+                self.settled.add(bot)
+                if not retrying:
+                    self.gone.add(bot)
+
+
+class _Measured(GameClientProtocol):
+    _swarm: Swarm
+    _hasArrived = False
+    _updatedAt: float | None = None
+    _counted = 0
+
+    def updated(self) -> None:
+        tally, now = self._swarm.tally, self.factory.reactor.seconds()
+        if self._updatedAt is not None:
+            tally.gaps.add(now - self._updatedAt)
+        tally.corrections += self.corrections - self._counted
+        self._updatedAt, self._counted = now, self.corrections
+        super().updated()
+
+
+def _note(reasons: Counter[str], reason: str) -> None:
+    """A server chooses these words, so there is a limit to how many are kept."""
+    reason = printable(reason, 200)
+    reasons[reason if reason in reasons or len(reasons) < MAX_REASONS else "other reasons"] += 1

@@ -1,0 +1,153 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from twisted.internet.protocol import Factory, Protocol
+
+from netgame import Host
+from netgame.address import Address
+from netgame.cli.swarm import MAX_GAP_MS, Gaps, Swarm
+from netgame.ex0 import Ex0
+from netgame.testing import Conditions
+from netgame.testing.impair import ImpairedReactor
+from netgame.transport.udp import UdpSocket
+
+OWN_BOT = """
+from netgame import Ex0ClientProtocol
+from netgame.ex0 import Ex0
+
+class Mod(Ex0): ...
+
+class Idler(Ex0ClientProtocol):
+    def onEntered(self, event):
+        self.joinTeam(1)
+"""
+
+
+@pytest.fixture
+def runBots(tmp_path):
+    """Run the command against a Host, which is polled meanwhile. With `until`, press Ctrl-C then."""
+
+    def run(host, *arguments, until=None):
+        command = [sys.executable, "-m", "netgame", "bots", str(host.address), *arguments]
+        deadline = time.monotonic() + 40
+        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                while process.poll() is None:
+                    assert time.monotonic() < deadline
+                    host.poll()
+                    if until and until():
+                        process.send_signal(signal.SIGINT)
+                        until = None
+                    time.sleep(0.005)
+                return process.returncode, process.stdout.read()
+            finally:
+                process.kill()
+
+    return run
+
+
+def test_bots_play_over_a_bad_line_and_write_no_profiles(runBots, tmp_path, monkeypatch):
+    monkeypatch.setenv("NETGAME_PROFILES", str(tmp_path / "profiles"))
+    with Host(Ex0, port=0) as host:
+        line = ["--latency", "40", "--jitter", "10", "--loss", "5"]
+        status, output = runBots(host, "-n", "3", "--seconds", "0.5", "--json", *line)
+
+    report = json.loads(output)
+    assert (status, report["joins"], report["failures"]) == (0, 3, {})
+    assert report["update_gap_ms"].keys() == {"p50", "p99", "max"}
+    assert not (tmp_path / "profiles").exists()
+
+
+def test_own_bots_report_on_ctrl_c(runBots, tmp_path):
+    (tmp_path / "mine.py").write_text(OWN_BOT)
+    with Host(Ex0, port=0) as host:
+        status, output = runBots(
+            host,
+            *("-n", "2", "--game", "mine:Mod", "--protocol", "mine:Idler"),
+            until=lambda: [player.team for player in host.world.playing] == [1, 1],
+        )
+
+    assert status == 0
+    assert "2 bots for" in output and "Update gaps" in output
+
+
+def test_refused_bots_fail_the_run_with_their_reason(runBots):
+    with Host(Ex0, port=0, password="sesame") as host:
+        status, output = runBots(host, "-n", "2")
+
+    assert status == 1
+    assert "2: the password is missing or wrong" in output
+
+
+def test_light_swarm_counts_the_transfers_that_zeus_made(startCluster):
+    cluster = startCluster(Ex0)
+    line = ImpairedReactor(cluster.network.process("bots"), Conditions(0.075, 0.015, 0.05), seed=1)
+    swarm = Swarm(line, Ex0, cluster.address, 4, light=True)
+
+    swarm.start()
+    cluster.runUntil(lambda: swarm.tally.transfers >= 8, timeout=120)
+
+    swarm.stop()
+    report = swarm.report()
+    assert (report["joins"], report["failures"], report["corrections"]) == (4, {}, 0)
+    assert sum(each.source is not None for each in cluster.zeus.recentTransfers) >= 8
+    assert 40 <= report["update_gap_ms"]["p50"] <= 60
+    assert all(bot.connection.me.latency > 0.11 for bot in swarm.bots)
+    assert not any(bot.connection.replica.histories or bot.connection.shots for bot in swarm.bots)
+
+
+def test_gaps_give_percentiles_in_bounded_memory():
+    gaps = Gaps()
+    assert gaps.summary() == {"p50": None, "p99": None, "max": None}
+
+    for seconds in [0.05] * 98 + [0.2, 60.0]:
+        gaps.add(seconds)
+
+    assert gaps.summary() == {"p50": 50, "p99": 200, "max": 60_000}
+    assert gaps.percentile(100) == MAX_GAP_MS
+
+
+def test_bad_line_loses_and_reorders_datagrams(network):
+    heard = []
+    UdpSocket(network.process("server"), 9, "127.0.0.1", lambda data, address: heard.append(data[0]))
+    line = ImpairedReactor(network.process("client"), Conditions(0.1, 0.02, 0.25), seed=1)
+    sender = UdpSocket(line, 0, "127.0.0.1", print)
+
+    for number in range(200):
+        sender.sendto(bytes([number]), ("127.0.0.1", 9))
+    network.advance(0.07)
+    assert not heard
+    network.advance(0.1)
+
+    assert 120 < len(heard) < 180 and heard != sorted(heard)
+
+
+def test_bad_line_only_delays_a_stream_and_its_end(network):
+    heard = []
+
+    class Listener(Protocol):
+        def dataReceived(self, data):
+            heard.extend(data)
+
+        def connectionLost(self, reason):
+            heard.append("end")
+
+    class Talker(Protocol):
+        def connectionMade(self):
+            for number in range(200):
+                self.transport.write(bytes([number]))
+            self.transport.loseConnection()
+
+    network.process("server").listenTCP(9, Factory.forProtocol(Listener), interface="127.0.0.1")
+    line = ImpairedReactor(network.process("client"), Conditions(0.1, 0.02, 0.25), seed=1)
+
+    Address("127.0.0.1", 9).endpoint(line).connect(Factory.forProtocol(Talker))
+    network.advance(0.07)
+    assert not heard
+    network.advance(0.1)
+
+    assert heard == [*range(200), "end"]

@@ -1,0 +1,183 @@
+"""netgame demo"""
+
+import math
+import socket
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from shutil import which
+
+import click
+from rich.console import Console
+from rich.text import Text
+from twisted.internet.task import deferLater
+
+from netgame.address import Reactor
+from netgame.cli.children import Children
+from netgame.cli.interruptible import runInterruptibly
+from netgame.cli.swarm import Swarm
+from netgame.errors import SetupError
+from netgame.ex0 import Ex0
+from netgame.tap.common import globalReactor
+from netgame.text import printable
+from netgame.transport.dial import DEFAULT_PORT
+from netgame.zeus import Config, OperatorFactory, OperatorProtocol, ensureSecrets, loadConfig
+from netgame.zeus.operator import OperatorError
+from netgame.zeus.stats import StatusReport, TransferReport
+
+STATUS_PORT = 25080
+START_SECONDS = 60.0
+POLL_SECONDS = 0.2
+COLOURS = {"alice": "cyan", "bob": "yellow", "carol": "magenta"}
+
+CLUSTER = """\
+max_players: 64
+zeus: {{address: "127.0.0.1:{zeus}", status: "127.0.0.1:{status}"}}
+worlds:
+  overworld: {{level: arena}}
+  cellar: {{level: cellar}}
+spawn: {{world: overworld, x: -40, y: 0}}
+shards:
+  alice: {{address: "127.0.0.1:{alice}", region: {{world: overworld, x: [null, 0]}}}}
+  bob: {{address: "127.0.0.1:{bob}", region: {{world: overworld, x: [0, null]}}}}
+  carol: {{address: "127.0.0.1:{carol}", region: {{world: cellar}}}}
+portals:
+  - from: {{world: overworld, x: [360, 420], y: [-90, 90]}}
+    to: {{world: cellar, x: 0, y: -100}}
+  - from: {{world: cellar, x: [-60, 60], y: [120, 200]}}
+    to: {{world: overworld, x: -370, y: 0}}
+proxies:
+  gate: {{address: "127.0.0.1:{gate}"}}
+"""
+
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--bots", type=click.IntRange(0, 48), default=12, help="How many bots play.")
+@click.option("--seconds", type=click.FloatRange(0), help="Stop this long after the cluster is up.")
+@click.option("--port", type=_PORT, default=DEFAULT_PORT, help="For players, if it is free.")
+@click.option("--status-port", "statusPort", type=_PORT, default=STATUS_PORT, help="For the map, likewise.")
+def demo(bots: int, seconds: float | None, port: int, statusPort: int) -> None:
+    """Run a whole cluster with bots, until Ctrl-C."""
+    reactor, console = globalReactor(), Console(highlight=False, soft_wrap=True)
+    console.print("Starting Zeus, three shards and a proxy...")
+    with Children() as children:
+        ports = _freePorts(gate=port, status=statusPort, zeus=0, alice=0, bob=0, carol=0)
+        path = children.folder / "cluster.yaml"
+        path.write_text(CLUSTER.format(**ports), "utf-8")
+        config = loadConfig(path)
+        ensureSecrets(config)
+        children.start("zeus", "zeus", "--config", path.name)
+        for plugin, names in (("ex0server", config.shards), ("ex0proxy", config.proxies)):
+            for name in names:
+                children.start(name, plugin, "--config", path.name, "--name", name)
+        show = _Show(reactor, console, children, config, ports)
+        runInterruptibly(reactor, show.run(bots, math.inf if seconds is None else seconds))
+    console.print(f"\nStopped, after {show.crossings} crossings.")
+
+
+class _Show:
+    def __init__(
+        self, reactor: Reactor, console: Console, children: Children, config: Config, ports: dict[str, int]
+    ) -> None:
+        self._reactor, self._console, self._children, self._ports = reactor, console, children, ports
+        self._operator = OperatorFactory(reactor, config)
+        self._shown: set[str] = set()
+        self.crossings = 0
+
+    async def run(self, bots: int, seconds: float) -> None:
+        swarm = Swarm(self._reactor, Ex0, f"127.0.0.1:{self._ports['gate']}", bots, patient=True)
+        self._operator.start()
+        try:
+            await self._clusterIsUp()
+            self._introduce()
+            swarm.start()
+            end = self._reactor.seconds() + seconds
+            while self._reactor.seconds() < end:
+                if status := await self._poll():
+                    self._showNew(status.transfers)
+        finally:
+            swarm.stop()
+            self._operator.stop()
+
+    async def _poll(self) -> StatusReport | None:
+        await deferLater(self._reactor, POLL_SECONDS)
+        self._children.check()
+        link: OperatorProtocol = self._operator.link
+        with suppress(OperatorError):
+            return await link.status() if link.online else None
+        return None
+
+    async def _clusterIsUp(self) -> None:
+        deadline, missing = self._reactor.seconds() + START_SECONDS, set(self._children.processes)
+        while missing:
+            if self._reactor.seconds() > deadline:
+                late = ", ".join(sorted(missing))
+                raise SetupError(
+                    f"{late}: not up after {START_SECONDS:g} s; try when the machine is less busy"
+                )
+            if status := await self._poll():
+                missing -= {"zeus", *(server.name for server in status.servers if server.online)}
+
+    def _introduce(self) -> None:
+        say, ports = self._console.print, self._ports
+        jobs = {
+            "zeus": "keeps players' data and moves them between shards",
+            "alice": "runs the west of the arena",
+            "bob": "runs the east; a portal at its far end leads to the cellar",
+            "carol": "runs the cellar; a portal in its north alcove leads back",
+            "gate": "is the proxy that players stay connected to",
+        }
+        say()
+        for name, process in self._children.processes.items():
+            say(
+                Text.assemble(
+                    (f"  {name:6}", COLOURS.get(name, "bold")), (f"pid {process.pid:<8}", "dim"), jobs[name]
+                )
+            )
+        # Under `make demo` the command is in a virtual environment that nobody has activated.
+        command = "netgame" if which("netgame") else str(Path(sys.executable).with_name("netgame"))
+        say()
+        say(Text.assemble("  Watch  ", (f"http://127.0.0.1:{ports['status']}/", "bold green")))
+        say(Text.assemble("  Join   ", (f"{command} play 127.0.0.1:{ports['gate']}", "bold green")))
+        say(Text(f"  Files  {self._children.folder} (cluster.yaml and the logs)"))
+        say("  Stop   Ctrl-C\n")
+
+    def _showNew(self, transfers: list[TransferReport]) -> None:
+        for transfer in transfers:
+            if transfer.id in self._shown or transfer.source is None:
+                continue
+            self.crossings += transfer.reason is None
+            source, target = transfer.source, transfer.target or "?"
+            outcome = (
+                (transfer.reason, "red") if transfer.reason else (f"{transfer.seconds * 1000:.0f} ms", "dim")
+            )
+            self._console.print(
+                Text.assemble(
+                    f"  {printable(transfer.name, 32):12} ",
+                    (f"{source:>5}", COLOURS.get(source, "")),
+                    " -> ",
+                    (f"{target:7}", COLOURS.get(target, "")),
+                    outcome,
+                )
+            )
+        self._shown = {transfer.id for transfer in transfers}
+
+
+def _freePorts(**preferred: int) -> dict[str, int]:
+    """For each name a different port, free for both TCP and UDP: the preferred one if it is."""
+    ports: dict[str, int] = {}
+    with ExitStack() as held:
+        for name, wish in preferred.items():
+            for port in (wish, *[0] * 20):
+                with suppress(OSError):
+                    port = held.enter_context(socket.create_server(("127.0.0.1", port))).getsockname()[1]
+                    held.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+                    ports[name] = port
+                    break
+            else:
+                raise SetupError(
+                    "127.0.0.1: no port can be bound; check the firewall and the loopback device"
+                )
+    return ports

@@ -1,0 +1,102 @@
+"""What stays at the edges of the screen: health, ammunition, chat, and the crosshair."""
+
+import math
+from collections import deque
+
+import pygame
+from pygame import Rect, Surface, Vector2
+
+from netgame.ex0.client import Ex0ClientProtocol
+from netgame.ex0.soldier import FULL_HEALTH, Soldier
+from netgame.ex0.weapons import WEAPONS, Arsenal
+from netgame.ex0.window import paint
+from netgame.game.events import ChatLine
+
+MARGIN = 16
+CHAT_LINES, CHAT_SECONDS, CHAT_PIXELS = 6, 12.0, 460
+
+
+class Chat:
+    def __init__(self) -> None:
+        self.lines: deque[tuple[float, str, paint.Rgb, str]] = deque(maxlen=CHAT_LINES)
+
+    def add(self, line: ChatLine, now: float) -> None:
+        name, team = (f"{line.player.name}: ", line.player.team) if line.player else ("", None)
+        self.lines.append((now, name, paint.teamColour(team), line.text))
+
+    def draw(self, screen: Surface, draft: str | None, now: float) -> None:
+        bottom = screen.height - 100
+        if draft is not None:
+            bottom = _chatRow(screen, bottom, "Say: ", paint.GOLD, draft + "_")
+        for time, name, colour, text in reversed(self.lines):
+            if draft is not None or now - time < CHAT_SECONDS:
+                bottom = _chatRow(screen, bottom, name, colour, text)
+
+
+def _chatRow(screen: Surface, bottom: int, name: str, colour: paint.Rgb, text: str) -> int:
+    who = paint.lettering(name, 21, colour)
+    words = paint.lettering(text, 21, paint.INK if name else paint.DIM, CHAT_PIXELS)
+    box = Rect(MARGIN, 0, who.width + words.width + 20, words.height + 10).move_to(bottom=bottom)
+    paint.panel(screen, box, paint.NIGHT, 180)
+    screen.blits([(who, box.move(10, 6)), (words, box.move(10 + who.width, 6))])
+    return box.top - 3
+
+
+def drawStatus(screen: Surface, client: Ex0ClientProtocol) -> None:
+    box = Rect(0, MARGIN, 170, 40).move_to(centerx=screen.width // 2)
+    paint.panel(screen, box)
+    for team, side in ((0, -1), (1, 1)):
+        kills = sum(client.soldier(each).kills for each in client.world.players.values() if each.team == team)
+        paint.write(
+            screen, str(kills), 34, paint.teamColour(team), center=(box.centerx + side * 52, box.centery + 1)
+        )
+    paint.write(screen, "KILLS", 17, paint.DIM, center=box.center)
+    paint.write(screen, f"{client.me.latency * 1000:.0f} ms", 19, paint.DIM, topleft=(MARGIN, MARGIN))
+    keys = "Tab  scores      Enter  chat      Esc  menu"
+    paint.write(screen, keys, 18, paint.DIM, midbottom=(screen.width / 2, screen.height - MARGIN))
+    if client.me.team is not None:
+        soldier = client.soldier()
+        _drawHealth(screen, soldier)
+        _drawWeapon(screen, soldier.arsenal, client.time)
+        if not soldier.alive:
+            middle = Vector2(screen.size) / 2
+            paint.write(screen, "You are down", 52, paint.RED, center=middle - (0, 110))
+            paint.write(screen, "Back in a moment", 24, center=middle - (0, 74))
+
+
+def drawCrosshair(screen: Surface, at: Vector2) -> None:
+    for degrees in range(0, 360, 90):
+        way = Vector2(1, 0).rotate(degrees)
+        pygame.draw.line(screen, paint.INK, at + way * 5, at + way * 11, 2)
+
+
+def _drawHealth(screen: Surface, soldier: Soldier) -> None:
+    box = Rect(MARGIN, screen.height - MARGIN - 68, 250, 68)
+    colour = paint.GREEN if soldier.health > 60 else paint.GOLD if soldier.health > 30 else paint.RED
+    paint.panel(screen, box)
+    paint.write(screen, "HEALTH", 18, paint.DIM, topleft=(box.left + 16, box.top + 22))
+    paint.write(screen, str(math.ceil(soldier.health)), 42, colour, topright=(box.right - 16, box.top + 10))
+    paint.bar(
+        screen, Rect(box.left + 16, box.bottom - 22, box.width - 32, 8), soldier.health / FULL_HEALTH, colour
+    )
+
+
+def _drawWeapon(screen: Surface, arsenal: Arsenal, now: float) -> None:
+    box = Rect(screen.width - MARGIN - 290, screen.height - MARGIN - 68, 290, 68)
+    weapon, rounds = WEAPONS[arsenal.held], arsenal.rounds[arsenal.held]
+    title, share, colour = weapon.name.upper(), rounds / weapon.rounds, paint.GOLD
+    if now < arsenal.ready and (wait := arsenal.ready - arsenal.began) > 0.5:
+        title, share, colour = (
+            "RELOADING" if arsenal.reloading else title,
+            (now - arsenal.began) / wait,
+            paint.DIM,
+        )
+    paint.panel(screen, box)
+    paint.write(screen, title, 18, paint.DIM, topleft=(box.left + 16, box.top + 22))
+    clips = paint.write(
+        screen, f" ×{arsenal.clips[arsenal.held]}", 24, paint.DIM, topright=(box.right - 16, box.top + 19)
+    )
+    paint.write(
+        screen, str(rounds), 42, paint.INK if rounds else paint.RED, topright=(clips.left, box.top + 10)
+    )
+    paint.bar(screen, Rect(box.left + 16, box.bottom - 22, box.width - 32, 8), share, colour)

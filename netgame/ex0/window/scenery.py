@@ -1,0 +1,123 @@
+"""The level: its floor, the light and shadow on it, its walls, and its small map."""
+
+from collections.abc import Sequence
+
+import pygame
+from pygame import FRect, Rect, Surface, Vector2
+
+from netgame.ex0.level import Contour, Level
+from netgame.ex0.window import paint
+from netgame.ex0.window.camera import Camera
+
+FLOOR, TILE, SEAM = (68, 85, 116), (73, 91, 123), (92, 112, 148)
+WALL, RIM = (13, 17, 28), (120, 160, 214)
+LIT, UNLIT, SHADOW = (255, 250, 240), (140, 146, 166), (108, 114, 136)
+TILE_UNITS = 40
+MAP_PIXELS = 170
+_CLEAR = (255, 0, 255)
+
+
+class Scenery:
+    """For one level in one size of window."""
+
+    def __init__(self, level: Level, camera: Camera, size: tuple[int, int]) -> None:
+        self.level, self.size = level, size
+        self._camera = camera
+        depths = [_depth(contour, level.contours) for contour in level.contours]
+        #: Outermost first, each with whether it holds floor.
+        self._shapes = [
+            (each, depth % 2 == 0) for depth, each in sorted(zip(depths, level.contours, strict=True))
+        ]
+        self._boxes = [_box(contour) for contour, _ in self._shapes]
+        self._tile = max(2, round(TILE_UNITS * camera.scale))
+        self._floor = self._layFloor()
+        self._lamp = paint.gradient(round(camera.middle.length()), LIT, UNLIT, 1.2)
+        self._light, self._walls = Surface(size), Surface(size)
+        self._walls.set_colorkey(_CLEAR)
+        left, bottom, right, top = level.bounds
+        self._mapScale = MAP_PIXELS / max(right - left, top - bottom, 1)
+        self._map = self._drawMap()
+
+    def draw(self, screen: Surface, shadows: bool) -> None:
+        """It is lit from the middle of the screen."""
+        camera, period = self._camera, 2 * self._tile
+        screen.blit(self._floor, [offset % period - period for offset in camera.toScreen(0, 0)])
+        self._light.blit(self._lamp, self._lamp.get_rect(center=camera.middle))
+        shapes = self._shapesInView()
+        for points, _ in shapes if shadows else ():
+            for start, end in zip(points, points[1:] + points[:1], strict=True):
+                self._castShadow(start, end)
+        screen.blit(self._light, (0, 0), special_flags=pygame.BLEND_RGB_MULT)
+        self._walls.fill(WALL)
+        for points, isFloor in shapes:
+            pygame.draw.polygon(self._walls, _CLEAR if isFloor else WALL, points)
+        screen.blit(self._walls, (0, 0))
+        for points, _ in shapes:
+            pygame.draw.lines(screen, paint.mix(WALL, RIM, 0.25), True, points, 5)
+            pygame.draw.aalines(screen, RIM, True, points)
+
+    def drawMap(self, screen: Surface, dots: Sequence[tuple[float, float, paint.Rgb]]) -> None:
+        box = self._map.get_rect(topright=(screen.width - 26, 26))
+        paint.panel(screen, box.inflate(20, 20))
+        screen.blit(self._map, box)
+        for x, y, colour in dots:
+            pygame.draw.aacircle(screen, colour, box.topleft + self._onMap(x, y), 3)
+
+    def _shapesInView(self) -> list[tuple[list[Vector2], bool]]:
+        camera = self._camera
+        reach = camera.middle / camera.scale + (2, 2)
+        view = FRect(camera.at - reach, 2 * reach)
+        return [
+            ([camera.toScreen(*at) for at in contour], isFloor)
+            for (contour, isFloor), box in zip(self._shapes, self._boxes, strict=True)
+            if view.colliderect(box)
+        ]
+
+    def _castShadow(self, start: Vector2, end: Vector2) -> None:
+        middle, seen = self._camera.middle, self._light.get_frect().clipline(start, end)
+        if seen and (one := seen[0] - middle).cross(other := seen[1] - middle):
+            one, other = one.normalize(), other.normalize()
+            # Without the third point, a close wall's shadow would end on the screen.
+            ways = [way for way in (other, one + other, one) if way]
+            beyond = [middle + way.normalize() * 1.5 * middle.length() for way in ways]
+            pygame.draw.polygon(self._light, SHADOW, [*seen, *beyond])
+
+    def _layFloor(self) -> Surface:
+        tile = self._tile
+        floor = Surface((self.size[0] + 2 * tile, self.size[1] + 2 * tile))
+        floor.fill(SEAM)
+        for column in range(floor.width // tile + 1):
+            for row in range(floor.height // tile + 1):
+                floor.fill(
+                    TILE if (column + row) % 2 else FLOOR, Rect(column * tile, row * tile, tile - 1, tile - 1)
+                )
+        return floor
+
+    def _onMap(self, x: float, y: float) -> Vector2:
+        return Vector2(x - self.level.bounds[0], self.level.bounds[3] - y) * self._mapScale
+
+    def _drawMap(self) -> Surface:
+        size = self._onMap(self.level.bounds[2], self.level.bounds[1]) + (1, 1)
+        large = Surface(size * 3, pygame.SRCALPHA)
+        for contour, isFloor in self._shapes:
+            pygame.draw.polygon(large, (*FLOOR, 220 * isFloor), [self._onMap(*at) * 3 for at in contour])
+        return pygame.transform.smoothscale(large, size)
+
+
+def _box(contour: Contour) -> FRect:
+    xs, ys = zip(*contour, strict=True)
+    return FRect(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+
+
+def _depth(contour: Contour, contours: list[Contour]) -> int:
+    """How many of the others surround it."""
+    x, y = contour[0]
+    return sum(
+        sum(
+            (ay > y) != (by > y) and x < ax + (y - ay) * (bx - ax) / (by - ay)
+            for (ax, ay), (bx, by) in zip(other, other[1:] + other[:1], strict=True)
+        )
+        % 2
+        for other in contours
+        if other is not contour
+    )

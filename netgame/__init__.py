@@ -1,5 +1,6 @@
 """Real-time game networking on Twisted. Importing this installs no reactor."""
 
+from netgame.address import Address
 from netgame.errors import SetupError
 from netgame.ex0 import Ex0ClientFactory, Ex0ClientProtocol, Ex0ServerFactory, Ex0ServerProtocol
 from netgame.game import events
@@ -42,7 +43,9 @@ from netgame.wire.fields import (
 from netgame.wire.original import Status
 from netgame.wire.record import Record, RecordError
 from netgame.zeus import (
+    Config,
     Login,
+    PayloadError,
     ProxyFactory,
     ProxyProtocol,
     Reason,
@@ -55,12 +58,15 @@ from netgame.zeus import (
     ZeusFactory,
     ZeusProtocol,
     loadConfig,
+    openStore,
 )
 
 __all__ = [
+    "Address",
     "Avatar",
     "Between",
     "Client",
+    "Config",
     "Ex0ClientFactory",
     "Ex0ClientProtocol",
     "Ex0ProxyFactory",
@@ -80,6 +86,7 @@ __all__ = [
     "LoneServer",
     "Message",
     "Past",
+    "PayloadError",
     "Player",
     "PlayerAway",
     "Private",
@@ -115,6 +122,7 @@ __all__ = [
     "i8",
     "loadConfig",
     "moment",
+    "openStore",
     "playerId",
     "serve",
     "u16",

@@ -6,6 +6,7 @@ from hypothesis import settings
 from twisted.internet import reactor
 
 from .postgres import postgres, postgresServer  # noqa: F401
+from .processes import twistd  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")

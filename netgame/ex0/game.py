@@ -135,7 +135,7 @@ class Ex0(Game[Move, Pose]):
             player.send(Loadout(self.soldier(player).arsenal))
 
     def hurt(self, victim: Player, damage: float, attacker: Player | None = None) -> None:
-        """Take health from a living player; a negative amount heals."""
+        """Take health from a living player; a negative amount heals, up to full health."""
         if not (victim.present and victim.state is not None and self.soldier(victim).alive):
             return
         soldier = self.soldier(victim)
@@ -143,7 +143,7 @@ class Ex0(Game[Move, Pose]):
             if isinstance(victim.connection, Ex0ServerProtocol):
                 damage = victim.connection.adjustDamage(damage, attacker)
             # In 64ths, single and double precision add up alike, so every client agrees on who is dead.
-            damage = round(damage * 64) / 64
+            damage = max(round(damage * 64) / 64, soldier.health - FULL_HEALTH)
         except Exception:
             victim.connection.failed()
             return
@@ -182,7 +182,7 @@ class Ex0(Game[Move, Pose]):
         for player in scorers:
             score = self.soldier(player)
             self.world.send(Score(player.id, score.kills, score.deaths))
-            player.tell(f"{news} (you: {score.kills} kills, {score.deaths} deaths)")
+            player.tell(f"{news} (your kills: {score.kills}, deaths: {score.deaths})")
         if isinstance(victim.connection, Ex0ServerProtocol):
             victim.connection.guard(victim.connection.died, killer)
 

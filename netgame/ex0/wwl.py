@@ -6,8 +6,6 @@ from netgame.ex0.level import Contour, Level
 
 MAX_VERTICES = 20_000
 MAX_COORDINATE = 524_287
-#: The editor's canvas size, which may follow the contours.
-MAX_TRAILING_NUMBERS = 2
 
 
 def readWwl(data: bytes) -> Level:
@@ -22,11 +20,13 @@ def readWwl(data: bytes) -> Level:
         count = words.count(f"the number of vertices of contour {len(contours) + 1}", 3, left)
         contours.append([(words.coordinate(), words.coordinate()) for _ in range(count)])
         left -= count
-    for index, word in enumerate(words.rest):
-        if index == MAX_TRAILING_NUMBERS:
-            raise ValueError(
-                f"line {words.line}: {word[:20]!r} follows the last contour; is a count too low?"
-            )
+    # Nothing uses the size. But were it optional, a count one too high would make a vertex of it.
+    for _ in range(2):
+        words.number(
+            "the canvas size (two numbers, such as 800 600, after the last contour)", 0, MAX_COORDINATE
+        )
+    if word := next(words.rest, None):
+        raise ValueError(f"line {words.line}: {word[:20]!r} follows the canvas size; is a count too low?")
     return Level(contours)
 
 
@@ -36,15 +36,15 @@ class _Words:
         self.rest = self._split(text)
 
     def count(self, what: str, least: int, most: int) -> int:
-        number = self._number(what, least, most)
+        number = self.number(what, least, most)
         if not number.is_integer():
             raise ValueError(f"line {self.line}: {what} must be a whole number, not {number:g}")
         return int(number)
 
     def coordinate(self) -> float:
-        return self._number("a coordinate", -MAX_COORDINATE, MAX_COORDINATE)
+        return self.number("a coordinate", -MAX_COORDINATE, MAX_COORDINATE)
 
-    def _number(self, what: str, least: int, most: int) -> float:
+    def number(self, what: str, least: int, most: int) -> float:
         word = next(self.rest, None)
         if word is None:
             raise ValueError(f"line {self.line}: the file ends where {what} should be")

@@ -30,6 +30,8 @@ class World:
 
     def __init__(self, schema: Schema, name: str, level: Any, stage: Stage | None = None) -> None:
         self.schema = schema
+        self.game: Any = schema.game()
+        self.game.world = self
         self.tickRate = schema.game.tickRate
         self.name = name
         self.level = level

@@ -7,6 +7,8 @@ WINDOW = 16
 SLEW = 0.05
 #: An error beyond this would take too long to ease away.
 STEP_SECONDS = 0.5
+#: An answer later than this tells of a stall, not of the line.
+MAX_ROUND_TRIP_SECONDS = 2.0
 
 
 class Eased:
@@ -37,6 +39,8 @@ class SyncedClock:
 
     def sample(self, sent: float, received: float, serverTime: float, atOnce: bool) -> None:
         roundTrip = received - sent
+        if roundTrip > MAX_ROUND_TRIP_SECONDS:
+            return
         offset = serverTime + roundTrip / 2 - received
         # A sample is wrong by at most half its round trip. Two that cannot both be right mean a clock jumped.
         if any(abs(offset - other) > (roundTrip + trip) / 2 + 0.05 for trip, other in self._samples):

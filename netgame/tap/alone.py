@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from twisted.internet.defer import Deferred
+from twisted.internet.task import deferLater
 from twisted.logger import globalLogBeginner, textFileLogObserver
 
 from netgame.address import Address, Reactor
@@ -19,6 +21,15 @@ from netgame.tap.service import ListeningService
 from netgame.transport.dial import DEFAULT_PORT, Dialer
 from netgame.transport.local import LocalEndpoint
 from netgame.zeus import ZeusFactory, buildConfig, openStore
+
+
+class _ZeusEndpoint(LocalEndpoint):
+    """Waits while Zeus opens its store, where dialling would be refused with a warning."""
+
+    def connect(self, protocolFactory: Any) -> Deferred[Any]:
+        if self._serverFactory.active:
+            return super().connect(protocolFactory)
+        return deferLater(self._reactor, 0.01, self.connect, protocolFactory)
 
 
 class LoneServer(ListeningService):
@@ -66,7 +77,7 @@ class LoneServer(ListeningService):
         config, secret = buildConfig(document, source="--store"), "in this process"
         secrets = dict.fromkeys(("server", "door"), secret)
         zeus = ZeusFactory(reactor, config, openStore(reactor, config.zeus.store), secrets)
-        link = LocalEndpoint(reactor, zeus)
+        link = _ZeusEndpoint(reactor, zeus)
         self.server = shard = ShardServerFactory(
             reactor, game, config, "server", secret, level=level, endpoint=link
         )

@@ -94,6 +94,9 @@ class Channel(Protocol):
     def expectHandshake(self, signature: bytes) -> None:
         """On a server: let the peer bind its datagram address with `signature`, where there is one."""
 
+    def keepOrder(self, seconds: float) -> None:
+        """On a server: drop lossy packets that would overtake a reliable one sent more than this before."""
+
     def watchPath(self, signature: bytes, working: bool) -> None:
         """On a client: use the stream for lossy packets whenever datagrams do not get through."""
 

@@ -9,6 +9,7 @@ from typing import Any
 from twisted.internet.interfaces import IDelayedCall
 
 from netgame.address import Reactor
+from netgame.transport.backlog import Backlog
 from netgame.transport.channel import Channel, PacketProtocol, Traffic, frame
 from netgame.transport.udp import UdpSocket
 from netgame.wire.original import Handshake
@@ -26,10 +27,24 @@ class DualChannel(Channel):
     socket: UdpSocket
     #: Where lossy packets go; with None they are carried.
     route: Any = None
+    _backlog: Backlog | None = None
+
+    def keepOrder(self, seconds: float) -> None:
+        self._backlog = self._backlog or Backlog(self.transport, self.reactor.seconds)
+        self._orderSeconds = seconds
+
+    def write(self, data: bytes) -> None:
+        super().write(data)
+        if self._backlog is not None:
+            self._backlog.wrote(len(data))
 
     def sendLossy(self, packet: bytes) -> None:
         if self.route is None:
             self.writeLossy(frame(bytes([CARRIED]) + packet))
+            return
+        backlog = self._backlog
+        if backlog is not None and backlog.marks and backlog.isOlderThan(self._orderSeconds):
+            self.traffic.dropped["backlog"] += 1
             return
         self.traffic.bytesOut += len(packet)
         try:

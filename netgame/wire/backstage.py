@@ -39,6 +39,11 @@ class Ledger(Record):
     def ownTeam(self) -> int:
         return next((each.team for each in self.known if each.playerId == self.playerId), original.SPECTATOR)
 
+    @property
+    def settleSeconds(self) -> float:
+        """How long datagrams keep clear of a reliable packet about the same player."""
+        return 0.3 + 2 * self.roundTrip
+
     def note(self, packet: bytes, stateBytes: int) -> None:
         """Follow a reliable packet on its way to the client."""
         kind = packet[0]

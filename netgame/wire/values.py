@@ -2,6 +2,7 @@
 
 import math
 import struct
+import sys
 from enum import Enum
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from netgame.wire.record import Field, Malformed, RecordError
 TINY = 1e-12
 MAX_ANGLE = 1024.0
 MAX_INPUT = 1e15
+MAX_F32 = 2.0**128 - 2.0**104
 
 _DEFAULT_FORMATS = {int: "i", float: "f", bool: "?"}
 
@@ -45,12 +47,15 @@ class Number:
         self.low, self.high = self._range()
         if between:
             self.low, self.high = max(self.low, between.low), min(self.high, between.high)
+            if self.code == "f":  # A bound such as 0.1 is no 32-bit float, and rounding may pass it.
+                low, high = struct.unpack("ff", struct.pack("ff", self.low, self.high))
+                self.low, self.high = min(self.low, low), max(self.high, high)
 
     def _range(self) -> tuple[float, float]:
         if self.kind is bool:
             return 0, 1
         if self.kind is float:
-            largest = 3.4e38 if self.code == "f" else 1.7e308
+            largest = MAX_F32 if self.code == "f" else sys.float_info.max
             return -largest, largest
         span = 256**self.struct.size
         return (0, span - 1) if self.code.isupper() else (-span // 2, span // 2 - 1)
@@ -63,9 +68,7 @@ class Number:
 
     def read(self, data: bytes, offset: int) -> tuple[Any, int]:
         [value] = self.struct.unpack_from(data, offset)
-        # A bound such as 0.1 is not a 32-bit float, and may be passed by rounding.
-        slack = abs(value) * 1e-7 if self.code == "f" and math.isfinite(value) else 0
-        if not self.low - slack <= value <= self.high + slack:
+        if not self.low <= value <= self.high:
             raise Malformed("a number is out of range")
         if self.tamed and not TINY < abs(value) < self.largest:
             if abs(value) > TINY and not self.isAngle:

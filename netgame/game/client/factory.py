@@ -149,7 +149,9 @@ class GameClientFactory:
             self.version = 1
             self._retry = self.reactor.callLater(0, self._dial)
             return
-        mayRetry = self._patient and not connection.final and refusal in (None, Refusal.UNAVAILABLE)
+        mayRetry = not connection.final and (
+            self._patient if refusal is None else refusal == Refusal.UNAVAILABLE
+        )
         retrying = mayRetry and self._retried < RETRY_FOR_SECONDS
         if retrying:
             wait = min(max(FIRST_RETRY_SECONDS, self._retried), LONGEST_RETRY_SECONDS)

@@ -121,14 +121,19 @@ class Joining:
         if sent is not None:
             if response.time < 0:
                 raise Malformed("a negative time")
-            self.clock.sample(sent, self._seconds(), response.time, atOnce=self.status is not Status.IN_GAME)
+            now, inGame = self._seconds(), self.status is Status.IN_GAME
+            # After a stall many old answers come at once. Of those, only the last says anything new.
+            if inGame and response.number != self._number and now - sent > 2 * self.clock.roundTrip + 0.1:
+                return
+            self.clock.sample(sent, now, response.time, atOnce=not inGame)
+            self._client.me.latency = self.clock.roundTrip
             self.enterIfReady()
 
     def _pinged(self, ping: original.Ping) -> None:
         if self.status is Status.IN_GAME:
             self._client.sendPacket(original.Pong(ping.token))
             for id, seconds in enumerate(ping.seconds()):
-                if id in self._client.world.players:
+                if id in self._client.world.players and id != self._client.me.id:
                     self._client.world.players[id].latency = seconds
 
     def _punged(self, pung: original.Pung) -> None:

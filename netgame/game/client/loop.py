@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from twisted.internet._resolver import GAIResolver
 from twisted.internet.selectreactor import SelectReactor
 from twisted.python.failure import Failure
 
@@ -16,21 +15,25 @@ _local = threading.local()
 class _Lookups:
     """Runs each name lookup in a thread of its own, which never holds up the program's exit."""
 
-    def callInThreadWithCallback(self, done: Callable[[bool, Any], None], lookUp: Callable[[], Any]) -> None:
+    def callInThreadWithCallback(self, done: Callable[..., None], lookUp: Any, *args: Any, **kw: Any) -> None:
         def run() -> None:
             try:
-                done(True, lookUp())
+                done(True, lookUp(*args, **kw))
             except Exception:
                 done(False, Failure())
 
         threading.Thread(target=run, daemon=True).start()
 
 
+class _PolledReactor(SelectReactor):
+    def getThreadPool(self) -> Any:
+        return _Lookups()
+
+
 def privateReactor() -> Reactor:
     """This thread's, shared by all its polled clients and servers."""
     if not hasattr(_local, "reactor"):
-        reactor = _local.reactor = SelectReactor()
-        reactor.installNameResolver(GAIResolver(reactor, _Lookups))  # type: ignore[arg-type]
+        _local.reactor = _PolledReactor()
     return _local.reactor
 
 

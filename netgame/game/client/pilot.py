@@ -63,7 +63,9 @@ class Pilot:
 
     def confirm(self, tick: int, state: Any) -> None:
         if self.prediction is not None:
-            self.corrections += self.prediction.confirm(tick, state, self._reactor.seconds())
+            corrected = self.prediction.confirm(tick, state, self._reactor.seconds())
+            # Moves made before the client heard that it may not move are no failure of the prediction.
+            self.corrections += corrected and self._client.me.mobile
             self._client.me.state = self.prediction.state
 
     def shown(self) -> Any:

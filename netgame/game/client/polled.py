@@ -33,8 +33,7 @@ class Client:
     ) -> None:
         self._events: deque[Any] = deque()
         self._errors: list[Failure] = []
-        # A server in this process may still be opening its store.
-        options.setdefault("patient", not isinstance(server, str | Address))
+        options.setdefault("patient", True)
         self.factory = GameClientFactory(privateReactor(), game, name, **options)
         self.factory.protocol = protocol
         self.factory.crashed = self._errors.append  # type: ignore[method-assign, assignment]
@@ -83,6 +82,15 @@ class Client:
     @property
     def players(self) -> list[Avatar]:
         return self.connection.players
+
+    @property
+    def avatar(self) -> Avatar | None:
+        """The client's own entry in `players`, for a camera to follow."""
+        return next((each for each in self.players if each.isMe), None)
+
+    @property
+    def loading(self) -> bool:
+        return self.connection.loading
 
     @property
     def things(self) -> list[Thing]:

@@ -47,8 +47,7 @@ class GameClientProtocol(PacketProtocol):
         self.factory = factory
         self.version = factory.version
         self.world = World(factory.schema, "world", None)
-        self.game = factory.game()
-        self.game.world = self.world
+        self.game = self.world.game
         self.me = Player(self.world, 0, factory.name)
         self.pilot = Pilot(self)
         self.replica = (OriginalReplica if self.version == 1 else ExtendedReplica)(self)

@@ -50,7 +50,7 @@ class Body:
 
     @property
     def viewTime(self) -> float:
-        return self.moves.tick / self._stage.world.tickRate - self.viewLag
+        return (self.moves.tick - 1) / self._stage.world.tickRate - self.viewLag
 
     def move(self, tick: int) -> None:
         """Apply the moves that the clock allows."""
@@ -69,7 +69,7 @@ class Body:
             self.history.samples.append((moves.tick, settled))
             if stage.watchesMoves:
                 player.connection.guard(stage.game.moved, player, command)
-            if moves.tick >= tick or player.state is None:
+            if moves.tick >= tick or player.state is None or not player.present:
                 return
 
     def settle(self) -> None:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.task import LoopingCall
 from twisted.logger import Logger, LogLevel
 from twisted.python.failure import Failure
 
@@ -61,12 +60,10 @@ class Lobby:
         self.doors: dict[Door, None] = {}
         self.joining: dict[Door, None] = {}
         self._guesses: dict[str, Allowance] = {}
-        self._sweeper = LoopingCall(self._sweep)
-        self._sweeper.clock = reactor
 
     def add(self, door: Door) -> None:
         if not self.doors:
-            self._sweeper.start(SWEEP_SECONDS, now=False)
+            self._sweepLater()
         self.doors[door] = self.joining[door] = None
         if len(self.joining) > MAX_JOINING:
             self._mostDispensable(list(self.joining)).refuse(Refusal.UNAVAILABLE, "too many are joining")
@@ -75,7 +72,7 @@ class Lobby:
         del self.doors[door]
         self.joining.pop(door, None)
         if not self.doors:
-            self._sweeper.stop()
+            self._sweeper.cancel()
 
     def makeRoom(self, newcomer: Door) -> bool:
         """Free a slot that is held by a stalled join, or by a host that is making many."""
@@ -104,7 +101,11 @@ class Lobby:
         hosts = Counter(door.host for door in doors)
         return min(doors, key=lambda door: (-hosts[door.host], door.heardAt))
 
+    def _sweepLater(self) -> None:
+        self._sweeper = self.reactor.callLater(SWEEP_SECONDS, self._sweep)
+
     def _sweep(self) -> None:
+        self._sweepLater()
         for door in list(self.doors):
             try:
                 if door.status:

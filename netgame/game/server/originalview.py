@@ -2,6 +2,7 @@
 
 They freeze or crash on news of a player they do not know, and UDP overtakes TCP. So a player is kept out of
 datagrams for a moment after the client is told of them, and for a moment before it is told they have gone.
+If TCP is later still, the client's door holds datagrams back.
 A client's id and slots are fixed for life, so each view maps its own slots to this server's players.
 """
 
@@ -28,12 +29,10 @@ from netgame.wire.record import Malformed, fieldsOf
 if TYPE_CHECKING:
     from netgame.game.server.protocol import GameServerProtocol
 
-#: With two round trips, this outlasts a TCP retransmission.
-SETTLE_SECONDS = 0.3
 #: The C++ client crashes if a player leaves while their grenade, with its 3 s fuse, is in the air.
 LINGER_SECONDS = 3.2
 #: A lossy message about an unknown player is fatal, not just misread, so it waits this many times as long.
-MESSAGE_PATIENCE = 4
+MESSAGE_PATIENCE = 3
 
 
 @dataclass(slots=True)
@@ -62,20 +61,22 @@ class OriginalView(View):
         self._mapping = bytes([NOBODY]) * self.ledger.slots
         self._onlySeriesOne = True
 
-    @property
-    def _settle(self) -> float:
-        return SETTLE_SECONDS + 2 * self.ledger.roundTrip
-
     def carry(self) -> dict[str, Any]:
-        return {**super().carry(), "changed_at": max(0.0, self._slots[self.ledger.playerId].changedAt)}
+        mentions = {str(index): max(0.0, slot.lastMessageAt) for index, slot in self._slots.items()}
+        changedAt = max(0.0, self._slots[self.ledger.playerId].changedAt)
+        return {**super().carry(), "changed_at": changedAt, "mentioned_at": mentions}
 
     def canCarryOn(self, carried: dict[str, Any], team: int) -> bool:
         return super().canCarryOn(carried, team) and self.ledger.ownTeam == team
 
     def begin(self, carried: dict[str, Any] | None) -> None:
         ledger, now = self.ledger, self.stage.now()
-        # Any player of the last shard may just have fired.
-        self._slots = {each.playerId: Slot(None, each.team, now, lastMessageAt=now) for each in ledger.known}
+        # Unless the last shard says otherwise, any of its players may just have fired.
+        mentions = carried["mentioned_at"] if carried else {}
+        self._slots = {
+            each.playerId: Slot(None, each.team, now, lastMessageAt=mentions.get(str(each.playerId), now))
+            for each in ledger.known
+        }
         self._slots[ledger.playerId] = Slot(
             self.player, ledger.ownTeam, carried["changed_at"] if carried else now
         )
@@ -235,9 +236,9 @@ class OriginalView(View):
 
     def _mayMention(self, index: int) -> bool:
         slot, now = self._slots[index], self.stage.world.time
-        if self._mapping[index] == NOBODY or index == self.ledger.playerId:
+        if self._mapping[index] == NOBODY or index == self.ledger.playerId or not self.player.present:
             return False
-        if now - slot.knownAt < MESSAGE_PATIENCE * self._settle:
+        if now - slot.knownAt < MESSAGE_PATIENCE * self.ledger.settleSeconds:
             return False
         slot.lastMessageAt = now
         return True
@@ -253,7 +254,7 @@ class OriginalView(View):
 
     def _advance(self) -> None:
         """Take each step that has waited long enough."""
-        now, settle = self.stage.now(), self._settle
+        now, settle = self.stage.now(), self.ledger.settleSeconds
         for index in list(self._unsettled):
             slot = self._slots[index]
             if now - slot.changedAt < settle:

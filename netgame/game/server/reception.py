@@ -27,6 +27,8 @@ EXTRA_DATAGRAMS = 150
 RELIABLE_PER_SECOND, RELIABLE_BURST = 200, 1000
 #: The Go client counts up to the clock from zero. This is 256 cycles of the one-byte tick number.
 CLOCK_PERIOD_SECONDS = 256 * 12.8
+#: A shard's packets take time to get here, and its idea of the round trip may be a ping old.
+ORDER_MARGIN_SECONDS = 0.1
 
 _OWN_DATAGRAMS = {original.Handshake.TYPE, original.TimeRequest.TYPE, original.Pong.TYPE}
 
@@ -51,8 +53,14 @@ class Reception(Door):
             self.channel.traffic.dropped["flood"] += 1
             self.refuse(Refusal.DISMISSED, "too many messages")
         elif self.status >= Status.PUBLIC_CLIENT and packet[0] not in backstage.TYPES:
-            if packet[0] == original.EnteredGameNotification.TYPE and self.ledger.introduced:
+            entering = (
+                packet[0] == original.EnteredGameNotification.TYPE and self.status is Status.PUBLIC_CLIENT
+            )
+            if entering and not self.ledger.introduced:
+                raise Malformed("entered the game without permission")
+            if entering:
                 self.enter()
+                self._ping()
             self.protocol.gamePacketReceived(packet)
         elif self._expected is not None and packet[0] == self._expected.TYPE:
             expected, self._expected = self._expected, None
@@ -112,7 +120,11 @@ class Reception(Door):
                 self.channel.close("the join took too long")
         elif self._silence > SILENCE_SECONDS:
             self.channel.close(f"silent for {SILENCE_SECONDS:.0f} s")
-        elif token := self._pulse.sweep(self.lobby.reactor.seconds()):
+        else:
+            self._ping()
+
+    def _ping(self) -> None:
+        if token := self._pulse.sweep(self.lobby.reactor.seconds()):
             self.channel.sendLossy(original.Ping(token, self.protocol.latencies()).pack())
 
     def _requested(self, request: original.JoinServerRequest) -> None:
@@ -171,6 +183,7 @@ class Reception(Door):
         self.status = Status.PUBLIC_CLIENT
         if self.ledger.version == 2:
             self.channel.maxPacketBytes = MAX_MESSAGE_BYTES
+        self._keepOrder()
         name = printable(info.name, original.MAX_NAME_BYTES).strip() or "Unnamed Player"
         self.protocol.admit(Identity(self._uuid, name, isGuest=self.ledger.version == 1))
 
@@ -178,8 +191,13 @@ class Reception(Door):
         roundTrip = self._pulse.pong(pong.token, self.lobby.reactor.seconds())
         if roundTrip is not None:
             self.ledger.roundTrip = roundTrip
+            self._keepOrder()
             self.channel.sendLossy(original.Pung(pong.token, self._time()).pack())
             self.protocol.roundTripMeasured(roundTrip)
+
+    def _keepOrder(self) -> None:
+        if self.ledger.version == 1:
+            self.channel.keepOrder(self.ledger.settleSeconds - ORDER_MARGIN_SECONDS)
 
     def _time(self) -> float:
         return self.lobby.now() - self.ledger.clockOffset

@@ -33,8 +33,7 @@ class Stage:
         self.log = factory.lobby.log
         self.levelFile = levelFile
         self.world = World(self.schema, name, levelFile.level, self)
-        self.game: Game[Any, Any] = self.schema.game()
-        self.game.world = self.world
+        self.game: Game[Any, Any] = self.world.game
         self.things = ThingTracker(self)
         #: By player id: everyone with a slot; and of those, everyone who is in the game.
         self.seats: dict[int, GameServerProtocol] = {}
@@ -50,7 +49,6 @@ class Stage:
 
     def start(self, data: dict[str, Any]) -> None:
         """Start the world from saved data; or start it again, after a save of it was refused."""
-        self.stop()
         for thing in list(self.world.things.values()):
             self.things.remove(thing)
         self.world.data = data
@@ -59,9 +57,8 @@ class Stage:
         self._schedule()
 
     def stop(self) -> None:
-        if self._timer is not None:
+        if self._timer is not None and self._timer.active():
             self._timer.cancel()
-            self._timer = None
 
     def seat(self, connection: GameServerProtocol) -> None:
         for other in list(self.seats.values()):
@@ -86,6 +83,7 @@ class Stage:
                 player.connection.view.deliver(outgoing)
 
     def _schedule(self) -> None:
+        self.stop()
         wait = (self.world.tick + 1) / self.world.tickRate - self.now()
         self._timer = self.factory.reactor.callLater(max(0.0, wait) + 1e-6, self._wake)
 
@@ -109,7 +107,8 @@ class Stage:
         world = self.world
         for player in world.playing:
             try:
-                player.connection.body.move(world.tick)
+                if player.present:
+                    player.connection.body.move(world.tick)
             except Exception:
                 player.connection.failed()
         world.mover = None

@@ -1,0 +1,47 @@
+"""Whether what was written to a TCP connection a while ago has arrived."""
+
+import sys
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+MAX_MARKS = 64
+MARK_SECONDS = 0.02
+
+
+def unacknowledgedBytes(transport: Any) -> int:
+    """A simulated transport knows, and so does Linux. Elsewhere the answer is always 0."""
+    if hasattr(transport, "unacknowledgedBytes"):
+        return int(transport.unacknowledgedBytes())
+    if sys.platform != "linux":
+        return 0
+    import fcntl
+    import termios
+
+    return int.from_bytes(fcntl.ioctl(transport.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+
+
+class Backlog:
+    def __init__(self, transport: Any, seconds: Callable[[], float]) -> None:
+        self._transport = transport
+        self._seconds = seconds
+        self._written = 0
+        #: When some writes began, and how much had been written by the last of them.
+        self.marks: deque[tuple[float, int]] = deque()
+
+    def wrote(self, size: int) -> None:
+        self._written += size
+        at = self._seconds()
+        if self.marks and (at - self.marks[-1][0] < MARK_SECONDS or len(self.marks) == MAX_MARKS):
+            at = self.marks.pop()[0]
+        self.marks.append((at, self._written))
+
+    def isOlderThan(self, seconds: float) -> bool:
+        due = self._seconds() - seconds
+        if self.marks[0][0] > due:
+            return False
+        arrived = self._written - unacknowledgedBytes(self._transport)
+        # Twisted hands a write to the kernel on its next turn, so the newest may not be counted yet.
+        while self.marks and self.marks[0][1] <= arrived and self.marks[0][0] < due + seconds / 2:
+            self.marks.popleft()
+        return bool(self.marks) and self.marks[0][0] <= due

@@ -1,0 +1,158 @@
+import os
+import stat
+from pathlib import Path
+
+import pytest
+from twisted.cred.checkers import InMemoryUsernamePasswordDatabaseDontUse
+
+from netgame import Game, GameClientFactory, Record, SetupError, events, f64
+from netgame.ex0 import Ex0
+from netgame.game.level import LevelFile
+from tests.games import Steer, Yard
+from tests.strict import RawClient
+
+
+def recorded(network, name):
+    sent = []
+    network.taps.append(
+        lambda sender, _, kind, data: (sender.name, kind) == (name, "tcp") and sent.append(data)
+    )
+    return sent
+
+
+def test_the_same_key_finds_its_data_and_a_name_alone_does_not(startServer):
+    server = startServer(Yard)
+    first = server.join("ann")
+    first.onServer.data["level"], first.onServer.state.gold = 3, 9
+    first.leave()
+
+    impostor = GameClientFactory(server.network.process("impostor"), Yard, "ann", profile="other")
+    impostor.connect(server.address)
+    server.advance(1)
+    again = server.join("ann")
+
+    assert (again.onServer.data, again.state.gold) == ({"level": 3}, 9)
+    assert [each.data for each in server.world.playing if each is not again.onServer] == [{}]
+
+
+def test_a_recorded_proof_cannot_be_replayed(network, startServer):
+    server, sent = startServer(Yard), recorded(network, "ann")
+    ann = server.join("ann")
+    assert ann.factory.key.private_bytes_raw() not in b"".join(sent)
+
+    replayer = RawClient(server)
+    replayer.transport.write(b"".join(sent))
+    server.advance(1)
+    assert replayer.closed and 2 not in replayer.kinds and ann.inGame
+
+
+def test_the_newer_login_wins_and_the_older_does_not_fight(startServer):
+    server = startServer(Yard, maxPlayers=1)
+    older, newer = server.join("ann"), server.join("ann")
+    server.advance(20)
+    assert older.received(events.Disconnected) == [events.Disconnected("you logged in somewhere else", False)]
+    assert newer.inGame and not newer.received(events.Disconnected)
+
+
+def test_a_password_is_checked_and_never_readable(network, startServer):
+    server, sent = startServer(Ex0, password="sésame"), recorded(network, "ann")
+    assert server.join("ann", password="sésame").inGame
+    assert "sésame".encode() not in b"".join(sent)
+    for options in ({}, {"password": "sesame"}):
+        with pytest.raises(ConnectionError, match="password is missing or wrong"):
+            server.join(**options)
+    assert RawClient(server).climb(1).kinds == [3]
+
+
+def test_guessing_passwords_is_slowed_for_that_host_alone(startServer):
+    server = startServer(Yard, password="right")
+    guessers = [server.connect(password=str(number), ip="127.0.0.9") for number in range(30)]
+    server.advance(0.5)
+    reasons = [each.received(events.Disconnected)[0].reason for each in guessers]
+    assert sum("too many" in reason for reason in reasons) == 20
+    assert server.join(password="right").inGame
+
+
+def test_an_account_decides_whose_data_it_is(startServer):
+    checker = InMemoryUsernamePasswordDatabaseDontUse(ann=b"secret")
+    server = startServer(type("Accounts", (Yard,), {"accounts": checker}))
+    home = server.join("at home", username="ann", password="secret")
+    server.world.playing[0].data["level"] = 3
+    home.leave()
+
+    server.join("at work", username="ann", password="secret")
+    assert [each.data for each in server.world.playing] == [{"level": 3}]
+    with pytest.raises(ConnectionError, match="username or password is wrong"):
+        server.join(username="ann", password="guess")
+
+
+def test_a_client_with_other_records_is_told_to_update(startServer):
+    class Spot(Record):
+        x: f64
+
+    class Older(Game[Steer, Spot]):
+        step = Yard.step
+
+    with pytest.raises(ConnectionError, match="update your client"):
+        startServer(Yard).join(game=Older)
+
+
+def test_a_client_logs_in_again_when_its_connection_breaks(network, startServer):
+    server = startServer(Yard)
+    player = server.join()
+    player.setInput(Steer(dx=1))
+    server.advance(2)
+    network.reset(player.process, server.process)
+    server.advance(2)
+    assert [each.retrying for each in player.received(events.Disconnected)] == [True]
+    assert player.onServer.state.x > 60
+
+
+def test_a_client_logs_in_again_when_its_address_changes(network, startServer):
+    server = startServer(Yard)
+    player = server.join()
+    player.onServer.data["level"] = 3
+    network.cut(player.process, server.process)
+    server.runUntil(lambda: player.received(events.Disconnected))
+    for end in [end for end in network.streams if end.process is server.process]:
+        end.pauseProducing()  # The server never hears that the old connection has ended.
+    network.heal()
+    player.process.ip = "127.0.0.2"
+
+    server.runUntil(lambda: player.inGame and player.state)
+    assert player.onServer.connection.door.host == "127.0.0.2" and player.onServer.data == {"level": 3}
+
+
+def test_two_windows_get_two_profiles_and_keep_them(network):
+    def start():
+        return GameClientFactory(network.process("window"), Yard)
+
+    first, second = start(), start()
+    first.stop()
+    third = start()
+    assert first.uuid == third.uuid != second.uuid
+    assert stat.S_IMODE(Path(os.environ["NETGAME_PROFILES"], "default.key").stat().st_mode) == 0o600
+
+
+def test_a_damaged_key_is_reported_and_never_replaced(network):
+    path = Path(os.environ["NETGAME_PROFILES"], "ann.key")
+    path.write_text("oops")
+    with pytest.raises(SetupError, match="ann.key: not a key"):
+        GameClientFactory(network.process("window"), Yard, profile="ann")
+    assert path.read_text() == "oops"
+    with pytest.raises(SetupError, match="cannot name a profile"):
+        GameClientFactory(network.process("window"), Yard, profile="../ann")
+
+
+def test_a_missing_level_comes_from_the_server_and_is_never_written(startServer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    server = startServer(Yard, level=LevelFile.parse(Yard, "../../evil", b"#.#\n" * 200_000))
+    player = server.join(roundTrip=0.1)
+    assert player.world.level == ["#.#"] * 200_000
+    assert list(tmp_path.parent.rglob("evil*")) == []
+
+
+def test_a_level_that_does_not_match_its_checksum_is_refused(startServer):
+    server = startServer(Yard, level=LevelFile("map", b"forged", ["real"], bytes(32)))
+    with pytest.raises(ConnectionError, match="does not match its checksum"):
+        server.join()

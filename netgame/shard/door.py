@@ -39,6 +39,7 @@ class TicketDoor(Door):
         self.destination: Location | None = None
         #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.
         self.inSpentPortal = False
+        self.savedTeam: int | None = None
         self._admission: Deferred[None] | None = None
         #: The client's reliable packets wait here until the player is admitted, and while they are frozen.
         self._held: list[bytes] | None = []

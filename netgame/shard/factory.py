@@ -79,6 +79,7 @@ class ShardServerFactory(GameServerFactory):
             state = self.schema.state.decode(bytes.fromhex(carried["state"]))
             connection.body.carryOn(carried["team"], carried["tick"], state)
             connection.player.mobile = carried["mobile"]
+        door.savedTeam = resident.data.get(SAVED_KEY, {}).get("team")
         door.inSpentPortal = not (resident.byLogin or carried)
         connection.begin(carried["view"] if carriesOn else None)
         if connection.entered:
@@ -97,6 +98,10 @@ class ShardServerFactory(GameServerFactory):
             door = _doorOf(connection)
             if resident.frozen or not connection.entered:
                 continue
+            if self.schema.game.teams and connection.player.team != door.savedTeam:
+                # Left to the autosave, a crash soon after would bring the player back as a spectator.
+                door.savedTeam = connection.player.team
+                link.save(resident)
             if door.destination is not None:
                 self._sendOn(door, resident, door.destination)
             elif connection.player.state is not None:
@@ -105,7 +110,7 @@ class ShardServerFactory(GameServerFactory):
                 if exit is None:
                     door.inSpentPortal = False
                 elif not door.inSpentPortal and self._mayEnter(connection, exit):
-                    link.transfer(resident)
+                    link.transfer(resident, exit)
                     continue
                 else:
                     door.inSpentPortal = True
@@ -134,11 +139,10 @@ class ShardServerFactory(GameServerFactory):
 
     def _sendOn(self, door: TicketDoor, resident: Resident, to: Location) -> None:
         door.destination = None
+        if self.link.transfer(resident, to):
+            return
         if self.link.online:
-            if not self.link.transfer(resident, to):
-                door.destination = to  # Backing off, for a few seconds at most.
-        elif self.link.region.contains(to):
-            door.protocol.guard(self.link.movePlayer, resident, to)
+            door.destination = to  # Backing off, for a few seconds at most.
         else:
             door.protocol.tell(Reason.TARGET_DOWN.text)
 

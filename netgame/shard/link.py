@@ -12,6 +12,7 @@ from netgame.wire.codec import Audience
 from netgame.wire.original import Refusal
 from netgame.zeus import Reason, Resident, ShardProtocol, Why
 from netgame.zeus.hooks import MaybeAsync
+from netgame.zeus.messages import MovePlayer, Reply
 
 if TYPE_CHECKING:
     from netgame.shard.factory import ShardServerFactory
@@ -106,6 +107,14 @@ class GameShardProtocol(ShardProtocol):
 
     def load(self) -> float:
         return self.server.stage.load
+
+    def _onMovePlayer(self, message: MovePlayer) -> None:
+        to, world = message.to, self.server.world
+        # Another world's walls are not known here. Its shard spawns a player who would arrive in one.
+        if to.world == world.name and not self.server.schema.game.canStand(world.level, to.x, to.y, to.z):
+            self._send(Reply(message.id, Reason.VETOED))
+        else:
+            super()._onMovePlayer(message)
 
 
 def _parts(resident: Resident) -> tuple[GameServerProtocol, TicketDoor]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 COMMIT_SECONDS = 25.0
 JOIN_SECONDS = 10.0
 REMEMBERED_TICKETS = 1024
+#: Anyone who can reach a shard can show it tickets, so only this many refusals are logged in this time.
+LOGGED_REFUSALS, LOGGED_REFUSALS_SECONDS = 100, 10.0
 
 log = Logger()
 
@@ -45,6 +48,7 @@ class Arrivals:
         self._byTicket: dict[str, _Arrival] = {}
         self._undecided: list[Resident] = []
         self._spent: dict[str, str] = {}
+        self._refusalsLoggedAt: deque[float] = deque(maxlen=LOGGED_REFUSALS)
 
     def residents(self) -> list[Resident]:
         return [arrival.resident for arrival in self._byId.values()]
@@ -160,5 +164,8 @@ class Arrivals:
             del self._spent[next(iter(self._spent))]
 
     def _refusal(self, why: str) -> TicketRefused:
-        log.warn("{shard} refused a ticket: {why}", shard=self._shard.name, why=why)
+        now, logged = self._shard.reactor.seconds(), self._refusalsLoggedAt
+        if len(logged) < LOGGED_REFUSALS or now - logged[0] > LOGGED_REFUSALS_SECONDS:
+            logged.append(now)
+            log.warn("{shard} refused a ticket: {why}", shard=self._shard.name, why=why)
         return TicketRefused(why)

@@ -40,7 +40,7 @@ class Custody:
         if record and link.name in (record.owner, transfer and transfer.target):
             link.send(m.PlayerData(request.id, record.key, Raw(record.data)))
         else:
-            link.send(m.Error("only the owner, or the target of a transfer, may load a player", request.id))
+            link.send(m.Error(m.LOAD_REFUSED, request.id))
 
     def loadWorld(self, link: ZeusProtocol, request: m.LoadWorldData) -> None:
         def load() -> None:

@@ -13,6 +13,7 @@ from netgame.zeus.payload import checkLocation, pack
 from netgame.zeus.reasons import Reason, Why
 from netgame.zeus.region import portalExit
 from netgame.zeus.resident import Resident, Stay
+from netgame.zeus.stats import COMMITTED
 
 if TYPE_CHECKING:
     from netgame.zeus.shard import ShardProtocol
@@ -38,7 +39,7 @@ class Departures:
         shard = self._shard
         here = shard.locate(resident)
         jump = checkLocation(to) if to else portalExit(shard.portals, here)
-        if jump and shard.region.contains(jump) and not shard.draining:
+        if jump and shard._keeps(jump):
             shard.movePlayer(resident, jump)
             self._reportMove(resident, None)
             return
@@ -78,11 +79,13 @@ class Departures:
 
     def end(self, resident: Resident, why: Why) -> None:
         """Close the books on the resident's transfer, if one is open."""
+        failure = None if why.code is Reason.TRANSFERRED else why
         if self._byId.pop(resident.transferId, None):
+            self._shard.transferOutcomes[failure.code.value if failure else COMMITTED] += 1
             resident._timer.cancel()
             resident.destination = None
             self._shard.freezeDurations.add(self._shard.reactor.seconds() - resident._frozenAt)
-        self._reportMove(resident, None if why.code is Reason.TRANSFERRED else why)
+        self._reportMove(resident, failure)
 
     def _saved(self, isStored: bool, id: str, to: Location | None) -> None:
         resident = self._byId.get(id)

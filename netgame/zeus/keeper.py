@@ -35,22 +35,19 @@ class Keeper:
         self._loadId: str | None = None
 
     def save(self, residents: Sequence[Resident], world: bool, onlyChanges: bool = False) -> Deferred[bool]:
+        if world and not self._shard.worldLoaded:
+            # The world is going back to its last save, so those who touched it go back too. It is no error.
+            self._undo(residents, Reason.SAVE_REFUSED)
+            return succeed(False)
         try:
             group = self._snapshots(residents, world)
             if not group or (onlyChanges and all(tenure.latest == now for tenure, now in group.items())):
                 return succeed(True)
             return self.outbox.add(group)
-        except PayloadError as error:
-            log.error(
-                "Cannot save {whom}: {problem}", whom=list(residents) or "the world", problem=str(error)
-            )
-        except Exception:
-            log.failure("Cannot save {whom}", whom=list(residents) or "the world")
-        # Saving any of them later could store half of a trade, so all go back to their last save.
-        for resident in residents:
-            self._shard._drop(resident, Why.of(Reason.ERROR))
-            self._shard._abandon(resident.player, resident.epoch)
-        if world and residents and self._world and self._shard.worldLoaded:
+        except Exception as error:
+            log.failure("Cannot save {whom}: {problem}", whom=list(residents) or "the world", problem=error)
+        self._undo(residents, Reason.ERROR)
+        if world and residents and self._world:
             self._install(self._world)
         return succeed(False)
 
@@ -66,8 +63,7 @@ class Keeper:
         for resident in list(self._shard.residents.values()):
             if resident.step is Stay.PLAYING:
                 self.save([resident], False, onlyChanges=True)
-        if self._shard.worldLoaded:
-            self.save([], True, onlyChanges=True)
+        self.save([], True, onlyChanges=True)
 
     def requestWorld(self) -> None:
         if not self._shard.worldLoaded:
@@ -77,6 +73,12 @@ class Keeper:
     def worldReceived(self, message: m.WorldData) -> None:
         if message.id == self._loadId:
             self._install(Tenure(None, message.epoch, latest=Snapshot(None, bytes(message.data))))
+
+    def _undo(self, residents: Sequence[Resident], reason: Reason) -> None:
+        """Saving any of them later could store half of a trade, so all go back to their last save."""
+        for resident in residents:
+            self._shard._drop(resident, Why.of(reason))
+            self._shard._abandon(resident.player, resident.epoch)
 
     def _install(self, world: Tenure) -> None:
         shard = self._shard
@@ -98,9 +100,7 @@ class Keeper:
                 raise PayloadError(f"{resident.name} is not on this shard")
             elif self._snapshot(resident).data != resident._tenure.latest.data:
                 raise PayloadError(f"the data of {resident.name} changed while they were frozen")
-        if world:
-            if self._world is None or not self._shard.worldLoaded:
-                raise PayloadError("the world is not loaded")
+        if world and self._world:
             group[self._world] = Snapshot(None, pack(self._shard.saveWorld(), "the world's data"))
         return group
 

@@ -167,7 +167,9 @@ class LinkFactory(Generic[P]):
         except SetupError as error:
             self._failed(str(error))
             return
-        self._dialling = endpoint.connect(Factory.forProtocol(lambda: _Connection(self, secret)))
+        factory = Factory.forProtocol(lambda: _Connection(self, secret))
+        factory.noisy = False
+        self._dialling = endpoint.connect(factory)
         self._dialling.addErrback(lambda failure: self._failed(failure.getErrorMessage()))
 
     def _configuredEndpoint(self) -> IStreamClientEndpoint:

@@ -14,6 +14,7 @@ from netgame.zeus.region import Box, Portal
 
 MAX_NAME_BYTES = 64
 MAX_TEXT_BYTES = 256
+LOAD_REFUSED = "only the owner, or the target of a transfer, may load a player"
 UUID_PATTERN = r"^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}\Z"
 
 Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=128)]

@@ -18,16 +18,17 @@ class PayloadError(ValueError):
 
 
 def pack(value: object, name: str) -> bytes:
-    """`value` as JSON. Raises PayloadError, in which the value is called `name`."""
+    """`value` as JSON, with tuples as lists. Raises PayloadError, in which the value is called `name`."""
     if not isinstance(value, dict):
         raise PayloadError(f"{name} must be a dict, not {type(value).__name__}")
     try:
         packed = msgspec.json.encode(value)
         # The encoder turns NaN into null, a set into a list and so on. A round trip finds all of those.
-        intact = msgspec.json.decode(packed) == value
+        unpacked = msgspec.json.decode(packed)
+        intact = unpacked == value or unpacked == _withLists(value)
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError):
         intact = False
-    if not intact or _isTooDeep(value, packed):
+    if not intact or _isTooDeep(unpacked, packed):
         raise PayloadError(_fault(value, name, 1) or f"{name} holds text or a number that JSON cannot carry")
     if len(packed) > MAX_PAYLOAD_BYTES:
         raise PayloadError(f"{name} takes {len(packed)} bytes as JSON; the limit is {MAX_PAYLOAD_BYTES}")
@@ -41,6 +42,12 @@ def checkLocation(loc: Location) -> Location:
     if len(loc.world) > MAX_WORLD_CHARACTERS or not all(map(isfinite, (loc.x, loc.y, loc.z))):
         raise PayloadError(f"{loc!r} is not a finite place in a world")
     return Location(loc.world, float(loc.x), float(loc.y), float(loc.z))
+
+
+def _withLists(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _withLists(child) for key, child in value.items()}
+    return [_withLists(child) for child in value] if isinstance(value, list | tuple) else value
 
 
 def _isTooDeep(value: object, packed: bytes) -> bool:
@@ -62,7 +69,7 @@ def _fault(value: object, place: str, depth: int) -> str | None:
         return None if isfinite(value) else f"{place} is {value}, which JSON cannot carry"
     if value is None or isinstance(value, str | int):
         return None
-    if not isinstance(value, dict | list):
+    if not isinstance(value, dict | list | tuple):
         return f"{place} is a {type(value).__name__}; use dict, list, str, int, float, bool or None"
     if depth > MAX_PAYLOAD_DEPTH:
         return f"{place:.60}... nests more than {MAX_PAYLOAD_DEPTH} deep"

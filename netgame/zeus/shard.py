@@ -1,5 +1,6 @@
 """The shard's end of the link: put any server behind Zeus by subclassing ShardProtocol."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -44,6 +45,8 @@ class ShardProtocol(LinkProtocol):
     draining = False
     #: False until `loadWorld` has returned, and again from a refused save of the world to the next load.
     worldLoaded = False
+    #: How this shard's departures ended, by reason and under "COMMITTED". Zeus never hears of some.
+    transferOutcomes: Counter[str]
     freezeDurations: Durations
     saveDurations: Durations
 
@@ -111,9 +114,11 @@ class ShardProtocol(LinkProtocol):
     def transfer(self, resident: Resident, to: Location | None = None) -> bool:
         """Send a player to `to`, or through the portal they stand in, or to the shard for where they stand.
 
-        Cheaply returns False while they are frozen, backing off, or there is no link.
+        Cheaply returns False while they are frozen; and while they are backing off or there is no link,
+        unless `to` is in this shard's own region.
         """
-        if resident.step is not Stay.PLAYING or not self.online or self.reactor.seconds() < resident._retryAt:
+        mayAsk = self.online and self.reactor.seconds() >= resident._retryAt
+        if resident.step is not Stay.PLAYING or not (mayAsk or self._keeps(to)):
             return False
         self._guard(resident, self._departures.start, resident, to)
         return True
@@ -150,6 +155,7 @@ class ShardProtocol(LinkProtocol):
         self._arrivals, self._departures, self._keeper = Arrivals(self), Departures(self), Keeper(self)
         self.freezeDurations, self.saveDurations = Durations(), self._keeper.outbox.durations
         self._autosaves, self._drains, self._positions = (Timer(self.reactor) for _ in range(3))
+        self.transferOutcomes = Counter()
         self._isStopping = False
 
     def _started(self) -> None:
@@ -193,6 +199,9 @@ class ShardProtocol(LinkProtocol):
             outbox.giveUp()
 
     # Letting go of players
+
+    def _keeps(self, to: Location | None) -> bool:
+        return to is not None and self.region.contains(to) and not self.draining
 
     def _guard(self, resident: Resident, hook: Callable[..., object], *args: object) -> None:
         callHook(hook, *args, failed=lambda: self._release(resident, Why.of(Reason.ERROR)))
@@ -271,7 +280,9 @@ class ShardProtocol(LinkProtocol):
         self._keeper.outbox.answered(message.id, message.reason)
 
     def _onError(self, error: m.Error) -> None:
-        super()._onError(error)
+        # A load that crossed the abort of its transfer is refused, and nothing is wrong.
+        if error.message != m.LOAD_REFUSED:
+            super()._onError(error)
         self._keeper.outbox.answered(error.id, error.message)
 
     def _onWorldData(self, message: m.WorldData) -> None:

@@ -42,6 +42,7 @@ class Term:
         self.logins = Logins(self)
         self.custody = Custody(self)
         self.draining: list[str] = contents.settings.get("draining", [])
+        self._seen: set[str] = set()
         self._startedAt = now = reactor.seconds()
         time, storedAt = contents.settings.get("clock", (0.0, now))
         self._clockOffset: float = time + max(0.0, now - storedAt) - now
@@ -69,7 +70,8 @@ class Term:
 
     def mayAnswer(self, shard: str) -> bool:
         """Whether a shard is online, or has not had time to find this Zeus yet."""
-        return shard in self.links or self.reactor.seconds() < self._startedAt + RELEASE_SECONDS
+        isYoung = self.reactor.seconds() < self._startedAt + RELEASE_SECONDS
+        return shard in self.links or (isYoung and shard not in self._seen)
 
     def storeSettings(self) -> None:
         self.ledger.setSettings(
@@ -78,6 +80,7 @@ class Term:
 
     def linkMade(self, link: ZeusProtocol) -> None:
         self.links[link.name] = link
+        self._seen.add(link.name)
         # What follows waits for this write, so a Zeus that was deposed unawares tells nobody its old news.
         self.storeSettings()
         for record in self.ledger.records.values():

@@ -150,7 +150,7 @@ def nested(depth):
     [
         ([1, float("nan")], "data['bad'][1] is nan"),
         ({1, 2}, "data['bad'] is a set"),
-        ((1, 2), "data['bad'] is a tuple"),
+        ((1, {2}), "data['bad'][1] is a set"),
         ({1: 2}, "data['bad'] has the key 1"),
         (object(), "data['bad'] is a object"),
         ("\ud800", "JSON cannot carry"),
@@ -159,19 +159,30 @@ def nested(depth):
     ],
     ids=range(8),
 )
-def test_data_that_json_would_change_is_reported_and_not_stored(scene, logged, value, complaint):
+def test_data_that_json_would_change_is_reported_and_not_stored(scene, loggedErrors, value, complaint):
     ann, ben = scene.join(), scene.join("ben")
     ann.data["bad"] = value
 
     assert scene.result(scene.alice.save(ann.resident)) is False
     scene.advance(0.1)
 
-    assert any(complaint in line for line in logged)
+    assert complaint in str(loggedErrors.pop())
     assert (scene.alice.drops, ann.on, ann.data) == ([("ann", "ERROR")], "alice", {})
     assert scene.result(scene.alice.save(ben.resident)) is True
 
 
-def test_trade_that_cannot_be_saved_is_undone_on_both_sides(scene):
+def test_tuple_is_saved_as_a_list(scene):
+    ann = scene.join()
+    ann.data["path"] = [(1, 2), {"to": (3, 4)}]
+
+    assert scene.result(scene.alice.save(ann.resident)) is True
+    ann.walk(EAST)
+    scene.advance(0.1)
+
+    assert (ann.on, ann.data) == ("bob", {"path": [[1, 2], {"to": [3, 4]}]})
+
+
+def test_trade_that_cannot_be_saved_is_undone_on_both_sides(scene, loggedErrors):
     ann = scene.join()
     scene.alice.world["sword"] = True
     scene.alice.save(world=True)
@@ -181,6 +192,7 @@ def test_trade_that_cannot_be_saved_is_undone_on_both_sides(scene):
     scene.alice.save(ann.resident, world=True)
     scene.advance(11)
 
+    assert "not a finite place" in str(loggedErrors.pop())
     assert (ann.data, scene.alice.world, scene.stored("world:alice")) == (
         {},
         {"sword": True},
@@ -188,7 +200,7 @@ def test_trade_that_cannot_be_saved_is_undone_on_both_sides(scene):
     )
 
 
-def test_frozen_player_may_be_named_in_a_save_but_not_changed(scene):
+def test_frozen_player_may_be_named_in_a_save_but_not_changed(scene, loggedErrors):
     ann, ben = scene.join(), scene.join("ben")
     scene.pause("bob")
     ann.walk(EAST)
@@ -199,6 +211,7 @@ def test_frozen_player_may_be_named_in_a_save_but_not_changed(scene):
 
     assert scene.result(scene.alice.save(ann.resident, ben.resident)) is False
     assert (scene.stored(ann), scene.stored(ben)) == ({}, {})
+    assert "changed while they were frozen" in str(loggedErrors.pop())
 
 
 def test_stopping_saves_everyone_and_the_world(scene):

@@ -62,6 +62,15 @@ def test_destination_in_own_region_needs_no_transfer(scene):
     assert (ann.resident.frozen, ann.resident.location.x) == (False, -99)
 
 
+def test_destination_in_own_region_needs_no_zeus(scene):
+    ann = scene.join()
+    scene.kill("zeus")
+    scene.advance(0.1)
+
+    assert scene.alice.transfer(ann.resident, Location("over", -99))
+    assert ann.resident.location.x == -99
+
+
 def test_second_transfer_is_ignored_while_one_is_open(scene):
     ann = scene.join()
 
@@ -236,6 +245,7 @@ def test_player_is_unfrozen_when_the_save_takes_two_seconds(scene):
     scene.advance(10)
 
     assert (ann.on, scene.zeus.transferOutcomes) == ("alice", {})
+    assert scene.alice.transferOutcomes == {"SAVE_TIMEOUT": 1}
 
 
 def test_no_transfer_starts_without_a_link(scene):

@@ -63,9 +63,9 @@ class Network:
         """Let nothing pass between two processes. TCP data waits; datagrams are lost."""
         self._cuts.add(frozenset((one, other)))
 
-    def heal(self) -> None:
-        """Undo every cut."""
-        self._cuts.clear()
+    def heal(self, *pair: Process) -> None:
+        """Undo the cut between two processes, or every cut."""
+        self._cuts -= {frozenset(pair)} if pair else self._cuts
         for end in list(self.streams):
             end.pumpSoon()
 

@@ -158,6 +158,8 @@ class StreamEnd:
                 self.abortConnection()
             else:
                 self.protocol.makeConnection(self)
+            if self._inbox:
+                self.pumpSoon()
 
     def getHost(self) -> IPv4Address:
         return self.address
@@ -241,7 +243,7 @@ class StreamEnd:
         network, process, inbox = self.network, self.process, self._inbox
         if not inbox or inbox[0][0] > network.now or network.isCut(process, self.peer.process):
             return
-        if self.disconnecting or not (self._reading and self.connected):
+        if self.disconnecting or self.protocol is None or not (self._reading and self.connected):
             return
         item = inbox[0][1]
         if isinstance(item, Exception):

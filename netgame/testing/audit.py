@@ -1,0 +1,204 @@
+"""An independent record of a simulated cluster, which checks the promise against it.
+
+It reads the lines on Zeus's links and the writes that land on the disk, and asks no process what it believes.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from netgame.testing.cluster import SimulatedCluster
+from netgame.testing.network import Process
+from netgame.zeus.stores.base import Changes, Record
+
+Json = dict[str, Any]
+
+#: These end a login that has succeeded, so they are no outcome of its transfer.
+_SESSION_ENDS = ("REPLACED", "KICKED", "BANNED")
+
+
+class BrokenPromise(AssertionError):
+    """Raised from whatever runs the clock, right after the event that broke it."""
+
+
+class _Offer(NamedTuple):
+    """One player's or world's part of a save that reached Zeus."""
+
+    key: str
+    epoch: int
+    counter: int
+    data: Json
+
+
+class Audit:
+    """Attach it before anyone joins. `rule` gets each key's stored data, and returns what is wrong."""
+
+    def __init__(
+        self, cluster: SimulatedCluster, rule: Callable[[Mapping[str, Json]], str | None] = lambda data: None
+    ) -> None:
+        #: The stored data of each player and world.
+        self.data: dict[str, Json] = {}
+        #: Counts "transfers" and "logins" that committed, and messages by type.
+        self.counts: Counter[str] = Counter()
+        self._network = cluster.network
+        self._rule = rule
+        self._trace = sha256()
+        self._broken: str | None = None
+        self._records: dict[str, Record] = {}
+        self._saves: dict[str, list[_Offer]] = {}
+        #: By shard, key and epoch: the data under each counter.
+        self._offers: dict[tuple[str | None, str, int], dict[int, Json]] = defaultdict(dict)
+        #: By key and epoch: the highest counter that has landed, and whether a transfer ended the epoch.
+        self._landed: dict[tuple[str, int], int] = {}
+        self._handedOn: set[tuple[str, int]] = set()
+        #: By transfer: the source's last save, what each target loaded, and the outcome.
+        self._lastSaved: dict[str, Json] = {}
+        self._loaded: dict[tuple[str | None, str | None], Json] = {}
+        self._committed: dict[str | None, Record] = {}
+        self._rejected: set[str] = set()
+        self._written(Changes(list(cluster.disk.records.values())), checked=False)
+        cluster.disk.observers.append(self._written)
+        cluster.network.taps.append(self._delivered)
+        cluster.network.checks.append(self._check)
+
+    @property
+    def trace(self) -> str:
+        """A digest of every delivery and write so far, with its time. It leaves out ids and tickets."""
+        return self._trace.hexdigest()[:16]
+
+    def require(self, holds: object, promise: str, problem: str) -> None:
+        if not holds and self._broken is None:
+            self._broken = f"{promise}: {problem} (at {self._network.now:.4f} s)"
+
+    def _check(self) -> None:
+        if self._broken is not None:
+            raise BrokenPromise(self._broken)
+
+    # The links
+
+    def _delivered(self, sender: Process, receiver: Process, kind: str, data: bytes) -> None:
+        what: object = len(data)
+        if "zeus" in (sender.name, receiver.name):
+            message = json.loads(data)
+            what = message["type"]
+            self.counts[message["type"]] += 1
+            if read := self._READERS.get(message["type"]):
+                read(self, receiver.name if sender.name == "zeus" else sender.name, message)
+        self._trace.update(f"{self._network.now.hex()} {sender.name} {receiver.name} {what}\n".encode())
+
+    def _offered(self, shard: str, message: Json) -> None:
+        entries = {entry["player"]: entry for entry in message["saves"]}
+        if "world" in message:
+            entries[f"world:{shard}"] = message["world"]
+        offers = self._saves[message["id"]] = []
+        for key, entry in entries.items():
+            epoch, counter = entry["epoch"], entry["counter"]
+            offers.append(_Offer(key, epoch, counter, entry["data"]))
+            self._offers[shard, key, epoch][counter] = entry["data"]
+            if (key, epoch) in self._handedOn and not entry.get("release"):
+                isOld = counter <= self._landed.get((key, epoch), 0)
+                self.require(isOld, "one outcome", f"{shard} let {key} play on after handing them over")
+
+    def _acknowledged(self, shard: str, message: Json) -> None:
+        for key, epoch, counter, _ in self._saves[message["id"]]:
+            # A guest's last save is the deletion of their record.
+            isStored = counter <= self._landed.get((key, epoch), 0) or self._wasDeleted(key)
+            self.require(isStored, "no loss", f"{shard}'s save of {key} was acknowledged but not stored")
+
+    def _asked(self, shard: str, message: Json) -> None:
+        record = self._records.get(message["player"])
+        if record and (offers := self._offers[shard, record.key, record.epoch]):
+            self._lastSaved[message["id"]] = offers[max(offers)]
+
+    def _sentData(self, shard: str, message: Json) -> None:
+        self._loaded[message["id"], shard] = message["data"]
+
+    def _announced(self, server: str, message: Json) -> None:
+        commit = self._committed.get(message["id"])
+        isStored = commit and commit.epoch == message["epoch"]
+        self.require(isStored, "one outcome", f"{server} heard of a commit that was not stored")
+
+    def _refused(self, server: str, message: Json) -> None:
+        if message["reason"] not in _SESSION_ENDS:
+            self._rejected.add(message["id"])
+            isOpen = message["id"] not in self._committed
+            self.require(isOpen, "one outcome", f"{server} was told that a committed transfer had failed")
+
+    def _aborted(self, shard: str, message: Json) -> None:
+        commit = self._committed.get(message["id"])
+        if commit is None:
+            self._rejected.add(message["id"])
+        elif now := self._records.get(commit.key):
+            # A target that missed both the commit and the player's leaving only has a slot left to free.
+            isOver = (now.owner, now.epoch) != (shard, commit.epoch)
+            self.require(isOver, "one outcome", f"{shard} was told to abort a transfer that it had won")
+
+    _READERS: Mapping[str, Callable[["Audit", str, Json], None]] = {
+        "save_player_data": _offered,
+        "player_data_saved": _acknowledged,
+        "init_transfer": _asked,
+        "player_data": _sentData,
+        "commit_transfer": _announced,
+        "transfer_player_bungee": _announced,
+        "reject_transfer": _refused,
+        "reject_login": _refused,
+        "abort_transfer": _aborted,
+    }
+
+    # The disk
+
+    def _written(self, changes: Changes, checked: bool = True) -> None:
+        hasChanged = False
+        for new in changes.records:
+            old, data = self._records.get(new.key) or Record(new.key), json.loads(new.data)
+            if checked:
+                self._checkWriter(old, new, data)
+                if new.epoch != old.epoch and not new.key.startswith("world:"):
+                    self._checkCommit(old, new, data)
+            hasChanged |= new.data != old.data
+            self._records[new.key], self.data[new.key] = new, data
+            self._landed[new.key, new.epoch] = new.counter
+            if not new.guest:
+                self._trace.update(f"{new.key} {new.owner} {new.epoch} {new.counter}".encode() + new.data)
+        for key in changes.deleted:
+            self._records.pop(key, None)
+            self.data.pop(key, None)
+        if hasChanged and (problem := self._rule(self.data)):
+            self.require(False, "the game's rule", problem)
+
+    def _checkWriter(self, old: Record, new: Record, data: Json) -> None:
+        key = new.key
+        isNewer = (new.epoch, new.counter) >= (old.epoch, old.counter)
+        self.require(isNewer, "one writer", f"an older save of {key} replaced a newer one")
+        writer = key.removeprefix("world:") if key.startswith("world:") else old.owner
+        offers = self._offers[writer, key, old.epoch]
+        if new.epoch == old.epoch:
+            counter = new.counter
+            isSameOwner = new.owner in (old.owner, None)
+            self.require(isSameOwner, "one writer", f"{key} changed owner without a commit")
+        else:
+            # One write may hold the last saves of an epoch and the start of the next.
+            counter = max([old.counter, *(number for number, each in offers.items() if each == data)])
+            self._landed[key, old.epoch] = counter
+        expected = self.data.get(key, {}) if counter == old.counter else offers.get(counter)
+        self.require(data == expected, "one writer", f"the data stored for {key} is not its owner's save")
+
+    def _checkCommit(self, old: Record, new: Record, data: Json) -> None:
+        id, key = new.transfer or "", new.key
+        isFirst = id not in self._committed and id not in self._rejected
+        self.require(isFirst, "one outcome", f"a transfer of {key} committed after it had ended")
+        self.require(new.source == old.owner, "one writer", f"{key} was taken from {old.owner} unreleased")
+        if new.source is not None:
+            self._handedOn.add((key, old.epoch))
+            isLast = self._lastSaved.get(id) == data
+            self.require(isLast, "no loss", f"{key} left {new.source} without their last save")
+        if new.owner is not None:
+            isLoaded = self._loaded.get((id, new.owner)) == data
+            self.require(isLoaded, "no loss", f"{new.owner} did not start {key} from their last save")
+        self._committed[id] = new
+        self.counts["transfers" if new.source else "logins"] += 1
+
+    def _wasDeleted(self, key: str) -> bool:
+        return key not in self._records and (key, 1) in self._landed

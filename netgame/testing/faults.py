@@ -1,0 +1,128 @@
+"""Things going wrong in a simulated cluster, at random, and being put right."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from twisted.internet.defer import Deferred
+
+from netgame.testing.cluster import SimulatedCluster
+from netgame.zeus import OperatorError
+from netgame.zeus.timer import Timer
+
+#: How long a fault lasts, with its weight. Between them they fall on both sides of every deadline.
+DURATIONS = {0.02: 20, 0.3: 20, 1.5: 20, 3.0: 12, 6.0: 12, 11.0: 5, 13.0: 5, 17.0: 3, 32.0: 2, 80.0: 0.5}
+SLOW_WRITE_SECONDS = (0.05, 0.5, 3.0)
+
+
+class Faults:
+    """From `start` to `stop`, strikes every `meanSeconds` on average. Faults overlap.
+
+    `victims` are the processes that may be killed, stopped and paused; by default, all.
+    """
+
+    def __init__(
+        self, cluster: SimulatedCluster, meanSeconds: float = 2.0, victims: Sequence[str] = ()
+    ) -> None:
+        #: What to choose from, by name, with its weight. Add your own.
+        self.kinds: dict[str, tuple[Callable[[], object], float]] = {
+            "kill": (partial(self._hit, cluster.kill, cluster.start), 4),
+            "stop": (partial(self._hit, cluster.terminate, self._restart), 1),
+            "pause": (partial(self._hit, cluster.pause, cluster.resume), 4),
+            "cut": (lambda: self.cut(*self._pair()), 4),
+            "reset": (lambda: cluster.reset(*self._pair()), 4),
+            "failed write": (lambda: cluster.disk.failNextWrite(landed=self._random.random() < 0.5), 1),
+            "broken store": (partial(self._setDisk, "broken", (True,)), 0.5),
+            "slow store": (partial(self._setDisk, "writeSeconds", SLOW_WRITE_SECONDS), 0.5),
+            "drain": (self._drain, 0.5),
+        }
+        self.counts: Counter[str] = Counter()
+        self._cluster = cluster
+        self._random = cluster.network.random
+        self._meanSeconds = meanSeconds
+        self._victims = victims or list(cluster.processes)
+        self._operator = cluster.operator
+        self._process = cluster.network.process("faults")
+        self._next = Timer(self._process)
+        self._cures: dict[str, tuple[Timer, Callable[[], object]]] = {}
+
+    def start(self) -> None:
+        self._next.start(self._random.expovariate(1 / self._meanSeconds), self._strike)
+
+    def stop(self) -> None:
+        """Strike no more, and put everything right."""
+        self._next.cancel()
+        for victim in list(self._cures):
+            self._cure(victim)
+
+    def cut(self, one: str, other: str) -> bool:
+        """Let nothing pass between two processes for a while. False if they are cut apart already."""
+        cluster = self._cluster
+        return self._afflict(
+            f"{one} {other}", partial(cluster.cut, one, other), partial(cluster.heal, one, other)
+        )
+
+    def _strike(self) -> None:
+        self.start()
+        [kind] = self._random.choices(list(self.kinds), [weight for _, weight in self.kinds.values()])
+        if self.kinds[kind][0]() is not False:
+            self.counts[kind] += 1
+
+    def _afflict(self, victim: str, harm: Callable[[], object], cure: Callable[[], object]) -> bool:
+        """Returns False if the victim is afflicted already."""
+        if victim in self._cures:
+            return False
+        [seconds] = self._random.choices(list(DURATIONS), list(DURATIONS.values()))
+        timer = Timer(self._process)
+        timer.start(seconds, self._cure, victim)
+        self._cures[victim] = timer, cure
+        harm()
+        return True
+
+    def _cure(self, victim: str) -> None:
+        timer, cure = self._cures.pop(victim)
+        timer.cancel()
+        cure()
+
+    def _hit(self, harm: Callable[[str], object], cure: Callable[[str], object]) -> bool:
+        name = self._random.choice(self._victims)
+        return self._afflict(name, partial(harm, name), partial(cure, name))
+
+    def _restart(self, name: str) -> None:
+        self._cluster.kill(name)
+        self._cluster.start(name)
+
+    def _pair(self) -> tuple[str, str]:
+        """Two processes that talk to each other."""
+        shards, proxies = list(self._cluster.config.shards), list(self._cluster.config.proxies)
+        if self._random.random() < 0.3:
+            return self._random.choice(proxies), self._random.choice(shards)
+        return "zeus", self._random.choice(shards + proxies)
+
+    def _setDisk(self, setting: str, values: tuple[object, ...]) -> bool:
+        disk = self._cluster.disk
+        change = partial(setattr, disk, setting)
+        return self._afflict(
+            f"disk {setting}",
+            partial(change, self._random.choice(values)),
+            partial(change, getattr(disk, setting)),
+        )
+
+    def _drain(self) -> bool:
+        shard = self._random.choice(list(self._cluster.config.shards))
+
+        async def drain() -> None:
+            with suppress(OperatorError):
+                await self._operator.drain(shard, timeout=0)
+
+        async def undrain() -> None:
+            while True:
+                with suppress(OperatorError):
+                    return await self._operator.undrain(shard)
+
+        return self._afflict(
+            f"drain {shard}",
+            lambda: Deferred.fromCoroutine(drain()),
+            lambda: Deferred.fromCoroutine(undrain()),
+        )

@@ -1,0 +1,160 @@
+"""Traders in a simulated cluster, under audit."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from netgame.game import events
+from netgame.testing.audit import Audit, BrokenPromise
+from netgame.testing.cluster import SimulatedCluster
+from netgame.testing.faults import Faults
+from netgame.testing.network import Conditions, Network
+from netgame.testing.simulation import SimulatedPlayer
+from netgame.testing.trading import EAST, MARKET, PORTAL, WEST, Act, Deed, Go, Trading, miscount
+from netgame.zeus import Reason
+from netgame.zeus.timer import Timer
+
+NO_LOCKOUT_SECONDS = 30.0
+TURN_SECONDS = 0.25
+#: A shard's wait for a ticket, and a little more.
+CLEAR_SECONDS = 12.0
+LINES: tuple[dict[str, Any], ...] = (
+    {},
+    {"roundTrip": 0.04},
+    {"roundTrip": 0.1, "jitter": 0.02, "loss": 0.05},
+)
+
+
+class Trial:
+    """Promises 1 to 3 are checked whenever the clock runs. `settle` checks the fourth."""
+
+    def __init__(self, network: Network, config: dict[str, Any] = MARKET, **options: Any) -> None:
+        self.network = network
+        self.cluster = SimulatedCluster(network, Trading, config, **options)
+        self.audit = Audit(self.cluster, miscount)
+        #: Each trader's newest client.
+        self.traders: dict[str, SimulatedPlayer] = {}
+        self._clients: list[SimulatedPlayer] = []
+        self._turn = 0
+        self._turns = Timer(network.process("traders"))
+
+    def connect(self, name: str, proxy: str | None = None, **options: Any) -> SimulatedPlayer:
+        """Start a client for a trader, through `proxy` or any. An older client of theirs runs on."""
+        proxies = self.cluster.config.proxies
+        address = proxies[proxy or self.network.random.choice(list(proxies))].address
+        client = self.traders[name] = self.cluster.connect(name, address=address, patient=True, **options)
+        client.factory.listeners.append(partial(self._heard, client))
+        self._clients.append(client)
+        return client
+
+    def join(self, name: str, proxy: str = "gate") -> SimulatedPlayer:
+        client = self.connect(name, proxy)
+        self.network.runUntil(lambda: client.inGame and client.state is not None)
+        return client
+
+    def act(self, client: SimulatedPlayer, deed: Deed) -> None:
+        self._turn += 1
+        client.send(Act(deed, self._turn))
+
+    def stored(self, client: SimulatedPlayer) -> dict[str, Any]:
+        return self.audit.data.get(client.factory.uuid, {})
+
+    def runAtRandom(self, seconds: float, traders: int = 12) -> Faults:
+        """Trade and cross under faults, then `settle` and `close`."""
+        random, cluster = self.network.random, self.cluster
+        cluster.disk.writeSeconds = random.choice((0.002, 0.01, 0.04))
+        for name, process in cluster.processes.items():
+            latency = random.choice((0.0002, 0.002, 0.01))
+            process.conditions = cluster.conditions[name] = Conditions(latency, latency / 2)
+        for number in range(traders):
+            self._connectAtRandom(f"trader{number}")
+        faults = Faults(cluster, random.choice((1.0, 2.0, 4.0)))
+        faults.kinds["client crash"] = lambda: self._anyTrader().process.kill(), 2
+        faults.kinds["second login"] = lambda: self._connectAtRandom(self._anyTrader().factory.name), 3
+        faults.kinds["login behind a cut"] = partial(self._logInBehindCut, faults), 3
+        faults.start()
+        self._takeTurns(self._playAtRandom)
+        self.network.advance(seconds)
+        faults.stop()
+        self.settle()
+        self.close()
+        return faults
+
+    def settle(self) -> None:
+        """Call it when the last fault has ended: everyone must soon do something that reaches the store."""
+        since = self._turn
+
+        def isLockedOut(client: SimulatedPlayer) -> bool:
+            return bool(self.stored(client).get("turn", 0) <= since)
+
+        def prove(client: SimulatedPlayer) -> None:
+            if isLockedOut(client):
+                self.act(client, Deed.TAKE)
+
+        self._takeTurns(prove)
+        self._await(
+            NO_LOCKOUT_SECONDS,
+            "is not playing",
+            lambda: [name for name, client in self.traders.items() if isLockedOut(client)],
+        )
+        self._turns.cancel()
+
+    def close(self) -> None:
+        """Everyone leaves, and no process may be left holding anyone."""
+        for client in self._clients:
+            client.process.kill()
+        cluster = self.cluster
+
+        def held() -> list[str]:
+            names = [record.name for record in cluster.disk.records.values() if record.isActive]
+            for shard in cluster.shards.values():
+                names += [each.name for each in (*shard.link.residents.values(), *shard.link.arriving)]
+                names += [seat.player.name for seat in shard.stage.seats.values()]
+            return names + [each.name for proxy in cluster.proxies.values() for each in proxy.link.logins]
+
+        self._await(CLEAR_SECONDS, "has left but is still held", held)
+
+    def _await(self, seconds: float, problem: str, culprits: Callable[[], list[str]]) -> None:
+        deadline = self.network.now + seconds
+        while names := culprits():
+            if self.network.now >= deadline:
+                raise BrokenPromise(f"no lockout: {names[0]} {problem} after {seconds:g} s")
+            self.network.advance(min(TURN_SECONDS / 4, deadline - self.network.now))
+
+    def _takeTurns(self, play: Callable[[SimulatedPlayer], None]) -> None:
+        def turn() -> None:
+            for name, client in list(self.traders.items()):
+                if not client.process.alive:
+                    self.connect(name)
+                elif client.inGame:
+                    play(client)
+
+        self._turns.repeat(TURN_SECONDS, turn)
+        turn()
+
+    def _playAtRandom(self, client: SimulatedPlayer) -> None:
+        random, state = self.network.random, client.state
+        if random.random() < 0.4:
+            self.act(client, random.choice((Deed.GIVE, *Deed)))
+        if state is not None:
+            across = EAST if state.x < 0 else WEST
+            inCellar = client.world.name == "cellar"
+            client.setInput(Go(PORTAL if random.random() < (0.5 if inCellar else 0.05) else across))
+
+    def _connectAtRandom(self, name: str) -> SimulatedPlayer:
+        return self.connect(name, **self.network.random.choice(LINES))
+
+    def _logInBehindCut(self, faults: Faults) -> bool:
+        """The shard trades on with a player who is taken from it. Chance alone seldom arranges that."""
+        client = self._anyTrader()
+        owner = self.cluster.ownerOf(client)
+        return bool(owner and faults.cut("zeus", owner) and self.connect(client.factory.name))
+
+    def _anyTrader(self) -> SimulatedPlayer:
+        return self.network.random.choice(list(self.traders.values()))
+
+    def _heard(self, client: SimulatedPlayer, event: object) -> None:
+        if isinstance(event, events.Disconnected) and not event.retrying:
+            name = client.factory.name
+            self.audit.require(event.reason != Reason.ERROR.text, "no lockout", f"{name} was thrown out")
+            client.process.kill()

@@ -10,6 +10,7 @@ from netgame.status.site import Answer, Pages
 from netgame.transport.channel import Traffic
 from netgame.wire.original import Status
 from netgame.zeus import ProxyProtocol, ShardProtocol
+from netgame.zeus.stats import COMMITTED
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class ServerStatus:
         if isinstance(link, ShardProtocol):
             report |= {
                 "draining": link.draining,
+                "transfer_outcomes": link.transferOutcomes,
                 "freeze_seconds": link.freezeDurations.report(),
                 "save_seconds": link.saveDurations.report(),
             }
@@ -78,6 +80,8 @@ class ServerStatus:
             scrape.summary("tick_seconds", "Time spent in ticks.", stage.ticks, stage.tickSeconds)
             scrape.gauge("tick_load", "The share of the last second spent in ticks.", stage.load)
         if isinstance(link, ShardProtocol):
+            outcomes = {COMMITTED: 0} | link.transferOutcomes
+            scrape.counter("departures", "Transfers that this shard began.", outcomes, "outcome")
             scrape.histogram(
                 "freeze_seconds", "From a freeze to the transfer's outcome.", link.freezeDurations
             )

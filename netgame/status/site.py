@@ -7,7 +7,7 @@ from secrets import token_urlsafe
 from typing import Any, NamedTuple
 
 import msgspec
-from twisted.internet.defer import Deferred, maybeDeferred, succeed
+from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.internet.error import CannotListenError
 from twisted.internet.protocol import Factory
 from twisted.logger import Logger
@@ -93,7 +93,7 @@ class StatusSite(Factory[Any]):
     def stop(self) -> Deferred[Any]:
         for channel in list(self._channels):
             channel.drop()
-        return maybeDeferred(self._port.stopListening) if self._port.connected else succeed(None)
+        return maybeDeferred(self._port.stopListening)
 
     def buildProtocol(self, addr: object) -> "_Channel":
         if len(self._channels) >= MAX_CONNECTIONS:

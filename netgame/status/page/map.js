@@ -16,6 +16,7 @@ export class WorldMap {
   servers = new Map();
   #worlds = new Map();
   #marks = [];
+  #taken = [];
   #scenery = document.createElement("canvas");
   #size = "";
 
@@ -51,9 +52,10 @@ export class WorldMap {
       heads.set(id, world.point(path[0]));
       this.#drawPlayer(world, path, isDetailed);
     }
-    if (isDetailed) this.#drawNames(heads);
+    this.#taken = [];
     this.#marks = this.#marks.filter((each) => now - each.shownAt < MARK_MS);
     for (const mark of this.#marks) if (heads.has(mark.player)) this.#drawMark(mark, heads.get(mark.player), now);
+    if (isDetailed) heads.forEach(([x, y], id) => this.#tag(this.crowd.players.get(id).name, x, y - 14, "#e3eaf7", font(11, 500)));
   }
 
   #fit() {
@@ -130,19 +132,6 @@ export class WorldMap {
     if (isDetailed) pen.stroke();
   }
 
-  // A name that would cover another is left out.
-  #drawNames(heads) {
-    const taken = [];
-    this.pen.font = font(11, 500);
-    for (const [id, [x, y]] of heads) {
-      const { name } = this.crowd.players.get(id);
-      const reach = this.pen.measureText(name).width / 2 + 2;
-      if (taken.some((each) => Math.abs(each.x - x) < each.reach + reach && Math.abs(each.y - y) < 12)) continue;
-      taken.push({ x, y, reach });
-      this.#label(name, x, y - 14, "#e3eaf7", this.pen.font);
-    }
-  }
-
   #drawMark({ target, seconds, reason, shownAt }, [x, y], now) {
     const { pen } = this;
     const age = (now - shownAt) / MARK_MS;
@@ -150,7 +139,7 @@ export class WorldMap {
     Object.assign(pen, { strokeStyle: colour, lineWidth: 2, globalAlpha: 1 - age });
     this.#circle(x, y, 10 + 22 * Math.sqrt(age)).stroke();
     pen.globalAlpha = Math.min(1, 3 * (1 - age));
-    this.#label(reason ?? `→ ${target} in ${duration(seconds)}`, x, y + 26, colour, font(12, 600));
+    this.#tag(reason ?? `→ ${target} in ${duration(seconds)}`, x, y + 26, colour, font(12, 600));
     pen.globalAlpha = 1;
   }
 
@@ -158,6 +147,15 @@ export class WorldMap {
     this.pen.beginPath();
     this.pen.arc(x, y, radius, 0, 2 * Math.PI);
     return this.pen;
+  }
+
+  // A label that is left out if it would cover another.
+  #tag(text, x, y, colour, font) {
+    this.pen.font = font;
+    const reach = this.pen.measureText(text).width / 2 + 2;
+    if (this.#taken.some((each) => Math.abs(each.x - x) < each.reach + reach && Math.abs(each.y - y) < 12)) return;
+    this.#taken.push({ x, y, reach });
+    this.#label(text, x, y, colour, font);
   }
 
   #label(text, x, y, fillStyle, font) {

@@ -122,7 +122,7 @@ function paintRegion(pen, rectangle, colour) {
   pen.beginPath();
   pen.rect(...rectangle);
   pen.clip();
-  for (pen.fillStyle of ["#06070b", `${colour}26`]) pen.fill();
+  for (pen.fillStyle of ["#07090f", `${colour}1f`]) pen.fill();
   Object.assign(pen, { shadowColor: colour, shadowBlur: 40, lineWidth: 3, strokeStyle: colour });
   pen.stroke();
   pen.restore();

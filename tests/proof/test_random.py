@@ -1,0 +1,99 @@
+"""Runs under random faults, and that the audit of them can fail."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from netgame.testing import BrokenPromise, Network
+from netgame.testing.trading import EAST, Deed, Go
+from netgame.testing.trial import Trial
+from netgame.zeus import ProxyProtocol, Reason, Why
+from netgame.zeus.departures import Departures
+from netgame.zeus.ledger import Ledger
+from netgame.zeus.saves import Outbox
+
+from .steps import runTo
+
+SEEDS = range(5)
+
+
+def run(seed):
+    trial = Trial(Network(seed))
+    return trial, trial.runAtRandom(seconds=30, traders=6)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_promise_holds_under_random_faults(seed):
+    trial, faults = run(seed)
+
+    assert trial.audit.counts["transfers"] and faults.counts
+
+
+def test_one_seed_gives_one_trace_in_any_process():
+    def command(seed, hashSeed):
+        arguments = f"-m netgame.testing.prove --transfers 1 --seconds 10 --seed {seed}".split()
+        environment = os.environ | {"PYTHONHASHSEED": hashSeed}
+        done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode()
+
+    report = command(1, hashSeed="1")
+
+    assert "The promise held" in report and report == command(1, hashSeed="2")
+    assert run(1)[0].audit.trace != run(2)[0].audit.trace
+
+
+def halves(outbox, group):
+    return [{tenure: snapshot} for tenure, snapshot in group.items()]
+
+
+@pytest.mark.parametrize(
+    ("owner", "safeguard", "mutant", "finding"),
+    [
+        (Ledger, "_holdsEpoch", lambda *_: True, "one writer|no loss"),
+        (Outbox, "_keepTogether", halves, "is stored"),
+        (Ledger, "whenDurable", lambda _, function, *arguments: function(*arguments), "not stored"),
+        (ProxyProtocol, "shardLost", lambda *_: None, "no lockout"),
+    ],
+    ids=["the epoch check", "saving traders together", "durability", "logging in again"],
+)
+def test_audit_fails_without(monkeypatch, owner, safeguard, mutant, finding):
+    monkeypatch.setattr(owner, safeguard, mutant)
+
+    with pytest.raises(BrokenPromise, match=finding):
+        for seed in range(40):
+            run(seed)
+
+
+def test_audit_fails_without_the_counter_check(monkeypatch, network):
+    # Random runs find this too, but take a dozen seeds.
+    monkeypatch.setattr(Ledger, "_isNext", lambda *_: True)
+    trial = Trial(network)
+    ann, ben = trial.join("ann"), trial.join("ben")
+    trial.cluster.cut("alice", "zeus")
+    trial.act(ann, Deed.GIVE)
+    trial.act(ben, Deed.DROP)
+    trial.join("ann", "door")
+
+    trial.cluster.heal()
+    with pytest.raises(BrokenPromise, match="item .* is stored"):
+        network.advance(1)
+
+
+def test_audit_fails_if_alice_unfreezes_on_a_timeout(monkeypatch, network):
+    def unfreeze(departures, resident):
+        departures.rejected(resident.transferId, Why.of(Reason.DEADLINE))
+
+    monkeypatch.setattr(Departures, "_missedDeadline", unfreeze)
+    trial = Trial(network)
+    ann, cluster = trial.join("ann"), trial.cluster
+    ann.setInput(Go(EAST))
+    runTo(cluster, "zeus > disk: commit", lambda: [cluster.cut("zeus", name) for name in ("alice", "gate")])
+    trial.act(ann, Deed.DROP)
+    cluster.advance(16)
+
+    cluster.heal()
+    with pytest.raises(BrokenPromise, match="one outcome: alice let .* play on"):
+        cluster.advance(5)

@@ -17,7 +17,7 @@ bench: .venv/tools
 
 $(BIN)/netgame: setup.cfg
 	python3 -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --editable '.[play]'
 	@touch $@
 
 .venv/tools: $(BIN)/netgame

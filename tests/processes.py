@@ -22,7 +22,7 @@ def waitFor(condition, *clients, seconds=30):
     """Poll the clients until the condition holds, and return their events."""
     deadline, events = time.monotonic() + seconds, []
     while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting; events: {events}"
+        assert time.monotonic() < deadline, f"gave up waiting; events: {events[-3:]}"
         for client in clients:
             events += client.poll()
         time.sleep(0.005)

@@ -36,7 +36,7 @@ class ImpairedReactor:
         wrapping.noisy, wrapping.protocol, wrapping.line = False, _LateStream, self
         return self.real.connectTCP(host, port, wrapping, *args, **options)
 
-    def listenUDP(self, port: int, protocol: UdpSocket, interface: str, maxPacketSize: int) -> "_LossyPort":
+    def listenUDP(self, port: int, protocol: Any, interface: str, maxPacketSize: int) -> "_LossyPort":
         return _LossyPort(self, port, interface, protocol.datagramReceived)
 
     def delay(self) -> float:

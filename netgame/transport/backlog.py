@@ -37,8 +37,7 @@ class Backlog:
         self.marks.append((at, self._written))
 
     def isOlderThan(self, seconds: float) -> bool:
-        due = self._seconds() - seconds
-        if self.marks[0][0] > due:
+        if not self.marks or self.marks[0][0] > (due := self._seconds() - seconds):
             return False
         arrived = self._written - unacknowledgedBytes(self._transport)
         # Twisted hands a write to the kernel on its next turn, so the newest may not be counted yet.

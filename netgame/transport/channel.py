@@ -4,15 +4,19 @@ import struct
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from twisted.internet.error import ConnectionClosed
 from twisted.internet.interfaces import IDelayedCall, IPushProducer
 from twisted.internet.protocol import Protocol, connectionDone
 from twisted.logger import Logger
+from twisted.protocols.tls import TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from netgame.address import Reactor
+from netgame.text import printable
 from netgame.wire.packet import MAX_PACKET_BYTES
 from netgame.wire.record import Malformed
 
@@ -95,7 +99,7 @@ class Channel(Protocol):
         """On a server: let the peer bind its datagram address with `signature`, where there is one."""
 
     def keepOrder(self, seconds: float) -> None:
-        """On a server: drop lossy packets that would overtake a reliable one sent more than this before."""
+        """On a server: until the next call, drop lossy packets if a reliable one this old has not arrived."""
 
     def watchPath(self, signature: bytes, working: bool) -> None:
         """On a client: use the stream for lossy packets whenever datagrams do not get through."""
@@ -112,6 +116,10 @@ class Channel(Protocol):
         if hasattr(self.transport, "setTcpNoDelay"):
             self.transport.setTcpNoDelay(True)
         self.transport.registerProducer(self, True)
+        # Twisted's TLS holds small writes for the global reactor, which a polled client never turns.
+        tls = self.transport.protocol if getattr(self.transport, "TLS", False) else self.transport
+        isTls = isinstance(tls, TLSMemoryBIOProtocol)
+        self._write = partial(TLSMemoryBIOProtocol.write, tls) if isTls else self.transport.write
         self.begin()
 
     def begin(self) -> None:
@@ -121,7 +129,8 @@ class Channel(Protocol):
         if self._abort is not None and self._abort.active():
             self._abort.cancel()
         if self.open:
-            self._end("the connection was closed")
+            ordinary = reason.check(ConnectionClosed)
+            self._end("the connection was closed" if ordinary else printable(str(reason.value), 512))
 
     def dataReceived(self, data: bytes) -> None:
         self.traffic.bytesIn += len(data)
@@ -183,7 +192,7 @@ class Channel(Protocol):
                 self._abort = self.reactor.callLater(0, self.connectionLost)
                 return
         self.traffic.bytesOut += len(data)
-        self.transport.write(data)
+        self._write(data)
 
     def writeLossy(self, data: bytes) -> None:
         """Write, unless the stream is backed up: by then the packet would be stale."""

@@ -28,10 +28,11 @@ class DualChannel(Channel):
     #: Where lossy packets go; with None they are carried.
     route: Any = None
     _backlog: Backlog | None = None
+    _holding = False
 
     def keepOrder(self, seconds: float) -> None:
         self._backlog = self._backlog or Backlog(self.transport, self.reactor.seconds)
-        self._orderSeconds = seconds
+        self._holding = self._backlog.isOlderThan(seconds)
 
     def write(self, data: bytes) -> None:
         super().write(data)
@@ -42,8 +43,7 @@ class DualChannel(Channel):
         if self.route is None:
             self.writeLossy(frame(bytes([CARRIED]) + packet))
             return
-        backlog = self._backlog
-        if backlog is not None and backlog.marks and backlog.isOlderThan(self._orderSeconds):
+        if self._holding:
             self.traffic.dropped["backlog"] += 1
             return
         self.traffic.bytesOut += len(packet)

@@ -31,7 +31,7 @@ class Body:
         )
         self._clone = stage.schema.state.clone
         self.moves = MoveQueue(stage.schema.command, stage.world.tickRate)
-        self.history: Timeline[Any] = Timeline(2 * stage.world.tickRate + 2, maxGap=1)
+        self.history: Timeline[Any] = Timeline(stage.world.tickRate + 2, maxGap=1)
         self.settled: Any = None
         #: Counts spawns and teleports.
         self.life = 0

@@ -35,8 +35,7 @@ class Frame:
             for id, connection in sorted(stage.seats.items())
             if connection.player.state is not None
         }
-        #: Version-1 update bodies, by the mapping of slots and the choice of players that made them.
-        self.updates: dict[tuple[bytes, int], bytes] = {}
+        self._updates: dict[tuple[bytes, Neighbourhood | None], bytes] = {}
         self._groups: dict[int, Neighbourhood] = {}
         if previous and self.tick % REGROUP_TICKS and previous.bodies.keys() == self.bodies.keys():
             self._groups = previous._groups
@@ -95,17 +94,25 @@ class Frame:
             slots[id] = b"\1%c%b" % (body.moves.tick % 256, encode(body.settled))
         return slots
 
-    def slots(self, viewer: Player, slotCount: int) -> list[bytes]:
-        """By id, what a Server Update says of each player to this viewer. Viewers share these lists."""
-        capacity = (MAX_PACKET_BYTES - 2 - slotCount) // self._stage.schema.originalStateBytes
-        slots = self._slots if len(self.bodies) <= capacity else self._nearby(viewer, capacity)
-        return self._only(self._seenBy(viewer), slots) if self._stage.hidesThings else slots
+    def update(self, viewer: Player, active: bytes) -> bytes:
+        """A Server Update's slots, given the id in each. Viewers who are alike in that share one."""
+        capacity = (MAX_PACKET_BYTES - 2 - len(active)) // self._stage.schema.originalStateBytes
+        group = self._groupOf(viewer, capacity) if len(self.bodies) > capacity else None
+        update = self._updates.get((active, group))
+        if update is None:
+            slots = self._slots if group is None else self._nearby(group)
+            if self._stage.hidesThings:
+                return b"".join(map(self._only(self._seenBy(viewer), slots).__getitem__, active))
+            self._updates[active, group] = update = b"".join(map(slots.__getitem__, active))
+        return update
 
-    def _nearby(self, viewer: Player, capacity: int) -> list[bytes]:
+    def _groupOf(self, viewer: Player, capacity: int) -> Neighbourhood:
         if not self._groups:
             points = {id: self._stage.game.locate(body.settled) for id, body in self.bodies.items()}
             self._groups = {id: group for group in neighbourhoods(points, capacity) for id in group.members}
-        group = self._groups.get(viewer.id) or next(iter(self._groups.values()))
+        return self._groups.get(viewer.id) or next(iter(self._groups.values()))
+
+    def _nearby(self, group: Neighbourhood) -> list[bytes]:
         if group not in self._chosen:
             self._chosen[group] = self._only(group.chosen(self.tick), self._slots)
         return self._chosen[group]

@@ -93,6 +93,7 @@ class Reception(Door):
             self._pong(original.Pong.unpack(packet))
 
     def sendUpdate(self, slots: bytes) -> None:
+        self._keepOrder()
         self.channel.sendLossy(b"\x02%c%b" % (self._pulse.nextUpdateNumber(), slots))
 
     def refuse(self, reason: Refusal, text: str) -> None:
@@ -121,6 +122,7 @@ class Reception(Door):
         elif self._silence > SILENCE_SECONDS:
             self.channel.close(f"silent for {SILENCE_SECONDS:.0f} s")
         else:
+            self._keepOrder()
             self._ping()
 
     def _ping(self) -> None:
@@ -191,7 +193,6 @@ class Reception(Door):
         roundTrip = self._pulse.pong(pong.token, self.lobby.reactor.seconds())
         if roundTrip is not None:
             self.ledger.roundTrip = roundTrip
-            self._keepOrder()
             self.channel.sendLossy(original.Pung(pong.token, self._time()).pack())
             self.protocol.roundTripMeasured(roundTrip)
 

@@ -13,8 +13,8 @@ from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.server.frame import Frame
+from netgame.game.server.outgoing import Outgoing
 from netgame.game.server.things import ThingTracker
-from netgame.game.server.view import Outgoing
 from netgame.game.world import World
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Stage:
             connection.view.playerChanged(player)
 
     def send(self, message: Message, players: Iterable[Player]) -> None:
-        outgoing = Outgoing(message, self.schema.packMessage(message))
+        outgoing = Outgoing(self.schema, message, self.world.time)
         for player in players:
             if player.connection.entered:
                 player.connection.view.deliver(outgoing)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.server.frame import Frame
+from netgame.game.server.outgoing import Outgoing
 from netgame.netcode.wrapping import unwrap
 from netgame.wire import extended, original
 from netgame.wire.packet import Reliable
@@ -15,16 +16,6 @@ from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
     from netgame.game.server.protocol import GameServerProtocol
-
-
-class Outgoing:
-    """A game's message on its way to many clients."""
-
-    def __init__(self, message: Message, packet: bytes) -> None:
-        self.message = message
-        self.packet = packet
-        #: The packet for original clients, by the slots and the clock offset that it was translated for.
-        self.translations: dict[Any, bytes] = {}
 
 
 class View(ABC):
@@ -160,7 +151,7 @@ class ExtendedView(View):
         self.send(original.BroadcastTextMessage(speaker.id, text) if speaker else extended.Notice(text))
 
     def deliver(self, outgoing: Outgoing) -> None:
-        if outgoing.message.RELIABLE:
+        if outgoing.reliable:
             self.channel.sendReliable(outgoing.packet)
         else:
             self.channel.sendLossy(outgoing.packet)

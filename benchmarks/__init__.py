@@ -1,0 +1,1 @@
+"""netgame's benchmarks. They need Linux, for its counts of CPU time and memory."""

@@ -1,0 +1,60 @@
+"""Run the benchmarks, and print one table."""
+
+import statistics
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks import server
+from benchmarks.table import Row
+
+BENCHMARKS = {
+    each.__name__: each for each in (server.moving, server.firing, server.walls, server.full, server.memory)
+}
+
+
+def summary(runs: list[Row]) -> list[str]:
+    row, figure = runs[0], statistics.median(each.figure for each in runs)
+    baseline, ratio, judged = "", "", figure
+    if row.baseline is not None:
+        judged = statistics.median(each.figure / (each.baseline or 1) for each in runs)
+        baseline = f"{number(statistics.median(each.baseline or 0 for each in runs))} ({row.against})"
+        ratio = f"{judged:.2f}"
+    target = ""
+    if row.limit is not None:
+        met = judged >= row.limit if row.atLeast else judged <= row.limit
+        target = (
+            f"{'≥' if row.atLeast else '≤'} {row.limit:g}{'×' * bool(ratio)}: {'met' if met else 'MISSED'}"
+        )
+    return [row.work, f"{number(figure)} {row.unit}", baseline, ratio, target]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+@click.command()
+@click.option("--runs", default=3, show_default=True, help="Each figure is the median of this many.")
+@click.option("--seconds", default=10.0, show_default=True, help="The length of each measurement.")
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+def main(runs: int, seconds: float, names: tuple[str, ...]) -> None:
+    """Run the named benchmarks, or all."""
+    rows: defaultdict[str, list[Row]] = defaultdict(list)
+    for name in names or BENCHMARKS:
+        for run in range(runs):
+            click.echo(f"{name}, run {run + 1} of {runs}", err=True)
+            with tempfile.TemporaryDirectory() as folder:
+                for row in BENCHMARKS[name](Path(folder), seconds):
+                    rows[row.work].append(row)
+    table = Table("Work", "Figure", "Baseline", "Ratio", "Target", box=box.MARKDOWN)
+    for measured in rows.values():
+        table.add_row(*summary(measured))
+    Console(width=160).print(table)
+
+
+main()

@@ -1,0 +1,63 @@
+"""Bare Twisted programs that move the same bytes and do nothing else."""
+
+import sys
+from typing import Any
+
+from twisted.internet import reactor as globalReactor
+from twisted.internet.protocol import DatagramProtocol
+from twisted.internet.task import LoopingCall
+
+reactor: Any = globalReactor
+
+
+class Relay(DatagramProtocol):
+    """Sends everyone an update of the real size 20 times a second, and `share` of the shots to the others."""
+
+    transport: Any
+
+    def __init__(self, updateBytes: int, share: float) -> None:
+        self._update = b"\2" + bytes(updateBytes - 1)
+        self._share = share
+        self._owed = 0.0
+        self._latest: dict[Any, bytes] = {}
+        LoopingCall(self._tick).start(0.05)
+
+    def datagramReceived(self, datagram: bytes, addr: Any) -> None:
+        self._latest[addr] = datagram
+        if datagram[0] == 3:
+            self._owed += self._share
+            if self._owed >= 1:
+                self._owed -= 1
+                action = b"\4\0" + datagram[1:]
+                for other in self._latest:
+                    if other != addr:
+                        self.transport.write(action, other)
+
+    def _tick(self) -> None:
+        for address in self._latest:
+            self.transport.write(self._update, address)
+
+
+class Forwarder(DatagramProtocol):
+    """Gives each client a socket of its own toward the server."""
+
+    transport: Any
+
+    def __init__(self, serverPort: int) -> None:
+        self._server = ("127.0.0.1", serverPort)
+        self._legs: dict[Any, Any] = {}
+
+    def datagramReceived(self, datagram: bytes, addr: Any) -> None:
+        if addr not in self._legs:
+            leg: Any = DatagramProtocol()
+            leg.datagramReceived = lambda answer, _: self.transport.write(answer, addr)
+            self._legs[addr] = reactor.listenUDP(0, leg, "127.0.0.1")
+        self._legs[addr].write(datagram, self._server)
+
+
+if __name__ == "__main__":
+    kind, port, *more = sys.argv[1:]
+    protocol = Relay(int(more[0]), float(more[1])) if kind == "relay" else Forwarder(int(more[0]))
+    reactor.listenUDP(int(port), protocol, "127.0.0.1")
+    print("ready", flush=True)
+    reactor.run()

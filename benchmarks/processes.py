@@ -1,0 +1,55 @@
+"""The processes under measurement."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+TWISTD = [str(Path(sys.executable).with_name("twistd")), "-n"]
+START_SECONDS = 30
+
+
+def freePort() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class Measured:
+    def __init__(self, pid: int, output: Path) -> None:
+        self.pid = pid
+        self._output = output
+
+    def cpuSeconds(self) -> float:
+        """Of all its threads, in the kernel too."""
+        tasks = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+    def residentBytes(self) -> int:
+        fields = dict(line.split(":") for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
+        return int(fields["VmRSS"].split()[0]) * 1024
+
+    def waitFor(self, text: str) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while text not in self._output.read_text():
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"no {text!r} in:\n{self._output.read_text()}")
+            time.sleep(0.02)
+
+
+@contextmanager
+def running(*command: object, ready: str = "", folder: Path = ROOT) -> Iterator[Measured]:
+    with tempfile.NamedTemporaryFile() as output:
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output)
+        try:
+            measured = Measured(process.pid, Path(output.name))
+            measured.waitFor(ready)
+            yield measured
+        finally:
+            process.kill()
+            process.wait()

@@ -35,3 +35,8 @@ def test_window_draws_both_players_and_obeys_the_arrow_keys():
 def test_it_stays_short_enough_for_the_readme():
     assert len((HERE / "walk.py").read_text().splitlines()) <= 20
     assert len((HERE / "play.py").read_text().splitlines()) <= 30
+
+
+def test_the_readme_shows_these_files():
+    readme = (HERE.parents[1] / "README.md").read_text()
+    assert (HERE / "walk.py").read_text() in readme and (HERE / "play.py").read_text() in readme

@@ -35,8 +35,8 @@ class Ex0ClientProtocol(GameClientProtocol):
     def fire(self, facing: float) -> bool:
         """Shoot if the weapon is ready, and say whether it was. Call it all the while a trigger is held."""
         time = self._order(Action.FIRE, facing=facing)
-        if time is not None:
-            pose = self.pilot.shown()
+        if time is not None and self.avatar:
+            pose = self.avatar.state
             self.shots.append(
                 Projectile.fired(self.soldier().arsenal.held, pose.x, pose.y, facing, self.time)
             )
@@ -48,7 +48,7 @@ class Ex0ClientProtocol(GameClientProtocol):
     def changeWeapon(self, index: int) -> bool:
         return self._order(Action.CHANGE, index=index) is not None
 
-    def emit(self, event: Any) -> None:
+    def eventReceived(self, event: Any) -> Any:
         if isinstance(event, events.TeamChanged):
             soldier = self.soldier(event.player)
             soldier.health, soldier.arsenal, event.player.mobile = FULL_HEALTH, Arsenal(), True
@@ -56,7 +56,7 @@ class Ex0ClientProtocol(GameClientProtocol):
             self.soldier().arsenal = event.arsenal
         elif isinstance(event, PlayerWasHit | Score | WeaponAction) and event.player in self.world.players:
             self._follow(self.world.players[event.player], event)
-        super().emit(event)
+        return super().eventReceived(event)
 
     def _follow(self, player: Player, event: PlayerWasHit | Score | WeaponAction) -> None:
         soldier = self.soldier(player)
@@ -67,16 +67,15 @@ class Ex0ClientProtocol(GameClientProtocol):
             player.mobile = soldier.alive
         elif (order := Order.read(event)).action is Action.CHANGE:
             soldier.arsenal.held = order.weapon
-        elif order.action is Action.FIRE and player.id in self.replica.histories:
-            pose = self.replica.histories[player.id].at(order.time * self.world.tickRate)
-            shownAt = order.time + self.pilot.delay
+        elif order.action is Action.FIRE and (pose := self.stateAt(player, order.time)):
+            shownAt = order.time + self.delay
             self.shots.append(Projectile.fired(soldier.arsenal.held, pose.x, pose.y, order.facing, shownAt))
 
     def _order(self, action: Action, facing: float = 0.0, index: int = 0) -> float | None:
         soldier = self.soldier()
         if not (self.status and self.me.state is not None and soldier.alive) or self.loading:
             return None
-        now = self.time + self.pilot.lead
+        now = self.time + self.lead
         # A held trigger keeps its beat, however the frames fall.
         start = soldier.arsenal.ready if 0 < now - soldier.arsenal.ready < STEP_SECONDS else now
         time = soldier.arsenal.apply(action, start, index)

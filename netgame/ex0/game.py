@@ -139,19 +139,18 @@ class Ex0(Game[Move, Pose]):
         if not (victim.present and victim.state is not None and self.soldier(victim).alive):
             return
         soldier = self.soldier(victim)
-        try:
-            if isinstance(victim.connection, Ex0ServerProtocol):
-                damage = victim.connection.adjustDamage(damage, attacker)
-            # In 64ths, single and double precision add up alike, so every client agrees on who is dead.
-            damage = max(round(damage * 64) / 64, soldier.health - FULL_HEALTH)
-        except Exception:
-            victim.connection.failed()
-            return
+        damage = victim.guard(self._damageTo, victim, damage, attacker)
         if damage:
             soldier.health = max(0.0, soldier.health - damage)
             self.world.send(PlayerWasHit(victim.id, -damage))
             if not soldier.alive:
                 self._kill(victim, attacker)
+
+    def _damageTo(self, victim: Player, damage: float, attacker: Player | None) -> float:
+        if isinstance(victim.connection, Ex0ServerProtocol):
+            damage = victim.connection.adjustDamage(damage, attacker)
+        # In 64ths, single and double precision add up alike, so every client agrees on who is dead.
+        return max(round(damage * 64) / 64, self.soldier(victim).health - FULL_HEALTH)
 
     def _obey(self, player: Player, order: Order) -> None:
         if not (player.present and player.state is not None and self.soldier(player).alive):
@@ -167,7 +166,7 @@ class Ex0(Game[Move, Pose]):
                 Shot(player, Projectile.fired(arsenal.held, pose.x, pose.y, order.facing, time))
             )
             if isinstance(player.connection, Ex0ServerProtocol):
-                player.connection.guard(player.connection.weaponFired, arsenal.held)
+                player.guard(player.connection.weaponFired, arsenal.held)
 
     def _kill(self, victim: Player, killer: Player | None) -> None:
         soldier = self.soldier(victim)
@@ -184,11 +183,11 @@ class Ex0(Game[Move, Pose]):
             self.world.send(Score(player.id, score.kills, score.deaths))
             player.tell(f"{news} (your kills: {score.kills}, deaths: {score.deaths})")
         if isinstance(victim.connection, Ex0ServerProtocol):
-            victim.connection.guard(victim.connection.died, killer)
+            victim.guard(victim.connection.died, killer)
 
     def _revive(self, player: Player) -> None:
         soldier = self.soldier(player)
         soldier.health, soldier.arsenal, player.mobile = FULL_HEALTH, Arsenal(), True
         del self._dead[player]
         if player.team is not None:
-            player.connection.guard(player.respawn)
+            player.guard(player.respawn)

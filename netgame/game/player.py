@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from netgame.game.records import Message
@@ -9,6 +10,7 @@ from netgame.location import Location
 
 if TYPE_CHECKING:
     from netgame.game.server.protocol import GameServerProtocol
+    from netgame.game.server.seat import Seat
     from netgame.game.world import World
 
 
@@ -22,7 +24,7 @@ class Player:
     Games may add attributes of their own, which last as long as the player is on this server.
     """
 
-    connection: GameServerProtocol
+    _seat: Seat
     #: Who this is on every server and at every login. A guest has a new one each time.
     uuid = ""
     isGuest = False
@@ -49,56 +51,64 @@ class Player:
     @property
     def data(self) -> dict[str, Any]:
         """Saved with the player, as JSON. Raises PlayerAway when a change could no longer be saved."""
-        self.checkPresent()
+        self._checkPresent()
         return self._data
 
-    def checkPresent(self) -> None:
+    def _checkPresent(self) -> None:
         if not self.present:
             raise PlayerAway(
                 f"{self!r} has left or is being transferred, so their data is closed; check player.present"
             )
 
     @property
+    def connection(self) -> GameServerProtocol:
+        return self._seat.protocol
+
+    @property
     def location(self) -> Location | None:
         """Where the player stands, or last stood."""
-        return self.connection.body.location
+        return self._seat.body.location
 
     @property
     def viewLag(self) -> float:
         """How far behind their own moves this player sees the others, in seconds."""
-        return self.connection.body.viewLag
+        return self._seat.body.viewLag
 
     def stateAt(self, time: float) -> Any:
         """The state at a game time, up to a second ago."""
-        return self.connection.body.history.at(time * self.world.tickRate)
+        return self._seat.body.history.at(time * self.world.tickRate)
 
     def joinTeam(self, team: int | None) -> None:
         """Play on `team` from where the player stands, or with None watch."""
-        self.checkPresent()
-        self.connection.body.joinTeam(team)
+        self._checkPresent()
+        self._seat.body.joinTeam(team)
 
     def respawn(self) -> None:
         """Start a new life from `Game.spawn`."""
-        self.checkPresent()
-        self.connection.body.respawn()
+        self._checkPresent()
+        self._seat.body.respawn()
 
     def teleport(self, x: float, y: float, z: float = 0.0) -> None:
         """Jump within this world. Unlike a change to `state`, it is not smoothed on screen."""
-        self.checkPresent()
-        self.connection.body.teleport(x, y, z)
+        self._checkPresent()
+        self._seat.body.teleport(x, y, z)
 
     def sendTo(self, location: Location) -> None:
         """Go anywhere in the cluster. If that fails the player stays, and is told why."""
-        self.checkPresent()
-        self.connection.factory.send(self.connection, location)
+        self._checkPresent()
+        self._seat.factory.send(self._seat, location)
 
     def send(self, message: Message) -> None:
-        self.world.stage.send(message, [self])
+        self._seat.stage.send(message, [self])
 
     def tell(self, text: str) -> None:
         """Show a line of chat from the server."""
-        self.connection.tell(text)
+        self._seat.hear(None, text)
+
+    def guard(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call `function`. An error in it, also once awaited, is logged, drops this player and gives None."""
+        return self._seat.guard(function, *arguments)
 
     def kick(self, reason: str) -> None:
         """Disconnect the player, once the current hook has returned."""
-        self.connection.dismissSoon(reason)
+        self._seat.dismissSoon(reason)

@@ -35,5 +35,6 @@ class Thing(Record, dict=True):
         """Who sees its private fields. A client knows only of its own player's things."""
         return self.__dict__.get("_owner")
 
-    def identify(self, id: int, owner: "Player | None") -> None:
-        self.__dict__.update(_id=id, _owner=owner)
+
+def identify(thing: Thing, id: int, owner: "Player | None") -> None:
+    thing.__dict__.update(_id=id, _owner=owner)

@@ -48,7 +48,7 @@ class World:
         self._stage = stage
 
     @property
-    def stage(self) -> Stage:
+    def _server(self) -> Stage:
         if self._stage is None:
             raise RuntimeError("only a server changes the world; step must only read it, so use Game.moved")
         return self._stage
@@ -72,36 +72,36 @@ class World:
         return [thing for thing in self.things.values() if isinstance(thing, kind)]
 
     def add(self, thing: T, owner: Player | None = None) -> T:
-        self.stage.things.add(thing, owner)
+        self._server.things.add(thing, owner)
         return thing
 
     def remove(self, thing: Thing) -> None:
         """Removing a thing twice does nothing."""
-        self.stage.things.remove(thing)
+        self._server.things.remove(thing)
 
     def holds(self, x: float, y: float, z: float = 0.0) -> bool:
         """Whether a player who stood there would stay on this server."""
-        return self.stage.factory.holds(x, y, z)
+        return self._server.factory.holds(x, y, z)
 
     def send(self, message: Message, team: int | None = None, exclude: Player | None = None) -> None:
         """Send to everyone on this server, or to one team."""
-        everyone = [connection.player for connection in self.stage.audience.values()]
+        everyone = [seat.player for seat in self._server.audience.values()]
         chosen = [each for each in everyone if each is not exclude and (team is None or each.team == team)]
-        self.stage.send(message, chosen)
+        self._server.send(message, chosen)
 
     def sendToCluster(self, message: Message) -> None:
         """Send to every player on every shard."""
-        self.stage.factory.broadcast(message)
+        self._server.factory.broadcast(message)
 
     def saveTogether(self, *subjects: Player | World) -> Deferred[Any]:
         """Save players, and this world if it is named, all or none. Call it right after a trade."""
         players = [subject for subject in subjects if isinstance(subject, Player)]
         for player in players:
-            player.checkPresent()
-        return self.stage.factory.save([player.connection for player in players], self in subjects)
+            player._checkPresent()
+        return self._server.factory.save([player._seat for player in players], self in subjects)
 
     def rewound(self, viewer: Player) -> Past:
         """The world as `viewer` saw it when making their latest move, at most a second ago."""
-        time = max(self.time - 1.0, viewer.connection.body.viewTime)
+        time = max(self.time - 1.0, viewer._seat.body.viewTime)
         players = {each: each.state if each is viewer else each.stateAt(time) for each in self.playing}
-        return Past(time, players, self.stage.things.at(time * self.tickRate))
+        return Past(time, players, self._server.things.at(time * self.tickRate))

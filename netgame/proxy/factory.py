@@ -11,9 +11,10 @@ from netgame.game.schema import schemaOf
 from netgame.game.server.admission import Admission, Refused
 from netgame.game.server.lobby import Lobby
 from netgame.game.server.reception import Reception
+from netgame.proxy.passage import Passage
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.steady import useSteadyClock
-from netgame.transport.channel import Channel, Traffic
+from netgame.transport.channel import Traffic
 from netgame.transport.dial import Dialer
 from netgame.wire.original import Refusal
 from netgame.zeus import Config, Login, ProxyFactory, ProxyProtocol, Reason, Why
@@ -65,12 +66,12 @@ class Ex0ProxyFactory:
         return self.linkFactory.stop()
 
     def buildProtocol(self) -> Ex0ProxyProtocol:
-        connection = self.protocol()
-        connection.factory = self
-        return connection
+        return self.protocol()
 
-    def openDoor(self, connection: Ex0ProxyProtocol, channel: Channel) -> Reception:
-        return Reception(self.lobby, connection, channel, self._admission)
+    def buildDoor(self) -> Reception:
+        protocol = self.buildProtocol()
+        protocol.factory = self
+        return Reception(self.lobby, Passage(self, protocol), self._admission)
 
     def dialer(self, address: Address) -> Dialer:
         return Dialer.to(self.reactor, address)

@@ -16,14 +16,14 @@ from netgame.wire.original import Refusal
 from netgame.wire.packet import MAX_LEVEL_BYTES
 
 if TYPE_CHECKING:
-    from netgame.proxy.protocol import Ex0ProxyProtocol
+    from netgame.proxy.passage import Passage
 
 #: A reliable packet sent this long before a freeze was announced has surely been acted on.
 RECALL_SECONDS = 5.0
 
 
 class Leg(PacketProtocol):
-    def __init__(self, client: Ex0ProxyProtocol, dialer: Dialer, ticket: str) -> None:
+    def __init__(self, client: Passage, dialer: Dialer, ticket: str) -> None:
         self._client = client
         self._ticket = ticket
         self._seconds = dialer.reactor.seconds
@@ -103,7 +103,7 @@ class Leg(PacketProtocol):
     def lossyReceived(self, packet: bytes) -> None:
         client = self._client
         if not self._isOriginal:
-            client.channel.sendLossy(packet)
+            client.door.channel.sendLossy(packet)
             return
         self.hasUpdated = True
         if client.parking.muted:
@@ -111,7 +111,7 @@ class Leg(PacketProtocol):
         if packet[0] == original.ServerUpdate.TYPE:
             client.door.sendUpdate(packet[2:])
         else:
-            client.channel.sendLossy(packet)
+            client.door.channel.sendLossy(packet)
 
     def connectionLost(self, reason: str) -> None:
         self.open = False

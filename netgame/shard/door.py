@@ -9,10 +9,8 @@ from twisted.python.failure import Failure
 
 from netgame.game.server.door import Door
 from netgame.game.server.originalview import OriginalView
-from netgame.game.server.protocol import GameServerProtocol
 from netgame.game.server.reception import REQUEST_SECONDS
-from netgame.location import Location
-from netgame.transport.channel import MAX_UNREAD_BYTES, Channel
+from netgame.transport.channel import MAX_UNREAD_BYTES
 from netgame.wire import backstage, original
 from netgame.wire.original import Refusal, Status
 from netgame.wire.packet import MAX_MESSAGE_BYTES
@@ -21,6 +19,7 @@ from netgame.zeus import Resident, TicketRefused
 
 if TYPE_CHECKING:
     from netgame.shard.factory import ShardServerFactory
+    from netgame.shard.seat import ShardSeat
 
 #: Longer than the proxy's own patience, so that a proxy which was only paused finds its players.
 SILENCE_SECONDS = 30.0
@@ -29,17 +28,11 @@ SILENCE_SECONDS = 30.0
 class TicketDoor(Door):
     """Admits only a connection that starts with a ticket from Zeus."""
 
-    protocol: GameServerProtocol
+    guest: ShardSeat
 
-    def __init__(self, factory: ShardServerFactory, protocol: GameServerProtocol, channel: Channel) -> None:
-        super().__init__(factory.lobby, protocol, channel)
+    def __init__(self, factory: ShardServerFactory, seat: ShardSeat) -> None:
+        super().__init__(factory.lobby, seat)
         self._factory = factory
-        self.resident: Resident | None = None
-        #: Where the game has asked to send the player.
-        self.destination: Location | None = None
-        #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.
-        self.inSpentPortal = False
-        self.savedTeam: int | None = None
         self._admission: Deferred[None] | None = None
         #: The client's reliable packets wait here until the player is admitted, and while they are frozen.
         self._held: list[bytes] | None = []
@@ -59,8 +52,8 @@ class TicketDoor(Door):
                 self._attach(backstage.Attach.unpack(packet))
         elif kind == backstage.RoundTrip.TYPE:
             self.ledger.roundTrip = backstage.RoundTrip.unpack(packet).seconds
-            if self.protocol.seated:
-                self.protocol.roundTripMeasured(self.ledger.roundTrip)
+            if self.guest.seated:
+                self.guest.roundTripMeasured(self.ledger.roundTrip)
         elif self._held is not None:
             self._held.append(packet)
             self._heldBytes += len(packet) + 64
@@ -71,14 +64,14 @@ class TicketDoor(Door):
         else:
             self._taken += 1
             try:
-                self.protocol.gamePacketReceived(packet)
+                self.guest.reliableReceived(packet)
             except Malformed as error:
                 # Merely closing would have the proxy bring the sender back.
                 self.refuse(Refusal.DISMISSED, f"bad packet: {error}")
 
     def lossyReceived(self, packet: bytes) -> None:
         if packet[0] != original.Handshake.TYPE:
-            self.protocol.gameDatagramReceived(packet)
+            self.guest.lossyReceived(packet)
 
     def sendUpdate(self, slots: bytes) -> None:
         self.channel.sendLossy(b"\2\0" + slots)  # The proxy numbers it.
@@ -93,14 +86,12 @@ class TicketDoor(Door):
             self.channel.close("the proxy has gone silent")
         elif 0 < self._closeAtAge < self.age:
             self.channel.close("the player has moved on")
-        elif self.protocol.seated and self.age % backstage.HEARTBEAT_SECONDS == 0:
-            self.channel.sendReliable(backstage.Latencies(self.protocol.latencies()).pack())
+        elif self.guest.seated and self.age % backstage.HEARTBEAT_SECONDS == 0:
+            self.channel.sendReliable(backstage.Latencies(self.guest.latencies()).pack())
 
-    def closed(self) -> None:
-        super().closed()
-        if self.resident is not None:
-            self._factory.link.release(self.resident)
-        elif self._admission is not None:
+    def connectionLost(self, reason: str) -> None:
+        super().connectionLost(reason)
+        if self._admission is not None:
             self._admission.cancel()
 
     def closeIn(self, seconds: float) -> None:
@@ -121,29 +112,29 @@ class TicketDoor(Door):
                 self.reliableReceived(packet)
 
     def _unpark(self) -> None:
-        assert isinstance(self.protocol.view, OriginalView)
-        self.protocol.view.parked()
+        assert isinstance(self.guest.view, OriginalView)
+        self.guest.view.parked()
         self.channel.sendReliable(backstage.Parked().pack())
-        self.protocol.guard(self.protocol.body.restart)
+        self.guest.guard(self.guest.body.restart)
 
     def _attach(self, attach: backstage.Attach) -> None:
         self.ledger = attach.ledger
+        self.channel.expectHandshake(attach.signature)
         self._admission = self._factory.link.admit(attach.ticket).addCallback(self._admitted, attach)
         self._admission.addErrback(self._notAdmitted)
 
     def _admitted(self, resident: Resident, attach: backstage.Attach) -> None:
-        self.resident, resident.avatar = resident, self.protocol
+        self.guest.resident, resident.avatar = resident, self.guest
         self.status, self.host = Status.PUBLIC_CLIENT, attach.ledger.host
         self.lobby.joining.pop(self, None)
         self.channel.maxPacketBytes = MAX_MESSAGE_BYTES
-        self.channel.expectHandshake(attach.signature)
         if attach.schema != self._factory.schema.fingerprint:
             self.lobby.log.info(
                 "The proxy at {host} runs another version of the game", host=self.channel.peerHost
             )
             self.refuse(Refusal.UPDATE, "the servers run different versions of the game")
         else:
-            self._factory.arrive(self.protocol, resident)
+            self.guest.arrive()
             self._release()
 
     def _notAdmitted(self, failure: Failure) -> None:

@@ -115,7 +115,7 @@ class Simulation(ABC):
         if not player.inGame:
             raise ConnectionError(player.received(events.Disconnected)[-1].reason)
         if self.game.teams:
-            self.runUntil(lambda: player.onServer.connection.entered)
+            self.runUntil(lambda: player.onServer.connection.status is Status.IN_GAME)
             if team is None:
                 return player
             if player.onServer.team is None:

@@ -62,9 +62,9 @@ class PacketProtocol:
     def connectionLost(self, reason: str) -> None:
         """Called once, as soon as either end closes."""
 
-    def crashed(self, failure: Failure) -> None:
-        """Called with any other exception from this protocol."""
-        log.failure("Error on the connection with {host}", failure, host=self.channel.peerHost)
+    def crashed(self) -> None:
+        """Called while any other exception from this protocol is being handled."""
+        log.failure("Error on the connection with {host}", host=self.channel.peerHost)
         self.channel.close("internal error")
 
 
@@ -145,7 +145,7 @@ class Channel(Protocol):
             self.traffic.dropped["malformed"] += 1
             self.close(f"bad packet: {error}")
         except Exception:
-            self.receiver.crashed(Failure())
+            self.receiver.crashed()
         del self._buffer[:offset]
 
     def readRecord(self, data: bytearray, offset: int) -> int:
@@ -176,7 +176,7 @@ class Channel(Protocol):
         except Malformed:
             self.traffic.dropped["malformed"] += 1
         except Exception:
-            self.receiver.crashed(Failure())
+            self.receiver.crashed()
 
     def write(self, data: bytes) -> None:
         if not self.open:

@@ -17,6 +17,7 @@ from netgame.wire.original import Handshake
 CARRIED = PROBE = 255
 PROBE_SECONDS = 1.0
 RETRY_SECONDS = 0.25
+FIRST_PROBE_SECONDS = 0.05
 #: After this many probes in a row without an echo, lossy packets go over TCP.
 MAX_MISSED_PROBES = 6
 
@@ -143,7 +144,8 @@ class ClientChannel(DualChannel):
         self._handshake: bytes | None = Handshake(signature).pack()
         self._missed = 0
         self.route = self._server if working else None
-        self._sendProbe()
+        # With nothing known yet, the packet that tells the server of the signature has only just left.
+        self._probe = self.reactor.callLater(0 if working else FIRST_PROBE_SECONDS, self._sendProbe)
 
     def released(self) -> None:
         self.route = None

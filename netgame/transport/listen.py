@@ -23,7 +23,7 @@ class PacketFactory(Protocol):
     reactor: Reactor
     traffic: Traffic
 
-    def buildProtocol(self) -> PacketProtocol: ...
+    def buildDoor(self) -> PacketProtocol: ...
 
 
 class ChannelFactory(Factory[Any]):
@@ -37,7 +37,7 @@ class ChannelFactory(Factory[Any]):
 
 
 def streamFactory(factory: PacketFactory, kind: type[Channel] = TunnelChannel) -> ChannelFactory:
-    return ChannelFactory(lambda: kind(factory.reactor, factory.buildProtocol(), factory.traffic))
+    return ChannelFactory(lambda: kind(factory.reactor, factory.buildDoor(), factory.traffic))
 
 
 class Listener:
@@ -50,7 +50,7 @@ class Listener:
     def listen(self, address: Address) -> Address:
         """Listen on TCP and UDP, and return where. Port 0 takes any number that is free for both."""
         factory, reactor = self._factory, self._factory.reactor
-        channels = ChannelFactory(lambda: ServerChannel(reactor, factory.buildProtocol(), switchboard))
+        channels = ChannelFactory(lambda: ServerChannel(reactor, factory.buildDoor(), switchboard))
         attemptsLeft = 1 if address.port else 10
         while True:
             stream = None

@@ -12,6 +12,7 @@ from netgame.wire.record import Malformed
 PASSPHRASE = b"somerandompass01"
 SPECTATOR = 2
 MAX_NAME_BYTES = 32
+MAX_CHAT_BYTES = 256
 
 signature: TypeAlias = Annotated[bytes, Format("8s")]
 

@@ -1,10 +1,10 @@
 """Zeus, which decides where each player is and keeps their data, and the three ends of a link to it."""
 
+from netgame.payload import PayloadError
 from netgame.zeus.arrivals import TicketRefused
 from netgame.zeus.config import Config, buildConfig, loadConfig
 from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.operator import OperatorError, OperatorFactory, OperatorProtocol
-from netgame.zeus.payload import PayloadError
 from netgame.zeus.proxy import Login, ProxyFactory, ProxyProtocol
 from netgame.zeus.reasons import Reason, Why
 from netgame.zeus.region import Box, Portal, portalExit

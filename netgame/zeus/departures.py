@@ -8,8 +8,8 @@ from msgspec import Raw
 from twisted.logger import Logger
 
 from netgame.location import Location
+from netgame.payload import checkLocation, pack
 from netgame.zeus import messages as m
-from netgame.zeus.payload import checkLocation, pack
 from netgame.zeus.reasons import Reason, Why
 from netgame.zeus.region import portalExit
 from netgame.zeus.resident import Resident, Stay

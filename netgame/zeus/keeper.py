@@ -9,9 +9,9 @@ import msgspec
 from twisted.internet.defer import Deferred, succeed
 from twisted.logger import Logger
 
+from netgame.payload import PayloadError, checkLocation, pack
 from netgame.zeus import messages as m
 from netgame.zeus.hooks import callHook
-from netgame.zeus.payload import PayloadError, checkLocation, pack
 from netgame.zeus.reasons import Reason, Why
 from netgame.zeus.resident import Resident, Stay
 from netgame.zeus.saves import Group, Outbox, Snapshot, Tenure

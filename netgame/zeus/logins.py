@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from netgame.payload import EMPTY
 from netgame.text import printable
 from netgame.zeus import messages as m
-from netgame.zeus.payload import EMPTY
 from netgame.zeus.reasons import Reason
 from netgame.zeus.stores.base import Record
 from netgame.zeus.transfer import Step, Transfer

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Raw
 
 from netgame.location import Location
-from netgame.zeus.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_CHARACTERS
+from netgame.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_CHARACTERS
 from netgame.zeus.reasons import Reason
 from netgame.zeus.region import Box, Portal
 

@@ -10,10 +10,10 @@ from twisted.internet.task import deferLater
 
 from netgame.address import Reactor
 from netgame.location import Location
+from netgame.payload import checkLocation
 from netgame.zeus import messages as m
 from netgame.zeus.config import OPERATOR, Config
 from netgame.zeus.link import LinkFactory, LinkProtocol
-from netgame.zeus.payload import checkLocation
 from netgame.zeus.reasons import Reason
 from netgame.zeus.stats import PlayerReport, StatusReport
 from netgame.zeus.timer import Timer

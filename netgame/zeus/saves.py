@@ -14,9 +14,9 @@ from msgspec import Raw
 from twisted.internet.defer import Deferred
 
 from netgame.location import Location
+from netgame.payload import EMPTY, PayloadError
 from netgame.zeus import messages as m
 from netgame.zeus.lines import MAX_LINE_BYTES
-from netgame.zeus.payload import EMPTY, PayloadError
 from netgame.zeus.stats import Durations
 
 #: Beyond this much unacknowledged, saves wait and merge as they do with no link.

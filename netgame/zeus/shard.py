@@ -9,13 +9,13 @@ from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from netgame.location import Location
+from netgame.payload import checkLocation, pack
 from netgame.zeus import messages as m
 from netgame.zeus.arrivals import Arrivals
 from netgame.zeus.departures import Departures
 from netgame.zeus.hooks import MaybeAsync, callHook
 from netgame.zeus.keeper import Keeper
 from netgame.zeus.link import LinkFactory, LinkProtocol
-from netgame.zeus.payload import checkLocation, pack
 from netgame.zeus.reasons import Reason, Why
 from netgame.zeus.region import Box, Portal
 from netgame.zeus.resident import Resident, Stay

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from netgame.payload import checkLocation
 from netgame.text import printable
 from netgame.zeus import messages as m
 from netgame.zeus.custody import Custody
 from netgame.zeus.hooks import callHook
 from netgame.zeus.ledger import Ledger
 from netgame.zeus.logins import Logins
-from netgame.zeus.payload import checkLocation
 from netgame.zeus.reasons import Reason
 from netgame.zeus.region import portalExit
 from netgame.zeus.stores.base import Contents, Record

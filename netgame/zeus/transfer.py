@@ -9,8 +9,8 @@ from typing import Protocol
 from msgspec import Raw
 
 from netgame.location import Location
+from netgame.payload import EMPTY
 from netgame.zeus import messages as m
-from netgame.zeus.payload import EMPTY
 from netgame.zeus.reasons import Reason
 
 VET_SECONDS = 10.0

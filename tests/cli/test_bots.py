@@ -97,7 +97,7 @@ def test_light_swarm_counts_the_transfers_that_zeus_made(startCluster):
     assert sum(each.source is not None for each in cluster.zeus.recentTransfers) >= 8
     assert 40 <= report["update_gap_ms"]["p50"] <= 60
     assert all(bot.connection.me.latency > 0.11 for bot in swarm.bots)
-    assert not any(bot.connection.replica.histories or bot.connection.shots for bot in swarm.bots)
+    assert not any(len(bot.connection.players) > 1 or bot.connection.shots for bot in swarm.bots)
 
 
 def test_gaps_give_percentiles_in_bounded_memory():

@@ -272,3 +272,18 @@ def test_an_original_client_is_shown_a_small_clock_in_an_old_cluster(startCluste
     cluster.advance(3)
     assert ours.time > 9e7 and original.actions and len(ours.shots) == 2
     assert (crossings(cluster), original.corrections) == (1, 0)
+
+
+def test_a_trade_whose_saving_hook_fails_is_not_half_stored(startCluster, loggedErrors):
+    class Forgetful(Yard):
+        def saving(self, subject):
+            if subject.data.get("sword") == "given":
+                raise KeyError("bag")
+
+    cluster = startCluster(Forgetful)
+    giver, taker = cluster.join().onServer, cluster.join().onServer
+    giver.data["sword"], taker.data["sword"] = "given", "taken"
+    giver.world.saveTogether(giver, taker)
+    cluster.advance(15)
+    assert loggedErrors.pop().args == ("bag",)
+    assert not any(b"sword" in record.data for record in cluster.disk.records.values())

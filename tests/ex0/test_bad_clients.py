@@ -228,7 +228,7 @@ def test_a_full_server_says_so(startServer):
 def test_a_client_that_stops_reading_is_dropped(network, kind):
     server = kind(network, Yard)
     deaf, other = server.join("deaf"), server.join()
-    deaf.channel.transport.pauseProducing()
+    next(end for end in network.streams if end.process is deaf.process).pauseProducing()
     for _ in range(30):
         server.servers()[0].world.send(Letter("x" * 100_000, []))
         server.advance(0.05)

@@ -120,7 +120,7 @@ def test_a_client_logs_in_again_when_its_address_changes(network, startServer):
     player.process.ip = "127.0.0.2"
 
     server.runUntil(lambda: player.inGame and player.state)
-    assert player.onServer.connection.door.host == "127.0.0.2" and player.onServer.data == {"level": 3}
+    assert player.onServer.connection.host == "127.0.0.2" and player.onServer.data == {"level": 3}
 
 
 def test_two_windows_get_two_profiles_and_keep_them(network):

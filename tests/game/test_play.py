@@ -11,6 +11,7 @@ from netgame import (
     GameClientProtocol,
     GameServerProtocol,
     Location,
+    PayloadError,
     RecordError,
     Status,
     events,
@@ -292,3 +293,10 @@ def test_a_stall_of_the_server_does_not_fast_forward_the_game(startServer):
 
     server.advance(2)
     assert player.state.x - 3 <= player.onServer.state.x >= 40
+
+
+def test_data_that_a_store_would_refuse_is_refused_without_one_too(server):
+    player = server.join().onServer
+    player.data["seen"] = {"cellar"}
+    with pytest.raises(PayloadError, match=r"player.data\['seen'\] is a set"):
+        server.world.saveTogether(player)

@@ -22,7 +22,8 @@ def plays(host, address):
         waitFor(
             lambda: any(each.state.x > 3 for each in host.world.playing) and host.world.game.letters, client
         )
-        return client.connection
+        assert client.connection.corrections == 0
+        return host.world.playing[0].connection.host
 
 
 @pytest.mark.parametrize(("interface", "dialled"), [("127.0.0.1", "localhost"), ("::1", "[::1]")])
@@ -30,7 +31,7 @@ def test_tcp_and_udp(interface, dialled):
     if ":" in interface and not socket.has_dualstack_ipv6():
         pytest.skip("no IPv6 here")
     with Host(Yard, port=0, interface=interface) as host:
-        assert plays(host, f"{dialled}:{host.address.port}").channel.peerHost == interface
+        assert plays(host, f"{dialled}:{host.address.port}") == interface
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,7 @@ def test_tcp_and_udp(interface, dialled):
 def test_one_stream(option, address):
     port = freePort()
     with Host(Yard, port=0, **{option: f"tcp:{port}"}) as host:
-        assert plays(host, address.format(port)).corrections == 0
+        assert plays(host, address.format(port)) == "127.0.0.1"
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.2", port)).close()
 

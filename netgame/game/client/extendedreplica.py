@@ -13,33 +13,33 @@ from netgame.wire.packet import MAX_PACKET_BYTES
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.game.client.protocol import GameClientProtocol
+    from netgame.game.client.session import Session
 
 
 class ExtendedReplica(Replica):
     SPECTATOR = extended.NO_TEAM
 
-    def __init__(self, client: GameClientProtocol) -> None:
-        super().__init__(client)
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
         self._visit: extended.EnterWorld | None = None
         self._lives: dict[int, int] = {}
         self._newestTick = 0
 
     def _enterWorld(self, visit: extended.EnterWorld) -> None:
-        client, name = self.client, printable(visit.world, 255)
+        session, name = self.session, printable(visit.world, 255)
         for id in list(self.world.players):
             self.remove(id)
         self.things.clear()
         self.world.players.clear()
         if name != self.world.name:
-            client.pilot.spectate()
-        self._visit, self.world.name, client.me.id = visit, name, visit.playerId
+            session.pilot.spectate()
+        self._visit, self.world.name, session.me.id = visit, name, visit.playerId
         self.hasLevel = False
-        if level := client.factory.levelWith(visit.level, visit.digest):
+        if level := session.factory.levelWith(visit.level, visit.digest):
             self.useLevel(level)
         else:
-            client.loading = True
-            client.sendPacket(extended.LevelRequest(visit.digest))
+            session.loading = True
+            session.sendPacket(extended.LevelRequest(visit.digest))
 
     def _levelData(self, sent: extended.LevelData) -> None:
         if self._visit is None or self.hasLevel:
@@ -50,7 +50,7 @@ class ExtendedReplica(Replica):
             raise Malformed(f"the level cannot be read: {error}") from None
         if level.digest != self._visit.digest:
             raise Malformed("the level does not match its checksum")
-        self.client.factory.keepLevel(level)
+        self.session.factory.keepLevel(level)
         self.useLevel(level)
         self._arrived()
 
@@ -62,45 +62,45 @@ class ExtendedReplica(Replica):
             self._arrived()
 
     def _arrived(self) -> None:
-        self.client.loading = False
-        self.client.emit(events.WorldEntered(self.world.name))
+        self.session.loading = False
+        self.session.emit(events.WorldEntered(self.world.name))
 
     def _spawn(self, spawn: extended.Spawn) -> None:
-        self.client.pilot.spawn(
+        self.session.pilot.spawn(
             spawn.series, self.tickOf(spawn.tick, 65536), self.schema.state.decode(spawn.state)
         )
-        self.client.emit(events.Spawned())
+        self.session.emit(events.Spawned())
 
     def _worldChange(self, change: extended.WorldChange) -> None:
-        self.client.loading = True
-        self.client.emit(events.WorldChanging(printable(change.world, 255)))
+        self.session.loading = True
+        self.session.emit(events.WorldChanging(printable(change.world, 255)))
 
     def _transferRefused(self, refused: extended.TransferRefused) -> None:
-        self.client.loading = not self.hasLevel
-        self.client.emit(events.TransferRejected(printable(refused.reason, 255)))
+        self.session.loading = not self.hasLevel
+        self.session.emit(events.TransferRejected(printable(refused.reason, 255)))
 
     def _notice(self, notice: extended.Notice) -> None:
-        self.client.emit(events.ChatLine(None, printable(notice.text, MAX_PACKET_BYTES)))
+        self.session.emit(events.ChatLine(None, printable(notice.text, MAX_PACKET_BYTES)))
 
     def _snapshot(self, snapshot: extended.Snapshot) -> None:
-        client, tick, offset = self.client, self.tickOf(snapshot.tick, 65536), 0
-        if client.status is not original.Status.IN_GAME or self._newestTick - 255 < tick < self._newestTick:
+        session, tick, offset = self.session, self.tickOf(snapshot.tick, 65536), 0
+        if session.status is not original.Status.IN_GAME or self._newestTick - 255 < tick < self._newestTick:
             return
         self._newestTick = tick
         if snapshot.firstId == 0:
-            client.updated()
+            session.protocol.updated()
         if snapshot.flags & extended.OWN:
             state, offset = self.schema.ownState.read(snapshot.body, extended.OWN_HEAD.size)
             series, ownTick = extended.OWN_HEAD.unpack_from(snapshot.body)
-            if series == client.pilot.series:
-                client.me.mobile = bool(snapshot.flags & extended.MOBILE)
-                client.pilot.confirm(self.tickOf(ownTick, 65536), state)
-        if client.watchesOthers and self._isThisVisit(snapshot.visit):
+            if series == session.pilot.series:
+                session.me.mobile = bool(snapshot.flags & extended.MOBILE)
+                session.pilot.confirm(self.tickOf(ownTick, 65536), state)
+        if session.protocol.watchesOthers and self._isThisVisit(snapshot.visit):
             self._readOthers(snapshot, tick, offset)
 
     def _readOthers(self, snapshot: extended.Snapshot, tick: int, offset: int) -> None:
         codec = (not snapshot.flags & extended.EXACT and self.schema.glimpse) or self.schema.publicState
-        body, players, me = snapshot.body, self.world.players, self.client.me
+        body, players, me = snapshot.body, self.world.players, self.session.me
         unseen = {id for id in self.histories if snapshot.firstId <= id <= snapshot.lastId}
         while offset < len(body):
             state, end = codec.read(body, offset + extended.ENTRY_HEAD.size)

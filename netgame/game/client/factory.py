@@ -17,6 +17,7 @@ from netgame.errors import SetupError
 from netgame.game import events
 from netgame.game.client.profile import Profile
 from netgame.game.client.protocol import GameClientProtocol
+from netgame.game.client.session import Session
 from netgame.game.identity import Secrets, uuidOfKey
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
@@ -96,8 +97,7 @@ class GameClientFactory:
             self._retry.cancel()
         if self._attempt is not None:
             self._attempt.cancel()
-            if self.connection.status:
-                self.connection.channel.close("closed by this client")
+            self.connection.giveUp("closed by this client")
         if self._profile is not None:
             self._profile.release()
 
@@ -141,7 +141,7 @@ class GameClientFactory:
     def crashed(self, failure: Failure) -> None:
         log.failure("Error in the game's client", failure)
 
-    def ended(self, connection: GameClientProtocol, reason: str, refusal: int | None = None) -> None:
+    def ended(self, session: Session, reason: str, refusal: int | None = None) -> None:
         if self._stopped:
             return
         unknownVersion = refusal in (Refusal.VERSION, GO_REFUSAL) and self.version == 2
@@ -149,7 +149,7 @@ class GameClientFactory:
             self.version = 1
             self._retry = self.reactor.callLater(0, self._dial)
             return
-        mayRetry = not connection.final and (
+        mayRetry = not session.final and (
             self._patient if refusal is None else refusal == Refusal.UNAVAILABLE
         )
         retrying = mayRetry and self._retried < RETRY_FOR_SECONDS
@@ -157,12 +157,12 @@ class GameClientFactory:
             wait = min(max(FIRST_RETRY_SECONDS, self._retried), LONGEST_RETRY_SECONDS)
             self._retried += wait
             self._retry = self.reactor.callLater(wait, self._dial)
-        connection.emit(events.Disconnected(reason, retrying))
+        session.emit(events.Disconnected(reason, retrying))
 
     def _dial(self) -> None:
-        self.connection = connection = (self.protocol or self.game.clientProtocol or GameClientProtocol)(self)
-        self._attempt = self._dialer.connect(connection, self.traffic)
-        self._attempt.addErrback(self._failed, connection)
+        self.connection = (self.protocol or self.game.clientProtocol or GameClientProtocol)(self)
+        self._attempt = self._dialer.connect(self.connection._session, self.traffic)
+        self._attempt.addErrback(self._failed, self.connection._session)
 
-    def _failed(self, failure: Failure, connection: GameClientProtocol) -> None:
-        self.ended(connection, f"cannot reach {self._server}: {failure.getErrorMessage()}")
+    def _failed(self, failure: Failure, session: Session) -> None:
+        self.ended(session, f"cannot reach {self._server}: {failure.getErrorMessage()}")

@@ -15,7 +15,7 @@ from netgame.wire.packet import MAX_LEVEL_BYTES, Packet
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.game.client.protocol import GameClientProtocol
+    from netgame.game.client.session import Session
 
 #: The Go server takes a repeated handshake as a new one, so version 1 repeats it late.
 HANDSHAKE_SECONDS = {1: 0.5, 2: 0.1}
@@ -29,13 +29,11 @@ _REFUSALS = {Refusal.VERSION: "the server wants another protocol version", Refus
 
 
 class Joining:
-    def __init__(self, client: GameClientProtocol) -> None:
-        self._client = client
-        self._factory = client.factory
-        self._channel = client.channel
-        self._seconds = client.factory.reactor.seconds
-        self.version = client.factory.version
-        self.status = Status.TCP_CONNECTED
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._factory = session.factory
+        self._seconds = session.factory.reactor.seconds
+        self.version = session.factory.version
         self.clock = SyncedClock()
         self.refusal: int | None = None
         self.silence = 0.0
@@ -44,73 +42,78 @@ class Joining:
         self._signature = os.urandom(8)
         self._requests: dict[int, float] = {}
         self._number = 0
+
+    def start(self) -> None:
+        self._session.status = Status.TCP_CONNECTED
         self._timer = self._factory.reactor.callLater(
             JOINING_SYNC_SECONDS, self._repeat, JOINING_SYNC_SECONDS
         )
-        client.sendPacket(original.JoinServerRequest(self.version, original.PASSPHRASE, self._signature))
+        self._session.sendPacket(
+            original.JoinServerRequest(self.version, original.PASSPHRASE, self._signature)
+        )
 
     def stop(self) -> None:
-        self.status = Status.DISCONNECTED
+        self._session.status = Status.DISCONNECTED
         if self._timer.active():
             self._timer.cancel()
 
     def enterIfReady(self) -> None:
-        ready = self._permitted and self.clock.count >= SAMPLES_TO_JOIN and self._client.replica.hasLevel
-        if ready and self.status is Status.PUBLIC_CLIENT:
-            self.status = Status.IN_GAME
-            self._client.sendPacket(original.EnteredGameNotification())
-            self._client.entered()
+        ready = self._permitted and self.clock.count >= SAMPLES_TO_JOIN and self._session.replica.hasLevel
+        if ready and self._session.status is Status.PUBLIC_CLIENT:
+            self._session.status = Status.IN_GAME
+            self._session.sendPacket(original.EnteredGameNotification())
+            self._session.entered()
 
     def _repeat(self, waited: float) -> None:
         """Time is counted by timer, so that a long frame is not taken for a silent server."""
         self.silence += waited
         self._age += waited
         wait = JOINING_SYNC_SECONDS
-        if self.status is Status.IN_GAME:
+        if self._session.status is Status.IN_GAME:
             wait = SYNC_SECONDS if self.clock.count >= WINDOW else EARLY_SYNC_SECONDS
         elif self._age > JOIN_SECONDS:
-            self._channel.close("the join took too long")
+            self._session.channel.close("the join took too long")
             return
         if self.silence > SILENCE_SECONDS[self.version]:
-            self._channel.close("the server has gone silent")
+            self._session.channel.close("the server has gone silent")
             return
-        if self.status is Status.ACCEPTED:
+        if self._session.status is Status.ACCEPTED:
             wait = HANDSHAKE_SECONDS[self.version]
-            self._client.sendPacket(original.Handshake(self._signature))
-        elif self.status > Status.ACCEPTED:
+            self._session.sendPacket(original.Handshake(self._signature))
+        elif self._session.status > Status.ACCEPTED:
             self._number = (self._number + 1) % 256
             self._requests[self._number] = self._seconds()
-            self._client.sendPacket(original.TimeRequest(self._number))
+            self._session.sendPacket(original.TimeRequest(self._number))
         self._timer = self._factory.reactor.callLater(wait, self._repeat, wait)
 
     def _challenged(self, challenge: extended.Challenge) -> None:
-        if self.status is Status.TCP_CONNECTED and self.version == 2:
+        if self._session.status is Status.TCP_CONNECTED and self.version == 2:
             factory = self._factory
-            self._client.sendPacket(
+            self._session.sendPacket(
                 identity.answer(challenge, factory.schema.fingerprint, factory.key, factory.secrets)
             )
 
     def _accepted(self, accept: original.JoinServerAccept) -> None:
-        if self.status is Status.TCP_CONNECTED:
-            self.status = Status.ACCEPTED
-            self._client.replica.accepted(accept.playerId)
+        if self._session.status is Status.TCP_CONNECTED:
+            self._session.status = Status.ACCEPTED
+            self._session.replica.accepted(accept.playerId)
             self._timer.reset(0)
             if self.version == 2:
-                self._channel.maxPacketBytes = MAX_LEVEL_BYTES + 1
-                self._channel.watchPath(self._signature, working=True)
+                self._session.channel.maxPacketBytes = MAX_LEVEL_BYTES + 1
+                self._session.channel.watchPath(self._signature, working=True)
 
     def _refused(self, refuse: original.JoinServerRefuse) -> None:
         self.refusal = refuse.reason
         fallback = _REFUSALS.get(refuse.reason, f"the server refused, with reason {refuse.reason}")  # type: ignore[call-overload]
-        self._channel.close(printable(refuse.detail, 512) or fallback)
+        self._session.channel.close(printable(refuse.detail, 512) or fallback)
 
     def _established(self, packet: original.UdpConnectionEstablished) -> None:
-        if self.status is Status.ACCEPTED:
-            self.status = Status.UDP_CONNECTED
+        if self._session.status is Status.ACCEPTED:
+            self._session.status = Status.UDP_CONNECTED
             self._timer.reset(0)
             rate = self._factory.game.tickRate
-            self._client.sendPacket(original.LocalPlayerInfo(self._factory.name, rate, rate))
-            self.status = Status.PUBLIC_CLIENT
+            self._session.sendPacket(original.LocalPlayerInfo(self._factory.name, rate, rate))
+            self._session.status = Status.PUBLIC_CLIENT
 
     def _permission(self, packet: original.EnterGamePermission) -> None:
         self._permitted = True
@@ -121,20 +124,20 @@ class Joining:
         if sent is not None:
             if response.time < 0:
                 raise Malformed("a negative time")
-            now, inGame = self._seconds(), self.status is Status.IN_GAME
+            now, inGame = self._seconds(), self._session.status is Status.IN_GAME
             # After a stall many old answers come at once. Of those, only the last says anything new.
             if inGame and response.number != self._number and now - sent > 2 * self.clock.roundTrip + 0.1:
                 return
             self.clock.sample(sent, now, response.time, atOnce=not inGame)
-            self._client.me.latency = self.clock.roundTrip
+            self._session.me.latency = self.clock.roundTrip
             self.enterIfReady()
 
     def _pinged(self, ping: original.Ping) -> None:
-        if self.status is Status.IN_GAME:
-            self._client.sendPacket(original.Pong(ping.token))
+        if self._session.status is Status.IN_GAME:
+            self._session.sendPacket(original.Pong(ping.token))
             for id, seconds in enumerate(ping.seconds()):
-                if id in self._client.world.players and id != self._client.me.id:
-                    self._client.world.players[id].latency = seconds
+                if id in self._session.world.players and id != self._session.me.id:
+                    self._session.world.players[id].latency = seconds
 
     def _punged(self, pung: original.Pung) -> None:
         """Time requests keep the clock in step, so this adds nothing."""

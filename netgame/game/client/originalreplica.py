@@ -14,35 +14,35 @@ class OriginalReplica(Replica):
     _updateNumber: int | None = None
 
     def begin(self, player: Player, state: bytes) -> None:
-        record, pilot = self.schema.publicState.decode(state, 1), self.client.pilot
-        if player is self.client.me:
+        record, pilot = self.schema.publicState.decode(state, 1), self.session.pilot
+        if player is self.session.me:
             pilot.spawn((pilot.series + 1) % 256, self.tickOf(state[0], 256), record)
-            self.client.emit(events.Spawned())
+            self.session.emit(events.Spawned())
         else:
             self.hide(player)
 
     def _loadLevel(self, load: original.LoadLevel) -> None:
         try:
-            self.useLevel(self.client.factory.levelNamed(load.name))
+            self.useLevel(self.session.factory.levelNamed(load.name))
         except SetupError as error:
-            self.client.giveUp(str(error))
+            self.session.giveUp(str(error))
 
     def _roster(self, roster: original.CurrentPlayersInfo) -> None:
         if not self.world.players:
             for id, entry in enumerate(roster.entries(self.schema.originalStateBytes)):
                 if entry:
                     self.add(id, entry.name, entry.team)
-            self.client.emit(events.WorldEntered(self.world.name))
+            self.session.emit(events.WorldEntered(self.world.name))
 
     def _update(self, update: original.ServerUpdate) -> None:
-        last, client = self._updateNumber, self.client
+        last, session = self._updateNumber, self.session
         # A number far behind is one far ahead, after an outage.
-        if client.status is not original.Status.IN_GAME or (
+        if session.status is not original.Status.IN_GAME or (
             last and last - 16 < unwrap(update.number, last, 256) < last
         ):
             return
         self._updateNumber = update.number
-        client.updated()
+        session.protocol.updated()
         for id, state in enumerate(update.states(self.schema.originalStateBytes)):
             player = self.world.players.get(id)
             if state is None or player is None or player.team is None:
@@ -50,8 +50,8 @@ class OriginalReplica(Replica):
             if not state:
                 raise Malformed("a state is cut short")
             tick, record = self.tickOf(state[0], 256), self.schema.publicState.decode(state, 1)
-            if player is client.me:
-                client.pilot.confirm(tick, record)
+            if player is session.me:
+                session.pilot.confirm(tick, record)
             else:
                 self.see(player, tick, record)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.interfaces import IDelayedCall
-from twisted.python.failure import Failure
 
 from netgame.netcode.moves import MAX_FREEZE_SECONDS, MAX_LEAD_SECONDS
 from netgame.netcode.prediction import Prediction
@@ -13,7 +12,7 @@ from netgame.wire import extended, original
 from netgame.wire.packet import MAX_SAFE_DATAGRAM_BYTES
 
 if TYPE_CHECKING:
-    from netgame.game.client.protocol import GameClientProtocol
+    from netgame.game.client.session import Session
 
 #: The original servers compute in single precision; a smaller miss than this is not a correction.
 TOLERANCE = {1: 0.03, 2: 1e-4}
@@ -21,11 +20,11 @@ MARGIN_SECONDS = 0.01
 
 
 class Pilot:
-    def __init__(self, client: GameClientProtocol) -> None:
-        self._client = client
-        self._reactor = client.factory.reactor
-        self._codec = client.factory.schema.command
-        self._rate = client.world.tickRate
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._reactor = session.factory.reactor
+        self._codec = session.factory.schema.command
+        self._rate = session.world.tickRate
         fits = (MAX_SAFE_DATAGRAM_BYTES - extended.MOVES_HEAD.size) // (self._codec.size or 1)
         self._window = min(fits, int(MAX_FREEZE_SECONDS * self._rate) + 10)
         self._timer: IDelayedCall | None = None
@@ -36,14 +35,14 @@ class Pilot:
     @property
     def lead(self) -> float:
         """How far ahead of the server's clock moves are made, so that they arrive just before their tick."""
-        if self._client.version == 1:
+        if self._session.version == 1:
             return 0.0
         return min(max(0.0, self._oneWay() + MARGIN_SECONDS - 0.5 / self._rate), MAX_LEAD_SECONDS / 2)
 
     @property
     def delay(self) -> float:
         """How far behind the server's clock the others are drawn, so that a newer state is at hand."""
-        return 0.1 if self._client.version == 1 else self._oneWay() + 2 / self._rate
+        return 0.1 if self._session.version == 1 else self._oneWay() + 2 / self._rate
 
     def start(self) -> None:
         self._timer = self._reactor.callLater(0, self._tick)
@@ -55,56 +54,56 @@ class Pilot:
 
     def spawn(self, series: int, tick: int, state: Any) -> None:
         self.series = series
-        self.prediction = Prediction(self._step, tick, state, TOLERANCE[self._client.version])
-        self._client.me.state = state
+        self.prediction = Prediction(self._step, tick, state, TOLERANCE[self._session.version])
+        self._session.me.state = state
 
     def spectate(self) -> None:
-        self.prediction = self._client.me.state = None
+        self.prediction = self._session.me.state = None
 
     def confirm(self, tick: int, state: Any) -> None:
         if self.prediction is not None:
             corrected = self.prediction.confirm(tick, state, self._reactor.seconds())
             # Moves made before the client heard that it may not move are no failure of the prediction.
-            self.corrections += corrected and self._client.me.mobile
-            self._client.me.state = self.prediction.state
+            self.corrections += corrected and self._session.me.mobile
+            self._session.me.state = self.prediction.state
 
     def shown(self) -> Any:
         if self.prediction is None:
             return None
-        return self.prediction.shown((self._client.time + self.lead) * self._rate, self._reactor.seconds())
+        return self.prediction.shown((self._session.time + self.lead) * self._rate, self._reactor.seconds())
 
     def _oneWay(self) -> float:
-        return self._client.joining.clock.slowOneWay(self._reactor.seconds())
+        return self._session.joining.clock.slowOneWay(self._reactor.seconds())
 
     def _step(self, state: Any, command: Any) -> Any:
-        client = self._client
-        client.world.mover = client.me
-        return client.game.step(state, command, client.world)
+        session = self._session
+        session.world.mover = session.me
+        return session.world.game.step(state, command, session.world)
 
     def _tick(self) -> None:
-        client = self._client
-        ticks = (client.time + self.lead) * self._rate
-        client.world.tick = int(ticks)
+        session = self._session
+        ticks = (session.time + self.lead) * self._rate
+        session.world.tick = int(ticks)
         self._timer = self._reactor.callLater((1 - ticks % 1) / self._rate + 1e-4, self._tick)
         try:
-            client.replica.things.forgetBefore((client.time - self.delay) * self._rate)
-            client.tick()
-            if self.prediction is not None and client.me.mobile and not client.loading:
+            session.replica.things.forgetBefore(session.shownTick)
+            session.protocol.tick()
+            if self.prediction is not None and session.me.mobile and not session.loading:
                 self._move(self.prediction, int(ticks))
         except Exception:
-            client.crashed(Failure())
+            session.crashed()
 
     def _move(self, prediction: Prediction[Any, Any], now: int) -> None:
-        client = self._client
+        session = self._session
         while prediction.tick <= now and len(prediction.moves) < self._window:
-            encoded = self._codec.encode(client.command())
+            encoded = self._codec.encode(session.protocol.command())
             prediction.advance(self._codec.decode(encoded), encoded)
-        client.me.state = prediction.state
+        session.me.state = prediction.state
         if not prediction.moves:
             return
         moves = b"".join([move.encoded for move in prediction.moves])
-        if client.version == 1:
-            client.sendPacket(
+        if session.version == 1:
+            session.sendPacket(
                 original.ClientCommand(
                     (prediction.tick - 1) % 256, self.series, len(prediction.moves) - 1, moves
                 )
@@ -114,4 +113,4 @@ class Pilot:
             head = extended.MOVES_HEAD.pack(
                 extended.Moves.TYPE, prediction.baseTick % 65536, self.series, viewLag
             )
-            client.channel.sendLossy(head + moves)
+            session.channel.sendLossy(head + moves)

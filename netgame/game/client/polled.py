@@ -85,8 +85,7 @@ class Client:
 
     @property
     def avatar(self) -> Avatar | None:
-        """The client's own entry in `players`, for a camera to follow."""
-        return next((each for each in self.players if each.isMe), None)
+        return self.connection.avatar
 
     @property
     def loading(self) -> bool:

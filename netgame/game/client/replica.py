@@ -16,50 +16,50 @@ from netgame.wire import original
 from netgame.wire.packet import MAX_PACKET_BYTES, Packet
 
 if TYPE_CHECKING:
-    from netgame.game.client.protocol import GameClientProtocol
+    from netgame.game.client.session import Session
 
 
 class Replica:
     #: The team byte of a spectator.
     SPECTATOR: int
 
-    def __init__(self, client: GameClientProtocol) -> None:
-        self.client = client
-        self.world = client.world
-        self.schema = client.factory.schema
-        self.things = ThingCopies(client)
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.world = session.world
+        self.schema = session.factory.schema
+        self.things = ThingCopies(session)
         #: By id, the recent states of each other player who is in sight.
         self.histories: dict[int, Timeline[Any]] = {}
         self.hasLevel = False
 
     def accepted(self, playerId: int) -> None:
-        self.client.me.id = playerId
+        self.session.me.id = playerId
 
     def tickOf(self, number: int, modulus: int) -> int:
-        return unwrap(number, int(self.client.time * self.world.tickRate), modulus)
+        return unwrap(number, int(self.session.time * self.world.tickRate), modulus)
 
     def useLevel(self, level: LevelFile) -> None:
         self.world.level, self.hasLevel = level.level, True
-        self.client.joining.enterIfReady()
+        self.session.joining.enterIfReady()
 
     def add(self, id: int, name: str, team: int) -> Player:
-        me = self.client.me
+        me = self.session.me
         player = self.world.players[id] = me if id == me.id else Player(self.world, id, "")
         player.name = printable(name, original.MAX_NAME_BYTES)
         player.team = None if team == self.SPECTATOR else team
         if player is not me:
-            self.client.emit(events.PlayerJoined(player))
+            self.session.emit(events.PlayerJoined(player))
         elif player.team is None:
-            self.client.pilot.spectate()
+            self.session.pilot.spectate()
         return player
 
     def remove(self, id: int) -> None:
         player = self.world.players.get(id)
-        if player is not None and player is not self.client.me:
+        if player is not None and player is not self.session.me:
             self.hide(player)
             del self.world.players[id]
             player.present = False
-            self.client.emit(events.PlayerLeft(player))
+            self.session.emit(events.PlayerLeft(player))
 
     def see(self, player: Player, tick: int, state: Any) -> None:
         history = self.histories.get(player.id)
@@ -76,7 +76,7 @@ class Replica:
         """Take the state that came with a player's new life."""
 
     def _joined(self, joined: original.PlayerJoinedServer) -> None:
-        if joined.playerId != self.client.me.id:
+        if joined.playerId != self.session.me.id:
             self.remove(joined.playerId)
             self.add(joined.playerId, joined.name, self.SPECTATOR)
 
@@ -90,14 +90,14 @@ class Replica:
         player.team = None if joined.team == self.SPECTATOR else joined.team
         if player.team is not None:
             self.begin(player, joined.state)
-        elif player is self.client.me:
-            self.client.pilot.spectate()
+        elif player is self.session.me:
+            self.session.pilot.spectate()
         else:
             self.hide(player)
-        self.client.emit(events.TeamChanged(player))
+        self.session.emit(events.TeamChanged(player))
 
     def _chat(self, chat: original.BroadcastTextMessage) -> None:
-        self.client.emit(
+        self.session.emit(
             events.ChatLine(self.world.players.get(chat.playerId), printable(chat.text, MAX_PACKET_BYTES))
         )
 

@@ -7,14 +7,14 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from netgame.game import events
-from netgame.game.records import Thing
+from netgame.game.records import Thing, identify
 from netgame.netcode.timeline import Timeline
 from netgame.wire import extended
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.game.client.protocol import GameClientProtocol
+    from netgame.game.client.session import Session
 
 
 @dataclass(slots=True)
@@ -26,15 +26,15 @@ class _Copy:
 
 
 class ThingCopies:
-    def __init__(self, client: GameClientProtocol) -> None:
-        self._client = client
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._copies: dict[int, _Copy] = {}
         #: Removed, but still on screen, since the screen is a moment behind.
         self._fading: list[_Copy] = []
         self._reliableTick = -1
         self._codecs = {
             index | owned: codecFor(kind, audience)
-            for index, kind in enumerate(client.factory.game.things)
+            for index, kind in enumerate(session.factory.game.things)
             for owned, audience in ((0, Audience.PUBLIC), (extended.OWNED, Audience.OWNER))
         }
 
@@ -78,13 +78,13 @@ class ThingCopies:
             self._fading = [copy for copy in self._fading if copy.removedAt > tick]
 
     def _add(self, id: int, index: int, tick: int, record: Thing) -> None:
-        client = self._client
+        session = self._session
         thing = self._codecs[index].clone(record)
-        thing.identify(id, client.me if index & extended.OWNED else None)
-        self._copies[id] = _Copy(thing, Timeline(client.world.tickRate + 2, extended.REST_TICKS), tick)
+        identify(thing, id, session.me if index & extended.OWNED else None)
+        self._copies[id] = _Copy(thing, Timeline(session.world.tickRate + 2, extended.REST_TICKS), tick)
         self._copies[id].history.add(tick, record)
-        client.world.things[id] = thing
-        client.emit(events.ThingAdded(thing))
+        session.world.things[id] = thing
+        session.emit(events.ThingAdded(thing))
 
     def _change(self, copy: _Copy, tick: int, record: Thing) -> None:
         if copy.history.add(tick, record):
@@ -95,5 +95,5 @@ class ThingCopies:
         if copy := self._copies.pop(id, None):
             copy.removedAt = tick
             self._fading.append(copy)
-            del self._client.world.things[id]
-            self._client.emit(events.ThingRemoved(copy.thing))
+            del self._session.world.things[id]
+            self._session.emit(events.ThingRemoved(copy.thing))

@@ -68,7 +68,7 @@ class Body:
             player.state = self._clone(settled)
             self.history.samples.append((moves.tick, settled))
             if stage.watchesMoves:
-                player.connection.guard(stage.game.moved, player, command)
+                player._seat.guard(stage.game.moved, player, command)
             if moves.tick >= tick or player.state is None or not player.present:
                 return
 

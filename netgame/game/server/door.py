@@ -5,30 +5,73 @@ from typing import Any
 
 from netgame.game.identity import Identity
 from netgame.game.server.lobby import SWEEP_SECONDS, Lobby
-from netgame.transport.channel import Channel, PacketProtocol
+from netgame.transport.channel import PacketProtocol
 from netgame.wire.backstage import Ledger
 from netgame.wire.original import Refusal, Status
 
 
-class Door(ABC):
-    """Takes every packet of a channel, and passes on to its protocol those about the game."""
+class HostedProtocol:
+    """What the protocols of a game server and of a proxy share. There is one for each client."""
 
-    ledger: Ledger
+    factory: Any
+    _door: "Door"
 
-    def __init__(self, lobby: Lobby, protocol: "HostedProtocol", channel: Channel) -> None:
-        self.lobby = lobby
-        self.protocol = protocol
-        self.channel = channel
-        self.host = channel.peerHost
-        self.status = Status.TCP_CONNECTED
-        self.heardAt = lobby.reactor.seconds()
-        self.age = 0.0
+    @property
+    def status(self) -> Status:
+        return self._door.status
+
+    @property
+    def host(self) -> str:
+        """The client's IP address."""
+        return self._door.host
+
+    def connectionMade(self) -> None:
+        """Called once the connection is open, before the client has joined."""
+
+    def connectionLost(self, reason: str) -> None:
+        """Called once the connection has ended."""
+
+
+class Guest(ABC):
+    """What a door lets packets through to: a seat in a game, or a proxy's passage to one."""
+
+    door: "Door"
+    protocol: HostedProtocol
+
+    @abstractmethod
+    def admit(self, identity: Identity) -> None:
+        """The client has said who it is, and waits for its level and roster."""
 
     @abstractmethod
     def reliableReceived(self, packet: bytes) -> None: ...
 
     @abstractmethod
     def lossyReceived(self, packet: bytes) -> None: ...
+
+    @abstractmethod
+    def sweep(self) -> None: ...
+
+    @abstractmethod
+    def latencies(self) -> bytes:
+        """The table for this client's next Ping."""
+
+    @abstractmethod
+    def roundTripMeasured(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    def leave(self, reason: str) -> None: ...
+
+
+class Door(PacketProtocol, ABC):
+    ledger: Ledger
+
+    def __init__(self, lobby: Lobby, guest: Guest) -> None:
+        self.lobby = lobby
+        self.guest = guest
+        guest.door = guest.protocol._door = self
+        self.status = Status.TCP_CONNECTED
+        self.heardAt = lobby.reactor.seconds()
+        self.age = 0.0
 
     @abstractmethod
     def sendUpdate(self, slots: bytes) -> None:
@@ -38,60 +81,28 @@ class Door(ABC):
     def refuse(self, reason: Refusal, text: str) -> None:
         """Say why, and close."""
 
-    def sweep(self) -> None:
-        self.age += SWEEP_SECONDS
-        self.protocol.swept()
+    def connectionMade(self) -> None:
+        self.host = self.channel.peerHost
+        self.lobby.add(self)
+        try:
+            self.guest.protocol.connectionMade()
+        except Exception:
+            self.crashed()
 
-    def closed(self) -> None:
+    def connectionLost(self, reason: str) -> None:
         self.status = Status.DISCONNECTED
         self.lobby.remove(self)
+        self.guest.leave(reason)
+        self.guest.protocol.connectionLost(reason)
+
+    def crashed(self) -> None:
+        self.lobby.log.failure("Error on the connection with {host}", host=self.host)
+        self.refuse(Refusal.DISMISSED, "an error on the server")
+
+    def sweep(self) -> None:
+        self.age += SWEEP_SECONDS
+        self.guest.sweep()
 
     def enter(self) -> None:
         self.status = Status.IN_GAME
         self.lobby.joining.pop(self, None)
-
-
-class HostedProtocol(PacketProtocol):
-    """The server's end of one client, on a game server or a proxy."""
-
-    factory: Any
-    door: Door
-
-    @property
-    def status(self) -> Status:
-        return self.door.status
-
-    def makeConnection(self, channel: Channel) -> None:
-        self.channel = channel
-        self.door = self.factory.openDoor(self, channel)
-        self.reliableReceived = self.door.reliableReceived  # type: ignore[method-assign]
-        self.lossyReceived = self.door.lossyReceived  # type: ignore[method-assign]
-        self.door.lobby.add(self.door)
-        if channel.open:
-            self.connectionMade()
-
-    def connectionLost(self, reason: str) -> None:
-        """Call this from an override."""
-        self.door.closed()
-
-    def admit(self, identity: Identity) -> None:
-        """Called when the client has said who it is, and waits for its level and roster."""
-        raise NotImplementedError
-
-    def gamePacketReceived(self, packet: bytes) -> None:
-        """Called with each reliable packet from then on."""
-        raise NotImplementedError
-
-    def gameDatagramReceived(self, packet: bytes) -> None:
-        """Called with each lossy packet of a client that is in the game."""
-        raise NotImplementedError
-
-    def swept(self) -> None:
-        """Called twice a second."""
-
-    def latencies(self) -> bytes:
-        """The table for this client's next Ping."""
-        raise NotImplementedError
-
-    def roundTripMeasured(self, seconds: float) -> None:
-        raise NotImplementedError

@@ -1,8 +1,9 @@
 """A game server on its own. A shard subclasses it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from twisted.internet.defer import Deferred, succeed
 
 from netgame.address import Reactor
@@ -17,11 +18,15 @@ from netgame.game.server.door import Door
 from netgame.game.server.lobby import Lobby
 from netgame.game.server.protocol import GameServerProtocol
 from netgame.game.server.reception import Reception
+from netgame.game.server.seat import Seat
 from netgame.game.server.stage import Stage
 from netgame.location import Location
+from netgame.payload import pack
 from netgame.steady import useSteadyClock
-from netgame.transport.channel import Channel, Traffic
+from netgame.transport.channel import Traffic
 from netgame.wire.original import Refusal, Status
+
+S = TypeVar("S", bound=Seat)
 
 MAX_PLAYERS = 255
 #: With no store, the data of this many departed players is kept until the server stops.
@@ -56,7 +61,7 @@ class GameServerFactory:
         )
         self.world = self.stage.world
         self._admission = Admission(self.schema, maxPlayers, password, self._offerId)
-        self._remembered: dict[str, tuple[dict[str, Any], Location | None]] = {}
+        self._remembered: dict[str, tuple[bytes, Location | None]] = {}
         self._startedAt = reactor.seconds()
 
     def now(self) -> float:
@@ -73,25 +78,21 @@ class GameServerFactory:
         return succeed(None)
 
     def buildProtocol(self) -> GameServerProtocol:
-        connection = (self.protocol or self.schema.game.serverProtocol or GameServerProtocol)()
-        connection.factory = self
-        return connection
+        return (self.protocol or self.schema.game.serverProtocol or GameServerProtocol)()
 
-    def openDoor(self, connection: GameServerProtocol, channel: Channel) -> Door:
-        return Reception(self.lobby, connection, channel, self._admission)
+    def buildDoor(self) -> Door:
+        return Reception(self.lobby, self._seat(Seat), self._admission)
 
-    def admit(self, connection: GameServerProtocol, identity: Identity) -> None:
+    def admit(self, seat: Seat, identity: Identity) -> None:
         for other in list(self.stage.seats.values()):
             if other.player.uuid == identity.uuid:
                 other.door.refuse(Refusal.DISMISSED, "you logged in somewhere else")
-        if len(self.stage.seats) >= self.maxPlayers and not self.lobby.makeRoom(connection.door):
+        if len(self.stage.seats) >= self.maxPlayers and not self.lobby.makeRoom(seat.door):
             raise Refused(Refusal.FULL, "the server is full")
-        data, location = self._remembered.pop(identity.uuid, ({}, None))
-        connection.seat(self.freeId(connection.door.ledger.playerId), identity, data, location)
-        self.lobby.log.info(
-            "{player!r} joined from {host}", player=connection.player, host=connection.door.host
-        )
-        connection.begin()
+        data, location = self._remembered.pop(identity.uuid, (b"{}", None))
+        seat.take(self.freeId(seat.door.ledger.playerId), identity, msgspec.json.decode(data), location)
+        self.lobby.log.info("{player!r} joined from {host}", player=seat.player, host=seat.door.host)
+        seat.begin()
 
     def freeId(self, preferred: int) -> int:
         return (
@@ -100,11 +101,11 @@ class GameServerFactory:
             else min(set(range(MAX_PLAYERS)) - set(self.stage.seats))
         )
 
-    def departed(self, connection: GameServerProtocol, reason: str) -> None:
-        player = connection.player
+    def departed(self, seat: Seat, reason: str) -> None:
+        player = seat.player
         self.lobby.log.info("{player!r} left: {reason}", player=player, reason=reason)
         if not player.isGuest:
-            self._remembered[player.uuid] = connection.saved(), player.location
+            self._remembered[player.uuid] = pack(seat.saved(), "player.data"), player.location
             if len(self._remembered) > MAX_REMEMBERED_PLAYERS:
                 del self._remembered[next(iter(self._remembered))]
 
@@ -114,18 +115,28 @@ class GameServerFactory:
     def holds(self, x: float, y: float, z: float) -> bool:
         return True
 
-    def send(self, connection: GameServerProtocol, location: Location) -> None:
+    def send(self, seat: Seat, location: Location) -> None:
         if location.world != self.world.name:
-            connection.tell(f"There is no way to {location.world}: this server runs alone.")
+            seat.hear(None, f"There is no way to {location.world}: this server runs alone.")
         else:
-            connection.body.teleport(location.x, location.y, location.z)
+            seat.body.teleport(location.x, location.y, location.z)
 
     def broadcast(self, message: Message) -> None:
         self.world.send(message)
 
-    def save(self, connections: list[GameServerProtocol], world: bool) -> Deferred[Any]:
-        """With no store, nothing outlives the process, so nothing can be half saved."""
-        return succeed(None)
+    def save(self, seats: list[Seat], world: bool) -> Deferred[Any]:
+        """With no store nothing can be half saved. But what a store would refuse is refused here too."""
+        for seat in seats:
+            pack(seat.saved(), "player.data")
+        if world:
+            self.world.game.saving(self.world)
+            pack(self.world.data, "world.data")
+        return succeed(True)
+
+    def _seat(self, kind: type[S]) -> S:
+        protocol = self.buildProtocol()
+        protocol.factory = self
+        return kind(self, protocol)
 
     def _offerId(self, uuid: str) -> int:
         playing = [each.player.uuid for each in self.stage.audience.values()]

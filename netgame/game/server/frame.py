@@ -31,9 +31,7 @@ class Frame:
         self._stage = stage
         self.tick = stage.world.tick
         self.bodies = {
-            id: connection.body
-            for id, connection in sorted(stage.seats.items())
-            if connection.player.state is not None
+            id: seat.body for id, seat in sorted(stage.seats.items()) if seat.player.state is not None
         }
         self._updates: dict[tuple[bytes, Neighbourhood | None], bytes] = {}
         self._groups: dict[int, Neighbourhood] = {}

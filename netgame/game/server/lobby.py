@@ -111,4 +111,4 @@ class Lobby:
                 if door.status:
                     door.sweep()
             except Exception:
-                door.protocol.crashed(Failure())
+                door.crashed()

@@ -17,14 +17,14 @@ from netgame.wire.packet import MAX_PACKET_BYTES
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.game.server.protocol import GameServerProtocol
+    from netgame.game.server.seat import Seat
 
 
 class OriginalView(View):
     MOVES = original.ClientCommand.TYPE
 
-    def __init__(self, connection: GameServerProtocol) -> None:
-        super().__init__(connection)
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
         self._slots = Slots(self.ledger)
         #: Players for whom no slot is free yet.
         self._waiting: dict[Player, None] = {}
@@ -164,7 +164,7 @@ class OriginalView(View):
     def _teamAndState(self, player: Player) -> tuple[int, bytes]:
         if player.team is None:
             return SPECTATOR, b""
-        body, codec = player.connection.body, self.stage.schema.publicState
+        body, codec = player._seat.body, self.stage.schema.publicState
         seen = player is self.player or self.stage.game.sees(self.player, player)
         return player.team, bytes([body.moves.tick % 256]) + codec.encode(
             body.settled if seen else codec.zero()

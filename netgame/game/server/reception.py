@@ -7,12 +7,11 @@ from twisted.internet.defer import Deferred
 
 from netgame.game.identity import Examiner, Identity
 from netgame.game.server.admission import Admission, Refused
-from netgame.game.server.door import Door, HostedProtocol
+from netgame.game.server.door import Door, Guest
 from netgame.game.server.lobby import SWEEP_SECONDS, Lobby
 from netgame.game.server.pulse import Pulse
 from netgame.netcode.allowance import Allowance
 from netgame.text import printable
-from netgame.transport.channel import Channel
 from netgame.wire import backstage, extended, original
 from netgame.wire.original import Refusal, Status
 from netgame.wire.packet import MAX_MESSAGE_BYTES, Reliable
@@ -34,10 +33,8 @@ _OWN_DATAGRAMS = {original.Handshake.TYPE, original.TimeRequest.TYPE, original.P
 
 
 class Reception(Door):
-    def __init__(
-        self, lobby: Lobby, protocol: HostedProtocol, channel: Channel, admission: Admission
-    ) -> None:
-        super().__init__(lobby, protocol, channel)
+    def __init__(self, lobby: Lobby, guest: Guest, admission: Admission) -> None:
+        super().__init__(lobby, guest)
         self._admission = admission
         self._expected: type[Reliable] | None = original.JoinServerRequest
         self._pulse = Pulse()
@@ -45,7 +42,10 @@ class Reception(Door):
         self._datagramsPerSweep = int((admission.schema.game.tickRate + EXTRA_DATAGRAMS) * SWEEP_SECONDS)
         self._datagramsLeft = self._leftAtSweep = 4 * self._datagramsPerSweep
         self._silence = 0.0
-        self.ledger = backstage.Ledger(0, 0, admission.slots, self.host)
+
+    def connectionMade(self) -> None:
+        self.ledger = backstage.Ledger(0, 0, self._admission.slots, self.channel.peerHost)
+        super().connectionMade()
 
     def reliableReceived(self, packet: bytes) -> None:
         self.heardAt, self._silence = self.lobby.reactor.seconds(), 0.0
@@ -61,7 +61,7 @@ class Reception(Door):
             if entering:
                 self.enter()
                 self._ping()
-            self.protocol.gamePacketReceived(packet)
+            self.guest.reliableReceived(packet)
         elif self._expected is not None and packet[0] == self._expected.TYPE:
             expected, self._expected = self._expected, None
             try:
@@ -79,7 +79,7 @@ class Reception(Door):
         kind = packet[0]
         if kind not in _OWN_DATAGRAMS:
             if self.status is Status.IN_GAME:
-                self.protocol.gameDatagramReceived(packet)
+                self.guest.lossyReceived(packet)
         elif kind == original.Handshake.TYPE:
             self._handshake(original.Handshake.unpack(packet))
         elif self.status < Status.UDP_CONNECTED:
@@ -127,7 +127,7 @@ class Reception(Door):
 
     def _ping(self) -> None:
         if token := self._pulse.sweep(self.lobby.reactor.seconds()):
-            self.channel.sendLossy(original.Ping(token, self.protocol.latencies()).pack())
+            self.channel.sendLossy(original.Ping(token, self.guest.latencies()).pack())
 
     def _requested(self, request: original.JoinServerRequest) -> None:
         if request.passphrase != original.PASSPHRASE:
@@ -187,14 +187,14 @@ class Reception(Door):
             self.channel.maxPacketBytes = MAX_MESSAGE_BYTES
         self._keepOrder()
         name = printable(info.name, original.MAX_NAME_BYTES).strip() or "Unnamed Player"
-        self.protocol.admit(Identity(self._uuid, name, isGuest=self.ledger.version == 1))
+        self.guest.admit(Identity(self._uuid, name, isGuest=self.ledger.version == 1))
 
     def _pong(self, pong: original.Pong) -> None:
         roundTrip = self._pulse.pong(pong.token, self.lobby.reactor.seconds())
         if roundTrip is not None:
             self.ledger.roundTrip = roundTrip
             self.channel.sendLossy(original.Pung(pong.token, self._time()).pack())
-            self.protocol.roundTripMeasured(roundTrip)
+            self.guest.roundTripMeasured(roundTrip)
 
     def _keepOrder(self) -> None:
         if self.ledger.version == 1:

@@ -19,7 +19,7 @@ from netgame.game.world import World
 
 if TYPE_CHECKING:
     from netgame.game.server.factory import GameServerFactory
-    from netgame.game.server.protocol import GameServerProtocol
+    from netgame.game.server.seat import Seat
 
 #: After a stall, the game's ticks catch up on this much, and skip the rest.
 MAX_CATCH_UP_SECONDS = 0.25
@@ -36,8 +36,8 @@ class Stage:
         self.game: Game[Any, Any] = self.world.game
         self.things = ThingTracker(self)
         #: By player id: everyone with a slot; and of those, everyone who is in the game.
-        self.seats: dict[int, GameServerProtocol] = {}
-        self.audience: dict[int, GameServerProtocol] = {}
+        self.seats: dict[int, Seat] = {}
+        self.audience: dict[int, Seat] = {}
         self.hidesThings = self.schema.game.sees is not Game.sees
         self.watchesMoves = self.schema.game.moved is not Game.moved
         #: The share of each tick's time that the tick takes, smoothed.
@@ -60,10 +60,10 @@ class Stage:
         if self._timer is not None and self._timer.active():
             self._timer.cancel()
 
-    def seat(self, connection: GameServerProtocol) -> None:
+    def seat(self, seat: Seat) -> None:
         for other in list(self.seats.values()):
-            other.view.playerJoined(connection.player)
-        self.seats[connection.player.id] = connection
+            other.view.playerJoined(seat.player)
+        self.seats[seat.player.id] = seat
 
     def unseat(self, player: Player) -> None:
         del self.seats[player.id]
@@ -73,14 +73,14 @@ class Stage:
             other.view.playerLeft(player)
 
     def announce(self, player: Player) -> None:
-        for connection in list(self.seats.values()):
-            connection.view.playerChanged(player)
+        for seat in list(self.seats.values()):
+            seat.view.playerChanged(player)
 
     def send(self, message: Message, players: Iterable[Player]) -> None:
         outgoing = Outgoing(self.schema, message, self.world.time)
         for player in players:
-            if player.connection.entered:
-                player.connection.view.deliver(outgoing)
+            if player._seat.entered:
+                player._seat.view.deliver(outgoing)
 
     def _schedule(self) -> None:
         self.stop()
@@ -108,9 +108,9 @@ class Stage:
         for player in world.playing:
             try:
                 if player.present:
-                    player.connection.body.move(world.tick)
+                    player._seat.body.move(world.tick)
             except Exception:
-                player.connection.failed()
+                player._seat.failed()
         world.mover = None
         try:
             self.game.tick(world)
@@ -120,16 +120,16 @@ class Stage:
     def _publish(self) -> None:
         for player in self.world.playing:
             try:
-                if player.state != player.connection.body.settled:
-                    player.connection.body.settle()
+                if player.state != player._seat.body.settled:
+                    player._seat.body.settle()
             except Exception:
-                player.connection.failed()
+                player._seat.failed()
         self.things.capture(self.world.tick)
         self._frame = frame = Frame(self, self._frame)
-        for connection in list(self.audience.values()):
+        for seat in list(self.audience.values()):
             try:
-                connection.view.update(frame)
-                connection.view.updateThings()
+                seat.view.update(frame)
+                seat.view.updateThings()
             except Exception:
-                connection.failed()
+                seat.failed()
         self.factory.ticked()

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from netgame.game.player import Player
-from netgame.game.records import Thing
+from netgame.game.records import Thing, identify
 from netgame.game.schema import MAX_THING_BYTES
 from netgame.netcode.timeline import Timeline
 from netgame.wire import extended
@@ -80,7 +80,7 @@ class ThingTracker:
         if len(self._tracked) >= MAX_THINGS:
             raise ValueError(f"a world holds at most {MAX_THINGS} things")
         self._lastId += 1
-        thing.identify(self._lastId, owner)
+        identify(thing, self._lastId, owner)
         tracked = _Tracked(thing, stage.schema.thingIndex[type(thing)], stage.world.tickRate + 2)
         tracked.capture(stage.world.tick)
         self._tracked[thing.id], stage.world.things[thing.id], self._all = tracked, thing, None
@@ -94,7 +94,7 @@ class ThingTracker:
         past = {}
         for id, tracked in self._tracked.items():
             past[id] = tracked.history.at(tick)
-            past[id].identify(id, tracked.thing.owner)
+            identify(past[id], id, tracked.thing.owner)
         return past
 
     def capture(self, tick: int) -> None:

@@ -15,7 +15,7 @@ from netgame.wire.packet import Reliable
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.game.server.protocol import GameServerProtocol
+    from netgame.game.server.seat import Seat
 
 
 class View(ABC):
@@ -24,20 +24,20 @@ class View(ABC):
     #: The packet type of this version's moves.
     MOVES: int
 
-    def __init__(self, connection: GameServerProtocol) -> None:
-        self.door = connection.door
-        self.channel = connection.channel
-        self.ledger = connection.door.ledger
-        self.player = connection.player
-        self.body = connection.body
-        self.stage = connection.stage
+    def __init__(self, seat: Seat) -> None:
+        self.door = seat.door
+        self.channel = seat.door.channel
+        self.ledger = seat.door.ledger
+        self.player = seat.player
+        self.body = seat.body
+        self.stage = seat.stage
 
     def send(self, packet: Reliable) -> None:
         self.channel.sendReliable(packet.pack())
 
     def introduce(self, player: Player) -> None:
-        if player.connection.entered and self.player.connection.entered:
-            self.player.connection.guard(self.stage.game.introduce, self.player, player)
+        if player._seat.entered and self.player._seat.entered:
+            self.player._seat.guard(self.stage.game.introduce, self.player, player)
 
     def carry(self) -> dict[str, Any]:
         """What the next shard's view needs, to tell whether the client is still in this life."""
@@ -99,8 +99,8 @@ class ExtendedView(View):
             extended.EnterWorld(self.player.id, ledger.visit, stage.world.name, level.name, level.digest)
         )
         roster: list[original.RosterEntry | None] = [None] * (max(stage.seats) + 1)
-        for id, connection in stage.seats.items():
-            roster[id] = original.RosterEntry(connection.player.name, _team(connection.player), b"")
+        for id, seat in stage.seats.items():
+            roster[id] = original.RosterEntry(seat.player.name, _team(seat.player), b"")
         self.send(original.CurrentPlayersInfo.of(roster))
         if not ledger.introduced:
             ledger.introduced = True

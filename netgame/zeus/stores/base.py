@@ -7,7 +7,7 @@ import msgspec
 from twisted.internet.defer import Deferred
 
 from netgame.location import Location
-from netgame.zeus.payload import EMPTY
+from netgame.payload import EMPTY
 
 MAX_FOUND = 8
 

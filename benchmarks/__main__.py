@@ -10,12 +10,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import server
+from benchmarks import server, world, zeus
 from benchmarks.table import Row
 
-BENCHMARKS = {
-    each.__name__: each for each in (server.moving, server.firing, server.walls, server.full, server.memory)
-}
+_SERVER = server.moving, server.firing, server.walls, server.full, server.memory
+BENCHMARKS = {each.__name__: each for each in (*_SERVER, world.proxy, zeus.transfers, world.crowd)}
 
 
 def summary(runs: list[Row]) -> list[str]:

@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 from twisted.internet import reactor as globalReactor
-from twisted.internet.protocol import DatagramProtocol
+from twisted.internet.protocol import DatagramProtocol, Factory
+from twisted.protocols.basic import LineOnlyReceiver
 from twisted.internet.task import LoopingCall
 
 reactor: Any = globalReactor
@@ -24,7 +25,9 @@ class Relay(DatagramProtocol):
 
     def datagramReceived(self, datagram: bytes, addr: Any) -> None:
         self._latest[addr] = datagram
-        if datagram[0] == 3:
+        if datagram[0] == 105:
+            self.transport.write(datagram, addr)
+        elif datagram[0] == 3:
             self._owed += self._share
             if self._owed >= 1:
                 self._owed -= 1
@@ -55,9 +58,41 @@ class Forwarder(DatagramProtocol):
         self._legs[addr].write(datagram, self._server)
 
 
+class LineRelay(LineOnlyReceiver):
+    """Answers each of a transfer's lines with lines like Zeus's. It finds the type and the id, and no more."""
+
+    delimiter = b"\n"
+    links: dict[bytes, "LineRelay"] = {}
+    #: For each type: whom to answer, with what type, and how many more bytes that has.
+    ANSWERS = {
+        b"save_player_data": [("self", b"player_data_saved", 0)],
+        b"init_transfer": [("other", b"receive_player_request", 160)],
+        b"reply_receive_player_request": [("other", b"accept_transfer", 0)],
+        b"transfer_player_data": [("other", b"transfer_player_data", 60)],
+        b"load_player_data": [("self", b"player_data", 4140)],
+        b"ready_player_transfer": [
+            ("self", b"commit_transfer", 50),
+            ("other", b"commit_transfer", 50),
+            ("gate", b"transfer_player_bungee", 180),
+        ],
+    }
+
+    def lineReceived(self, line: bytes) -> None:
+        _, _, _, kind, _, _, _, id, _ = line.split(b'"', 8)
+        if kind == b"hello":
+            self.links[id], self._otherName = self, b"bob" if id == b"alice" else b"alice"
+            self.transport.setTcpNoDelay(True)
+        for whom, answer, size in self.ANSWERS.get(kind, ()):
+            link = self if whom == "self" else self.links[self._otherName if whom == "other" else b"gate"]
+            link.sendLine(b'{"type":"%b","id":"%b","more":"%b"}' % (answer, id, b"x" * size))
+
+
 if __name__ == "__main__":
     kind, port, *more = sys.argv[1:]
-    protocol = Relay(int(more[0]), float(more[1])) if kind == "relay" else Forwarder(int(more[0]))
-    reactor.listenUDP(int(port), protocol, "127.0.0.1")
+    if kind == "lines":
+        reactor.listenTCP(int(port), Factory.forProtocol(LineRelay), interface="127.0.0.1")
+    else:
+        protocol = Relay(int(more[0]), float(more[1])) if kind == "relay" else Forwarder(int(more[0]))
+        reactor.listenUDP(int(port), protocol, "127.0.0.1")
     print("ready", flush=True)
     reactor.run()

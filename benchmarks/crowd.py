@@ -39,7 +39,7 @@ class Result:
 
 
 class Walker:
-    """Version 0 does not join: it only sends a baseline the datagrams of version 1."""
+    """With no `game` it does not join, and only sends a baseline the same datagrams."""
 
     def __init__(self, port: int, version: int, game: Any, number: int) -> None:
         self.version = version
@@ -47,9 +47,9 @@ class Walker:
         self.facing = self.dice.uniform(0, math.tau)
         self.udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.udp.connect(("127.0.0.1", port))
-        self.tcp = socket.create_connection(("127.0.0.1", port)) if version else None
+        self.tcp = socket.create_connection(("127.0.0.1", port)) if game else None
         self.arsenal = Arsenal()
-        self.series, self.id, self.updates, self.updatedAt = 0, -1, 0, 0.0
+        self.series, self.id, self.updates, self.updatedAt = 0, number, 0, 0.0
         self._buffer = b""
         if self.tcp:
             self.tcp.settimeout(10)
@@ -58,12 +58,12 @@ class Walker:
     def move(self, tick: int) -> None:
         if self.dice.random() < 0.05:
             self.facing = self.dice.uniform(0, math.tau)
+        self.facing += 0.001
         move = struct.pack(">bBf", 0, 0, self.facing)
         if self.version == 2:
             self.udp.send(extended.Moves((tick - 1) % 65536, self.series, 25, move * 2).pack())
             if tick % 20 == self.id % 20:
                 self.udp.send(original.TimeRequest(0).pack())
-                self.udp.send(b"\xff\1")
         else:
             self.udp.send(bytes([1, tick % 256, self.series, 1]) + move * 2)
 
@@ -84,9 +84,7 @@ class Walker:
         self._buffer, packets, at = self._buffer + data, [], 0
         while len(self._buffer) >= (end := at + 3 + int.from_bytes(self._buffer[at : at + 2])):
             packets.append(packet := self._buffer[at + 2 : end])
-            if packet[0] == extended.Spawn.TYPE or (
-                self.version == 1 and packet[:2] == bytes([28, self.id % 256])
-            ):
+            if packet[0] == extended.Spawn.TYPE or (self.version == 1 and packet[:2] == bytes([28, self.id])):
                 self.series, self.arsenal = (self.series + 1) % 256, Arsenal()
             at = end
         self._buffer = self._buffer[at:]
@@ -125,7 +123,7 @@ class Crowd:
         self._fires = fires
         self._offset = 0.0
         self._walkers = [Walker(port, version, game, number) for number in range(count)]
-        if version:
+        if game:
             self._syncClock(self._walkers[-1].udp)
         self._poll = select.epoll()
         self._owners: dict[int, tuple[Walker, socket.socket]] = {}

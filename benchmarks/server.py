@@ -27,11 +27,14 @@ def ours(
         return crowd.measure(server, seconds)
 
 
-def relay(seconds: float, like: Result) -> Result:
+def relay(seconds: float, like: Result, version: int) -> Result:
     port = freePort()
     share = like.received[WeaponAction.TYPE or 0] / (PLAYERS - 1) / (like.shots or 1)
     command = sys.executable, "-m", "benchmarks.baselines", "relay", port, like.updateBytes, share
-    with running(*command, ready="ready") as server, Crowd(port, PLAYERS, 0, fires=like.shots > 0) as crowd:
+    with (
+        running(*command, ready="ready") as server,
+        Crowd(port, PLAYERS, version, None, fires=like.shots > 0) as crowd,
+    ):
         return crowd.measure(server, seconds)
 
 
@@ -48,9 +51,11 @@ def level(folder: Path) -> tuple[str, object]:
 
 def moving(folder: Path, seconds: float) -> Iterator[Row]:
     first, second = (ours(seconds, PLAYERS, version, *level(folder)) for version in (1, 2))
-    for name, result in (("version 1", first), ("version 2", second)):
-        bare = relay(seconds, result)
-        yield Row(f"80 moving players, {name}", CPU, 100 * result.cpu, 100 * bare.cpu, "bare relay", 2)
+    for version, result in ((1, first), (2, second)):
+        bare = relay(seconds, result, version)
+        yield Row(
+            f"80 moving players, version {version}", CPU, 100 * result.cpu, 100 * bare.cpu, "bare relay", 2
+        )
     if binary := os.environ.get("EX0_GO_SERVER"):
         yield Row("80 moving players", CPU, 100 * first.cpu, 100 * goServer(seconds, binary).cpu, "Go server")
     yield Row(
@@ -62,7 +67,7 @@ def moving(folder: Path, seconds: float) -> Iterator[Row]:
 
 def firing(folder: Path, seconds: float) -> Iterator[Row]:
     result = ours(seconds, PLAYERS, 1, *level(folder), fires=True)
-    bare = relay(seconds, result)
+    bare = relay(seconds, result, 1)
     yield Row("80 firing players", CPU, 100 * result.cpu, 100 * bare.cpu, "bare relay", 2)
     yield Row(
         "  datagrams sent",

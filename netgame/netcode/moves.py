@@ -47,8 +47,8 @@ class MoveQueue(Generic[C]):
             if first > now + self._maxLead:
                 return
             self._end = first
-        number, end = self._end, min(first + count, now + self._maxLead)
-        while number < end:
+        number, end = self._end, first + count
+        while number < end and number < now + self._maxLead:
             self._waiting[number] = self._read(data, offset + (number - first) * self.size)[0]
             self._end = number = number + 1
 

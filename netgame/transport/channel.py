@@ -73,6 +73,8 @@ class Channel(Protocol):
     """Subclasses say how lossy packets travel."""
 
     transport: Any
+    #: Whether `keepOrder` has anything to watch.
+    inFlight = False
 
     def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
         self.reactor = reactor

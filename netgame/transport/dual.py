@@ -12,16 +12,17 @@ from netgame.address import Reactor
 from netgame.transport.backlog import Backlog
 from netgame.transport.channel import Channel, PacketProtocol, Traffic, frame
 from netgame.transport.udp import UdpSocket
-from netgame.wire.original import Handshake
+from netgame.wire.original import Handshake, TimeResponse
 
 CARRIED = PROBE = 255
-PROBE_SECONDS = 1.0
+PROBE_SECONDS = 1.25
 RETRY_SECONDS = 0.25
 FIRST_PROBE_SECONDS = 0.05
 #: After this many probes in a row without an echo, lossy packets go over TCP.
 MAX_MISSED_PROBES = 6
 
-_HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
+_PROBES = _HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
+_TIME_RESPONSE = bytes([TimeResponse.TYPE])
 
 
 class DualChannel(Channel):
@@ -34,11 +35,13 @@ class DualChannel(Channel):
     def keepOrder(self, seconds: float) -> None:
         self._backlog = self._backlog or Backlog(self.transport, self.reactor.seconds)
         self._holding = self._backlog.isOlderThan(seconds)
+        self.inFlight = bool(self._backlog.marks)
 
     def write(self, data: bytes) -> None:
         super().write(data)
         if self._backlog is not None:
             self._backlog.wrote(len(data))
+            self.inFlight = True
 
     def sendLossy(self, packet: bytes) -> None:
         if self.route is None:
@@ -93,7 +96,7 @@ class Switchboard:
                 return
             channel = waiting[0]
             channel.bind(address)
-        if len(packet) == 2 and packet[0] == PROBE:
+        if packet in _PROBES:
             channel.route = address if packet[1] else None
             channel.sendDatagram(packet, address)
         else:
@@ -168,9 +171,11 @@ class ClientChannel(DualChannel):
         if not self.open or (address != self._server and address[:2] != self._server):
             return
         self.traffic.bytesIn += len(packet)
-        if len(packet) != 2 or packet[0] != PROBE:
-            self.deliverLossy(packet)
-        elif self._probe is not None:
+        isEcho = packet in _PROBES
+        # An answer to a time request shows as well as an echo that both directions work.
+        if self._probe is not None and (isEcho or (self.route and packet[:1] == _TIME_RESPONSE)):
             self._handshake, self._missed = None, 0
             self._probe.reset(PROBE_SECONDS if self.route else 0)
             self.route = self._server
+        if not isEcho:
+            self.deliverLossy(packet)

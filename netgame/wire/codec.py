@@ -3,27 +3,25 @@
 import copy
 import struct
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import cache
-from math import isfinite
-from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Generic, TypeVar, Union, get_args, get_origin
 
 import msgspec
-from msgspec.structs import astuple
 
 from netgame.wire import values
 from netgame.wire.fields import Mark
+from netgame.wire.flat import compileFlat
 from netgame.wire.record import Field, Malformed, Record, RecordError, fieldsOf
-from netgame.wire.values import TINY, Number, Value
+from netgame.wire.values import Number, Value
 
 R = TypeVar("R", bound=Record)
 
 MAX_NESTING = 16
 
 
-class Audience(Enum):
+class Audience(IntEnum):
     FULL = auto()  # Every field; unsent floats keep their double precision.
     OWNER = auto()  # All but the unsent.
     PUBLIC = auto()  # Nor the private.
@@ -34,7 +32,7 @@ _HIDDEN = {Audience.OWNER: {Mark.UNSENT}, Audience.PUBLIC: {Mark.UNSENT, Mark.PR
 
 
 class Codec(Generic[R]):
-    """Get one with `codecFor`. A record of numbers alone takes a single `struct` call each way."""
+    """Get one with `codecFor`."""
 
     def __init__(self, cls: type[R], audience: Audience, depth: int = 0) -> None:
         if depth > MAX_NESTING:
@@ -46,37 +44,17 @@ class Codec(Generic[R]):
         required = [field.name for field in msgspec.structs.fields(cls) if field.required]
         self._required = {name: self.fields[name] for name in required}
         self._missing = [name for name in required if name not in self.sent]
-        self.hasHidden = len(self.sent) < len(self.fields)
-        numbers = [value for value in self.sent.values() if isinstance(value, Number)]
-        self._struct = struct.Struct(">" + "".join(number.code for number in numbers))
-        self._flat = len(numbers) == len(self.sent)
-        self._whole = (
-            self._flat and list(self.sent) == list(self.fields)[: len(self.sent)] and not self._missing
-        )
-        self._plain = self._whole and not any(number.bounded or number.tamed for number in numbers)
-        self._bounds = [(i, n.low, n.high) for i, n in enumerate(numbers) if n.bounded]
-        self._tamed = [(i, n.largest) for i, n in enumerate(numbers) if n.tamed]
-        self._get: Callable[[Any], tuple[Any, ...]] = astuple
-        if self.hasHidden:
-            names = list(self.sent)
-            self._get = (
-                attrgetter(*names) if len(names) > 1 else lambda r: tuple(getattr(r, n) for n in names)
-            )
         #: The size of every encoding, or None if it varies.
-        self.size = self._struct.size if self._flat else _fixedSize(self.sent)
+        self.size = _fixedSize(self.sent)
+        numbers = {name: value for name, value in self.sent.items() if isinstance(value, Number)}
+        if numbers and len(numbers) == len(self.sent):
+            vars(self).update(compileFlat(cls, numbers, self.encode, self.read))
         shallow = all(isinstance(v, Number | values.Bytes | values.Choice) for v in self.fields.values())
         #: Makes a copy that shares nothing mutable.
         self.clone: Callable[[R], R] = cls.__copy__ if shallow else _deepClone  # type: ignore[attr-defined]
 
     def encode(self, record: R) -> bytes:
         """Raises RecordError, naming the field."""
-        if self._flat and type(record) is self.cls:
-            numbers = self._get(record)
-            try:
-                if isfinite(sum(numbers)) and (not self._bounds or self._inBounds(numbers)):
-                    return self._struct.pack(*numbers)
-            except (struct.error, TypeError, OverflowError):
-                pass
         out = bytearray()
         try:
             self.write(record, out)
@@ -93,8 +71,7 @@ class Codec(Generic[R]):
 
     def settle(self, record: R) -> R:
         """A new record with the values that the other end would read."""
-        data = self.encode(record)
-        return self.cls(*self._struct.unpack(data)) if self._plain else self.read(data, 0)[0]
+        return self.read(self.encode(record), 0)[0]
 
     def write(self, record: Any, out: bytearray) -> None:
         values.expect(record, self.cls, self.cls.__name__)
@@ -106,14 +83,6 @@ class Codec(Generic[R]):
 
     def read(self, data: bytes, offset: int) -> tuple[R, int]:
         try:
-            if self._whole:
-                numbers = self._struct.unpack_from(data, offset)
-                for index, largest in self._tamed:
-                    if numbers[index] and not TINY < abs(numbers[index]) < largest:
-                        break
-                else:
-                    if isfinite(sum(numbers)) and (not self._bounds or self._inBounds(numbers)):
-                        return self.cls(*numbers), offset + self._struct.size
             found = {}
             for name, value in self.sent.items():
                 found[name], offset = value.read(data, offset)
@@ -136,9 +105,6 @@ class Codec(Generic[R]):
         """Everything that both ends must agree on."""
         fields = [f"{f.name}:{self.fields[f.name].describe()}{f.marks}" for f in fieldsOf(self.cls)]
         return f"{self.cls.__name__}({','.join(fields)})"
-
-    def _inBounds(self, numbers: tuple[Any, ...]) -> bool:
-        return all(low <= numbers[index] <= high for index, low, high in self._bounds)
 
 
 @cache

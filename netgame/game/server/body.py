@@ -55,12 +55,10 @@ class Body:
     def move(self, tick: int) -> None:
         """Apply the moves that the clock allows."""
         player, moves, stage = self._player, self.moves, self._stage
-        for _ in range(MAX_MOVES_PER_TICK):
-            if not player.mobile:
-                moves.restart(tick)
-            command = moves.take(tick)
-            if command is None:
-                return
+        if not player.mobile:
+            moves.restart(tick)
+        left = MAX_MOVES_PER_TICK
+        while (command := moves.take(tick)) is not None:
             if player.state != self.settled:
                 self.settle()
             stage.world.mover = player
@@ -68,8 +66,9 @@ class Body:
             player.state = self._clone(settled)
             self.history.samples.append((moves.tick, settled))
             if stage.watchesMoves:
-                player._seat.guard(stage.game.moved, player, command)
-            if moves.tick >= tick or player.state is None or not player.present:
+                player.guard(stage.game.moved, player, command)
+            left -= 1
+            if moves.tick >= tick or not (left and player.present and player.mobile) or player.state is None:
                 return
 
     def settle(self) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from netgame.game.player import Player
 from netgame.game.schema import MAX_STATE_BYTES
@@ -21,6 +23,7 @@ REGROUP_TICKS = 10
 
 
 class Part(NamedTuple):
+    encoding: int
     firstId: int
     lastId: int
     entries: bytes
@@ -33,6 +36,7 @@ class Frame:
         self.bodies = {
             id: seat.body for id, seat in sorted(stage.seats.items()) if seat.player.state is not None
         }
+        self._originalBytes = 2 + len(self.bodies) * stage.schema.originalStateBytes
         self._updates: dict[tuple[bytes, Neighbourhood | None], bytes] = {}
         self._groups: dict[int, Neighbourhood] = {}
         if previous and self.tick % REGROUP_TICKS and previous.bodies.keys() == self.bodies.keys():
@@ -46,23 +50,22 @@ class Frame:
     # Version 2
 
     @cached_property
-    def entries(self) -> tuple[int, dict[int, bytes]]:
+    def _entries(self) -> tuple[int, dict[int, bytes]]:
         """The Snapshot flag that says how they are encoded, and each player's entry."""
-        schema, tick, pack = self._stage.schema, self.tick, extended.ENTRY_HEAD.pack
-        for flag, codec in ((0, schema.glimpse), (extended.EXACT, schema.publicState)):
-            if codec is not None:
-                encode = codec.encode
-                try:
-                    return flag, {
-                        id: pack(
-                            id, body.life % 4 << 6 | max(0, min(tick - body.moves.tick, extended.MAX_AGE))
-                        )
-                        + encode(body.settled)
-                        for id, body in self.bodies.items()
-                    }
-                except struct.error:
-                    continue
-        raise AssertionError("a settled state always has an exact encoding")
+        schema = self._stage.schema
+        if schema.glimpse is not None:
+            with suppress(struct.error):
+                return 0, self._encoded(schema.glimpse.encode)
+        return extended.EXACT, self._encoded(schema.publicState.encode)
+
+    def _encoded(self, encode: Callable[[Any], bytes]) -> dict[int, bytes]:
+        entries, pack, oldest = {}, extended.ENTRY_HEAD.pack, extended.MAX_AGE
+        for id, body in self.bodies.items():
+            age = self.tick - body.moves.tick
+            if not 0 <= age <= oldest:
+                age = 0 if age < 0 else oldest
+            entries[id] = pack(id, body.life % 4 << 6 | age) + encode(body.settled)
+        return entries
 
     @cached_property
     def _sharedParts(self) -> list[Part]:
@@ -75,13 +78,13 @@ class Frame:
     def _split(self, ids: list[int]) -> list[Part]:
         own = extended.OWN_HEAD.size + (self._stage.schema.ownState.size or MAX_STATE_BYTES)
         room = MAX_SAFE_DATAGRAM_BYTES - extended.SNAPSHOT_HEAD.size - own
-        entries, parts, firstId, batch = self.entries[1], [], 0, bytearray()
+        (encoding, entries), parts, firstId, batch = self._entries, [], 0, bytearray()
         for id in ids:
             if len(batch) + len(entries[id]) > room:
-                parts.append(Part(firstId, id - 1, bytes(batch)))
+                parts.append(Part(encoding, firstId, id - 1, bytes(batch)))
                 firstId, batch = id, bytearray()
             batch += entries[id]
-        return [*parts, Part(firstId, NOBODY, bytes(batch))]
+        return [*parts, Part(encoding, firstId, NOBODY, bytes(batch))]
 
     # Version 1
 
@@ -94,8 +97,11 @@ class Frame:
 
     def update(self, viewer: Player, active: bytes) -> bytes:
         """A Server Update's slots, given the id in each. Viewers who are alike in that share one."""
-        capacity = (MAX_PACKET_BYTES - 2 - len(active)) // self._stage.schema.originalStateBytes
-        group = self._groupOf(viewer, capacity) if len(self.bodies) > capacity else None
+        group = None
+        if len(active) + self._originalBytes > MAX_PACKET_BYTES:
+            group = self._groupOf(
+                viewer, (MAX_PACKET_BYTES - 2 - len(active)) // self._stage.schema.originalStateBytes
+            )
         update = self._updates.get((active, group))
         if update is None:
             slots = self._slots if group is None else self._nearby(group)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from netgame.game.player import Player
@@ -87,12 +88,12 @@ class OriginalView(View):
 
     def update(self, frame: Frame) -> None:
         if self._slots.unsettled:
-            self._settle()
+            self._settle(frame)
         self.door.sendUpdate(frame.update(self.player, self._slots.active))
 
     def chat(self, speaker: Player | None, text: str) -> None:
         index = self._slots.indexOf[(speaker or self.player).id]
-        if speaker and (index == NOBODY or self._slots.players[index] is not speaker):
+        if speaker and (index == NOBODY or not speaker._seat.seated):
             index, text = self.ledger.playerId, f"{speaker.name}: {text}"
         self.send(original.BroadcastTextMessage(index, text))
 
@@ -120,8 +121,8 @@ class OriginalView(View):
         else:
             self.channel.sendLossy(packet)
 
-    def latencies(self) -> list[float]:
-        return [player.latency if player else 0.0 for player in self._slots.players]
+    def latencies(self) -> bytes:
+        return b"".join(itemgetter(*self._slots.ids, NOBODY)(self.stage.latencies())[:-1])
 
     def movesReceived(self, packet: bytes) -> None:
         moves = self.body.moves
@@ -170,8 +171,8 @@ class OriginalView(View):
             body.settled if seen else codec.zero()
         )
 
-    def _settle(self) -> None:
-        for index, team in self._slots.settle(self.stage.now()):
+    def _settle(self, frame: Frame) -> None:
+        for index, team in self._slots.settle(self.stage.now(), frame.bodies):
             self.send(
                 original.PlayerLeftServer(index) if team == FREE else original.PlayerJoinedTeam(index, team)
             )

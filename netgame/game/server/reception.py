@@ -29,6 +29,7 @@ CLOCK_PERIOD_SECONDS = 256 * 12.8
 #: A shard's packets take time to get here, and its idea of the round trip may be a ping old.
 ORDER_MARGIN_SECONDS = 0.1
 
+_IN_GAME = Status.IN_GAME  # Looking up a member of an enum is slow, and this is for every datagram.
 _OWN_DATAGRAMS = {original.Handshake.TYPE, original.TimeRequest.TYPE, original.Pong.TYPE}
 
 
@@ -78,7 +79,7 @@ class Reception(Door):
         self._datagramsLeft -= 1
         kind = packet[0]
         if kind not in _OWN_DATAGRAMS:
-            if self.status is Status.IN_GAME:
+            if self.status is _IN_GAME:
                 self.guest.lossyReceived(packet)
         elif kind == original.Handshake.TYPE:
             self._handshake(original.Handshake.unpack(packet))
@@ -93,7 +94,8 @@ class Reception(Door):
             self._pong(original.Pong.unpack(packet))
 
     def sendUpdate(self, slots: bytes) -> None:
-        self._keepOrder()
+        if self.channel.inFlight:
+            self._keepOrder()
         self.channel.sendLossy(b"\x02%c%b" % (self._pulse.nextUpdateNumber(), slots))
 
     def refuse(self, reason: Refusal, text: str) -> None:

@@ -162,7 +162,7 @@ class Seat(Guest):
             self._answerTeamRequest()
 
     def latencies(self) -> bytes:
-        return original.Ping.table(self.view.latencies())
+        return self.view.latencies()
 
     def roundTripMeasured(self, seconds: float) -> None:
         self.player.latency = seconds

@@ -6,7 +6,7 @@ that they have gone. If TCP is later still, the client's door holds datagrams ba
 """
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from math import inf
 
 from netgame.game.player import Player
@@ -31,8 +31,8 @@ class Slots:
         self._ledger = ledger
         #: By player id, their slot; NOBODY if the client has not been told of them.
         self.indexOf = bytearray([NOBODY]) * 256
-        #: By slot: its player, or None once they have gone; and the team that the client believes.
-        self.players: list[Player | None] = [None] * ledger.slots
+        #: By slot: its player's id, or NOBODY once they have gone; and the team that the client believes.
+        self.ids = bytearray([NOBODY]) * ledger.slots
         self.teams = bytearray([FREE]) * ledger.slots
         #: By slot, the id of the player whom updates show in it.
         self.active = bytes([NOBODY]) * ledger.slots
@@ -50,7 +50,7 @@ class Slots:
             index = player.id if isFree else self.teams.find(FREE)
             if index < 0:
                 return None
-        self.indexOf[player.id], self.players[index], self.teams[index] = index, player, SPECTATOR
+        self.indexOf[player.id], self.ids[index], self.teams[index] = index, player.id, SPECTATOR
         self.changedAt[index] = self.mentionedAt[index] = NEVER
         isOwn = index == self._ledger.playerId
         self.mentionableAt[index] = inf if isOwn else now + MESSAGE_PATIENCE * self._ledger.settleSeconds
@@ -71,23 +71,23 @@ class Slots:
     def vacate(self, player: Player, now: float) -> None:
         index, self.indexOf[player.id] = self.indexOf[player.id], NOBODY
         if index != NOBODY:
-            self.players[index] = None
+            self.ids[index] = NOBODY
             self.silence(index, now)
 
-    def settle(self, now: float) -> Iterator[tuple[int, int]]:
+    def settle(self, now: float, playing: Container[int]) -> Iterator[tuple[int, int]]:
         """Take each step that has waited long enough. Yields each slot that is now SPECTATOR or FREE."""
         settle, unsettled, self.unsettled = self._ledger.settleSeconds, self.unsettled, set()
         for index in unsettled:
-            player, team = self.players[index], self.teams[index]
+            id, team = self.ids[index], self.teams[index]
             if now - self.changedAt[index] < settle:
                 self.unsettled.add(index)
-            elif player is not None and player.team is not None:
+            elif id in playing:
                 if team != SPECTATOR:
-                    self._show(index, player.id)
+                    self._show(index, id)
             else:
-                gone = player is None and now - self.mentionedAt[index] >= LINGER_SECONDS + settle
+                gone = id == NOBODY and now - self.mentionedAt[index] >= LINGER_SECONDS + settle
                 self.teams[index] = FREE if gone else SPECTATOR
-                if player is None and not gone:
+                if id == NOBODY and not gone:
                     self.unsettled.add(index)
                 if self.teams[index] != team:
                     yield index, self.teams[index]

@@ -16,6 +16,7 @@ from netgame.game.server.frame import Frame
 from netgame.game.server.outgoing import Outgoing
 from netgame.game.server.things import ThingTracker
 from netgame.game.world import World
+from netgame.wire.original import Ping
 
 if TYPE_CHECKING:
     from netgame.game.server.factory import GameServerFactory
@@ -44,6 +45,7 @@ class Stage:
         self.load = 0.0
         self.tickSeconds = 0.0
         self.ticks = 0
+        self._latencies: tuple[int, list[bytes]] = -1, []
         self._frame: Frame | None = None
         self._timer: IDelayedCall | None = None
 
@@ -82,6 +84,15 @@ class Stage:
             if player._seat.entered:
                 player._seat.view.deliver(outgoing)
 
+    def latencies(self) -> list[bytes]:
+        """By player id, their entry in a Ping. Everyone is pinged at much the same time, so it is shared."""
+        if self._latencies[0] != self.world.tick:
+            entries = [Ping.table([0.0])] * 256
+            for id, seat in self.seats.items():
+                entries[id] = Ping.table([seat.player.latency])
+            self._latencies = self.world.tick, entries
+        return self._latencies[1]
+
     def _schedule(self) -> None:
         self.stop()
         wait = (self.world.tick + 1) / self.world.tickRate - self.now()
@@ -105,9 +116,9 @@ class Stage:
 
     def _simulate(self) -> None:
         world = self.world
-        for player in world.playing:
+        for player in list(world.players.values()):
             try:
-                if player.present:
+                if player.present and player.state is not None:
                     player._seat.body.move(world.tick)
             except Exception:
                 player._seat.failed()
@@ -118,18 +129,20 @@ class Stage:
             self.log.failure("Error in {game}.tick", game=self.schema.game.__name__)
 
     def _publish(self) -> None:
-        for player in self.world.playing:
+        for player in self.world.players.values():
             try:
-                if player.state != player._seat.body.settled:
+                if player.state != player._seat.body.settled and player.state is not None:
                     player._seat.body.settle()
             except Exception:
                 player._seat.failed()
         self.things.capture(self.world.tick)
+        hasThings = bool(self.schema.thingIndex)
         self._frame = frame = Frame(self, self._frame)
         for seat in list(self.audience.values()):
             try:
                 seat.view.update(frame)
-                seat.view.updateThings()
+                if hasThings:
+                    seat.view.updateThings()
             except Exception:
                 seat.failed()
         self.factory.ticked()

@@ -17,6 +17,10 @@ from netgame.wire.record import Malformed
 if TYPE_CHECKING:
     from netgame.game.server.seat import Seat
 
+_packHead, _packOwn = extended.SNAPSHOT_HEAD.pack, extended.OWN_HEAD.pack
+_SNAPSHOT, _OWN_MOBILE = extended.Snapshot.TYPE, extended.OWN | extended.MOBILE
+_readMovesHead, _MOVES_AT = extended.MOVES_HEAD.unpack_from, extended.MOVES_HEAD.size
+
 
 class View(ABC):
     """Speaks in one client's terms, carrying on from its ledger."""
@@ -70,7 +74,7 @@ class View(ABC):
     def deliver(self, outgoing: Outgoing) -> None: ...
 
     @abstractmethod
-    def latencies(self) -> list[float]: ...
+    def latencies(self) -> bytes: ...
 
     @abstractmethod
     def movesReceived(self, packet: bytes) -> None: ...
@@ -92,6 +96,7 @@ class ExtendedView(View):
 
     def begin(self, carried: dict[str, Any] | None) -> None:
         stage, ledger = self.stage, self.ledger
+        self._encodeOwn = stage.schema.ownState.encode
         self._things: frozenset[int] = frozenset()
         ledger.visit = (ledger.visit + 1) % 256
         level = stage.levelFile
@@ -123,19 +128,15 @@ class ExtendedView(View):
         self.introduce(player)
 
     def update(self, frame: Frame) -> None:
-        player, ledger, sendLossy = self.player, self.ledger, self.channel.sendLossy
-        tick, encoding = frame.tick % 65536, frame.entries[0]
-        flags, own = encoding, b""
+        player, body, ledger = self.player, self.body, self.ledger
+        flags, own = 0, b""
         if player.state is not None:
-            flags |= extended.OWN | extended.MOBILE if player.mobile else extended.OWN
-            own = extended.OWN_HEAD.pack(ledger.series, self.body.moves.tick % 65536)
-            own += self.stage.schema.ownState.encode(self.body.settled)
-        for firstId, lastId, entries in frame.parts(player):
-            head = extended.SNAPSHOT_HEAD.pack(
-                extended.Snapshot.TYPE, tick, ledger.visit, flags, firstId, lastId
-            )
-            sendLossy(head + own + entries)
-            flags, own = encoding, b""
+            flags = _OWN_MOBILE if player.mobile else extended.OWN
+            own = _packOwn(ledger.series, body.moves.tick % 65536) + self._encodeOwn(body.settled)
+        for encoding, firstId, lastId, entries in frame.parts(player):
+            head = _packHead(_SNAPSHOT, frame.tick % 65536, ledger.visit, flags | encoding, firstId, lastId)
+            self.channel.sendLossy(head + own + entries)
+            flags, own = 0, b""
 
     def updateThings(self) -> None:
         if self._things or self.stage.world.things:
@@ -156,19 +157,18 @@ class ExtendedView(View):
         else:
             self.channel.sendLossy(outgoing.packet)
 
-    def latencies(self) -> list[float]:
-        seats = self.stage.seats
-        return [seats[id].player.latency if id in seats else 0.0 for id in range(max(seats) + 1)]
+    def latencies(self) -> bytes:
+        return b"".join(self.stage.latencies()[: max(self.stage.seats) + 1])
 
     def movesReceived(self, packet: bytes) -> None:
-        count, spare = divmod(len(packet) - extended.MOVES_HEAD.size, self.body.moves.size)
-        if spare or count < 1:
+        body, size = self.body, len(packet) - _MOVES_AT
+        if size <= 0 or size % body.moves.size:
             raise Malformed("Moves has the wrong size")
-        _, first, series, viewLag = extended.MOVES_HEAD.unpack_from(packet)
+        _, first, series, viewLag = _readMovesHead(packet)
         if series == self.ledger.series:
             now = self.stage.world.tick
-            self.body.viewLag = viewLag * extended.VIEW_LAG_UNIT_SECONDS
-            self.body.moves.offer(unwrap(first, now, 65536), count, packet, extended.MOVES_HEAD.size, now)
+            body.viewLag = viewLag * extended.VIEW_LAG_UNIT_SECONDS
+            body.moves.offer(unwrap(first, now, 65536), size // body.moves.size, packet, _MOVES_AT, now)
 
     def readTeam(self, team: int) -> int | None:
         return None if team == extended.NO_TEAM else team

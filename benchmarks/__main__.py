@@ -14,7 +14,9 @@ from benchmarks import server, world, zeus
 from benchmarks.table import Row
 
 _SERVER = server.moving, server.firing, server.walls, server.full, server.memory
-BENCHMARKS = {each.__name__: each for each in (*_SERVER, world.proxy, zeus.transfers, world.crowd)}
+BENCHMARKS = {
+    each.__name__: each for each in (*_SERVER, world.proxy, zeus.transfers, world.crowd, world.soak)
+}
 
 
 def summary(runs: list[Row]) -> list[str]:
@@ -42,11 +44,11 @@ def number(value: float) -> str:
 @click.option("--seconds", default=10.0, show_default=True, help="The length of each measurement.")
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 def main(runs: int, seconds: float, names: tuple[str, ...]) -> None:
-    """Run the named benchmarks, or all."""
+    """Run the named benchmarks, or all but soak, which takes 20 minutes."""
     rows: defaultdict[str, list[Row]] = defaultdict(list)
-    for name in names or BENCHMARKS:
-        for run in range(runs):
-            click.echo(f"{name}, run {run + 1} of {runs}", err=True)
+    for name in names or [name for name in BENCHMARKS if name != "soak"]:
+        for run in range(1 if name == "soak" else runs):
+            click.echo(f"{name}, run {run + 1}", err=True)
             with tempfile.TemporaryDirectory() as folder:
                 for row in BENCHMARKS[name](Path(folder), seconds):
                     rows[row.work].append(row)

@@ -5,8 +5,8 @@ from typing import Any
 
 from twisted.internet import reactor as globalReactor
 from twisted.internet.protocol import DatagramProtocol, Factory
-from twisted.protocols.basic import LineOnlyReceiver
 from twisted.internet.task import LoopingCall
+from twisted.protocols.basic import LineOnlyReceiver
 
 reactor: Any = globalReactor
 
@@ -59,7 +59,7 @@ class Forwarder(DatagramProtocol):
 
 
 class LineRelay(LineOnlyReceiver):
-    """Answers each of a transfer's lines with lines like Zeus's. It finds the type and the id, and no more."""
+    """Answers each of a transfer's lines with lines like Zeus's. It reads only the type and the id."""
 
     delimiter = b"\n"
     links: dict[bytes, "LineRelay"] = {}

@@ -18,11 +18,18 @@ class Cluster(NamedTuple):
 
 @contextmanager
 def cluster(
-    folder: Path, level: object, regions: dict[str, dict[str, Any]], proxies: list[str], start: bool = True, **keys: Any
+    folder: Path,
+    level: object,
+    regions: dict[str, dict[str, Any]],
+    proxies: list[str],
+    start: bool = True,
+    **keys: Any,
 ) -> Iterator[Cluster]:
     """One world, with a shard for each of `regions`. Without `start`, only Zeus runs."""
     ports, pages = ({name: freePort() for name in ("zeus", *regions, *proxies)} for _ in range(2))
-    sites = {name: {"address": f"127.0.0.1:{ports[name]}", "status": f"127.0.0.1:{pages[name]}"} for name in ports}
+    sites = {
+        name: {"address": f"127.0.0.1:{ports[name]}", "status": f"127.0.0.1:{pages[name]}"} for name in ports
+    }
     document = {
         "max_players": 255,
         "zeus": sites["zeus"],

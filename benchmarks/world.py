@@ -1,9 +1,7 @@
 """The proxy, and a whole cluster under bots."""
 
 import json
-import subprocess
 import sys
-import time
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,9 +12,14 @@ from benchmarks.crowd import Crowd
 from benchmarks.games import writeLevel
 from benchmarks.processes import freePort, running
 from benchmarks.server import CPU, PLAYERS
-from benchmarks.table import Row
+from benchmarks.table import Row, percentile
+from benchmarks.walker import Walker
+from netgame.ex0 import Ex0
 
 BOTS = 500
+SOAK_BOTS, SOAK_MINUTES = 40, 20
+#: Between the pillars and through all four quarters: a border every three seconds or so.
+LAP = ((80, 60), (80, -140), (-80, -140), (-80, 60))
 QUARTERS = {
     name: {"x": x, "y": y}
     for name, x, y in (
@@ -30,16 +33,25 @@ QUARTERS = {
 
 def proxy(folder: Path, seconds: float) -> Iterator[Row]:
     level, baselines = writeLevel(folder / "hall.wwl", 4), (sys.executable, "-m", "benchmarks.baselines")
-    with cluster(folder, level, {"alice": {}}, ["gate"], max_players=PLAYERS) as started:
-        with Crowd(started.ports["gate"], PLAYERS, 1) as players:
-            ours = players.measure(started.processes["gate"], seconds)
+    with (
+        cluster(folder, level, {"alice": {}}, ["gate"], max_players=PLAYERS) as started,
+        Crowd(started.ports["gate"], PLAYERS, 1) as players,
+    ):
+        ours = players.measure(started.processes["gate"], seconds)
     near, far = freePort(), freePort()
     with (
         running(*baselines, "relay", far, ours.updateBytes, 0, ready="ready"),
         running(*baselines, "forwarder", near, far, ready="ready") as forwarder,
         Crowd(near, PLAYERS, 1, None) as players,
     ):
-        yield Row("Proxy, 80 players", CPU, 100 * ours.cpu, 100 * players.measure(forwarder, seconds).cpu, "bare forwarder", 2)
+        yield Row(
+            "Proxy, 80 players",
+            CPU,
+            100 * ours.cpu,
+            100 * players.measure(forwarder, seconds).cpu,
+            "bare forwarder",
+            2,
+        )
 
 
 def status(port: int) -> Any:
@@ -47,7 +59,55 @@ def status(port: int) -> Any:
         return json.load(response)
 
 
+def lapping(port: int, version: int, number: int) -> Walker:
+    walker = Walker(port, version, Ex0, number)
+    walker.route = list(LAP)
+    return walker
+
+
 def crowd(folder: Path, seconds: float) -> Iterator[Row]:
-    with cluster(folder, writeLevel(folder / "hall.wwl", 4), QUARTERS, ["gate"]) as started:
-        time.sleep(0)
-        yield from ()
+    """A disconnect raises, and so ends the benchmark."""
+    with (
+        cluster(folder, writeLevel(folder / "hall.wwl", 4), QUARTERS, ["gate"]) as started,
+        Crowd(started.ports["gate"], 1, 2) as bots,
+    ):
+        bots.walkers[0].route = list(LAP)
+        while len(bots.walkers) < BOTS:
+            for _ in range(2):  # At this pace they are spread evenly round the lap.
+                if len(bots.walkers) < BOTS:
+                    bots.add(lapping(started.ports["gate"], 2, len(bots.walkers)))
+            bots.play(0.05)
+        bots.play(5)
+        before = status(started.statusPorts["zeus"])["transfer_outcomes"]["COMMITTED"]
+        result = bots.play(3 * seconds)
+        outcomes = status(started.statusPorts["zeus"])["transfer_outcomes"]
+        freezes = [status(started.statusPorts[name])["freeze_seconds"] for name in QUARTERS]
+    yield Row(f"{BOTS} bots on 4 shards", "transfers/s", (outcomes.pop("COMMITTED") - before) / (3 * seconds))
+    yield Row("  failed transfers", "", sum(outcomes.values()), limit=0)
+    for name, share in (("p50", 0.5), ("p99", 0.99)):
+        yield Row(f"  gap between updates at {name}", "ms", 1000 * percentile(result.gaps, share))
+        yield Row(f"  freeze at {name}, worst shard", "ms", 1000 * max(each[name] for each in freezes))
+
+
+def soak(folder: Path, seconds: float) -> Iterator[Row]:
+    """Clients of both versions lap the shards and shoot, and four of them are replaced each second."""
+    with (
+        cluster(folder, writeLevel(folder / "hall.wwl", 4), QUARTERS, ["gate"]) as started,
+        Crowd(started.ports["gate"], 1, 2, fires=True) as bots,
+    ):
+
+        def churn(tick: int) -> None:
+            if tick % 5 == 0:
+                bots.add(lapping(started.ports["gate"], 1 + tick // 5 % 2, tick))
+                if len(bots.walkers) > SOAK_BOTS:
+                    bots.remove(bots.walkers[0])
+
+        bots.churn, sizes = churn, []
+        for _ in range(SOAK_MINUTES):
+            bots.play(60)
+            sizes.append({name: each.residentBytes() / 2**20 for name, each in started.processes.items()})
+            print({name: round(size, 1) for name, size in sizes[-1].items()}, file=sys.stderr)
+        transfers = status(started.statusPorts["zeus"])["transfer_outcomes"]["COMMITTED"]
+    yield Row(f"{SOAK_MINUTES} minutes of joins, leaves and crossings", "transfers", transfers)
+    for name in ("zeus", "gate", "alice"):
+        yield Row(f"  memory of {name}", "MiB", sizes[-1][name], sizes[4][name], "at 5 minutes", 1.02)

@@ -41,7 +41,10 @@ class Driver:
     def __init__(self, port: int, folder: Path) -> None:
         self.links = {name: socket.create_connection(("127.0.0.1", port)) for name in (*PLACES, "gate")}
         self.done = 0
-        self._unread, self._unsent = dict.fromkeys(self.links, b""), {name: bytearray() for name in self.links}
+        self._unread, self._unsent = (
+            dict.fromkeys(self.links, b""),
+            {name: bytearray() for name in self.links},
+        )
         self._ids = count()
         self._decode = msgspec.json.Decoder(Heard).decode
         for name, link in self.links.items():
@@ -66,7 +69,9 @@ class Driver:
                 link.sendall(self._unsent[name])
                 self._unsent[name].clear()
             for link in select.select(list(names), [], [], 0.05)[0]:
-                *lines, self._unread[names[link]] = (self._unread[names[link]] + link.recv(1 << 20)).split(b"\n")
+                *lines, self._unread[names[link]] = (self._unread[names[link]] + link.recv(1 << 20)).split(
+                    b"\n"
+                )
                 for line in lines:
                     self._answer(names[link], self._decode(line))
 
@@ -122,7 +127,9 @@ def ofRelay(secrets: Path, seconds: float) -> float:
 
 
 def fill(path: Path, players: int) -> None:
-    records = (Record(str(uuid.uuid4()), f"p{n}", loc=Location("hall"), data=bytes(DATA)) for n in range(players))
+    records = (
+        Record(str(uuid.uuid4()), f"p{n}", loc=Location("hall"), data=bytes(DATA)) for n in range(players)
+    )
     with openDatabase(path) as database, database:
         database.execute("BEGIN")
         database.executemany(UPSERT, map(toRow, records))

@@ -63,7 +63,7 @@ def postgresPrograms():
         found = []
     if not found:
         giveUp = pytest.fail if os.environ.get("CI") else pytest.skip
-        giveUp("needs PostgreSQL (apt-get install postgresql) and psycopg (pip install 'netgame[postgres]')")
+        giveUp("needs PostgreSQL (apt-get install postgresql) and psycopg (the extra `postgres`)")
     return found[-1].parent
 
 

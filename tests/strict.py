@@ -32,7 +32,6 @@ class Known:
     state: tuple | None = None
     seenAt: float = -math.inf
     firedAt: float = -math.inf
-    ready: float = 0.0
 
 
 class RawClient(Protocol):
@@ -101,8 +100,9 @@ class StrictClient(RawClient):
         self.known, self.chat, self.unacknowledged, self.actions = {}, [], [], []
         self.expected = [2, 5, 20, 21, 6]
         self.inGame, self.offset, self.fastest, self.answers = False, 0.0, math.inf, 0
-        self.spawns = self.corrections = self.updateNumber = self.ignoredUpdates = 0
+        self.spawns = self.corrections = self.updateNumber = 0
         self.pose = self.confirmed = None
+        self.asked = {}
         super().__init__(simulation, name, **options)
         self.request()
         self.timer = LoopingCall(self.tick)
@@ -138,9 +138,7 @@ class StrictClient(RawClient):
             self.sendDatagram(b"\x64" + self.signature)
         elif len(self.expected) < 4 and not self.inGame:
             self.sendDatagram(bytes([105, int(self.process.seconds() * 20) % 256]))
-            self.__dict__.setdefault("asked", {})[int(self.process.seconds() * 20) % 256] = (
-                self.process.seconds()
-            )
+            self.asked[int(self.process.seconds() * 20) % 256] = self.process.seconds()
             if not self.expected and self.answers >= 5:
                 self.inGame = True
                 self.sendFrame(7)
@@ -203,7 +201,7 @@ class StrictClient(RawClient):
             known.health = max(0.0, known.health + struct.unpack(">f", data)[0]) if known.health > 0 else 0.0
         else:
             assert (data[0], len(data)) in ((0, 14), (1, 14), (2, 1))
-            known.team, known.health, known.ready = data[0], 100.0, 0.0
+            known.team, known.health = data[0], 100.0
             known.state = self.readState(data[1:]) if known.team != 2 else None
             if id == self.id and known.state:
                 self.spawns += 1
@@ -234,8 +232,6 @@ class StrictClient(RawClient):
         elif ahead(data[1], self.updateNumber) > 0:
             self.updateNumber = data[1]
             self.readUpdate(data[2:])
-        else:
-            self.ignoredUpdates += 1
 
     def readAction(self, data):
         id, action, time = struct.unpack_from(">xBBd", data)

@@ -193,3 +193,21 @@ with netgame.Host(netgame.ex0.Ex0) as host:
     assert host.world.tick < 1000
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
+
+
+def test_stopping_a_whole_cluster_at_once_loses_no_play(twistd, tmp_path):
+    address, places = writeCluster(tmp_path, autosave=1000), []
+    for _ in range(2):
+        plugins = [twistd("zeus"), twistd("ex0proxy"), twistd("ex0server", "--name", "alice")]
+        plugins[2].says("is linked to Zeus")
+        with Client(Ex0, address) as client:
+            client.joinTeam(0)
+            waitFor(lambda: client.me.state, client)
+            places.append(client.me.state.x)
+            client.setInput(Move(FORWARD, False, -math.pi / 2))
+            waitFor(lambda: client.me.state.x < places[-1] - 40, client)
+            for plugin in plugins:
+                plugin.process.terminate()
+            for plugin in plugins:
+                plugin.process.wait(30)
+    assert places[0] == -100 > places[1]

@@ -125,6 +125,11 @@ class Dungeon(Game[Controls, Hero]):
         corners = [(int(x + dx), int(y + dy)) for dx in (-RADIUS, RADIUS) for dy in (-RADIUS, RADIUS)]
         return all(0 <= j < len(level) and 0 <= i < len(level[j]) and level[j][i] != "#" for i, j in corners)
 
+    @classmethod
+    def outline(cls, level: list[str]) -> list[list[tuple[float, float]]]:
+        floor = [(x, y) for y, row in enumerate(level) for x, tile in enumerate(row) if tile != "#"]
+        return [[(x, y), (x + 1, y), (x + 1, y + 1), (x, y + 1)] for x, y in floor]
+
     def step(self, hero: Hero, controls: Controls, world: World) -> Hero:
         x, y = self.walk(hero, SPEED * controls.dx + hero.slideX, SPEED * controls.dy + hero.slideY)
         return Hero(x, y, hero.health, slowed(hero.slideX), slowed(hero.slideY))

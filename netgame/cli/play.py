@@ -36,7 +36,7 @@ def play(address: str | None, name: str, profile: str | None, password: str | No
     """
     _checkHostingOptions(address, given["port"])
     if find_spec("pygame") is None:
-        raise SetupError("netgame play: pygame-ce is not installed; run pip install 'netgame[play]'")
+        raise SetupError("netgame play: pygame-ce is not installed; run pip install pygame-ce")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     from netgame.ex0.window import Window
 

@@ -17,6 +17,7 @@ from netgame.zeus.config import DEFAULT_GAME
 @click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="The TCP and UDP port.")
 @click.option("--interface", default="127.0.0.1", help="The address to listen on; :: for all.")
 @click.option("--level", metavar="NAME|FILE", help="A level's file, or the name of a bundled one.")
+@click.option("--world", default="world", help="The world's name, for Player.sendTo.")
 @click.option("--max-players", "maxPlayers", type=click.IntRange(1, MAX_PLAYERS), default=16, help="Slots.")
 @click.option("--store", metavar="FILE", help="A SQLite file for players' and the world's data.")
 @click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="What players must give.")

@@ -4,7 +4,7 @@ from collections import deque
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from netgame.ex0.messages import Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
+from netgame.ex0.messages import Holding, Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
 from netgame.ex0.projectiles import STEP_SECONDS, Projectile
 from netgame.ex0.soldier import FULL_HEALTH, Soldier
 from netgame.ex0.weapons import Action, Arsenal
@@ -54,14 +54,19 @@ class Ex0ClientProtocol(GameClientProtocol):
             soldier.health, soldier.arsenal, event.player.mobile = FULL_HEALTH, Arsenal(), True
         elif isinstance(event, Loadout):
             self.soldier().arsenal = event.arsenal
-        elif isinstance(event, PlayerWasHit | Score | WeaponAction) and event.player in self.world.players:
+        elif (
+            isinstance(event, PlayerWasHit | Score | Holding | WeaponAction)
+            and event.player in self.world.players
+        ):
             self._follow(self.world.players[event.player], event)
         return super().eventReceived(event)
 
-    def _follow(self, player: Player, event: PlayerWasHit | Score | WeaponAction) -> None:
+    def _follow(self, player: Player, event: PlayerWasHit | Score | Holding | WeaponAction) -> None:
         soldier = self.soldier(player)
         if isinstance(event, Score):
             soldier.kills, soldier.deaths = event.kills, event.deaths
+        elif isinstance(event, Holding):
+            soldier.arsenal.held = event.weapon
         elif isinstance(event, PlayerWasHit):
             soldier.health = max(0.0, soldier.health + event.healthChange)
             player.mobile = soldier.alive

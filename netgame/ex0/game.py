@@ -8,18 +8,18 @@ import msgspec
 
 from netgame.ex0 import movement
 from netgame.ex0.client import Ex0ClientProtocol
-from netgame.ex0.hits import MAX_REWIND_SECONDS, Shot
+from netgame.ex0.hits import Shot
 from netgame.ex0.level import Contour, Level
-from netgame.ex0.messages import Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
+from netgame.ex0.messages import Holding, Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
 from netgame.ex0.movement import Move, Pose
 from netgame.ex0.projectiles import Projectile
 from netgame.ex0.server import Ex0ServerProtocol
 from netgame.ex0.soldier import FULL_HEALTH, Soldier
-from netgame.ex0.weapons import Action, Arsenal
+from netgame.ex0.weapons import RIFLE, Action, Arsenal
 from netgame.ex0.wwl import readWwl
 from netgame.game.player import Player
 from netgame.game.rules import Game
-from netgame.game.world import World
+from netgame.game.world import MAX_REWIND_SECONDS, World
 
 RESPAWN_SECONDS = 3.0
 MAX_WAITING_ORDERS = 8
@@ -32,7 +32,7 @@ SAVED_KEY = "ex0"
 
 class Ex0(Game[Move, Pose]):
     teams = ("red", "blue")
-    messages = (WeaponCommand, WeaponAction, PlayerWasHit, Score, Loadout)
+    messages = (WeaponCommand, WeaponAction, PlayerWasHit, Score, Holding, Loadout)
     levels = {path.stem: path for path in sorted(Path(__file__).with_name("levels").glob("*.wwl"))}
     defaultLevel = "arena"
     borderMargin = 8.0
@@ -101,6 +101,12 @@ class Ex0(Game[Move, Pose]):
             viewer.send(PlayerWasHit(player.id, soldier.health - FULL_HEALTH))
         if soldier.kills or soldier.deaths:
             viewer.send(Score(player.id, soldier.kills, soldier.deaths))
+        if soldier.arsenal.held != RIFLE and viewer is player and player.isGuest:
+            # An original client takes every new life or team to start with the rifle.
+            soldier.arsenal.held, soldier.arsenal.reloading = RIFLE, False
+            self.world.send(Holding(player.id, RIFLE))
+        elif soldier.arsenal.held != RIFLE:
+            viewer.send(Holding(player.id, soldier.arsenal.held))
         if viewer is player:
             viewer.send(Loadout(soldier.arsenal))
 
@@ -117,19 +123,21 @@ class Ex0(Game[Move, Pose]):
         now = world.time
         for player, orders in list(self._orders.items()):
             while orders and orders[0].time <= now:
-                self._obey(player, orders.popleft())
+                if self._obey(player, orders.popleft()):
+                    break  # One a tick, so that shots dated back do not land as one.
             if not orders:
                 del self._orders[player]
         if self._shots:
-            targets = [player for player in world.playing if player not in self._dead]
+            targets = self._targets()
             for shot in self._shots:
                 for victim, damage in shot.advance(now, world.level, targets):
                     self.hurt(victim, damage, shot.shooter)
-                    if victim in self._dead:
-                        targets = [player for player in targets if player is not victim]
+                    targets = self._targets()
             self._shots = [shot for shot in self._shots if not shot.projectile.spent]
-        for player in [each for each in self._dead if each.present and self.soldier(each).respawnAt <= now]:
-            self._revive(player)
+        # A dead spectator stays dead, or watching would be a way to rise on the spot.
+        for player in [each for each in self._dead if each.present and each.team is not None]:
+            if self.soldier(player).respawnAt <= now:
+                self._revive(player)
         for player in [each for each, due in self._loadoutDue.items() if due <= now]:
             del self._loadoutDue[player]
             player.send(Loadout(self.soldier(player).arsenal))
@@ -146,19 +154,22 @@ class Ex0(Game[Move, Pose]):
             if not soldier.alive:
                 self._kill(victim, attacker)
 
+    def _targets(self) -> list[Player]:
+        return [player for player in self.world.playing if player not in self._dead]
+
     def _damageTo(self, victim: Player, damage: float, attacker: Player | None) -> float:
         if isinstance(victim.connection, Ex0ServerProtocol):
             damage = victim.connection.adjustDamage(damage, attacker)
         # In 64ths, single and double precision add up alike, so every client agrees on who is dead.
         return max(round(damage * 64) / 64, self.soldier(victim).health - FULL_HEALTH)
 
-    def _obey(self, player: Player, order: Order) -> None:
+    def _obey(self, player: Player, order: Order) -> bool:
         if not (player.present and player.state is not None and self.soldier(player).alive):
-            return
+            return False
         arsenal = self.soldier(player).arsenal
         time = arsenal.apply(order.action, order.time, order.weapon)
         if time is None:
-            return
+            return False
         self.world.send(WeaponAction(player.id, order.action, time, order.detail), exclude=player)
         if order.action is Action.FIRE:
             pose = player.stateAt(time)
@@ -167,6 +178,7 @@ class Ex0(Game[Move, Pose]):
             )
             if isinstance(player.connection, Ex0ServerProtocol):
                 player.guard(player.connection.weaponFired, arsenal.held)
+        return True
 
     def _kill(self, victim: Player, killer: Player | None) -> None:
         soldier = self.soldier(victim)
@@ -189,5 +201,4 @@ class Ex0(Game[Move, Pose]):
         soldier = self.soldier(player)
         soldier.health, soldier.arsenal, player.mobile = FULL_HEALTH, Arsenal(), True
         del self._dead[player]
-        if player.team is not None:
-            player.guard(player.respawn)
+        player.guard(player.respawn)

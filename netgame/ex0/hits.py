@@ -8,8 +8,7 @@ from netgame.ex0.movement import RUN_SPEED
 from netgame.ex0.projectiles import BULLET_SPEED, STEP_SECONDS, Projectile, blastDamage, bulletDamage
 from netgame.ex0.weapons import RIFLE
 from netgame.game.player import Player
-
-MAX_REWIND_SECONDS = 1.0
+from netgame.game.world import MAX_REWIND_SECONDS
 
 
 class Shot:
@@ -30,8 +29,8 @@ class Shot:
                     projectile.spent = True
                     yield hit
             elif projectile.spent:
-                for target in targets:
-                    pose = target.state if target is self.shooter else target.stateAt(seenAt)
+                for target in [each for each in targets if each.state is not None]:
+                    pose = target.stateAt(now if target is self.shooter else seenAt)
                     if damage := blastDamage(math.hypot(pose.x - projectile.x, pose.y - projectile.y)):
                         yield target, damage
 

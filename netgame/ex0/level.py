@@ -7,6 +7,8 @@ from typing import NamedTuple
 #: A player's radius.
 RADIUS = math.sqrt(60)
 MAX_CELLS_ACROSS = 256
+#: Enough for a wall through every cell, and few enough to file in a second.
+MAX_WALL_CELLS = 100_000
 
 Contour = list[tuple[float, float]]
 
@@ -33,6 +35,8 @@ class Level:
         xs, ys = [x for c in contours for x, _ in c], [y for c in contours for _, y in c]
         self.bounds = min(xs), min(ys), max(xs), max(ys)
         self.cellSize = max(16.0, max(max(xs) - min(xs), max(ys) - min(ys)) / MAX_CELLS_ACROSS)
+        if sum(math.hypot(edge.dx, edge.dy) for edge in self.edges) > MAX_WALL_CELLS * self.cellSize:
+            raise ValueError(f"the walls are together longer than {MAX_WALL_CELLS * self.cellSize:.0f}")
         #: For each cell, in file order, the edges that a player in it could touch.
         self.cells: dict[tuple[float, float], list[Edge]] = self._grid()
 

@@ -1,11 +1,11 @@
 """eX0's messages. Those with a type of their own are the original's."""
 
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
-from netgame.ex0.weapons import Action, Arsenal
+from netgame.ex0.weapons import LAUNCHER, RIFLE, Action, Arsenal
 from netgame.game.records import Message
 from netgame.wire.codec import Audience, codecFor
-from netgame.wire.fields import angle, f32, moment, playerId, rest, u8, u32
+from netgame.wire.fields import Between, angle, f32, moment, playerId, rest, u8, u32
 from netgame.wire.record import Malformed, Record
 
 
@@ -65,6 +65,13 @@ class Score(Message):
     player: playerId
     kills: u32
     deaths: u32
+
+
+class Holding(Message):
+    """Which weapon a player has out, for a client that did not see them change."""
+
+    player: playerId
+    weapon: Annotated[u8, Between(RIFLE, LAUNCHER)]
 
 
 class Loadout(Message):

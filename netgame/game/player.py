@@ -51,7 +51,8 @@ class Player:
     @property
     def data(self) -> dict[str, Any]:
         """Saved with the player, as JSON. Raises PlayerAway when a change could no longer be saved."""
-        self._checkPresent()
+        if not self.world._observing:
+            self._checkPresent()
         return self._data
 
     def _checkPresent(self) -> None:

@@ -27,7 +27,7 @@ class Thing(Record, dict=True):
 
     @property
     def id(self) -> int:
-        """The same at both ends, and never used twice; 0 until the thing is added to a world."""
+        """The same at both ends, and unique on one server while it runs; 0 until the thing is added."""
         return int(self.__dict__.get("_id", 0))
 
     @property

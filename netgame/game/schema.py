@@ -3,21 +3,19 @@
 import hashlib
 from collections.abc import Callable
 from functools import cache
-from typing import Any, get_args, get_origin
+from typing import Any
 
-from netgame.game import events
-from netgame.game.records import Message, Thing
+from netgame.game.checks import MAX_STATE_BYTES, checkGame, recordsOf
+from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.wire import backstage, extended, original
 from netgame.wire.codec import Audience, Codec, codecFor
 from netgame.wire.fields import Rounded
 from netgame.wire.glimpse import Glimpse
 from netgame.wire.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Packet
-from netgame.wire.record import Malformed, Record, RecordError, fieldsOf
+from netgame.wire.record import Malformed, RecordError, fieldsOf
+from netgame.wire.values import Budget
 
-MAX_TICK_RATE = 120
-MAX_COMMAND_BYTES = 32
-MAX_STATE_BYTES = 512
 MAX_THING_BYTES = 1024
 
 _TAKEN_TYPES = {
@@ -33,12 +31,14 @@ class Schema:
 
     def __init__(self, game: type[Game[Any, Any]]) -> None:
         self.game = game
-        command, state = _recordsOf(game)
-        _check(game, command)
+        command, state = recordsOf(game)
+        checkGame(game)
         self.command: Codec[Any] = codecFor(command, Audience.INPUT)
         self.state: Codec[Any] = codecFor(state)
         self.ownState: Codec[Any] = codecFor(state, Audience.OWNER)
         self.publicState: Codec[Any] = codecFor(state, Audience.PUBLIC)
+        #: Gives the state as a client would read it, or raises RecordError.
+        self.settleState = self._settleWithin if self.state.size is None else self.state.settle
         self.glimpse = Glimpse(state) if any(field.mark(Rounded) for field in fieldsOf(state)) else None
         #: The size of a state with its number, in version 1.
         self.originalStateBytes = 1 + (self.publicState.size or 0)
@@ -59,6 +59,8 @@ class Schema:
 
     def packMessage(self, message: Message) -> bytes:
         kind = type(message)
+        if isinstance(message, type):
+            raise RecordError(f"send {message.__name__}(), not the class itself")
         if kind not in self._headers:
             raise RecordError(f"{kind.__name__} is not listed in {self.game.__name__}.messages")
         packet = self._headers[kind] + codecFor(kind).encode(message)
@@ -67,55 +69,17 @@ class Schema:
             raise RecordError(f"{kind.__name__} takes {len(packet)} bytes; the limit is {limit}")
         return packet
 
-    def readMessage(self, packet: bytes, reliable: bool, audience: Audience) -> Message:
+    def readMessage(self, packet: bytes, reliable: bool, items: Budget | None = None) -> Message:
+        """A message from a client has a budget of list `items`, which reading it spends."""
         for size in (1, 2):
             if kind := self._byHeader.get((reliable, packet[:size])):
-                return codecFor(kind, audience).decode(packet, size)
+                return codecFor(kind, Audience.INPUT if items else Audience.FULL).decode(packet, size, items)
         raise Malformed(f"unknown packet type {packet[0]}")
 
-    def settleState(self, state: Any) -> Any:
-        """The state as a client would read it. Raises RecordError."""
-        if self.state.size is None and len(self.state.encode(state)) > MAX_STATE_BYTES:
+    def _settleWithin(self, state: Any) -> Any:
+        if len(self.state.encode(state)) > MAX_STATE_BYTES:
             raise RecordError(f"{self.state.cls.__name__} passes {MAX_STATE_BYTES} bytes; use player.data")
         return self.state.settle(state)
 
 
 schemaOf: Callable[[type[Game[Any, Any]]], Schema] = cache(Schema)  # type: ignore[assignment]
-
-
-def _recordsOf(game: type) -> tuple[type[Record], type[Record]]:
-    for ancestor in game.__mro__:
-        for base in vars(ancestor).get("__orig_bases__", ()):
-            records = get_args(base)
-            if get_origin(base) is Game and all(
-                isinstance(r, type) and issubclass(r, Record) for r in records
-            ):
-                return records
-    raise RecordError(f"{game.__name__} must subclass Game[YourCommand, YourState], with two Record classes")
-
-
-def _check(game: type[Game[Any, Any]], command: type[Record]) -> None:
-    name = game.__name__
-    if not (isinstance(game.tickRate, int) and 1 <= game.tickRate <= MAX_TICK_RATE):
-        raise RecordError(f"{name}.tickRate must be a whole number from 1 to {MAX_TICK_RATE}")
-    if game.step is Game.step:
-        raise RecordError(f"{name} needs a method step(self, state, command, world)")
-    if not 0 < (codecFor(command).size or 0) <= MAX_COMMAND_BYTES:
-        raise RecordError(
-            f"{command.__name__}: a command is 1 to {MAX_COMMAND_BYTES} bytes of numbers, bools and enums; "
-            "send anything else as a Message"
-        )
-    if (codecFor(_recordsOf(game)[1]).size or 0) > MAX_STATE_BYTES:
-        raise RecordError(f"{name}: a state is at most {MAX_STATE_BYTES} bytes")
-    for listed, base, most in (("things", Thing, extended.REMOVED), ("messages", Message, 256)):
-        kinds = getattr(game, listed)
-        if len(kinds) > most or not all(isinstance(kind, type) and issubclass(kind, base) for kind in kinds):
-            raise RecordError(f"{name}.{listed} must list at most {most} subclasses of {base.__name__}")
-    for thing in game.things:
-        if clash := {"id", "owner"}.intersection(thing.__struct_fields__):
-            raise RecordError(
-                f"{thing.__name__}.{clash.pop()}: every Thing has that already; rename the field"
-            )
-    for message in game.messages:
-        if message.__name__ in events.__all__:
-            raise RecordError(f"{message.__name__}: a client's event has that name; rename the message")

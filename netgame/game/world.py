@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", bound=Thing)
 
+MAX_REWIND_SECONDS = 1.0
+
 
 class Past(NamedTuple):
     """A moment ago: each player's state, and each thing (by id) as it was."""
@@ -30,8 +32,6 @@ class World:
 
     def __init__(self, schema: Schema, name: str, level: Any, stage: Stage | None = None) -> None:
         self.schema = schema
-        self.game: Any = schema.game()
-        self.game.world = self
         self.tickRate = schema.game.tickRate
         self.name = name
         self.level = level
@@ -46,6 +46,11 @@ class World:
         #: Whose `step` is running.
         self.mover: Player | None = None
         self._stage = stage
+        self._observing = False
+        # Made last, and with its world already set, so that its __init__ may use that.
+        self.game: Any = object.__new__(schema.game)
+        self.game.world = self
+        schema.game.__init__(self.game)
 
     @property
     def _server(self) -> Stage:
@@ -101,7 +106,8 @@ class World:
         return self._server.factory.save([player._seat for player in players], self in subjects)
 
     def rewound(self, viewer: Player) -> Past:
-        """The world as `viewer` saw it when making their latest move, at most a second ago."""
-        time = max(self.time - 1.0, viewer._seat.body.viewTime)
-        players = {each: each.state if each is viewer else each.stateAt(time) for each in self.playing}
-        return Past(time, players, self._server.things.at(time * self.tickRate))
+        """The others and the things that `viewer` saw when making their latest move, as they were then."""
+        stage, time = self._server, max(self.time - MAX_REWIND_SECONDS, viewer._seat.body.viewTime)
+        others = stage.seen(viewer, [each for each in self.playing if each is not viewer])
+        things = stage.things.at(time * self.tickRate, stage.seen(viewer, self.things.values()))
+        return Past(time, {each: each.stateAt(time) for each in others}, things)

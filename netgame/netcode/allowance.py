@@ -9,13 +9,13 @@ class Allowance:
         self._burst = self._left = burst
         self._at = 0.0
 
-    def has(self, now: float, amount: float = 1) -> bool:
+    def take(self, now: float, amount: float = 1) -> bool:
         self._left = min(self._burst, self._left + max(0.0, now - self._at) * self._perSecond)
         self._at = now
-        return self._left >= amount
-
-    def take(self, now: float, amount: float = 1) -> bool:
-        if not self.has(now, amount):
+        if self._left < amount:
             return False
         self._left -= amount
         return True
+
+    def giveBack(self) -> None:
+        self._left += 1

@@ -23,5 +23,5 @@ class InputLatch(Generic[R]):
 
     def sample(self) -> R:
         command = replace(self._current, **self._blips)
-        self._sampled, self._blips = asdict(command), {}
+        self._sampled, self._blips = asdict(self._current), {}
         return command

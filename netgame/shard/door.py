@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred
@@ -119,6 +120,8 @@ class TicketDoor(Door):
 
     def _attach(self, attach: backstage.Attach) -> None:
         self.ledger = attach.ledger
+        # The client's waiting messages follow at once, and may be here before Zeus's commit.
+        self.channel.maxPacketBytes, self.channel.recordsLeft = MAX_MESSAGE_BYTES, inf
         self.channel.expectHandshake(attach.signature)
         self._admission = self._factory.link.admit(attach.ticket).addCallback(self._admitted, attach)
         self._admission.addErrback(self._notAdmitted)
@@ -127,7 +130,6 @@ class TicketDoor(Door):
         self.guest.resident, resident.avatar = resident, self.guest
         self.status, self.host = Status.PUBLIC_CLIENT, attach.ledger.host
         self.lobby.joining.pop(self, None)
-        self.channel.maxPacketBytes = MAX_MESSAGE_BYTES
         if attach.schema != self._factory.schema.fingerprint:
             self.lobby.log.info(
                 "The proxy at {host} runs another version of the game", host=self.channel.peerHost

@@ -6,6 +6,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
 
 from netgame.address import Reactor
+from netgame.errors import SetupError
 from netgame.game.level import LevelFile
 from netgame.game.records import Message
 from netgame.game.rules import Game
@@ -38,6 +39,13 @@ class ShardServerFactory(GameServerFactory):
         world = config.shard(name).region.world
         level = level or LevelFile.load(game, config.worlds[world].level, config.folder)
         super().__init__(reactor, game, level, config.maxPlayers, worldName=world)
+        fields = self.schema.state.fields
+        bounded = [axis for axis in "xyz" if getattr(config.shard(name).region, axis) != (None, None)]
+        if game.locate is Game.locate and (missing := [axis for axis in bounded if axis not in fields]):
+            raise SetupError(
+                f"{config.source}: shards.{name}.region.{missing[0]}: the game's state has no such field, so"
+                " nobody would cross; rename the field, or write Game.locate and Game.place"
+            )
         self.linkFactory = ShardFactory(
             reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol
         )

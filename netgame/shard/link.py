@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from netgame.location import Location
 from netgame.shard.seat import ShardSeat
-from netgame.wire.codec import Audience
 from netgame.wire.original import Refusal
 from netgame.zeus import Reason, Resident, ShardProtocol, Why
 from netgame.zeus.hooks import MaybeAsync
@@ -71,7 +70,7 @@ class GameShardProtocol(ShardProtocol):
         schema = self.server.schema
         if payload.get("schema") == schema.fingerprint.hex():
             packet = bytes.fromhex(payload["packet"])
-            self.server.world.send(schema.readMessage(packet, payload["reliable"], Audience.FULL))
+            self.server.world.send(schema.readMessage(packet, payload["reliable"]))
 
     def load(self) -> float:
         return self.server.stage.load

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from twisted.python.failure import Failure
+
 from netgame.game.identity import Identity
+from netgame.game.player import PlayerAway
 from netgame.game.server.frame import Frame
 from netgame.game.server.seat import SAVED_KEY, Seat
 from netgame.location import Location
@@ -58,6 +61,10 @@ class ShardSeat(Seat):
     def carry(self) -> dict[str, Any]:
         """What `arrive` needs at a border. Queued moves stay behind: the client repeats them."""
         player, body = self.player, self.body
+        if player.state is not None and player.state != body.settled:
+            away = PlayerAway(f"the state of {player!r} was changed during a transfer; check player.present")
+            self.stage.log.failure("A change to a player is lost", Failure(away))
+            player.state = self.factory.schema.state.clone(body.settled)
         if player.state is None or self.resident.destination != player.location:
             return {}
         return {
@@ -123,8 +130,9 @@ class ShardSeat(Seat):
         self.door.thaw()
 
     def leave(self, reason: str) -> None:
-        super().leave(reason)
-        if hasattr(self, "resident"):  # One who was turned away at the door was never seated.
+        if self.seated:
+            super().leave(reason)
+        elif hasattr(self, "resident"):  # Admitted, but turned away at the door.
             self.factory.link.release(self.resident)
 
     def _mayEnter(self, destination: Location) -> bool:

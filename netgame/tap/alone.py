@@ -43,6 +43,7 @@ class LoneServer(ListeningService):
         port: int | None = DEFAULT_PORT,
         interface: str = "127.0.0.1",
         level: str | Path | None = None,
+        world: str = "world",
         maxPlayers: int = 16,
         store: str | Path | None = None,
         password: str | None = None,
@@ -52,26 +53,33 @@ class LoneServer(ListeningService):
     ) -> None:
         levelFile = LevelFile.load(game, level)
         if store is None:
-            self.server = GameServerFactory(reactor, game, levelFile, maxPlayers, password)
+            self.server = GameServerFactory(reactor, game, levelFile, maxPlayers, password, world)
             super().__init__(game.__name__, self.server, [self.server])
         else:
-            self._withStore(reactor, game, levelFile, maxPlayers, password, str(store))
+            self._withStore(reactor, game, levelFile, maxPlayers, password, world, str(store))
         self.server.protocol = protocol
         self.world = self.server.world
         if port is not None:
             self.listen(Address(interface, port), "--port", tunnel, websocket)
 
     def _withStore(
-        self, reactor: Reactor, game: Any, level: LevelFile, maxPlayers: int, password: str | None, store: str
+        self,
+        reactor: Reactor,
+        game: Any,
+        level: LevelFile,
+        maxPlayers: int,
+        password: str | None,
+        world: str,
+        store: str,
     ) -> None:
         """A whole cluster, joined by local connections. Its addresses are never bound or dialled."""
         document: dict[str, Any] = {
             "max_players": maxPlayers,
             "password": password,
             "zeus": {"address": "127.0.0.1:1", "store": store},
-            "worlds": {"world": {}},
-            "spawn": {"world": "world"},
-            "shards": {"server": {"address": "127.0.0.1:2", "region": {"world": "world"}}},
+            "worlds": {world: {}},
+            "spawn": {"world": world},
+            "shards": {"server": {"address": "127.0.0.1:2", "region": {"world": world}}},
             "proxies": {"door": {"address": "127.0.0.1:3"}},
         }
         config, secret = buildConfig(document, source="--store"), "in this process"

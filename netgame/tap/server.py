@@ -15,7 +15,9 @@ from netgame.tap.service import ListeningService, statusAddress
 from netgame.zeus.config import DEFAULT_GAME
 
 #: The options of a lone server, by the names that LoneServer gives them.
-_ALONE = {name: name for name in ("port", "interface", "level", "store", "password", "tunnel", "websocket")}
+_ALONE = {
+    name: name for name in ("port", "interface", "level", "store", "password", "tunnel", "websocket", "world")
+}
 _ALONE["max-players"] = "maxPlayers"
 
 
@@ -24,13 +26,19 @@ class Options(PluginOptions):
         ["port", None, None, "The TCP and UDP port. [default: 25045]", between(0, 65535)],
         ["interface", None, None, "The address to listen on; :: for all. [default: 127.0.0.1]"],
         ["level", None, None, "A level's file, or the name of a bundled one."],
+        ["world", None, None, "The world's name, for Player.sendTo. [default: world]"],
         ["max-players", None, None, "The number of slots. [default: 16]", between(1, MAX_PLAYERS)],
         ["game", None, None, "The game, as module:Class. [default: eX0]"],
         ["store", None, None, "A SQLite file for players' and the world's data."],
         ["password", None, None, "What players must give. [default: $NETGAME_PASSWORD]"],
         ["tunnel", None, None, "An endpoint for the tunnel, such as tcp:25046."],
         ["websocket", None, None, "An endpoint for WebSocket, such as tcp:25047."],
-        ["config", None, None, "Be a shard of this cluster.yaml, in place of all the above."],
+        [
+            "config",
+            None,
+            None,
+            "Be a shard of this cluster.yaml, which then gives the game, level, port and so on.",
+        ],
         ["name", None, None, "Which shard to be."],
         ["status", None, None, "HOST:PORT for metrics and health; for a shard, in place of the file's."],
     ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
 from netgame.address import Address
@@ -20,15 +21,16 @@ from netgame.zeus import Config, ZeusFactory, ZeusProtocol, ensureSecrets, openS
 from netgame.zeus.config import ServerConfig
 
 DEFAULT_CONFIG = "cluster.yaml"
+LINGER_SECONDS = 2.0
 
 STARTER = """\
 # A netgame cluster. Every process reads this file; paths are relative to it.
 # Start each of these in this folder, in any order:
 #
 #   twistd -n zeus
-#   twistd -n ex0server --config cluster.yaml --name alice
-#   twistd -n ex0server --config cluster.yaml --name bob
-#   twistd -n ex0proxy --config cluster.yaml --name gate
+#   twistd -n ex0server --name alice
+#   twistd -n ex0server --name bob
+#   twistd -n ex0proxy --name gate
 
 # game: netgame.ex0:Ex0    # or your own, as module:Class
 # max_players: 16          # on each shard
@@ -95,6 +97,11 @@ class ZeusService(Service):
         return Deferred.fromCoroutine(self._stop())
 
     async def _stop(self) -> None:
+        # When a whole cluster is stopped at once, the shards' last saves are on their way.
+        for _ in range(int(LINGER_SECONDS / 0.05)):
+            if not any(each.online and each.role == "shard" for each in self.factory.status().servers):
+                break
+            await deferLater(self.factory.reactor, 0.05)
         if self._site:
             await self._site.stop()
         await maybeDeferred(self._port.stopListening)

@@ -1,5 +1,6 @@
 """What every kind of connection shares: frames on a stream, bounded buffers, and who pays for an error."""
 
+import math
 import struct
 from collections import Counter
 from collections.abc import Callable
@@ -75,6 +76,8 @@ class Channel(Protocol):
     transport: Any
     #: Whether `keepOrder` has anything to watch.
     inFlight = False
+    #: Frames that the peer may still send, however empty. A server tops it up.
+    recordsLeft = math.inf
 
     def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
         self.reactor = reactor
@@ -143,12 +146,19 @@ class Channel(Protocol):
         try:
             while self.open and (end := self.readRecord(self._buffer, offset)):
                 offset = end
+                self.spendRecord()
         except Malformed as error:
             self.traffic.dropped["malformed"] += 1
             self.close(f"bad packet: {error}")
         except Exception:
             self.receiver.crashed()
         del self._buffer[:offset]
+
+    def spendRecord(self) -> None:
+        self.recordsLeft -= 1
+        if self.recordsLeft < 0 and self.open:
+            self.traffic.dropped["flood"] += 1
+            self.close("too many packets")
 
     def readRecord(self, data: bytearray, offset: int) -> int:
         """Deliver the record at `offset` and return its end, or 0 if it is not whole yet."""

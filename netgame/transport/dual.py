@@ -9,6 +9,7 @@ from typing import Any
 from twisted.internet.interfaces import IDelayedCall
 
 from netgame.address import Reactor
+from netgame.netcode.allowance import Allowance
 from netgame.transport.backlog import Backlog
 from netgame.transport.channel import Channel, PacketProtocol, Traffic, frame
 from netgame.transport.udp import UdpSocket
@@ -97,8 +98,7 @@ class Switchboard:
             channel = waiting[0]
             channel.bind(address)
         if packet in _PROBES:
-            channel.route = address if packet[1] else None
-            channel.sendDatagram(packet, address)
+            channel.probed(packet)
         else:
             channel.deliverLossy(packet)
 
@@ -110,6 +110,7 @@ class ServerChannel(DualChannel):
         self._switchboard = switchboard
         self._expecting: tuple[str, bytes] | None = None
         self._address: Any = None
+        self._probes = Allowance(2 / RETRY_SECONDS, 10)
 
     def expectHandshake(self, signature: bytes) -> None:
         self._expecting = (self.peerHost, Handshake(signature).pack())
@@ -119,6 +120,11 @@ class ServerChannel(DualChannel):
         self.released()
         self.route = self._address = address
         self._switchboard.bound[address] = self
+
+    def probed(self, packet: bytes) -> None:
+        if self._probes.take(self.reactor.seconds()):
+            self.route = self._address if packet[1] else None
+            self.sendDatagram(packet, self._address)
 
     def carriedReceived(self, packet: bytes) -> None:
         self.route = None

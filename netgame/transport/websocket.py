@@ -50,8 +50,10 @@ class WebSocketChannel(TunnelChannel):
         try:
             self._socket.receive_data(data)
             for event in self._socket.events():
-                if self.open:
-                    self._handle(event)
+                self._handle(event)
+                self.spendRecord()
+                if not self.open:
+                    return
         except (RemoteProtocolError, ValueError):
             self.traffic.dropped["malformed"] += 1
             super().close("the peer does not speak WebSocket")

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 from enum import Enum, IntEnum, auto
 from functools import cache
+from math import inf
 from types import NoneType, UnionType
 from typing import Any, Generic, TypeVar, Union, get_args, get_origin
 
@@ -14,7 +15,7 @@ from netgame.wire import values
 from netgame.wire.fields import Mark
 from netgame.wire.flat import compileFlat
 from netgame.wire.record import Field, Malformed, Record, RecordError, fieldsOf
-from netgame.wire.values import Number, Value
+from netgame.wire.values import Budget, Number, Value
 
 R = TypeVar("R", bound=Record)
 
@@ -34,12 +35,15 @@ _HIDDEN = {Audience.OWNER: {Mark.UNSENT}, Audience.PUBLIC: {Mark.UNSENT, Mark.PR
 class Codec(Generic[R]):
     """Get one with `codecFor`."""
 
-    def __init__(self, cls: type[R], audience: Audience, depth: int = 0) -> None:
+    def __init__(
+        self, cls: type[R], audience: Audience, depth: int = 0, budget: Budget | None = None
+    ) -> None:
         if depth > MAX_NESTING:
             raise RecordError(f"{cls.__name__}: records cannot hold themselves, or nest this deep")
         self.cls = cls
+        self._budget = budget = budget or Budget()
         hidden = _HIDDEN.get(audience, set())
-        self.fields = {field.name: _valueFor(cls, field, audience, depth) for field in fieldsOf(cls)}
+        self.fields = {field.name: _valueFor(cls, field, audience, depth, budget) for field in fieldsOf(cls)}
         self.sent = {f.name: self.fields[f.name] for f in fieldsOf(cls) if hidden.isdisjoint(f.marks)}
         required = [field.name for field in msgspec.structs.fields(cls) if field.required]
         self._required = {name: self.fields[name] for name in required}
@@ -53,6 +57,11 @@ class Codec(Generic[R]):
         #: Makes a copy that shares nothing mutable.
         self.clone: Callable[[R], R] = cls.__copy__ if shallow else _deepClone  # type: ignore[attr-defined]
 
+    @property
+    def hidesFields(self) -> bool:
+        """Whether this audience misses a field, at any depth."""
+        return len(self.sent) < len(self.fields) or any(map(_hides, self.fields.values()))
+
     def encode(self, record: R) -> bytes:
         """Raises RecordError, naming the field."""
         out = bytearray()
@@ -62,9 +71,16 @@ class Codec(Generic[R]):
             raise RecordError(f"{self.cls.__name__}{error}") from None
         return bytes(out)
 
-    def decode(self, data: bytes, offset: int = 0) -> R:
+    def decode(self, data: bytes, offset: int = 0, items: Budget | None = None) -> R:
         """Read a record that ends where `data` does. Raises Malformed."""
-        record, end = self.read(data, offset)
+        if items is None:
+            record, end = self.read(data, offset)
+        else:
+            self._budget.left = items.left
+            try:
+                record, end = self.read(data, offset)
+            finally:
+                items.left, self._budget.left = max(0, self._budget.left), inf
         if end != len(data):
             raise Malformed(f"{self.cls.__name__} has the wrong size")
         return record
@@ -86,8 +102,6 @@ class Codec(Generic[R]):
             found = {}
             for name, value in self.sent.items():
                 found[name], offset = value.read(data, offset)
-            if offset > len(data):
-                raise IndexError
         except (struct.error, IndexError):
             raise Malformed(f"{self.cls.__name__} is cut short or out of range") from None
         return self.complete(found), offset
@@ -120,12 +134,18 @@ def _deepClone(record: R) -> R:
     return type(record)(**copy.deepcopy(msgspec.structs.asdict(record)))
 
 
+def _hides(value: Value) -> bool:
+    if isinstance(value, values.List | values.Optional):
+        return _hides(value.item)
+    return isinstance(value, Codec) and value.hidesFields
+
+
 def _fixedSize(sent: dict[str, Value]) -> int | None:
     sized = [value.struct.size for value in sent.values() if isinstance(value, Number | values.Choice)]
     return sum(sized) if len(sized) == len(sent) else None
 
 
-def _valueFor(owner: type, field: Field, audience: Audience, depth: int) -> Value:
+def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget: Budget) -> Value:
     kind, arguments = field.kind, get_args(field.kind)
     if kind in (int, float, bool):
         exact = kind is float and Mark.UNSENT in field.marks
@@ -139,16 +159,16 @@ def _valueFor(owner: type, field: Field, audience: Audience, depth: int) -> Valu
             raise RecordError(
                 f"{owner.__name__}.{field.name}: put Private[...] around the field's whole type"
             )
-        return _valueFor(owner, item, audience, depth)
+        return _valueFor(owner, item, audience, depth, budget)
 
     if get_origin(kind) is list:
-        return values.List(inner(arguments[0]))
+        return values.List(inner(arguments[0]), budget)
     if get_origin(kind) in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
         return values.Optional(inner(arguments[arguments[0] is NoneType]))
     if isinstance(kind, type) and issubclass(kind, Enum):
         return values.Choice(kind)
     if isinstance(kind, type) and issubclass(kind, Record):
-        return Codec(kind, audience, depth + 1)
+        return Codec(kind, audience, depth + 1, budget)
     raise RecordError(
         f"{owner.__name__}.{field.name}: {getattr(kind, '__name__', kind)} cannot be sent; "
         "use a number, bool, str, bytes, Enum, Record, list[T] or T | None"

@@ -4,7 +4,7 @@ import struct
 from typing import Annotated, TypeAlias
 
 from netgame.wire.fields import Format, rest, u8, u16
-from netgame.wire.packet import Lossy, Reliable, text
+from netgame.wire.packet import Lossy, Reliable, headOf, text
 
 NO_TEAM = 255
 VIEW_LAG_UNIT_SECONDS = 0.004
@@ -76,6 +76,12 @@ class Notice(Reliable, type=60):
     text: text
 
 
+class Bundle(Reliable, type=61):
+    """Roster packets, to be read in order."""
+
+    packets: list[bytes]
+
+
 class Snapshot(Lossy, type=20):
     """The players with ids from `firstId` to `lastId` whom this client may see.
 
@@ -92,7 +98,7 @@ class Snapshot(Lossy, type=20):
 
 
 OWN, MOBILE, EXACT = 1, 2, 4
-SNAPSHOT_HEAD = struct.Struct(">BHBBBB")
+SNAPSHOT_HEAD = headOf(Snapshot)
 OWN_HEAD = struct.Struct(">BH")  # series, tick
 ENTRY_HEAD = struct.Struct(">BB")  # id; two bits that count spawns, and six for the state's age in ticks
 MAX_AGE = 63
@@ -107,7 +113,7 @@ class Moves(Lossy, type=21):
     moves: rest
 
 
-MOVES_HEAD = struct.Struct(">BHBB")
+MOVES_HEAD = headOf(Moves)
 
 
 class ThingsMoved(Lossy, type=22):
@@ -116,7 +122,7 @@ class ThingsMoved(Lossy, type=22):
     entries: rest
 
 
-THINGS_HEAD = struct.Struct(">BHB")
+THINGS_HEAD = headOf(ThingsMoved)
 THING_HEAD = struct.Struct(">IB")  # id; the index of its class, plus OWNED, or REMOVED
 OWNED, REMOVED = 128, 127
 #: A thing is in every ThingsMoved until it has been still this long, and then in one ThingsChanged.

@@ -1,10 +1,12 @@
 """A packet is its type, in one byte, and then a record."""
 
+import struct
 from typing import Annotated, ClassVar, Self, TypeAlias
 
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.fields import Mark
 from netgame.wire.record import Record
+from netgame.wire.values import Number
 
 #: The longest whole frame or datagram that the original programs read.
 MAX_PACKET_BYTES = 1448
@@ -35,3 +37,9 @@ class Reliable(Packet):
 
 class Lossy(Packet, reliable=False):
     """May be lost, repeated or late."""
+
+
+def headOf(kind: type[Packet]) -> struct.Struct:
+    """The layout of a packet's type and its numbers, for code that sends one on every tick."""
+    fields = codecFor(kind).fields.values()
+    return struct.Struct(">B" + "".join(value.code for value in fields if isinstance(value, Number)))

@@ -3,6 +3,7 @@
 import math
 import struct
 import sys
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Protocol
 
@@ -29,7 +30,8 @@ class Value(Protocol):
 
 def expect(value: object, kinds: type | tuple[type, ...], wanted: str) -> None:
     if not isinstance(value, kinds):
-        raise RecordError(f": {value!r:.60} is {type(value).__name__}, not {wanted}")
+        hint = "; is a return missing?" if value is None else ""
+        raise RecordError(f": {value!r:.60} is {type(value).__name__}, not {wanted}{hint}")
 
 
 class Number:
@@ -120,6 +122,8 @@ class Bytes:
             size, offset = _readCount(data, offset)
         else:
             size = len(data) - offset if self.size is None else self.size
+        if not 0 <= size <= len(data) - offset:
+            raise Malformed("bytes are cut short")
         value = data[offset : offset + size]
         return value.decode(errors="replace") if self.kind is str else value, offset + size
 
@@ -130,9 +134,17 @@ class Bytes:
         return f"{self.kind.__name__}{self.size, self.counted}"
 
 
+@dataclass
+class Budget:
+    """How many more list items may be read. An item can be one byte, and cost what a whole packet does."""
+
+    left: float = math.inf
+
+
 class List:
-    def __init__(self, item: Value) -> None:
+    def __init__(self, item: Value, budget: Budget) -> None:
         self.item = item
+        self._budget = budget
 
     def write(self, value: Any, out: bytearray) -> None:
         expect(value, (list, tuple), "list")
@@ -145,6 +157,9 @@ class List:
 
     def read(self, data: bytes, offset: int) -> tuple[Any, int]:
         count, offset = _readCount(data, offset)
+        self._budget.left -= count
+        if self._budget.left < 0:
+            raise Malformed("too many list items")
         items = []
         for _ in range(count):
             item, offset = self.item.read(data, offset)

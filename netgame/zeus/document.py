@@ -45,7 +45,7 @@ def readYaml(path: Path) -> object:
         raise SetupError(f"{path}: {place}not valid YAML: {error.problem}") from None
     except yaml.reader.ReaderError as error:
         raise SetupError(f"{path}: byte {error.position}: not text; save the file as UTF-8") from None
-    except (ValueError, RecursionError) as error:
+    except Exception as error:  # PyYAML lets through whatever a tag's own constructor raises.
         raise SetupError(f"{path}: a value cannot be read ({error}); put it in quotes") from None
 
 

@@ -56,6 +56,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
         #: Why this Zeus is not the active one, or None if it is.
         self.problem: str | None = "not started"
         self._term: Term | None = None
+        self._unlogged: list[TransferReport] = []
         self._isRunning = self._isWatched = False
         self._strangers: dict[ZeusProtocol, None] = {}
         self._operators: dict[ZeusProtocol, None] = {}
@@ -263,5 +264,11 @@ class ZeusFactory(Factory[ZeusProtocol]):
         (self.transferOutcomes if transfer.source else self.loginOutcomes)[outcome] += 1
         if transfer.source and reason is None:
             self.transferDurations.add(seconds)
-        # One field, because the logger's cost is by the field and this runs for every transfer.
-        log.info("{transfer}", transfer=report)
+        if not self._unlogged:
+            self.reactor.callLater(0, self._logTransfers)
+        self._unlogged.append(report)
+
+    def _logTransfers(self) -> None:
+        """A line each, in one event: an event costs a fifth of a whole transfer."""
+        reports, self._unlogged = self._unlogged, []
+        log.info("{transfers}", transfers="\n".join(map(str, reports)))

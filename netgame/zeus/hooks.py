@@ -1,7 +1,6 @@
 """Calling a subclass's code without trusting it to work."""
 
 from collections.abc import Awaitable, Callable
-from inspect import isawaitable
 from typing import Any, TypeAlias, TypeVar
 
 from twisted.internet.defer import Deferred
@@ -20,25 +19,32 @@ def callHook(
     failed: Callable[[], object] = lambda: None,
 ) -> None:
     """Pass a hook's result to `then`, awaiting it if need be; or log its error and call `failed`."""
-
-    def report() -> None:
-        log.failure("{hook} failed for {args}", hook=getattr(hook, "__name__", hook), args=args)
-        failed()
-
-    async def wait(pending: Awaitable[object]) -> None:
-        try:
-            result = await pending
-        except Exception:
-            report()
-        else:
-            then(result)
-
     try:
         result = hook(*args)
     except Exception:
-        report()
+        _report(hook, args, failed)
     else:
-        if result is not None and isawaitable(result):
-            Deferred.fromCoroutine(wait(result))
+        if hasattr(result, "__await__"):
+            Deferred.fromCoroutine(_wait(result, hook, args, then, failed))
         else:
             then(result)
+
+
+async def _wait(
+    pending: Awaitable[object],
+    hook: object,
+    args: object,
+    then: Callable[[Any], object],
+    failed: Callable[[], object],
+) -> None:
+    try:
+        result = await pending
+    except Exception:
+        _report(hook, args, failed)
+    else:
+        then(result)
+
+
+def _report(hook: object, args: object, failed: Callable[[], object]) -> None:
+    log.failure("Error in {hook}{args}", hook=getattr(hook, "__name__", hook), args=args)
+    failed()

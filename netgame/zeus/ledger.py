@@ -5,9 +5,9 @@ process of a change waits in `whenDurable`, a single queue, so it is heard in or
 """
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import Any
 
+from msgspec.structs import replace
 from twisted.python.failure import Failure
 
 from netgame.address import Reactor
@@ -19,6 +19,8 @@ from netgame.zeus.timer import Timer
 
 WRITE_SECONDS = 30.0
 MAX_WAITING = 4096
+#: After a write of this many records the next waits a moment for company, since each has a fixed cost.
+BUSY_RECORDS, GATHER_SECONDS = 4, 0.002
 
 Entry = m.PlayerSave | m.WorldSave
 _Waiting = list[tuple[Callable[..., object], tuple[object, ...]]]
@@ -46,7 +48,7 @@ class Ledger:
         self._waiting: _Waiting = []
         #: The write under way: its records, and what waits for it.
         self._writing: tuple[dict[str, Record], _Waiting] | None = None
-        self._isScheduled = False
+        self._isScheduled = self._isBusy = False
         self._timer = Timer(reactor)
 
     @property
@@ -136,7 +138,7 @@ class Ledger:
     def _schedule(self) -> None:
         if self.isOpen and not self._isScheduled and not self._writing:
             self._isScheduled = True
-            self._timer.start(0, self._write)
+            self._timer.start(GATHER_SECONDS if self._isBusy else 0, self._write)
 
     def _write(self) -> None:
         records, deleted = [], []
@@ -145,7 +147,8 @@ class Ledger:
                 deleted.append(record.key)
                 self.records[record.key] = Record(record.key, epoch=record.epoch, counter=record.counter)
             else:
-                records.append(copy(record))
+                records.append(replace(record))
+        self._isBusy = len(self._dirty) >= BUSY_RECORDS
         changes = Changes(records, deleted, self._settings)
         self._writing = self._dirty, self._waiting
         self._dirty, self._waiting, self._settings, self._isScheduled = {}, [], None, False

@@ -1,5 +1,6 @@
 """Messages on a TCP connection, with every buffer bounded. Both ends of a link are built on this."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -44,8 +45,9 @@ class MessageStream(Protocol):
     def connectionMade(self) -> None:
         self.isOpen = True
         self._maxLineBytes = MAX_GREETING_BYTES
-        self._buffer = bytearray()
-        self._searched = self._holds = 0
+        self._lines: deque[bytes] = deque()
+        self._partial = bytearray()
+        self._holds = 0
         self._isChoked = False
         #: Written since the transport's own buffer filled; None while it has room.
         self._unsentBytes: int | None = None
@@ -106,7 +108,11 @@ class MessageStream(Protocol):
     def dataReceived(self, data: bytes) -> None:
         if self.isOpen:
             self._heardAt = self.reactor.seconds()
-            self._buffer += data
+            *lines, rest = data.split(b"\n")
+            if lines and self._partial:
+                lines[0], self._partial = bytes(self._partial) + lines[0], bytearray()
+            self._lines += lines
+            self._partial += rest
             self._deliver()
 
     def pauseProducing(self) -> None:
@@ -126,26 +132,18 @@ class MessageStream(Protocol):
             self._deliver()
 
     def _deliver(self) -> None:
-        buffer = self._buffer
-        while buffer and self.isOpen and not self._holds:
-            end = buffer.find(b"\n", self._searched)
-            if (len(buffer) if end < 0 else end) >= self._maxLineBytes:
-                problem = f"a line is longer than {self._maxLineBytes} bytes"
-                self.send(messages.Error(problem))
-                self.close(problem)
-            elif end < 0:
-                self._searched = len(buffer)
-                return
+        lines = self._lines
+        while lines and not self._holds and len(lines[0]) < self._maxLineBytes:
+            try:
+                message = messages.decode(lines.popleft())
+            except messages.Malformed as error:
+                self.malformedReceived(error)
             else:
-                line = bytes(buffer[:end])
-                del buffer[: end + 1]
-                self._searched = 0
-                try:
-                    message = messages.decode(line)
-                except messages.Malformed as error:
-                    self.malformedReceived(error)
-                else:
-                    self.messageReceived(message)
+                self.messageReceived(message)
+        if not self._holds and len(lines[0] if lines else self._partial) >= self._maxLineBytes:
+            problem = f"a line is longer than {self._maxLineBytes} bytes"
+            self.send(messages.Error(problem))
+            self.close(problem)
 
     def _checkSilence(self) -> None:
         remaining = self._heardAt + SILENCE_SECONDS - self.reactor.seconds()
@@ -157,5 +155,6 @@ class MessageStream(Protocol):
     def _closed(self, why: str) -> None:
         if self.isOpen:
             self.isOpen = False
-            self._buffer.clear()
+            self._lines.clear()
+            self._partial.clear()
             self.streamClosed(why)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from hmac import compare_digest
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +88,7 @@ class ZeusProtocol(MessageStream):
     def withRecords(self, keys: list[str], then: Callable[[], None]) -> None:
         """Call `then` with these records in memory, and before this link's next message."""
         ledger = self._term.ledger
-        if all(key in ledger.records for key in keys):
+        if all(map(ledger.records.__contains__, keys)):
             then()
             return
         resume = self.hold()
@@ -132,23 +133,23 @@ class ZeusProtocol(MessageStream):
         custody, logins, transfers, requests = term.custody, term.logins, term.transfers, Requests(term, self)
         byRole: dict[str, dict[type[m.Message], Callable[[Any], object]]] = {
             "shard": {
-                m.SavePlayerData: lambda message: custody.save(self, message),
-                m.LoadPlayerData: lambda message: custody.loadPlayer(self, message),
-                m.LoadWorldData: lambda message: custody.loadWorld(self, message),
-                m.AbandonPlayer: lambda message: custody.abandon(self, message),
-                m.SyncShard: lambda message: custody.sync(self, message),
-                m.ReplyReceivePlayerRequest: lambda message: transfers.replied(self.name, message),
-                m.TransferPlayerData: lambda message: transfers.stateReceived(self.name, message),
-                m.ReadyPlayerTransfer: lambda message: transfers.ready(self.name, message),
-                m.PlayerJoined: lambda message: term.joined(self, message),
+                m.SavePlayerData: partial(custody.save, self),
+                m.LoadPlayerData: partial(custody.loadPlayer, self),
+                m.LoadWorldData: partial(custody.loadWorld, self),
+                m.AbandonPlayer: partial(custody.abandon, self),
+                m.SyncShard: partial(custody.sync, self),
+                m.ReplyReceivePlayerRequest: partial(transfers.replied, self.name),
+                m.TransferPlayerData: partial(transfers.stateReceived, self.name),
+                m.ReadyPlayerTransfer: partial(transfers.ready, self.name),
+                m.PlayerJoined: partial(term.joined, self),
                 m.Positions: lambda message: setattr(self, "positions", message.players),
                 m.Broadcast: lambda message: self._relay("shard", message),
                 m.Reply: lambda message: self._relay("operator", message),
             },
             "proxy": {
-                m.PlayerLogin: lambda message: logins.login(self, message),
-                m.PlayerLogout: lambda message: logins.logout(self, message),
-                m.SyncProxy: lambda message: logins.sync(self, message),
+                m.PlayerLogin: partial(logins.login, self),
+                m.PlayerLogout: partial(logins.logout, self),
+                m.SyncProxy: partial(logins.sync, self),
             },
             "operator": {
                 m.GetStatus: requests.status,
@@ -163,7 +164,7 @@ class ZeusProtocol(MessageStream):
             m.Ping: lambda message: self.send(m.Pong(message.id, term.time())),
             m.Pong: lambda message: setattr(self, "load", message.load),
             # Anyone may send this, to be told INVALID_SOURCE.
-            m.InitTransfer: lambda message: term.startTransfer(self, message),
+            m.InitTransfer: partial(term.startTransfer, self),
         }
 
     def _relay(self, role: str, message: m.Message) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from secrets import token_urlsafe
 from typing import Protocol
 
@@ -22,7 +22,7 @@ SEARCH_SECONDS = 14.0
 TICKET_BYTES = 16
 
 
-class Step(Enum):
+class Step(IntEnum):
     VETTING = auto()  # The subclass may veto.
     RELEASING = auto()  # A login waits for the old owner's last save.
     ROUTING = auto()  # The subclass names the candidates.

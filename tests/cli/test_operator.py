@@ -121,7 +121,7 @@ def test_running_store_is_backed_up_and_the_backup_copied_into_postgres(cluster,
     assert here("store", "backup", live, backup)[0] == 0
     assert backup.stat().st_mode & 0o777 == 0o600
     assert here("store", "backup", live, backup) == (1, f"{backup}: already exists; name a new file")
-    assert "another Zeus is using it" in here("store", "copy", live, postgres)[1]
+    assert "is using it" in here("store", "copy", live, postgres)[1]
     assert here("store", "copy", backup, postgres)[0] == 0
     assert "already holds records" in here("store", "copy", backup, postgres)[1]
 

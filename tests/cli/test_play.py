@@ -49,7 +49,7 @@ def test_missing_pygame_is_one_line(monkeypatch):
     result = CliRunner().invoke(main, ["play"])
 
     assert result.exit_code == 1
-    assert result.output == "netgame play: pygame-ce is not installed; run pip install 'netgame[play]'\n"
+    assert result.output == "netgame play: pygame-ce is not installed; run pip install pygame-ce\n"
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,19 @@ import math
 
 import pytest
 
-from netgame import GameServerProtocol, GameShardProtocol, Location, PlayerAway, events
+from netgame import (
+    Game,
+    GameServerProtocol,
+    GameShardProtocol,
+    Location,
+    PlayerAway,
+    Record,
+    SetupError,
+    events,
+    f32,
+)
 from netgame.ex0 import FORWARD, Ex0, Move
-from netgame.testing import TWO_SHARDS, Network, SimulatedCluster
+from netgame.testing import TWO_SHARDS, Conditions, Network, SimulatedCluster
 from tests.games import Letter, Monster, Steer, Yard
 from tests.strict import StrictClient
 
@@ -47,15 +57,18 @@ def test_a_border_cannot_be_felt(loggedErrors, seed, line):
     assert ours.onServer.state == ours.state and not ours.received(events.WorldChanging)
 
 
-@pytest.mark.parametrize("writeSeconds", [0.002, 0.02, 0.04])
+@pytest.mark.parametrize("writeSeconds", [0.002, 0.02, 0.03, 0.04])
 def test_no_gap_between_updates_passes_110_ms(network, cluster, writeSeconds):
     cluster.disk.writeSeconds = writeSeconds
+    # A tick then falls between the commit and the arrival, when neither shard has the player.
+    cluster.processes["gate"].conditions.latency = 0.004
     player, times = cluster.join("ann"), []
     network.taps.append(
         lambda _, receiver, kind, data: receiver.name == "ann" and data[0] == 20 and times.append(network.now)
     )
     player.setInput(EAST)
     cluster.advance(3)
+    times.append(network.now)
     assert crossings(cluster) == 1 and max(b - a for a, b in zip(times, times[1:], strict=False)) < 0.11
 
 
@@ -287,3 +300,69 @@ def test_a_trade_whose_saving_hook_fails_is_not_half_stored(startCluster, logged
     cluster.advance(15)
     assert loggedErrors.pop().args == ("bag",)
     assert not any(b"sword" in record.data for record in cluster.disk.records.values())
+
+
+def test_hooks_that_only_look_may_read_a_frozen_players_data(startCluster):
+    class Cloaks(Yard):
+        def sees(self, viewer, subject):
+            return not subject.data.get("cloak") and "blind" not in viewer.data
+
+        def introduce(self, viewer, player):
+            viewer.send(Letter(player.data.get("title", ""), []))
+
+    cluster = startCluster(Cloaks)
+    walker, bystander = cluster.join(), cluster.join()
+    cluster.pause("bob")
+    walker.onServer.teleport(5, 0)
+    cluster.advance(0.2)
+    newcomer = cluster.join()
+    cluster.advance(0.5)
+    assert not walker.onServer.present and len(bystander.players) == len(newcomer.players) == 3
+
+
+def test_a_long_message_survives_a_ticket_that_outruns_the_commit(startCluster):
+    cluster = startCluster(Yard)
+    cluster.processes["zeus"].conditions = Conditions(latency=0.005, jitter=0.004)
+    player = cluster.join()
+    for number in range(30):
+        seated = player.onServer
+        seated.teleport(-5 if number % 2 else 5, 0)
+        cluster.runUntil(lambda seated=seated: not seated.present)
+        player.send(Letter("x" * 5000, []))
+        cluster.advance(0.5)
+    assert sum(len(shard.world.game.letters) for shard in cluster.servers()) == 30
+
+
+def test_a_change_to_a_frozen_players_state_is_reported(startCluster, loggedErrors):
+    cluster = startCluster(Yard)
+    player = cluster.join()
+    cluster.pause("bob")
+    player.onServer.teleport(5, 0)
+    cluster.advance(0.5)
+    player.onServer.state.gold += 1
+    cluster.resume("bob")
+    cluster.advance(0.5)
+    assert isinstance(loggedErrors.pop(), PlayerAway) and cluster.ownerOf(player) == "bob"
+
+
+def test_a_client_knows_that_its_shard_has_stalled(cluster):
+    player = cluster.join()
+    cluster.advance(3)
+    assert not player.stalled
+    cluster.kill("alice")
+    cluster.advance(1.5)
+    assert player.stalled
+    cluster.start("alice")
+    cluster.runUntil(lambda: not player.stalled)
+    assert player.inGame
+
+
+def test_a_state_with_no_place_cannot_be_sharded(startCluster):
+    class Nowhere(Record):
+        left: f32
+
+    class Lost(Game[Steer, Nowhere]):
+        step = Yard.step
+
+    with pytest.raises(SetupError, match="shards.alice.region.x: the game's state has no such field"):
+        startCluster(Lost)

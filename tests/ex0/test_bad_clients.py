@@ -135,6 +135,7 @@ def test_an_unknown_team_costs_its_sender_the_connection(server):
 
 def test_nobody_fires_faster_than_the_weapon_or_from_another_time_or_as_a_spectator(server):
     watcher, client = server.join(), cheater(server)
+    server.advance(5)
     for offset in (-1000, -1.1, 5, 1000):
         client.fire(0.0, client.time + offset)
     server.advance(6)
@@ -300,3 +301,26 @@ def test_any_packets_at_any_step_of_a_join_cost_only_their_sender(loggedErrors, 
     client.process.kill()
     server.advance(1)
     assert (list(seats(server)), doors(server), watcher.closed, loggedErrors) == (["watcher"], 1, False, [])
+
+
+@pytest.mark.parametrize("steps", [0, 4])
+def test_a_flood_of_empty_frames_or_probes_is_cut_short(server, steps):
+    client = RawClient(server).climb(steps)
+    for _ in range(500):
+        client.sendDatagram(b"\xff\1")
+    server.advance(0.1)
+    assert client.datagrams.count(b"\xff\1") <= 10 and not client.closed
+
+    client.transport.write(b"\0\0\xff" * 20_000)
+    server.advance(0.1)
+    assert client.closed
+
+
+def test_shots_dated_back_do_not_land_in_one_tick(server):
+    watcher, client = server.join(), cheater(server)
+    server.advance(3)
+    for back in (0.2, 0.1, 0.0):
+        client.fire(0.0, client.time - back)
+    server.runUntil(lambda: watcher.received(WeaponAction))
+    server.advance(0.04)
+    assert len(watcher.received(WeaponAction)) == 1

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from netgame import Ex0ServerProtocol, events
-from netgame.ex0 import FORWARD, LAUNCHER, Ex0, Move
+from netgame.ex0 import FORWARD, LAUNCHER, RIFLE, Ex0, Move
 from netgame.ex0.messages import WeaponAction
 from netgame.ex0.projectiles import bulletDamage
 from netgame.ex0.weapons import Action, Arsenal
@@ -147,3 +147,25 @@ def test_a_mod_can_turn_friendly_fire_off(startServer):
     shoot(server, shooter, 1)
     shoot(server, shooter, 1, -EAST)
     assert soldier(friend).health == 100 > soldier(enemy).health
+
+
+def test_watching_while_dead_is_no_way_to_rise_on_the_spot(server):
+    player = standing(server, 50)
+    server.world.game.hurt(player.onServer, 100)
+    player.joinTeam(None)
+    server.advance(4)
+    player.joinTeam(0)
+    server.advance(0.5)
+    assert player.soldier().health == 100 and (player.state.x, player.state.y) != (50, 0)
+
+
+def test_everyone_agrees_on_the_held_weapon_after_a_change_of_team(server):
+    ours, original = standing(server, 0), standing(server, 0, version=1)
+    for player in (ours, original):
+        player.changeWeapon(LAUNCHER)
+        server.advance(1)
+        player.joinTeam(1)
+    watcher = standing(server, 0)
+    for player, held in ((ours, LAUNCHER), (original, RIFLE)):
+        seen = watcher.soldier(watcher.world.players[player.onServer.id])
+        assert player.soldier().arsenal.held == soldier(player).arsenal.held == seen.arsenal.held == held

@@ -106,3 +106,8 @@ def test_any_text_is_a_level_or_a_value_error(words):
         assert str(error).startswith("line 1: ")
     else:
         assert math.isfinite(advance(Pose(1, 1), Move(0), level).x)
+
+
+def test_a_level_that_would_take_long_to_file_is_refused():
+    with pytest.raises(ValueError, match="the walls are together longer than"):
+        Level([[(-2000 * (-1) ** number, number / 10) for number in range(2000)]])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from twisted.cred.checkers import InMemoryUsernamePasswordDatabaseDontUse
+from twisted.internet.defer import Deferred
 
 from netgame import Game, GameClientFactory, Record, SetupError, events, f64
 from netgame.ex0 import Ex0
@@ -156,3 +157,27 @@ def test_a_level_that_does_not_match_its_checksum_is_refused(startServer):
     server = startServer(Yard, level=LevelFile("map", b"forged", ["real"], bytes(32)))
     with pytest.raises(ConnectionError, match="does not match its checksum"):
         server.join()
+
+
+def test_guesses_count_while_a_slow_checker_works(startServer):
+    asked = []
+
+    class Slow:
+        def requestAvatarId(self, credentials):
+            asked.append(credentials)
+            return Deferred()
+
+    server = startServer(type("Accounts", (Yard,), {"accounts": Slow()}))
+    for _ in range(30):
+        server.connect(username="ann", password="guess")
+    server.advance(0.2)
+    assert len(asked) == 10
+
+
+def test_an_empty_proof_is_only_a_bad_packet(startServer):
+    server = startServer(Yard)
+    client = RawClient(server)
+    client.request(version=2)
+    client.sendFrame(51)
+    server.advance(0.1)
+    assert client.closed

@@ -57,3 +57,13 @@ def test_a_mistake_in_a_message_is_raised_at_its_sender(startServer):
         player.send(Stray())
     with pytest.raises(RecordError, match=r"Letter takes 300\d+ bytes; the limit is 262144"):
         player.send(Letter("x" * 300_000, []))
+
+
+def test_a_client_pays_for_each_list_item(startServer):
+    server = startServer(Yard)
+    player = server.join()
+    player.send(Letter("", [Item("", [])] * 9000))
+    server.advance(3)
+    player.send(Letter("", [Item("", [""] * 100)] * 100))
+    server.advance(0.1)
+    assert len(server.world.game.letters) == 1 and not player.inGame

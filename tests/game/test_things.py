@@ -123,3 +123,13 @@ def test_an_unlisted_thing_is_named(server):
 
     with pytest.raises(RecordError, match="Ghost is not listed in Yard.things"):
         server.world.add(Ghost())
+
+
+def test_many_things_coming_to_rest_at_once_do_not_drop_a_client(server):
+    chests = [server.world.add(Chest("x" * 900)) for _ in range(2600)]
+    player = server.join()
+    server.advance(5)
+    for chest in chests:
+        chest.label = "y" * 900
+    server.advance(0.3)
+    assert player.inGame and not player.received(events.Disconnected)

@@ -98,3 +98,11 @@ def test_the_clock_follows_a_jump_at_once():
     for second in range(20):
         clock.sample(second, second + 0.02, second + 0.01 + (100 if second == 19 else 0), atOnce=False)
     assert clock.serverTime(20) == pytest.approx(120)
+
+
+def test_a_tap_before_each_tick_counts_each_time():
+    latch = InputLatch(Steer())
+    for _ in range(4):
+        latch.set(Steer(punch=True))
+        latch.set(Steer())
+        assert latch.sample().punch

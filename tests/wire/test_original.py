@@ -6,8 +6,8 @@ from netgame.ex0.messages import Order, WeaponAction, WeaponCommand
 from netgame.game.schema import schemaOf
 from netgame.transport.channel import frame
 from netgame.wire import original
-from netgame.wire.codec import Audience
 from netgame.wire.packet import Packet
+from netgame.wire.values import Budget
 
 SCHEMA = schemaOf(Ex0)
 PACKETS = {
@@ -55,7 +55,7 @@ def test_every_packet_of_a_recorded_match_is_written_back_as_it_was_read(ex0Data
         if kind := PACKETS.get((reliable, packet[0])):
             written = rebuild(kind.unpack(packet)).pack()
         else:
-            written = SCHEMA.packMessage(rebuild(SCHEMA.readMessage(packet, reliable, Audience.INPUT)))
+            written = SCHEMA.packMessage(rebuild(SCHEMA.readMessage(packet, reliable, Budget())))
         if kind is original.ClientCommand:  # The C++ client writes true as 0xFF.
             data = bytes(min(byte, 1) if at > 3 and at % 6 == 5 else byte for at, byte in enumerate(data))
         assert (frame(written) if reliable else written) == data

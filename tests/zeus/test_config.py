@@ -124,3 +124,10 @@ def test_secrets_are_private_and_written_once(path):
     assert len(set(secrets.values())) == 4
     assert ensureSecrets(config) == secrets
     assert {file.stat().st_mode & 0o777 for file in (path.parent / "secrets").iterdir()} == {0o600}
+
+
+@pytest.mark.parametrize("text", ["a: !!int", "a: !!bool s", "a: !!timestamp", r'"\Ubbbbbbbb"'])
+def test_a_value_that_its_tag_cannot_read_is_one_line(tmp_path, text):
+    (tmp_path / "cluster.yaml").write_text(text)
+    with pytest.raises(SetupError, match="cluster.yaml: a value cannot be read"):
+        loadConfig(tmp_path / "cluster.yaml")

@@ -103,7 +103,7 @@ async def test_second_zeus_on_one_sqlite_file_is_refused(tmp_path, opened):
     await opened(openStore(reactor, tmp_path / "zeus.db"))
     (tmp_path / "alias.db").symlink_to("zeus.db")
 
-    with pytest.raises(SetupError, match="another Zeus is using it"):
+    with pytest.raises(SetupError, match="is using it"):
         openStore(reactor, tmp_path / "alias.db")
 
 

@@ -62,7 +62,9 @@ class Window:
     @property
     def notice(self) -> tuple[str, str] | None:
         """The title and text that are shown in place of the game."""
-        playing = self.client.inGame and not self.client.connection.loading
+        if self.client.stalled and not self.client.loading:
+            return "Waiting for the server", ""
+        playing = self.client.inGame and not self.client.loading
         return None if playing and self._now >= self._loadingUntil else self._waiting
 
     def run(self) -> None:

@@ -79,6 +79,12 @@ class ExtendedReplica(Replica):
         self.session.loading = not self.hasLevel
         self.session.emit(events.TransferRejected(printable(refused.reason, 255)))
 
+    def _bundle(self, bundle: extended.Bundle) -> None:
+        for packet in bundle.packets:
+            if packet[:1] in (b"", bytes([bundle.TYPE])):
+                raise Malformed("a bundle holds nothing, or a bundle")
+            self.session.reliableReceived(packet)
+
     def _notice(self, notice: extended.Notice) -> None:
         self.session.emit(events.ChatLine(None, printable(notice.text, MAX_PACKET_BYTES)))
 
@@ -88,7 +94,7 @@ class ExtendedReplica(Replica):
             return
         self._newestTick = tick
         if snapshot.firstId == 0:
-            session.protocol.updated()
+            session.updated()
         if snapshot.flags & extended.OWN:
             state, offset = self.schema.ownState.read(snapshot.body, extended.OWN_HEAD.size)
             series, ownTick = extended.OWN_HEAD.unpack_from(snapshot.body)
@@ -130,6 +136,7 @@ class ExtendedReplica(Replica):
         extended.WorldChange: _worldChange,
         extended.TransferRefused: _transferRefused,
         extended.Notice: _notice,
+        extended.Bundle: _bundle,
         extended.Snapshot: _snapshot,
         extended.ThingsChanged: _things,
         extended.ThingsMoved: _things,

@@ -42,7 +42,7 @@ class OriginalReplica(Replica):
         ):
             return
         self._updateNumber = update.number
-        session.protocol.updated()
+        session.updated()
         for id, state in enumerate(update.states(self.schema.originalStateBytes)):
             player = self.world.players.get(id)
             if state is None or player is None or player.team is None:

@@ -90,6 +90,8 @@ class Pilot:
             session.protocol.tick()
             if self.prediction is not None and session.me.mobile and not session.loading:
                 self._move(self.prediction, int(ticks))
+            else:
+                session.factory.input.sample()  # A tap that can have no effect now must not have one later.
         except Exception:
             session.crashed()
 

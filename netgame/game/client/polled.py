@@ -92,6 +92,10 @@ class Client:
         return self.connection.loading
 
     @property
+    def stalled(self) -> bool:
+        return self.connection.stalled
+
+    @property
     def things(self) -> list[Thing]:
         return self.connection.things
 

@@ -14,6 +14,8 @@ from netgame.wire.original import Status
 if TYPE_CHECKING:
     from netgame.game.client.factory import GameClientFactory
 
+STALLED_SECONDS = 1.0
+
 
 class Avatar(NamedTuple):
     """A player to draw: `state` is predicted for the client's own, and interpolated for the others."""
@@ -65,6 +67,12 @@ class GameClientProtocol:
     def loading(self) -> bool:
         """True between worlds, when a loading screen belongs on the display."""
         return self._session.loading
+
+    @property
+    def stalled(self) -> bool:
+        """True while updates have stopped, as when a proxy holds the player for a shard that has crashed."""
+        quiet: float = self.factory.reactor.seconds() - self._session.updatedAt
+        return self.status is Status.IN_GAME and quiet > STALLED_SECONDS + 1 / self.world.tickRate
 
     @property
     def time(self) -> float:
@@ -122,7 +130,7 @@ class GameClientProtocol:
         """Ask for a team by its index, or with None to watch."""
         session, game = self._session, self.factory.game
         if team is not None and team not in range(max(1, len(game.teams))):
-            raise ValueError(f"no team {team!r}: {game.__name__}.teams is {game.teams}")
+            raise ValueError(f"no team {team!r}: give an index into {game.__name__}.teams, {game.teams}")
         # A spectator's number depends on the version, which is not settled before the client is in.
         if team is not None or self.status is Status.IN_GAME:
             session.sendInGame(

@@ -16,7 +16,7 @@ from netgame.game.client.pilot import Pilot
 from netgame.game.player import Player
 from netgame.game.world import World
 from netgame.transport.channel import PacketProtocol
-from netgame.wire.codec import Audience, codecFor
+from netgame.wire.codec import codecFor
 from netgame.wire.original import Status
 from netgame.wire.packet import Packet
 
@@ -37,6 +37,7 @@ class Session(PacketProtocol):
         self.pilot = Pilot(self)
         self.replica = (OriginalReplica if self.version == 1 else ExtendedReplica)(self)
         self.loading = False
+        self.updatedAt = 0.0
         #: Whether the client is not to try again.
         self.final = False
         self._handlers: dict[tuple[bool, int], tuple[type[Packet], Any, Callable[[Any, Any], None]]] = {
@@ -90,10 +91,15 @@ class Session(PacketProtocol):
             self.factory.hold(packet)
 
     def entered(self) -> None:
+        self.updatedAt = self.factory.reactor.seconds()
         self.pilot.start()
         for packet in self.factory.entered():
             self.channel.sendReliable(packet)
         self.emit(events.Entered())
+
+    def updated(self) -> None:
+        self.updatedAt = self.factory.reactor.seconds()
+        self.protocol.updated()
 
     def emit(self, event: object) -> None:
         for listener in self.factory.listeners:
@@ -108,4 +114,4 @@ class Session(PacketProtocol):
             kind, part, handler = known
             handler(part, codecFor(kind).decode(packet, 1))
         else:
-            self.emit(self.factory.schema.readMessage(packet, reliable, Audience.FULL))
+            self.emit(self.factory.schema.readMessage(packet, reliable))

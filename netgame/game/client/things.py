@@ -87,6 +87,8 @@ class ThingCopies:
         session.emit(events.ThingAdded(thing))
 
     def _change(self, copy: _Copy, tick: int, record: Thing) -> None:
+        if type(record) is not type(copy.thing):
+            raise Malformed("a thing has changed its kind")
         if copy.history.add(tick, record):
             for name in record.__struct_fields__:
                 setattr(copy.thing, name, getattr(record, name))

@@ -43,7 +43,8 @@ class Admission:
         """The UUID for a version-2 client."""
         secrets = examiner.examine(reply)
         if reply.schema != self.schema.fingerprint:
-            raise Refused(Refusal.UPDATE, "the server runs another game or version of it; update your client")
+            game = self.schema.game.__name__
+            raise Refused(Refusal.UPDATE, f"the server runs {game}, with other records; update your client")
         accounts = self.schema.game.accounts
         if accounts is None:
             if self.password is not None and not hmac.compare_digest(

@@ -26,9 +26,7 @@ class Body:
     def __init__(self, stage: Stage, player: Player) -> None:
         self._stage = stage
         self._player = player
-        self._settle = (
-            stage.schema.settleState if stage.schema.state.size is None else stage.schema.state.settle
-        )
+        self._settle = stage.schema.settleState
         self._clone = stage.schema.state.clone
         self.moves = MoveQueue(stage.schema.command, stage.world.tickRate)
         self.history: Timeline[Any] = Timeline(stage.world.tickRate + 2, maxGap=1)

@@ -9,6 +9,9 @@ from netgame.transport.channel import PacketProtocol
 from netgame.wire.backstage import Ledger
 from netgame.wire.original import Refusal, Status
 
+#: What a connection may send on its stream before it has said who it is.
+STRANGERS_RECORDS = 200
+
 
 class HostedProtocol:
     """What the protocols of a game server and of a proxy share. There is one for each client."""
@@ -83,6 +86,7 @@ class Door(PacketProtocol, ABC):
 
     def connectionMade(self) -> None:
         self.host = self.channel.peerHost
+        self.channel.recordsLeft = STRANGERS_RECORDS
         self.lobby.add(self)
         try:
             self.guest.protocol.connectionMade()

@@ -29,6 +29,7 @@ from netgame.wire.original import Refusal, Status
 S = TypeVar("S", bound=Seat)
 
 MAX_PLAYERS = 255
+AUTOSAVE_SECONDS = 10
 #: With no store, the data of this many departed players is kept until the server stops.
 MAX_REMEMBERED_PLAYERS = 10_000
 
@@ -89,7 +90,7 @@ class GameServerFactory:
                 other.door.refuse(Refusal.DISMISSED, "you logged in somewhere else")
         if len(self.stage.seats) >= self.maxPlayers and not self.lobby.makeRoom(seat.door):
             raise Refused(Refusal.FULL, "the server is full")
-        data, location = self._remembered.pop(identity.uuid, (b"{}", None))
+        data, location = self._remembered.get(identity.uuid, (b"{}", None))
         seat.take(self.freeId(seat.door.ledger.playerId), identity, msgspec.json.decode(data), location)
         self.lobby.log.info("{player!r} joined from {host}", player=seat.player, host=seat.door.host)
         seat.begin()
@@ -104,13 +105,13 @@ class GameServerFactory:
     def departed(self, seat: Seat, reason: str) -> None:
         player = seat.player
         self.lobby.log.info("{player!r} left: {reason}", player=player, reason=reason)
-        if not player.isGuest:
-            self._remembered[player.uuid] = pack(seat.saved(), "player.data"), player.location
-            if len(self._remembered) > MAX_REMEMBERED_PLAYERS:
-                del self._remembered[next(iter(self._remembered))]
+        self.save([seat], world=False)
 
     def ticked(self) -> None:
         """Called at the end of each tick."""
+        if self.world.tick % (AUTOSAVE_SECONDS * self.world.tickRate) == 0:
+            for seat in self.stage.audience.values():
+                seat.guard(self.save, [seat], False)
 
     def holds(self, x: float, y: float, z: float) -> bool:
         return True
@@ -125,12 +126,17 @@ class GameServerFactory:
         self.world.send(message)
 
     def save(self, seats: list[Seat], world: bool) -> Deferred[Any]:
-        """With no store nothing can be half saved. But what a store would refuse is refused here too."""
-        for seat in seats:
-            pack(seat.saved(), "player.data")
+        """Players are kept in memory. What a store would refuse is refused here too."""
+        saves = {seat.player: pack(seat.saved(), "player.data") for seat in seats}
         if world:
             self.world.game.saving(self.world)
             pack(self.world.data, "world.data")
+        for player, data in saves.items():
+            if not player.isGuest:
+                self._remembered.pop(player.uuid, None)
+                self._remembered[player.uuid] = data, player.location
+        while len(self._remembered) > MAX_REMEMBERED_PLAYERS:
+            del self._remembered[next(iter(self._remembered))]
         return succeed(True)
 
     def _seat(self, kind: type[S]) -> S:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from netgame.game.checks import MAX_STATE_BYTES
 from netgame.game.player import Player
-from netgame.game.schema import MAX_STATE_BYTES
 from netgame.game.server.crowd import Neighbourhood, neighbourhoods
 from netgame.wire import extended
 from netgame.wire.packet import MAX_PACKET_BYTES, MAX_SAFE_DATAGRAM_BYTES
@@ -44,8 +44,8 @@ class Frame:
         self._chosen: dict[Neighbourhood, list[bytes]] = {}
 
     def _seenBy(self, viewer: Player) -> list[int]:
-        sees, seats = self._stage.game.sees, self._stage.seats
-        return [id for id in self.bodies if id == viewer.id or sees(viewer, seats[id].player)]
+        players = [self._stage.seats[id].player for id in self.bodies]
+        return [player.id for player in self._stage.seen(viewer, players)]
 
     # Version 2
 

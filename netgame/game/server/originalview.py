@@ -93,7 +93,7 @@ class OriginalView(View):
 
     def chat(self, speaker: Player | None, text: str) -> None:
         index = self._slots.indexOf[(speaker or self.player).id]
-        if speaker and (index == NOBODY or not speaker._seat.seated):
+        if speaker and index == NOBODY:
             index, text = self.ledger.playerId, f"{speaker.name}: {text}"
         self.send(original.BroadcastTextMessage(index, text))
 
@@ -166,7 +166,7 @@ class OriginalView(View):
         if player.team is None:
             return SPECTATOR, b""
         body, codec = player._seat.body, self.stage.schema.publicState
-        seen = player is self.player or self.stage.game.sees(self.player, player)
+        seen = player is self.player or self.player.guard(self.stage.seen, self.player, [player])
         return player.team, bytes([body.moves.tick % 256]) + codec.encode(
             body.settled if seen else codec.zero()
         )

@@ -12,6 +12,7 @@ from netgame.game.server.lobby import SWEEP_SECONDS, Lobby
 from netgame.game.server.pulse import Pulse
 from netgame.netcode.allowance import Allowance
 from netgame.text import printable
+from netgame.transport.dual import CARRIED
 from netgame.wire import backstage, extended, original
 from netgame.wire.original import Refusal, Status
 from netgame.wire.packet import MAX_MESSAGE_BYTES, Reliable
@@ -24,12 +25,15 @@ SILENCE_SECONDS = 90.0
 EXTRA_DATAGRAMS = 150
 #: Reliable packets: each counts 1, and 1 more for every KiB.
 RELIABLE_PER_SECOND, RELIABLE_BURST = 200, 1000
+#: Frames of any kind on the stream: the two limits above together, with each in a WebSocket message.
+RECORDS_PER_SWEEP, RECORDS_BURST = 500, 4000
 #: The Go client counts up to the clock from zero. This is 256 cycles of the one-byte tick number.
 CLOCK_PERIOD_SECONDS = 256 * 12.8
 #: A shard's packets take time to get here, and its idea of the round trip may be a ping old.
 ORDER_MARGIN_SECONDS = 0.1
 
 _IN_GAME = Status.IN_GAME  # Looking up a member of an enum is slow, and this is for every datagram.
+_NOT_FOR_CLIENTS = {*backstage.TYPES, CARRIED}
 _OWN_DATAGRAMS = {original.Handshake.TYPE, original.TimeRequest.TYPE, original.Pong.TYPE}
 
 
@@ -53,7 +57,7 @@ class Reception(Door):
         if not self._reliable.take(self.heardAt, 1 + len(packet) // 1024):
             self.channel.traffic.dropped["flood"] += 1
             self.refuse(Refusal.DISMISSED, "too many messages")
-        elif self.status >= Status.PUBLIC_CLIENT and packet[0] not in backstage.TYPES:
+        elif self.status >= Status.PUBLIC_CLIENT and packet[0] not in _NOT_FOR_CLIENTS:
             entering = (
                 packet[0] == original.EnteredGameNotification.TYPE and self.status is Status.PUBLIC_CLIENT
             )
@@ -118,6 +122,8 @@ class Reception(Door):
         self._silence = self._silence + SWEEP_SECONDS if self._datagramsLeft == self._leftAtSweep else 0.0
         refilled = min(4 * self._datagramsPerSweep, self._datagramsLeft + self._datagramsPerSweep)
         self._datagramsLeft = self._leftAtSweep = refilled
+        if self.status >= Status.PUBLIC_CLIENT:
+            self.channel.recordsLeft = min(RECORDS_BURST, self.channel.recordsLeft + RECORDS_PER_SWEEP)
         if self.status is not Status.IN_GAME:
             if self.age > (JOIN_SECONDS if self.ledger.version else REQUEST_SECONDS):
                 self.channel.close("the join took too long")
@@ -153,14 +159,14 @@ class Reception(Door):
     async def _identify(self, reply: extended.Identify) -> None:
         guesses, seconds = self.lobby.guesses(self.host), self.lobby.reactor.seconds
         try:
-            if not guesses.has(seconds()):
+            # Taken first and given back, so that guesses in parallel count while a slow checker works.
+            if self._admission.wantsPassword and not guesses.take(seconds()):
                 raise Refused(Refusal.UNAVAILABLE, "too many wrong passwords; wait a little")
             uuid = await self._admission.member(self._examiner, reply)
+            guesses.giveBack()
             if self.status:
                 self._accept(uuid)
         except Refused as refusal:
-            if refusal.reason is Refusal.PASSWORD:
-                guesses.take(seconds())
             self.refuse(refusal.reason, refusal.text)
         except Malformed as error:
             self.refuse(Refusal.DISMISSED, str(error))
@@ -184,7 +190,7 @@ class Reception(Door):
             self.channel.sendReliable(original.UdpConnectionEstablished().pack())
 
     def _named(self, info: original.LocalPlayerInfo) -> None:
-        self.status = Status.PUBLIC_CLIENT
+        self.status, self.channel.recordsLeft = Status.PUBLIC_CLIENT, RECORDS_BURST
         if self.ledger.version == 2:
             self.channel.maxPacketBytes = MAX_MESSAGE_BYTES
         self._keepOrder()

@@ -12,21 +12,25 @@ from netgame.game.identity import Identity
 from netgame.game.player import Player
 from netgame.game.server.body import Body
 from netgame.game.server.door import Guest
+from netgame.game.server.lobby import SWEEP_SECONDS
 from netgame.game.server.originalview import OriginalView
 from netgame.game.server.protocol import GameServerProtocol
 from netgame.game.server.view import ExtendedView, View
 from netgame.location import Location
 from netgame.netcode.allowance import Allowance
+from netgame.payload import PayloadError
 from netgame.text import printable
 from netgame.wire import extended, original
-from netgame.wire.codec import Audience
 from netgame.wire.original import MAX_CHAT_BYTES, Refusal
 from netgame.wire.record import Malformed
+from netgame.wire.values import Budget
 
 if TYPE_CHECKING:
     from netgame.game.server.factory import GameServerFactory
 
 MAX_WAITING_HOOKS = 64
+#: List items in a client's messages.
+ITEMS_PER_SECOND, ITEMS_BURST = 4_000, 10_000
 #: The key of a player's saved data that holds their team and state.
 SAVED_KEY = "netgame"
 
@@ -42,7 +46,8 @@ class Seat(Guest):
         self.factory = factory
         self.protocol = protocol
         self.stage = factory.stage
-        self.seated = self.entered = False
+        self.seated = self.entered = self._dismissed = False
+        self._items = Budget(ITEMS_BURST)
         self._chats = Allowance(1, 5)
         self._teamRequests = Allowance(1, 5)
         self._levelRequests = Allowance(0.1, 2)
@@ -74,6 +79,8 @@ class Seat(Guest):
         """The player's data, to be stored now. An error in the game's hook fails the whole save."""
         if self.entered and self.player.present:
             self.stage.game.saving(self.player)
+        if SAVED_KEY in self.player._data:
+            raise PayloadError(f"player.data[{SAVED_KEY!r}] is where the state is saved; choose another key")
         return {**self.player._data, SAVED_KEY: self.body.save()}
 
     def leave(self, reason: str) -> None:
@@ -89,10 +96,14 @@ class Seat(Guest):
 
     def hear(self, speaker: Player | None, text: str) -> None:
         if self.entered and (text := printable(text, MAX_CHAT_BYTES)):
+            if speaker and not speaker._seat.seated:  # Their id may be another's by now.
+                text, speaker = f"{speaker.name}: {text}", None
             self.view.chat(speaker, text)
 
     def dismissSoon(self, reason: str) -> None:
-        self.factory.reactor.callLater(0, self.door.refuse, Refusal.DISMISSED, reason)
+        if not self._dismissed:
+            self._dismissed = True
+            self.factory.reactor.callLater(0, self.door.refuse, Refusal.DISMISSED, reason)
 
     def guard(self, hook: Callable[..., Any], *arguments: Any) -> Any:
         """A hook that raises Malformed treats the packet in hand as any other bad one."""
@@ -117,6 +128,8 @@ class Seat(Guest):
 
     def reliableReceived(self, packet: bytes) -> None:
         kind, now = packet[0], self.factory.reactor.seconds()
+        if self._dismissed:
+            return
         if kind == extended.LevelRequest.TYPE and self.door.ledger.version == 2:
             level = self.stage.levelFile
             if extended.LevelRequest.unpack(packet).digest == level.digest and self._levelRequests.take(now):
@@ -141,7 +154,7 @@ class Seat(Guest):
             self._message(packet, reliable=True)
 
     def lossyReceived(self, packet: bytes) -> None:
-        if not (self.entered and self.player.present):
+        if self._dismissed or not (self.entered and self.player.present):
             return
         if packet[0] != self.view.MOVES:
             self._message(packet, reliable=False)
@@ -158,6 +171,9 @@ class Seat(Guest):
             self.guard(self.protocol.teamRequested, self._wantedTeam.pop())
 
     def sweep(self) -> None:
+        self._items.left = min(ITEMS_BURST, self._items.left + ITEMS_PER_SECOND * SWEEP_SECONDS)
+        if self.seated:
+            self.view.sweep()
         if self.entered:
             self._answerTeamRequest()
 
@@ -189,7 +205,7 @@ class Seat(Guest):
         self.guard(self.protocol.playerJoined)
 
     def _message(self, packet: bytes, reliable: bool) -> None:
-        message = self.stage.schema.readMessage(packet, reliable, Audience.INPUT)
+        message = self.stage.schema.readMessage(packet, reliable, self._items)
         self.guard(self.protocol.messageReceived, self.view.readMessage(message))
 
     def _hookFinished(self, result: object) -> None:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from twisted.internet.interfaces import IDelayedCall
 
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
-from netgame.game.records import Message
+from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
 from netgame.game.server.frame import Frame
 from netgame.game.server.outgoing import Outgoing
@@ -21,6 +22,8 @@ from netgame.wire.original import Ping
 if TYPE_CHECKING:
     from netgame.game.server.factory import GameServerFactory
     from netgame.game.server.seat import Seat
+
+T = TypeVar("T", Player, Thing)
 
 #: After a stall, the game's ticks catch up on this much, and skip the rest.
 MAX_CATCH_UP_SECONDS = 0.25
@@ -33,9 +36,9 @@ class Stage:
         self.now = factory.lobby.now
         self.log = factory.lobby.log
         self.levelFile = levelFile
+        self.things = ThingTracker(self)
         self.world = World(self.schema, name, levelFile.level, self)
         self.game: Game[Any, Any] = self.world.game
-        self.things = ThingTracker(self)
         #: By player id: everyone with a slot; and of those, everyone who is in the game.
         self.seats: dict[int, Seat] = {}
         self.audience: dict[int, Seat] = {}
@@ -61,6 +64,7 @@ class Stage:
     def stop(self) -> None:
         if self._timer is not None and self._timer.active():
             self._timer.cancel()
+        self._timer = None
 
     def seat(self, seat: Seat) -> None:
         for other in list(self.seats.values()):
@@ -83,6 +87,23 @@ class Stage:
         for player in players:
             if player._seat.entered:
                 player._seat.view.deliver(outgoing)
+
+    @contextmanager
+    def observing(self) -> Iterator[None]:
+        """For hooks that only look, and so may read the data of a player who is frozen."""
+        before, self.world._observing = self.world._observing, True
+        try:
+            yield
+        finally:
+            self.world._observing = before
+
+    def seen(self, viewer: Player, subjects: Iterable[T]) -> list[T]:
+        """Those that the viewer sees, which always includes themselves and what they own."""
+        if not self.hidesThings:
+            return list(subjects)
+        sees = self.game.sees
+        with self.observing():
+            return [each for each in subjects if _isOwn(viewer, each) or sees(viewer, each)]
 
     def latencies(self) -> list[bytes]:
         """By player id, their entry in a Ping. Everyone is pinged at much the same time, so it is shared."""
@@ -112,7 +133,8 @@ class Stage:
                 self.tickSeconds += seconds
                 self.load += (seconds * world.tickRate - self.load) / world.tickRate
         finally:
-            self._schedule()
+            if self._timer is not None:
+                self._schedule()
 
     def _simulate(self) -> None:
         world = self.world
@@ -146,3 +168,7 @@ class Stage:
             except Exception:
                 seat.failed()
         self.factory.ticked()
+
+
+def _isOwn(viewer: Player, subject: Player | Thing) -> bool:
+    return subject is viewer or (isinstance(subject, Thing) and subject.owner is viewer)

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from netgame.game.server.stage import Stage
 
 MAX_THINGS = 20_000
-#: What a newcomer is sent of the things in one tick, so that a large world does not fill their buffer.
-MAX_NEW_BYTES_PER_TICK = 32 * 1024
+#: Of new things, and again of resting ones, so that a large world does not fill a client's buffer.
+MAX_RELIABLE_BYTES_PER_TICK = 32 * 1024
 
 
 class Changes(NamedTuple):
@@ -90,16 +90,16 @@ class ThingTracker:
             del self._stage.world.things[thing.id]
             self._all = None
 
-    def at(self, tick: float) -> dict[int, Thing]:
-        past = {}
-        for id, tracked in self._tracked.items():
-            past[id] = tracked.history.at(tick)
-            identify(past[id], id, tracked.thing.owner)
+    def at(self, tick: float, things: list[Thing]) -> dict[int, Thing]:
+        past = {thing.id: self._tracked[thing.id].history.at(tick) for thing in things}
+        for thing in things:
+            identify(past[thing.id], thing.id, thing.owner)
         return past
 
     def capture(self, tick: int) -> None:
         """Find what has changed. Call it once a tick, before `changesFor`."""
         self._moving, self._resting, self._shared = [], [], {}
+        restingBytes = 0
         for tracked in self._tracked.values():
             if tracked.thing != tracked.last:
                 try:
@@ -109,11 +109,12 @@ class ThingTracker:
                     self._stage.log.failure("Clients keep the last good value of a thing")
             if not tracked.changedAt:
                 continue
-            if tick - tracked.changedAt < extended.REST_TICKS:
+            if tick - tracked.changedAt < extended.REST_TICKS or restingBytes > MAX_RELIABLE_BYTES_PER_TICK:
                 self._moving.append(tracked)
             else:
                 tracked.changedAt = 0
                 self._resting.append(tracked)
+                restingBytes += len(tracked.ownersEntry)
         if self._all is None:
             self._all = frozenset(self._tracked)
             self._owners = {each.thing.owner for each in self._tracked.values() if each.thing.owner}
@@ -122,9 +123,9 @@ class ThingTracker:
         """Viewers who know and see the same things share one answer."""
         assert self._all is not None
         if self._stage.hidesThings:
-            sees = self._stage.game.sees
-            things = self._stage.world.things.items()
-            visible = frozenset(id for id, thing in things if thing.owner is viewer or sees(viewer, thing))
+            visible = frozenset(
+                each.id for each in self._stage.seen(viewer, self._stage.world.things.values())
+            )
             return self._changes(viewer, known, visible)
         if viewer in self._owners:
             return self._changes(viewer, known, self._all)
@@ -146,14 +147,14 @@ class ThingTracker:
             kept = known & visible
             reliable = [extended.THING_HEAD.pack(id, extended.REMOVED) for id in known - visible]
             new = sorted(visible - known)
-            sent = next(_batches(entries(self._tracked[id] for id in new), MAX_NEW_BYTES_PER_TICK), [])
+            sent = next(_batches(entries(self._tracked[id] for id in new), MAX_RELIABLE_BYTES_PER_TICK), [])
             reliable += sent
             visible = visible if len(sent) == len(new) else kept.union(new[: len(sent)])
         reliable += entries(each for each in self._resting if each.thing.id in kept)
         moving = self._moving if visible is self._all else [e for e in self._moving if e.thing.id in visible]
         room = MAX_SAFE_DATAGRAM_BYTES - extended.THINGS_HEAD.size
         return Changes(
-            [b"".join(batch) for batch in _batches(reliable, MAX_NEW_BYTES_PER_TICK)],
+            [b"".join(batch) for batch in _batches(reliable, MAX_RELIABLE_BYTES_PER_TICK)],
             [b"".join(batch) for batch in _batches(entries(moving), room)],
             visible,
         )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from netgame.game.player import Player
@@ -17,6 +19,10 @@ from netgame.wire.record import Malformed
 if TYPE_CHECKING:
     from netgame.game.server.seat import Seat
 
+#: On a busy server, a client hears of arrivals and departures this often, not one by one.
+NEWS_SECONDS = 0.2
+
+_AS_USUAL = nullcontext()
 _packHead, _packOwn = extended.SNAPSHOT_HEAD.pack, extended.OWN_HEAD.pack
 _SNAPSHOT, _OWN_MOBILE = extended.Snapshot.TYPE, extended.OWN | extended.MOBILE
 _readMovesHead, _MOVES_AT = extended.MOVES_HEAD.unpack_from, extended.MOVES_HEAD.size
@@ -40,8 +46,10 @@ class View(ABC):
         self.channel.sendReliable(packet.pack())
 
     def introduce(self, player: Player) -> None:
-        if player._seat.entered and self.player._seat.entered:
-            self.player._seat.guard(self.stage.game.introduce, self.player, player)
+        viewer = self.player
+        if player._seat.entered and viewer._seat.entered:
+            with _AS_USUAL if viewer.present and player.present else self.stage.observing():
+                viewer._seat.guard(self.stage.game.introduce, viewer, player)
 
     def carry(self) -> dict[str, Any]:
         """What the next shard's view needs, to tell whether the client is still in this life."""
@@ -82,6 +90,9 @@ class View(ABC):
     @abstractmethod
     def readTeam(self, team: int) -> int | None: ...
 
+    def sweep(self) -> None:  # noqa: B027
+        """Called twice a second, also while the client gets no updates."""
+
     def updateThings(self) -> None:  # noqa: B027
         """Only version 2 has things."""
 
@@ -94,10 +105,20 @@ class ExtendedView(View):
 
     MOVES = extended.Moves.TYPE
 
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        self._encodeOwn = self.stage.schema.ownState.encode
+        self._things: frozenset[int] = frozenset()
+        #: Roster packets that wait for company, until the next tick or any other reliable packet.
+        self._news: list[bytes] = []
+        self._newsDue = 0.0
+
+    def send(self, packet: Reliable) -> None:
+        self._sendNews()
+        super().send(packet)
+
     def begin(self, carried: dict[str, Any] | None) -> None:
         stage, ledger = self.stage, self.ledger
-        self._encodeOwn = stage.schema.ownState.encode
-        self._things: frozenset[int] = frozenset()
         ledger.visit = (ledger.visit + 1) % 256
         level = stage.levelFile
         self.send(
@@ -112,15 +133,15 @@ class ExtendedView(View):
             self.send(original.EnterGamePermission())
 
     def playerJoined(self, player: Player) -> None:
-        self.send(original.PlayerJoinedServer(player.id, player.name))
+        self._news.append(_joined(player.id, player.name))
         if player.team is not None:
             self.playerChanged(player)
 
     def playerLeft(self, player: Player) -> None:
-        self.send(original.PlayerLeftServer(player.id))
+        self._news.append(_left(player.id))
 
     def playerChanged(self, player: Player) -> None:
-        self.send(original.PlayerJoinedTeam(player.id, _team(player)))
+        self._news.append(_joinedTeam(player.id, _team(player)))
         if player is self.player and player.team is not None:
             self.ledger.series = (self.ledger.series + 1) % 256
             state = self.stage.schema.state.encode(self.body.settled)
@@ -129,6 +150,8 @@ class ExtendedView(View):
 
     def update(self, frame: Frame) -> None:
         player, body, ledger = self.player, self.body, self.ledger
+        if self._news and self.stage.world.time >= self._newsDue:
+            self._sendNews()
         flags, own = 0, b""
         if player.state is not None:
             flags = _OWN_MOBILE if player.mobile else extended.OWN
@@ -153,6 +176,7 @@ class ExtendedView(View):
 
     def deliver(self, outgoing: Outgoing) -> None:
         if outgoing.reliable:
+            self._sendNews()
             self.channel.sendReliable(outgoing.packet)
         else:
             self.channel.sendLossy(outgoing.packet)
@@ -172,6 +196,22 @@ class ExtendedView(View):
 
     def readTeam(self, team: int) -> int | None:
         return None if team == extended.NO_TEAM else team
+
+    def sweep(self) -> None:
+        if not self.ledger.entered:
+            self._sendNews()
+
+    def _sendNews(self) -> None:
+        if self._news:
+            news, self._news, self._newsDue = self._news, [], self.stage.world.time + NEWS_SECONDS
+            self.channel.sendReliable(news[0] if len(news) == 1 else _bundle(tuple(news)))
+
+
+# Every view says the same, so each of these is packed once.
+_joined = lru_cache(4)(lambda id, name: original.PlayerJoinedServer(id, name).pack())
+_left = lru_cache(4)(lambda id: original.PlayerLeftServer(id).pack())
+_joinedTeam = lru_cache(4)(lambda id, team: original.PlayerJoinedTeam(id, team).pack())
+_bundle = lru_cache(16)(lambda packets: extended.Bundle(packets).pack())
 
 
 def _team(player: Player) -> int:

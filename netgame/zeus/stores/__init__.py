@@ -45,4 +45,4 @@ def _requirePsycopg() -> None:
     try:
         import psycopg  # noqa: F401
     except ImportError:
-        raise SetupError("zeus.store: PostgreSQL needs psycopg; pip install 'netgame[postgres]'") from None
+        raise SetupError("zeus.store: PostgreSQL needs psycopg; pip install 'psycopg[binary]'") from None

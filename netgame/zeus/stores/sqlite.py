@@ -11,6 +11,7 @@ from netgame.zeus.stores.sql import SqlStore, checkFormat, migrate, oneLine
 
 APPLICATION_ID = int.from_bytes(b"zeus")
 BUSY_SECONDS = 2.0
+CHECKPOINT_PAGES = 4000
 
 
 class SqliteStore(SqlStore):
@@ -68,7 +69,9 @@ def _lock(lock: sqlite3.Connection, path: Path) -> None:
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
             raise
-        raise SetupError(f"{path}: another Zeus is using it; stop that one, or name another store") from None
+        raise SetupError(
+            f"{path}: another Zeus or server is using it; stop that one, or name another store"
+        ) from None
 
 
 def _prepare(database: sqlite3.Connection, path: Path) -> None:
@@ -88,6 +91,8 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
         raise sqlite3.DatabaseError(f"damaged ({check})")
     database.execute("PRAGMA journal_mode = WAL")
     database.execute("PRAGMA synchronous = FULL")
+    # The same players are saved again and again, and a checkpoint copies each of their pages only once.
+    database.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
     with database:
         database.execute("BEGIN IMMEDIATE")
         database.execute(f"PRAGMA user_version = {migrate(database, version, 'BLOB')}")

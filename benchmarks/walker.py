@@ -1,0 +1,110 @@
+"""An eX0 player on bare sockets, which predicts nothing and so costs little."""
+
+import math
+import os
+import random
+import socket
+import struct
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from netgame.ex0.weapons import Action, Arsenal
+from netgame.game import identity
+from netgame.game.schema import schemaOf
+from netgame.transport.channel import frame
+from netgame.wire import extended, original
+from netgame.wire.packet import Packet
+
+
+class Walker:
+    """With no `game` it does not join, and only sends a baseline the same datagrams."""
+
+    def __init__(self, port: int, version: int, game: Any, number: int) -> None:
+        self.version = version
+        self.dice = random.Random(number)
+        self.facing = self.dice.uniform(0, math.tau)
+        self.udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.udp.connect(("127.0.0.1", port))
+        self.tcp = socket.create_connection(("127.0.0.1", port)) if game else None
+        self.arsenal = Arsenal()
+        self.series, self.id, self.updates, self.updatedAt = 0, number, 0, 0.0
+        self._buffer = b""
+        #: With a route, it walks round those points; without, at random.
+        self.route: list[tuple[float, float]] = []
+        self.at = (0.0, 0.0)
+        if self.tcp:
+            self.tcp.settimeout(10)
+            self._join(game, number)
+
+    def move(self, tick: int) -> None:
+        if self.route:
+            x, y = self.route[0]
+            self.facing = math.atan2(x - self.at[0], y - self.at[1])
+            if math.dist(self.at, (x, y)) < 30:
+                self.route.append(self.route.pop(0))
+        elif self.dice.random() < 0.05:
+            self.facing = self.dice.uniform(0, math.tau)
+        self.facing += 0.001
+        move = struct.pack(">bBf", 0, 0, self.facing)
+        if self.version == 2:
+            self.udp.send(extended.Moves((tick - 1) % 65536, self.series, 25, move * 2).pack())
+            if tick % 20 == self.id % 20:
+                self.udp.send(original.TimeRequest(0).pack())
+        else:
+            self.udp.send(bytes([1, tick % 256, self.series, 1]) + move * 2)
+
+    def shoot(self, now: float) -> bool:
+        if self.arsenal.apply(Action.FIRE, now):
+            self.udp.send(struct.pack(">BBdf", 3, Action.FIRE, now, self.facing))
+        elif self.arsenal.apply(Action.RELOAD, now):
+            self.udp.send(struct.pack(">BBd", 3, Action.RELOAD, now))
+        else:
+            return False
+        return True
+
+    def locate(self, update: bytes) -> None:
+        """Behind a proxy, a version-1 client has the first slot."""
+        if self.version == 2 and update[4] & extended.OWN:
+            self.at = struct.unpack_from(">ff", update, extended.SNAPSHOT_HEAD.size + extended.OWN_HEAD.size)
+        elif self.version == 1 and update[2]:
+            self.at = struct.unpack_from(">ff", update, 4)
+
+    def read(self) -> list[bytes]:
+        assert self.tcp
+        data = self.tcp.recv(1 << 16)
+        if not data:
+            raise ConnectionError("the server dropped a player")
+        self._buffer, packets, at = self._buffer + data, [], 0
+        while len(self._buffer) >= (end := at + 3 + int.from_bytes(self._buffer[at : at + 2])):
+            packets.append(packet := self._buffer[at + 2 : end])
+            if packet[0] == extended.Spawn.TYPE or (self.version == 1 and packet[:2] == bytes([28, self.id])):
+                self.series, self.arsenal = (self.series + 1) % 256, Arsenal()
+            at = end
+        self._buffer = self._buffer[at:]
+        return packets
+
+    def _join(self, game: Any, number: int) -> None:
+        signature = os.urandom(8)
+        self._send(original.JoinServerRequest(self.version, original.PASSPHRASE, signature))
+        if self.version == 2:
+            challenge = extended.Challenge.unpack(self._await(extended.Challenge))
+            key = Ed25519PrivateKey.generate()
+            self._send(identity.answer(challenge, schemaOf(game).fingerprint, key, identity.Secrets()))
+        self.id = self._await(original.JoinServerAccept)[1]
+        self.udp.send(original.Handshake(signature).pack())
+        self._await(original.UdpConnectionEstablished)
+        self._send(original.LocalPlayerInfo(f"bot{number}", 20, 20))
+        self._await(original.EnterGamePermission)
+        self._send(original.EnteredGameNotification())
+        self._send(original.JoinTeamRequest(number % 2))
+
+    def _send(self, packet: Packet) -> None:
+        assert self.tcp
+        self.tcp.sendall(frame(packet.pack()))
+
+    def _await(self, kind: type[Packet]) -> bytes:
+        while True:
+            for packet in self.read():
+                if packet[0] == kind.TYPE:
+                    return packet

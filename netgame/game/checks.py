@@ -1,0 +1,99 @@
+"""The mistakes in a Game that would otherwise show late, or never."""
+
+import dataclasses
+import inspect
+import re
+from typing import Any, get_args, get_origin
+
+from netgame.game import events
+from netgame.game.records import Message, Thing
+from netgame.game.rules import Game
+from netgame.wire import extended
+from netgame.wire.codec import Audience, codecFor
+from netgame.wire.record import Record, RecordError
+
+MAX_TICK_RATE = 120
+MAX_COMMAND_BYTES = 32
+MAX_STATE_BYTES = 512
+
+#: Their results are needed at once, or they run too often to be left waiting.
+_NEVER_ASYNC = ("step", "spawn", "start", "tick", "sees", "saving", "locate", "place")
+_CLASS_METHODS = ("readLevel", "canStand", "outline")
+
+
+def recordsOf(game: Any) -> tuple[type[Record], type[Record]]:
+    """The command and the state."""
+    if not isinstance(game, type):
+        raise RecordError(f"give the class {type(game).__name__}, not an instance of it")
+    for ancestor in game.__mro__:
+        for base in vars(ancestor).get("__orig_bases__", ()):
+            records = get_args(base)
+            if get_origin(base) is Game and all(
+                isinstance(r, type) and issubclass(r, Record) for r in records
+            ):
+                return records
+    raise RecordError(f"{game.__name__} must subclass Game[YourCommand, YourState], with two Record classes")
+
+
+def checkGame(game: type[Game[Any, Any]]) -> None:
+    """Raises RecordError."""
+    if not (isinstance(game.tickRate, int) and 1 <= game.tickRate <= MAX_TICK_RATE):
+        raise RecordError(f"{game.__name__}.tickRate must be a whole number from 1 to {MAX_TICK_RATE}")
+    _checkRecords(game)
+    _checkMethods(game)
+
+
+def _checkRecords(game: type[Game[Any, Any]]) -> None:
+    name, (command, state) = game.__name__, recordsOf(game)
+    for listed, base, most in (("things", Thing, extended.REMOVED), ("messages", Message, 256)):
+        kinds = getattr(game, listed)
+        if len(kinds) > most or not all(isinstance(kind, type) and issubclass(kind, base) for kind in kinds):
+            raise RecordError(f"{name}.{listed} must list at most {most} subclasses of {base.__name__}")
+    for kind in (command, state, *game.things, *game.messages):
+        if any(isinstance(default, dataclasses.Field) for default in kind.__struct_defaults__):
+            raise RecordError(f"{kind.__name__}: give a default directly; `= []` makes a new list each time")
+    if not 0 < (codecFor(command).size or 0) <= MAX_COMMAND_BYTES:
+        raise RecordError(
+            f"{command.__name__}: a command is 1 to {MAX_COMMAND_BYTES} bytes of numbers, bools and enums; "
+            "send anything else as a Message"
+        )
+    if (codecFor(state).size or 0) > MAX_STATE_BYTES:
+        raise RecordError(f"{name}: a state is at most {MAX_STATE_BYTES} bytes")
+    for thing in game.things:
+        if clash := {"id", "owner"}.intersection(thing.__struct_fields__):
+            raise RecordError(
+                f"{thing.__name__}.{clash.pop()}: every Thing has that already; rename the field"
+            )
+    for message in game.messages:
+        if message.__name__ in events.__all__:
+            raise RecordError(f"{message.__name__}: a client's event has that name; rename the message")
+        if codecFor(message, Audience.PUBLIC).hidesFields:
+            raise RecordError(
+                f"{message.__name__}: a message is sent whole, so it cannot hold Private or Unsent"
+            )
+
+
+def _checkMethods(game: type[Game[Any, Any]]) -> None:
+    name = game.__name__
+    if game.step is Game.step:
+        raise RecordError(f"{name} needs a method step(self, state, command, world)")
+    handlers = ["on" + message.__name__ for message in game.messages]
+    spellings = {known.lower(): known for known in (*vars(Game), *handlers) if not known.startswith("_")}
+    for member in dir(game):
+        meant = spellings.get(member.replace("_", "").lower(), member)
+        if meant != member and "_" in member[1:] and not member.startswith("_"):
+            raise RecordError(f"{name}.{member} would be ignored; name it {meant}")
+        if re.match("on[A-Z]", member) and member not in handlers and _takesAMessage(getattr(game, member)):
+            raise RecordError(f"{name}.{member} would never be called: {name}.messages has no {member[2:]}")
+    for hook in _NEVER_ASYNC:
+        if inspect.iscoroutinefunction(getattr(game, hook)):
+            raise RecordError(f"{name}.{hook} cannot be async")
+    for hook in _CLASS_METHODS:
+        if inspect.isfunction(inspect.getattr_static(game, hook)):
+            raise RecordError(f"{name}.{hook} needs @classmethod")
+
+
+def _takesAMessage(method: Any) -> bool:
+    """A helper such as `onGround(self, x, y)` is the game's own business."""
+    names = list(inspect.signature(method).parameters) if inspect.isfunction(method) else []
+    return len(names) == 3 and names[1] == "player"

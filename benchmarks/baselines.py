@@ -10,9 +10,12 @@ from twisted.protocols.basic import LineOnlyReceiver
 
 reactor: Any = globalReactor
 
+#: To a Pong and to a Time Request.
+ANSWERS = {11: b"\x0c" + bytes(12), 105: b"\x6a" + bytes(9)}
+
 
 class Relay(DatagramProtocol):
-    """Sends everyone an update of the real size 20 times a second, and `share` of the shots to the others."""
+    """Sends updates, pings and answers of the real sizes and rates, and passes on `share` of the shots."""
 
     transport: Any
 
@@ -21,12 +24,13 @@ class Relay(DatagramProtocol):
         self._share = share
         self._owed = 0.0
         self._latest: dict[Any, bytes] = {}
-        LoopingCall(self._tick).start(0.05)
+        LoopingCall(self._send, self._update).start(0.05)
+        LoopingCall(lambda: self._send(b"\x0a" + bytes(4 + 2 * len(self._latest)))).start(2.5)
 
     def datagramReceived(self, datagram: bytes, addr: Any) -> None:
         self._latest[addr] = datagram
-        if datagram[0] == 105:
-            self.transport.write(datagram, addr)
+        if datagram[0] in ANSWERS:
+            self.transport.write(ANSWERS[datagram[0]], addr)
         elif datagram[0] == 3:
             self._owed += self._share
             if self._owed >= 1:
@@ -36,9 +40,9 @@ class Relay(DatagramProtocol):
                     if other != addr:
                         self.transport.write(action, other)
 
-    def _tick(self) -> None:
+    def _send(self, datagram: bytes) -> None:
         for address in self._latest:
-            self.transport.write(self._update, address)
+            self.transport.write(datagram, address)
 
 
 class Forwarder(DatagramProtocol):

@@ -38,6 +38,8 @@ class Walker:
             self._join(game, number)
 
     def move(self, tick: int) -> None:
+        if self.tcp and not self.series:
+            return  # A move before the first spawn ends the Go server.
         if self.route:
             x, y = self.route[0]
             self.facing = math.atan2(x - self.at[0], y - self.at[1])

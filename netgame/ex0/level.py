@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from typing import NamedTuple
 
 #: A player's radius.
 RADIUS = math.sqrt(60)
@@ -13,21 +12,15 @@ MAX_WALL_CELLS = 100_000
 Contour = list[tuple[float, float]]
 
 
-class Edge(NamedTuple):
-    """From (x, y) along (dx, dy). `scale` is 1 over its length squared."""
-
-    x: float
-    y: float
-    dx: float
-    dy: float
-    scale: float
+#: x, y, dx, dy and 1 over its length squared. A plain tuple, which unpacks faster than a named one.
+Edge = tuple[float, float, float, float, float]
 
 
 class Level:
     def __init__(self, contours: list[Contour]) -> None:
         self.contours = contours
         self.edges = [
-            Edge(x, y, nextX - x, nextY - y, 1 / ((nextX - x) ** 2 + (nextY - y) ** 2))
+            (x, y, nextX - x, nextY - y, 1 / ((nextX - x) ** 2 + (nextY - y) ** 2))
             for contour in contours
             for (x, y), (nextX, nextY) in zip(contour, contour[1:] + contour[:1], strict=True)
             if math.dist((x, y), (nextX, nextY)) > 1e-9
@@ -35,7 +28,7 @@ class Level:
         xs, ys = [x for c in contours for x, _ in c], [y for c in contours for _, y in c]
         self.bounds = min(xs), min(ys), max(xs), max(ys)
         self.cellSize = max(16.0, max(max(xs) - min(xs), max(ys) - min(ys)) / MAX_CELLS_ACROSS)
-        if sum(math.hypot(edge.dx, edge.dy) for edge in self.edges) > MAX_WALL_CELLS * self.cellSize:
+        if sum(math.hypot(dx, dy) for _, _, dx, dy, _ in self.edges) > MAX_WALL_CELLS * self.cellSize:
             raise ValueError(f"the walls are together longer than {MAX_WALL_CELLS * self.cellSize:.0f}")
         #: For each cell, in file order, the edges that a player in it could touch.
         self.cells: dict[tuple[float, float], list[Edge]] = self._grid()
@@ -46,7 +39,7 @@ class Level:
     def isFloor(self, x: float, y: float) -> bool:
         """By the even-odd rule."""
         crossings = sum(
-            (e.y > y) != (e.y + e.dy > y) and x < e.x + (y - e.y) * e.dx / e.dy for e in self.edges
+            (y0 > y) != (y0 + dy > y) and x < x0 + (y - y0) * dx / dy for x0, y0, dx, dy, _ in self.edges
         )
         return crossings % 2 == 1
 
@@ -62,9 +55,10 @@ class Level:
             if first is not None and first[0] * steps < step - 1:
                 break
             for edge in self.edgesNear(x + dx * step / steps, y + dy * step / steps):
-                if across := dx * edge.dy - dy * edge.dx:
-                    share = ((edge.x - x) * edge.dy - (edge.y - y) * edge.dx) / across
-                    along = ((edge.x - x) * dy - (edge.y - y) * dx) / across
+                startX, startY, wallX, wallY, _ = edge
+                if across := dx * wallY - dy * wallX:
+                    share = ((startX - x) * wallY - (startY - y) * wallX) / across
+                    along = ((startX - x) * dy - (startY - y) * dx) / across
                     if 0 <= share <= 1 and 0 <= along <= 1 and (first is None or share < first[0]):
                         first = share, edge
         return first
@@ -73,11 +67,9 @@ class Level:
         size, cells = self.cellSize, defaultdict(list)
         reach = RADIUS + size * math.sqrt(0.5)
         for edge in self.edges:
-            steps = int(math.hypot(edge.dx, edge.dy) / size) + 1
-            crossed = {
-                ((edge.x + edge.dx * step / steps) // size, (edge.y + edge.dy * step / steps) // size)
-                for step in range(steps + 1)
-            }
+            x, y, dx, dy, _ = edge
+            steps = int(math.hypot(dx, dy) / size) + 1
+            crossed = {((x + dx * n / steps) // size, (y + dy * n / steps) // size) for n in range(steps + 1)}
             for column, row in {(c + i, r + j) for c, r in crossed for i in (-1, 0, 1) for j in (-1, 0, 1)}:
                 if nearest([edge], (column + 0.5) * size, (row + 0.5) * size)[0] <= reach:
                     cells[column, row].append(edge)

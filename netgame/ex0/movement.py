@@ -3,7 +3,7 @@
 from math import cos, sin, sqrt
 from typing import Annotated
 
-from netgame.ex0.level import RADIUS, Level, nearest
+from netgame.ex0.level import RADIUS, Edge, Level, nearest
 from netgame.wire.fields import Rounded, Unsent, angle, f32, i8
 from netgame.wire.record import Record
 
@@ -38,24 +38,28 @@ def advance(pose: Pose, move: Move, level: Level) -> Pose:
         gapY += speed * cos(heading)
     gap = sqrt(gapX * gapX + gapY * gapY)
     if gap > 1e-6:
-        share = 1.0 if gap <= 0.2 else max(0.03 * gap, 0.2 / gap)
+        step = 0.03 * gap * gap
+        share = step / gap if step > 0.2 else 0.2 / gap if gap > 0.2 else 1.0
         vx += gapX * share
         vy += gapY * share
     x, y = pose.x + vx, pose.y + vy
-    if (x // level.cellSize, y // level.cellSize) in level.cells:
-        x, y = _outOfWalls(x, y, level) or (pose.x, pose.y)
+    if edges := level.cells.get((x // level.cellSize, y // level.cellSize)):
+        x, y = _outOfWalls(x, y, edges, level) or (pose.x, pose.y)
     return Pose(x, y, move.facing, x - pose.x, y - pose.y)
 
 
-def _outOfWalls(startX: float, startY: float, level: Level) -> tuple[float, float] | None:
+def _outOfWalls(startX: float, startY: float, edges: list[Edge], level: Level) -> tuple[float, float] | None:
     """None for a point exactly on a wall, which has no side to be pushed to."""
     x, y = startX, startY
     for _ in range(MAX_PUSHES):
-        distance, awayX, awayY = nearest(level.edgesNear(x, y), x, y)
+        distance, awayX, awayY = nearest(edges, x, y)
         if distance >= TOUCHING:
             return x, y
         if not distance:
             return None
         x += awayX * (RADIUS / distance - 1)
         y += awayY * (RADIUS / distance - 1)
+        pushedBy, edges = edges, level.edgesNear(x, y)
+        if len(edges) == 1 and edges == pushedBy:
+            return x, y
     return startX, startY

@@ -52,8 +52,8 @@ class Projectile:
         speed = math.hypot(self.dx, self.dy)
         towardX, towardY = self.dx / speed, self.dy / speed
         if wall := level.cast(self.x, self.y, self.dx, self.dy):
-            edge = wall[1]
-            normalX, normalY = edge.dy * math.sqrt(edge.scale), -edge.dx * math.sqrt(edge.scale)
+            _, _, wallX, wallY, scale = wall[1]
+            normalX, normalY = wallY * math.sqrt(scale), -wallX * math.sqrt(scale)
             into = towardX * normalX + towardY * normalY
             towardX, towardY = towardX - 2 * into * normalX, towardY - 2 * into * normalY
             speed = 0.9 * speed - 0.25 * abs(into)

@@ -20,6 +20,18 @@ MAX_MOVES_PER_TICK = 4
 class MoveQueue(Generic[C]):
     """Move n turns state n into state n + 1. `tick` is the number of the next move wanted."""
 
+    __slots__ = (
+        "_end",
+        "_maxFreeze",
+        "_maxLag",
+        "_maxLead",
+        "_patientUntil",
+        "_read",
+        "_waiting",
+        "size",
+        "tick",
+    )
+
     def __init__(self, codec: Codec[C], tickRate: int) -> None:
         assert codec.size is not None
         self._read = codec.read
@@ -48,8 +60,9 @@ class MoveQueue(Generic[C]):
                 return
             self._end = first
         number, end = self._end, first + count
+        offset += (number - first) * self.size
         while number < end and number < now + self._maxLead:
-            self._waiting[number] = self._read(data, offset + (number - first) * self.size)[0]
+            self._waiting[number], offset = self._read(data, offset)
             self._end = number = number + 1
 
     def take(self, now: int) -> C | None:

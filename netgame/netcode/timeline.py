@@ -9,6 +9,8 @@ from netgame.netcode.blend import R, blend
 class Timeline(Generic[R]):
     """Samples by rising tick. Across a gap wider than `maxGap` the record is taken to have rested."""
 
+    __slots__ = ("_maxGap", "samples")
+
     def __init__(self, length: int, maxGap: int) -> None:
         self.samples: deque[tuple[int, R]] = deque(maxlen=length)
         self._maxGap = maxGap

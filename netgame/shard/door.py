@@ -71,7 +71,9 @@ class TicketDoor(Door):
                 self.refuse(Refusal.DISMISSED, f"bad packet: {error}")
 
     def lossyReceived(self, packet: bytes) -> None:
-        if packet[0] != original.Handshake.TYPE:
+        if packet[0] == self.movesType:
+            self.movesReceived(packet)
+        elif packet[0] != original.Handshake.TYPE:
             self.guest.lossyReceived(packet)
 
     def sendUpdate(self, slots: bytes) -> None:

@@ -28,10 +28,13 @@ _TIME_RESPONSE = bytes([TimeResponse.TYPE])
 
 class DualChannel(Channel):
     socket: UdpSocket
-    #: Where lossy packets go; with None they are carried.
-    route: Any = None
-    _backlog: Backlog | None = None
-    _holding = False
+
+    def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
+        super().__init__(reactor, receiver, traffic)
+        #: Where lossy packets go; with None they are carried.
+        self.route: Any = None
+        self._backlog: Backlog | None = None
+        self._holding = False
 
     def keepOrder(self, seconds: float) -> None:
         self._backlog = self._backlog or Backlog(self.transport, self.reactor.seconds)
@@ -97,7 +100,7 @@ class Switchboard:
                 return
             channel = waiting[0]
             channel.bind(address)
-        if packet in _PROBES:
+        if len(packet) == 2 and packet in _PROBES:
             channel.probed(packet)
         else:
             channel.deliverLossy(packet)

@@ -23,6 +23,21 @@ ORIGINAL_VIEW_LAG_SECONDS = 0.1
 class Body:
     """`settled` is the state as clients get it. `player.state` is a copy that the game may change."""
 
+    __slots__ = (
+        "_clone",
+        "_player",
+        "_savedFields",
+        "_savedLocation",
+        "_settle",
+        "_stage",
+        "history",
+        "life",
+        "moves",
+        "savedTeam",
+        "settled",
+        "viewLag",
+    )
+
     def __init__(self, stage: Stage, player: Player) -> None:
         self._stage = stage
         self._player = player

@@ -1,6 +1,7 @@
 """The part of a connection that deals with the connection itself, in front of the part that plays."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from netgame.game.identity import Identity
@@ -75,6 +76,9 @@ class Door(PacketProtocol, ABC):
         self.status = Status.TCP_CONNECTED
         self.heardAt = lobby.reactor.seconds()
         self.age = 0.0
+        #: The type of the client's moves, which are most of its packets, and the short way for them.
+        self.movesType = -1
+        self.movesReceived: Callable[[bytes], None] = guest.lossyReceived
 
     @abstractmethod
     def sendUpdate(self, slots: bytes) -> None:

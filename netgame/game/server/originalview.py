@@ -131,7 +131,8 @@ class OriginalView(View):
         if packet[2] != 1:
             self._onlySeriesOne = False
         # The Go client sends series 1 for ever, so a strict check would freeze it at its second spawn.
-        if self._onlySeriesOne or packet[2] == self.ledger.series:
+        inSeries = self._onlySeriesOne or packet[2] == self.ledger.series
+        if inSeries and self.player.present and self.player.state is not None:
             now = self.stage.world.tick
             moves.offer(unwrap(packet[1], now, 256) - packet[3], packet[3] + 1, packet, 4, now)
 

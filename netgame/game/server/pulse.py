@@ -1,8 +1,10 @@
 """Pinging one client, and numbering its version-1 updates."""
 
 from collections import deque
+from itertools import chain, repeat
 
 from netgame.game.server.lobby import SWEEP_SECONDS
+from netgame.wire.original import ServerUpdate
 
 PING_SECONDS = 2.5
 MAX_ROUND_TRIP_SECONDS = 5.0
@@ -11,14 +13,19 @@ MAX_ROUND_TRIP_SECONDS = 5.0
 DEAF_SECONDS = 5.0
 DEAF_STEP_SECONDS = 4.0
 
+_HEADS = [ServerUpdate(number, b"").pack() for number in range(256)]
+
 
 class Pulse:
+    __slots__ = ("_answers", "_head", "_heads", "_mayStep", "_outstanding", "_sincePong", "_token")
+
     def __init__(self) -> None:
         self._outstanding: deque[tuple[int, float]] = deque(maxlen=8)
         self._token = 0
         self._sincePong = PING_SECONDS
         self._answers = False
-        self._number = 0
+        self._heads = chain.from_iterable(repeat(_HEADS))
+        self._head = next(self._heads)
         self._mayStep = True
 
     def sweep(self, now: float) -> int | None:
@@ -41,8 +48,9 @@ class Pulse:
         self._sincePong, self._answers = 0.0, True
         return min(now - sent, MAX_ROUND_TRIP_SECONDS)
 
-    def nextUpdateNumber(self) -> int:
+    def nextUpdateHead(self) -> bytes:
+        """A Server Update's type and number."""
         if self._sincePong < DEAF_SECONDS or not self._answers or self._mayStep:
-            self._number = (self._number + 1) % 256
+            self._head = next(self._heads)
             self._mayStep = False
-        return self._number
+        return self._head

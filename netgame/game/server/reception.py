@@ -32,7 +32,6 @@ CLOCK_PERIOD_SECONDS = 256 * 12.8
 #: A shard's packets take time to get here, and its idea of the round trip may be a ping old.
 ORDER_MARGIN_SECONDS = 0.1
 
-_IN_GAME = Status.IN_GAME  # Looking up a member of an enum is slow, and this is for every datagram.
 _NOT_FOR_CLIENTS = {*backstage.TYPES, CARRIED}
 _OWN_DATAGRAMS = {original.Handshake.TYPE, original.TimeRequest.TYPE, original.Pong.TYPE}
 
@@ -82,8 +81,10 @@ class Reception(Door):
             return
         self._datagramsLeft -= 1
         kind = packet[0]
-        if kind not in _OWN_DATAGRAMS:
-            if self.status is _IN_GAME:
+        if kind == self.movesType:
+            self.movesReceived(packet)
+        elif kind not in _OWN_DATAGRAMS:
+            if self.status is Status.IN_GAME:
                 self.guest.lossyReceived(packet)
         elif kind == original.Handshake.TYPE:
             self._handshake(original.Handshake.unpack(packet))
@@ -100,7 +101,7 @@ class Reception(Door):
     def sendUpdate(self, slots: bytes) -> None:
         if self.channel.inFlight:
             self._keepOrder()
-        self.channel.sendLossy(b"\x02%c%b" % (self._pulse.nextUpdateNumber(), slots))
+        self.channel.sendLossy(self._pulse.nextUpdateHead() + slots)
 
     def refuse(self, reason: Refusal, text: str) -> None:
         if not self.status:

@@ -154,12 +154,8 @@ class Seat(Guest):
             self._message(packet, reliable=True)
 
     def lossyReceived(self, packet: bytes) -> None:
-        if self._dismissed or not (self.entered and self.player.present):
-            return
-        if packet[0] != self.view.MOVES:
+        if self.entered and self.player.present and not self._dismissed:
             self._message(packet, reliable=False)
-        elif self.player.state is not None:
-            self.view.movesReceived(packet)
 
     def _answerTeamRequest(self) -> None:
         """The C++ client locks its menu until it is answered, so past the limit a request waits its turn."""
@@ -189,6 +185,7 @@ class Seat(Guest):
         stage, player = self.stage, self.player
         self.entered = self.door.ledger.entered = True
         self.door.enter()
+        self.door.movesType, self.door.movesReceived = self.view.MOVES, self.view.movesReceived
         stage.audience[player.id] = self
         stage.world.players[player.id] = player
         for other in list(stage.audience.values()):

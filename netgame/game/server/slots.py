@@ -27,6 +27,18 @@ NEVER = -1e6
 class Slots:
     """Columns, not objects: a full server has 255 of these, each 255 long."""
 
+    __slots__ = (
+        "_ledger",
+        "active",
+        "changedAt",
+        "ids",
+        "indexOf",
+        "mentionableAt",
+        "mentionedAt",
+        "teams",
+        "unsettled",
+    )
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         #: By player id, their slot; NOBODY if the client has not been told of them.

@@ -189,7 +189,7 @@ class ExtendedView(View):
         if size <= 0 or size % body.moves.size:
             raise Malformed("Moves has the wrong size")
         _, first, series, viewLag = _readMovesHead(packet)
-        if series == self.ledger.series:
+        if series == self.ledger.series and self.player.present and self.player.state is not None:
             now = self.stage.world.tick
             body.viewLag = viewLag * extended.VIEW_LAG_UNIT_SECONDS
             body.moves.offer(unwrap(first, now, 65536), size // body.moves.size, packet, _MOVES_AT, now)

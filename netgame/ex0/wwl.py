@@ -32,7 +32,7 @@ def readWwl(data: bytes) -> Level:
 
 class _Words:
     def __init__(self, text: str) -> None:
-        self.line = 0
+        self.line = 1
         self.rest = self._split(text)
 
     def count(self, what: str, least: int, most: int) -> int:

@@ -42,7 +42,9 @@ def readYaml(path: Path) -> object:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        raise SetupError(f"{path}: {place}not valid YAML: {error.problem}") from None
+        # Pasted from a web page, it looks just like a space.
+        hint = "; replace the no-break spaces in it" if "\xa0".encode() in path.read_bytes() else ""
+        raise SetupError(f"{path}: {place}not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise SetupError(f"{path}: byte {error.position}: not text; save the file as UTF-8") from None
     except Exception as error:  # PyYAML lets through whatever a tag's own constructor raises.

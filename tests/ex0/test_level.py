@@ -81,7 +81,7 @@ def test_a_level_reads_alike_however_it_was_saved(saved):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "line 0: the file ends where the number of contours should be"),
+        ("", "line 1: the file ends where the number of contours should be"),
         (SQUARE.replace("50 50\n-", "50 5O\n-"), "line 5: expected a coordinate"),
         (SQUARE.replace("-50 50", "nan 50"), "line 6: expected a coordinate"),
         (SQUARE.replace("4\n", "3\n"), "line 6: expected the canvas size"),

@@ -28,7 +28,7 @@ class Walker:
         self.udp.connect(("127.0.0.1", port))
         self.tcp = socket.create_connection(("127.0.0.1", port)) if game else None
         self.arsenal = Arsenal()
-        self.series, self.id, self.updates, self.updatedAt = 0, number, 0, 0.0
+        self.series, self.id, self.updates, self.updatedAt = 0, number % 256, 0, 0.0
         self._buffer = b""
         #: With a route, it walks round those points; without, at random.
         self.route: list[tuple[float, float]] = []

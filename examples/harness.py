@@ -9,26 +9,34 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
+from random import SystemRandom
 from typing import Any
 from unittest.mock import patch
 
 import pytest
 
-PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 90
+
+# Below the system's ephemeral range, so that no outgoing connection takes a port before its server binds it.
+# Each xdist worker has its own; the shuffle keeps two runs apart.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_SHARE = range(20_000 + _WORKER, 25_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_ports = iter(SystemRandom().sample(_SHARE, len(_SHARE)))
+
+
+def _isFree(port: int) -> bool:
+    address = "127.0.0.1", port
+    with suppress(OSError), socket.create_server(address), socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(address)
+        return True
+    return False
 
 
 def withFreePorts(text: str) -> str:
     """Replace each port from 25000 to 25999 by one that is free for TCP and UDP."""
-    ports: dict[str, str] = {}
-    with ExitStack() as held:
-        for port in set(re.findall(r"\b25\d{3}\b", text)):
-            while port not in ports:
-                tcp = held.enter_context(socket.create_server(("127.0.0.1", 0)))
-                with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as udp:
-                    udp.bind(tcp.getsockname())
-                    ports[port] = str(tcp.getsockname()[1])
+    ports: dict[str, str] = defaultdict(lambda: str(next(filter(_isFree, _ports))))
     return re.sub(r"\b25\d{3}\b", lambda match: ports[match[0]], text)
 
 

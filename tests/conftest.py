@@ -6,10 +6,15 @@ from hypothesis import settings
 from twisted.internet import reactor
 
 from .postgres import postgres, postgresServer  # noqa: F401
-from .processes import twistd  # noqa: F401
+from .processes import processes, twistd  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that the other worker runs the rest meanwhile."""
+    items.sort(key=lambda item: item.path.parent.name != "deployment")
 
 
 @pytest.fixture(autouse=True)

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from itertools import count
 from pathlib import Path
 
 import pytest
+
+from tests.processes import freePort
 
 
 class PostgresServer:
@@ -19,8 +20,7 @@ class PostgresServer:
         self._numbers = count()
         if self._user:
             shutil.chown(folder, self._user)
-        with socket.create_server((host, 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = freePort()
         self._run(
             "initdb", "--username=netgame", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"
         )

@@ -17,6 +17,7 @@ import netgame.testing
 ROOT = Path(__file__).parents[1]
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
 REFERENCE = "\n".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference*.md"))
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 INTERNAL = {"stage"}
 
 sys.path.append(str(ROOT / "examples"))
@@ -162,3 +163,28 @@ def test_reference_has_every_hook(name):
 
     assert hooks
     assert missingFrom(REFERENCE, [hook for hook in hooks if not hook.startswith("_")]) == []
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+
+
+def anchorsOf(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_anchors_and_source_paths_exist(page):
+    def leadsSomewhere(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchorsOf(target))
+
+    links = re.findall(r"\]\((?!\w+:)([^)]+)\)", prose(page))
+    paths = re.findall(r"`((?:netgame|tests|examples|benchmarks|\.ci)/[\w/.]+|\w+/[\w/]+\.py)`", prose(page))
+    sources = set(paths) - {"netgame/profiles"}  # That one is in the user's configuration folder.
+    bases = ROOT, ROOT / "netgame", page.parent
+
+    assert [link for link in links if not leadsSomewhere(link)] == []
+    assert [path for path in sources if not any((base / path).exists() for base in bases)] == []

@@ -16,7 +16,7 @@ import yaml
 from netgame import Client, events
 from netgame.ex0 import FORWARD, Ex0, Move
 from netgame.testing import TWO_SHARDS
-from tests.processes import TWISTD, freePort, waitFor
+from tests.processes import DEADLINE_SECONDS, TWISTD, freeAddress, freePort, waitFor
 
 ROOT = Path(__file__).parents[1]
 COUNTER = """
@@ -41,7 +41,7 @@ class Counter(Game[Steer, Spot]):
 def writeCluster(folder, **changes):
     document = yaml.safe_load(yaml.safe_dump(TWO_SHARDS)) | changes
     for server in (document["zeus"], *document["shards"].values(), *document["proxies"].values()):
-        server["address"] = f"127.0.0.1:{freePort()}"
+        server["address"] = freeAddress()
     (folder / "cluster.yaml").write_text(yaml.safe_dump(document))
     return document["proxies"]["gate"]["address"]
 
@@ -59,7 +59,8 @@ def test_a_player_walks_from_alice_to_bob_and_is_saved(twistd, tmp_path):
     with Client(Ex0, address, "ann") as client:
         client.joinTeam(1)
         client.setInput(Move(FORWARD, False, math.pi / 2))
-        seen = waitFor(lambda: client.me.state and client.me.state.x > 60, client)
+        seen = []
+        waitFor(lambda: seen.extend(client.poll()) or (client.me.state and client.me.state.x > 60))
     plugins[3].says("ann from alice to bob: COMMITTED")
     kinds = [type(event) for event in seen]
     assert (kinds.count(events.Spawned), kinds.count(events.Disconnected)) == (1, 0)
@@ -133,7 +134,7 @@ def test_a_mistake_is_one_line_and_a_failure(twistd, tmp_path, arguments, change
     with socket.create_server(("127.0.0.1", 0)) as listener:
         taken = listener.getsockname()[1]
         plugin = twistd(*arguments.format(taken=taken).split())
-        assert plugin.process.wait(30) == 1
+        assert plugin.wait() == 1
     assert plugin.output.startswith(message.format(taken=taken)) and plugin.output.count("\n") == 1
 
 
@@ -142,7 +143,7 @@ def test_a_daemon_has_a_pid_file_and_a_log_of_its_own(tmp_path):
     subprocess.run([TWISTD, "ex0server", "--port", str(port), "--store", "game.db"], cwd=tmp_path, check=True)
     pidFile = tmp_path / f"ex0server-{port}.pid"
     try:
-        with Client(Ex0, f"127.0.0.1:{port}", patient=True) as client:
+        with Client(Ex0, f"127.0.0.1:{port}") as client:
             waitFor(lambda: client.inGame, client)
     finally:
         os.kill(int(pidFile.read_text()), signal.SIGTERM)
@@ -192,14 +193,15 @@ with netgame.Host(netgame.ex0.Ex0) as host:
             host.poll()
     assert host.world.tick < 1000
 """
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=DEADLINE_SECONDS)
 
 
 def test_stopping_a_whole_cluster_at_once_loses_no_play(twistd, tmp_path):
     address, places = writeCluster(tmp_path, autosave=1000), []
     for _ in range(2):
         plugins = [twistd("zeus"), twistd("ex0proxy"), twistd("ex0server", "--name", "alice")]
-        plugins[2].says("is linked to Zeus")
+        for plugin in plugins[1:]:
+            plugin.says("is linked to Zeus")
         with Client(Ex0, address) as client:
             client.joinTeam(0)
             waitFor(lambda: client.me.state, client)
@@ -207,7 +209,7 @@ def test_stopping_a_whole_cluster_at_once_loses_no_play(twistd, tmp_path):
             client.setInput(Move(FORWARD, False, -math.pi / 2))
             waitFor(lambda: client.me.state.x < places[-1] - 40, client)
             for plugin in plugins:
-                plugin.process.terminate()
+                plugin.terminate()
             for plugin in plugins:
-                plugin.process.wait(30)
+                plugin.wait()
     assert places[0] == -100 > places[1]

@@ -1,8 +1,5 @@
 import json
 import signal
-import subprocess
-import sys
-import time
 
 import pytest
 from twisted.internet.protocol import Factory, Protocol
@@ -14,6 +11,7 @@ from netgame.ex0 import Ex0
 from netgame.testing import Conditions
 from netgame.testing.impair import ImpairedReactor
 from netgame.transport.udp import UdpSocket
+from tests.processes import NETGAME, waitFor
 
 OWN_BOT = """
 from netgame import Ex0ClientProtocol
@@ -28,24 +26,16 @@ class Idler(Ex0ClientProtocol):
 
 
 @pytest.fixture
-def runBots(tmp_path):
+def runBots(processes):
     """Run the command against a Host, which is polled meanwhile. With `until`, press Ctrl-C then."""
 
     def run(host, *arguments, until=None):
-        command = [sys.executable, "-m", "netgame", "bots", str(host.address), *arguments]
-        deadline = time.monotonic() + 40
-        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                while process.poll() is None:
-                    assert time.monotonic() < deadline
-                    host.poll()
-                    if until and until():
-                        process.send_signal(signal.SIGINT)
-                        until = None
-                    time.sleep(0.005)
-                return process.returncode, process.stdout.read()
-            finally:
-                process.kill()
+        bots = processes.start(*NETGAME, "bots", host.address, *arguments)
+        if until:
+            waitFor(until, host)
+            bots.send_signal(signal.SIGINT)
+        waitFor(lambda: bots.poll() is not None, host)
+        return bots.returncode, bots.output
 
     return run
 
@@ -56,7 +46,7 @@ def test_bots_play_over_a_bad_line_and_write_no_profiles(runBots, tmp_path, monk
         line = ["--latency", "40", "--jitter", "10", "--loss", "5"]
         status, output = runBots(host, "-n", "3", "--seconds", "0.5", "--json", *line)
 
-    report = json.loads(output)
+    report = json.loads(output[output.index("{") :])
     assert (status, report["joins"], report["failures"]) == (0, 3, {})
     assert report["update_gap_ms"].keys() == {"p50", "p99", "max"}
     assert not (tmp_path / "profiles").exists()

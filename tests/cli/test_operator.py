@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from netgame.cli import main
-from tests.deployment.processes import LoopbackCluster, get
+from tests.deployment.clusters import LoopbackCluster, get
 
 MARKUP = "[red]Bo[/] :smile: [/x]"
 
@@ -100,8 +100,7 @@ def test_spare_is_added_by_reload_and_a_shard_restarted_with_nobody_disconnected
 
     assert succeed(cluster, "drain", "alice", "--json") == {"shard": "alice", "draining": True, "players": 0}
     cluster.waitUntil(lambda: cluster.status("spare")["players"])
-    cluster.running["alice"].terminate()
-    cluster.running["alice"].wait(60)
+    cluster.running["alice"].stop()
     cluster.startServers("alice")
     cluster.waitUntil(lambda: cluster.status("alice")["draining"])
 

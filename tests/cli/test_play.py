@@ -1,9 +1,5 @@
-import os
-import re
 import signal
-import subprocess
 import sys
-import time
 
 import pytest
 from click.testing import CliRunner
@@ -11,36 +7,20 @@ from click.testing import CliRunner
 from netgame import Client
 from netgame.cli import main
 from netgame.ex0 import Ex0
+from tests.processes import NETGAME, waitFor
 
 
-def test_friend_joins_a_hosted_game_and_finds_the_host_and_bots(tmp_path):
+def test_friend_joins_a_hosted_game_and_finds_the_host_and_bots(processes, monkeypatch):
     pytest.importorskip("pygame")
     arguments = ["play", "--name", "Ada", "--bots", "2", "--port", "0", "--password", "sesame"]
-    log, deadline = tmp_path / "log", time.monotonic() + 30
-    with log.open("w") as output:
-        environment = os.environ | {"SDL_VIDEODRIVER": "dummy"}
-        host = subprocess.Popen([sys.executable, "-m", "netgame", *arguments], stdout=output, env=environment)
-    try:
-        while not (found := re.search(r"Friends can join on (\S+)", log.read_text())):
-            assert time.monotonic() < deadline and host.poll() is None
-            time.sleep(0.02)
-        with Client(Ex0, found[1], "Grace", password="sesame") as friend:
-            while len(friend.players) < 2 or len(friend.world.players) < 4:
-                assert time.monotonic() < deadline
-                friend.poll()
-                time.sleep(0.005)
-            assert {player.name for player in friend.world.players.values()} == {
-                "Ada",
-                "Ajax",
-                "Circe",
-                "Grace",
-            }
-        host.send_signal(signal.SIGINT)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    host = processes.start(*NETGAME, *arguments)
 
-        assert host.wait(20) == 0
-    finally:
-        host.kill()
-        host.wait()
+    with Client(Ex0, host.says(r"Friends can join on (\S+)")[1], "Grace", password="sesame") as friend:
+        waitFor(lambda: len(friend.players) >= 2 and len(friend.world.players) >= 4, friend)
+        assert {player.name for player in friend.world.players.values()} == {"Ada", "Ajax", "Circe", "Grace"}
+
+    assert host.stop(signal.SIGINT) == 0
 
 
 def test_missing_pygame_is_one_line(monkeypatch):

@@ -1,9 +1,6 @@
-import re
 import signal
 import socket
-import subprocess
 import sys
-import time
 
 import pytest
 from click.testing import CliRunner
@@ -11,6 +8,7 @@ from click.testing import CliRunner
 from netgame import Client, events
 from netgame.cli import main
 from netgame.ex0 import Ex0
+from tests.processes import NETGAME, run, waitFor
 
 MOD = """
 from netgame.ex0 import Ex0
@@ -21,28 +19,16 @@ class Polite(Ex0):
 """
 
 
-def test_serves_a_game_from_the_current_folder_until_ctrl_c(tmp_path):
+def test_serves_a_game_from_the_current_folder_until_ctrl_c(tmp_path, processes):
     (tmp_path / "polite.py").write_text(MOD)
     arguments = ["serve", "polite:Polite", "--port", "0", "--level", "cellar", "--password", "sesame"]
-    log, heard, deadline = tmp_path / "log", [], time.monotonic() + 30
-    with log.open("w") as output:
-        server = subprocess.Popen([sys.executable, "-Pm", "netgame", *arguments], cwd=tmp_path, stdout=output)
-    try:
-        while not (found := re.search(r"Polite listens on (\S+)", log.read_text())):
-            assert time.monotonic() < deadline and server.poll() is None
-            time.sleep(0.02)
-        with Client(Ex0, found[1], "Ada", password="sesame") as client:
-            while events.ChatLine(None, "welcome, Ada") not in heard:
-                assert time.monotonic() < deadline, heard
-                heard += client.poll()
-                time.sleep(0.005)
-            assert client.world.level.bounds == (-220, -200, 220, 200)
-        server.send_signal(signal.SIGINT)
+    server = processes.start(*NETGAME, *arguments)
 
-        assert server.wait(20) == 0
-    finally:
-        server.kill()
-        server.wait()
+    with Client(Ex0, server.says(r"Polite listens on (\S+)")[1], "Ada", password="sesame") as client:
+        waitFor(lambda: events.ChatLine(None, "welcome, Ada") in client.poll())
+        assert client.world.level.bounds == (-220, -200, 220, 200)
+
+    assert server.stop(signal.SIGINT) == 0
 
 
 @pytest.mark.parametrize(
@@ -60,8 +46,7 @@ def test_wrong_game_is_one_line(arguments, words, monkeypatch):
 
 def test_port_in_use_is_one_line():
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        command = [sys.executable, "-m", "netgame", "serve", "--port", str(taken.getsockname()[1])]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=30)
+        result = run(*NETGAME, "serve", "--port", taken.getsockname()[1])
 
     assert result.returncode == 1
     assert result.stderr.startswith("--port: ") and result.stderr.count("\n") == 1

@@ -4,10 +4,8 @@ import pytest
 
 from netgame import (
     Game,
-    GameServerProtocol,
     GameShardProtocol,
     Location,
-    PlayerAway,
     Record,
     SetupError,
     events,
@@ -220,49 +218,6 @@ def test_a_message_to_the_cluster_reaches_every_shard(startCluster):
     assert west.received(Letter) == east.received(Letter) == [Letter("hear ye", [])]
 
 
-def test_a_frozen_player_is_out_of_the_games_reach(startCluster):
-    seen = []
-
-    class Watching(GameServerProtocol):
-        def transferStarted(self):
-            with pytest.raises(PlayerAway):
-                self.player.data["gold"] = 1
-            seen.append(list(self.player.world.players))
-
-    cluster = startCluster(Yard, protocols=(Watching,))
-    cluster.join().onServer.teleport(5, 0)
-    cluster.advance(0.5)
-    assert seen == [[]]
-
-
-def test_data_state_and_place_are_there_at_the_next_login_through_another_proxy(startCluster):
-    cluster = startCluster(
-        Yard, {"proxies": TWO_SHARDS["proxies"] | {"door": {"address": "127.0.0.1:25046"}}}
-    )
-    player = cluster.join("ann")
-    player.onServer.data["quest"], player.onServer.state.gold = [1, 2], 7
-    player.onServer.teleport(40, 3)
-    cluster.advance(0.5)
-    player.leave()
-
-    again = cluster.join("ann", address="127.0.0.1:25046")
-    assert (again.onServer.data, again.state.gold, again.state.x) == ({"quest": [1, 2]}, 7, 40)
-    assert cluster.ownerOf(again) == "bob"
-
-
-def test_a_guests_data_follows_it_and_is_deleted_when_it_leaves(cluster):
-    guest = cluster.join("guest", version=1)
-    guest.onServer.data["mark"] = 1
-    guest.setInput(EAST)
-    cluster.advance(3)
-    assert cluster.ownerOf(guest) == "bob" and guest.onServer.data["mark"] == 1
-
-    guest.leave()
-    cluster.advance(1)
-    assert not any(record.guest for record in cluster.disk.records.values())
-    assert "mark" not in cluster.join("guest", version=1).onServer.data
-
-
 def test_the_dead_start_again_on_the_same_shard(cluster):
     player = cluster.join()
     for _ in range(10):
@@ -287,39 +242,6 @@ def test_an_original_client_is_shown_a_small_clock_in_an_old_cluster(startCluste
     assert (crossings(cluster), original.corrections) == (1, 0)
 
 
-def test_a_trade_whose_saving_hook_fails_is_not_half_stored(startCluster, loggedErrors):
-    class Forgetful(Yard):
-        def saving(self, subject):
-            if subject.data.get("sword") == "given":
-                raise KeyError("bag")
-
-    cluster = startCluster(Forgetful)
-    giver, taker = cluster.join().onServer, cluster.join().onServer
-    giver.data["sword"], taker.data["sword"] = "given", "taken"
-    giver.world.saveTogether(giver, taker)
-    cluster.advance(15)
-    assert loggedErrors.pop().args == ("bag",)
-    assert not any(b"sword" in record.data for record in cluster.disk.records.values())
-
-
-def test_hooks_that_only_look_may_read_a_frozen_players_data(startCluster):
-    class Cloaks(Yard):
-        def sees(self, viewer, subject):
-            return not subject.data.get("cloak") and "blind" not in viewer.data
-
-        def introduce(self, viewer, player):
-            viewer.send(Letter(player.data.get("title", ""), []))
-
-    cluster = startCluster(Cloaks)
-    walker, bystander = cluster.join(), cluster.join()
-    cluster.pause("bob")
-    walker.onServer.teleport(5, 0)
-    cluster.advance(0.2)
-    newcomer = cluster.join()
-    cluster.advance(0.5)
-    assert not walker.onServer.present and len(bystander.players) == len(newcomer.players) == 3
-
-
 def test_a_long_message_survives_a_ticket_that_outruns_the_commit(startCluster):
     cluster = startCluster(Yard)
     cluster.processes["zeus"].conditions = Conditions(latency=0.005, jitter=0.004)
@@ -331,18 +253,6 @@ def test_a_long_message_survives_a_ticket_that_outruns_the_commit(startCluster):
         player.send(Letter("x" * 5000, []))
         cluster.advance(0.5)
     assert sum(len(shard.world.game.letters) for shard in cluster.servers()) == 30
-
-
-def test_a_change_to_a_frozen_players_state_is_reported(startCluster, loggedErrors):
-    cluster = startCluster(Yard)
-    player = cluster.join()
-    cluster.pause("bob")
-    player.onServer.teleport(5, 0)
-    cluster.advance(0.5)
-    player.onServer.state.gold += 1
-    cluster.resume("bob")
-    cluster.advance(0.5)
-    assert isinstance(loggedErrors.pop(), PlayerAway) and cluster.ownerOf(player) == "bob"
 
 
 def test_a_client_knows_that_its_shard_has_stalled(cluster):

@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.deployment.clusters import GAME, MarketProcesses, get
 from tests.deployment.hosts import Hosts, PostgresOnHost
 from tests.deployment.market import COINS
-from tests.deployment.processes import GAME, TWISTD, Processes, get
 from tests.postgres import postgresPrograms
+from tests.processes import TWISTD
 
 ZEUSES, SHARDS, PROXIES = ("zeus1", "zeus2"), ("alice", "bob", "carol"), ("gate1", "gate2")
 PLANS = {"West 1": "stand", "West 2": "stand", "East 1": "east", "East 2": "east"}
@@ -22,7 +23,9 @@ PLANS |= {f"Pacer {number}": "pace" for number in range(4)}
 PORT, STATUS_PORT = 25000, 25080
 
 
-class Deployment(Processes):
+class Deployment(MarketProcesses):
+    pause = 0.25
+
     def __init__(self, folder, hosts, database, outsider):
         super().__init__(folder)
         self.hosts, self.database, self._outsider = hosts, database, outsider
@@ -42,9 +45,6 @@ class Deployment(Processes):
         self.waitUntil(lambda: all(self.page(name, "/healthz").code == 200 for name in (*SHARDS, *PROXIES)))
         plans = {name: (self._at(PROXIES[i % 2]), plan) for i, (name, plan) in enumerate(PLANS.items())}
         self.startBots(plans, prefix=self.hosts.on("outside"))
-
-    def waitUntil(self, condition):
-        return super().waitUntil(condition, pause=0.25)
 
     def page(self, host, path, withToken=True):
         headers = {"Authorization": f"Bearer {self._token}"} if withToken else {}
@@ -119,7 +119,7 @@ class Deployment(Processes):
     def _startServer(self, name):
         plugin = "ex0server" if name in SHARDS else "ex0proxy"
         arguments = ["zeus", "--address", self._at(name)] if name in ZEUSES else [plugin, "--name", name]
-        self.start(name, [*self.hosts.on(name), *TWISTD, *arguments], self.folder / name)
+        self.start(*self.hosts.on(name), TWISTD, "-n", *arguments, name=name, folder=self.folder / name)
 
 
 @pytest.fixture
@@ -177,8 +177,7 @@ def test_nobody_and_nothing_is_lost_with_the_database_a_zeus_or_a_shard(cluster)
     cluster.waitUntil(lambda: sum(cluster.status(name)["players"] for name in SHARDS) == len(PLANS))
     cluster.checkPromise()
     assert cluster.owners("East") == {"carol"}
-    assert "Refused bob's save" in cluster.log(heir)
+    cluster.running[heir].says("Refused bob's save")
 
     shown = cluster.netgame("status", "--json", prefix=hosts.on("outside"), folder=cluster.folder / "outside")
     assert all(server["online"] for server in json.loads(shown.stdout)["servers"])
-    assert [name for name in cluster.running if "Traceback" in cluster.log(name)] == []

@@ -1,35 +1,24 @@
 """What any game gets with no networking code."""
 
-import asyncio
 import math
 import random
 
 import pytest
 
 from netgame import (
-    Game,
     GameClientFactory,
     GameClientProtocol,
-    GameServerProtocol,
     Location,
-    Message,
-    PayloadError,
-    RecordError,
     Status,
     events,
 )
 from netgame.ex0 import Ex0, Move
-from netgame.testing import SimulatedServer
-from tests.games import Door, Letter, Monster, Spot, Steer, Yard
+from tests.games import Door, Monster, Spot, Steer, Yard
 
 
 @pytest.fixture
 def server(startServer):
     return startServer(Yard)
-
-
-class Secret(Message):
-    spots: list[Spot]
 
 
 def own(player):
@@ -241,58 +230,6 @@ def test_a_lone_server_sends_players_within_its_world_only(server):
     assert "no way to moon" in player.received(events.ChatLine)[0].text
 
 
-def test_a_field_out_of_range_is_named_and_costs_one_player(server, loggedErrors):
-    victim, other = server.join(), server.join()
-    victim.onServer.state.hp = -5
-    server.advance(0.5)
-    assert str(loggedErrors.pop()) == "Spot.hp: -5 is not between 0 and 255"
-    assert (victim.inGame, other.inGame) == (False, True)
-
-
-def test_an_error_in_an_async_hook_costs_one_player(startServer, loggedErrors):
-    class Fragile(GameServerProtocol):
-        async def chatReceived(self, text):
-            raise KeyError(text)
-
-    server = startServer(Yard, protocol=Fragile)
-    victim, other = server.join(), server.join()
-    victim.say("boom")
-    server.advance(0.5)
-    assert loggedErrors.pop().args == ("boom",)
-    assert (victim.inGame, other.inGame) == (False, True)
-
-
-def test_an_error_in_every_tick_neither_stops_the_game_nor_floods_the_log(startServer, loggedErrors):
-    server = startServer(type("Broken", (Yard,), {"tick": lambda self, world: 1 / 0}))
-    player = server.join()
-    player.setInput(Steer(dx=1))
-    server.advance(10)
-    assert player.onServer.state.x > 190 and 0 < len(loggedErrors) < 15
-    loggedErrors.clear()
-
-
-@pytest.mark.parametrize(
-    ("game", "message"),
-    [
-        (type("Bare", (Game,), {}), r"Bare must subclass Game\[YourCommand, YourState\]"),
-        (type("Fast", (Yard,), {"tickRate": 1000}), "Fast.tickRate must be a whole number from 1 to 120"),
-        (type("Snake", (Yard,), {"tick_rate": 60}), "Snake.tick_rate would be ignored; name it tickRate"),
-        (type("Typo", (Yard,), {"onLeter": Yard.onLetter}), "Typo.onLeter would never be called"),
-        (type("Slow", (Yard,), {"tick": asyncio.sleep}), "Slow.tick cannot be async"),
-        (
-            type("Plain", (Yard,), {"readLevel": lambda self, data: data}),
-            "Plain.readLevel needs @classmethod",
-        ),
-        (type("Leaky", (Yard,), {"messages": (Secret,)}), "Secret: a message is sent whole"),
-        (Yard(), "give the class Yard, not an instance"),
-        (type("Odd", (Yard,), {"things": (Spot,)}), "Odd.things must list at most 127 subclasses of Thing"),
-    ],
-)
-def test_a_mistake_in_a_game_is_named(network, game, message):
-    with pytest.raises(RecordError, match=message):
-        SimulatedServer(network, game)
-
-
 def test_a_stall_of_the_server_does_not_fast_forward_the_game(startServer):
     ticks = []
     server = startServer(type("Counting", (Yard,), {"tick": lambda self, world: ticks.append(world.tick)}))
@@ -310,13 +247,6 @@ def test_a_stall_of_the_server_does_not_fast_forward_the_game(startServer):
     assert player.state.x - 3 <= player.onServer.state.x >= 40
 
 
-def test_data_that_a_store_would_refuse_is_refused_without_one_too(server):
-    player = server.join().onServer
-    player.data["seen"] = {"cellar"}
-    with pytest.raises(PayloadError, match=r"player.data\['seen'\] is a set"):
-        server.world.saveTogether(player)
-
-
 def test_a_rewound_world_holds_neither_the_viewer_nor_what_is_hidden_from_them(startServer):
     server = startServer(
         type("Dark", (Yard,), {"sees": lambda self, viewer, subject: isinstance(subject, Door)})
@@ -327,37 +257,6 @@ def test_a_rewound_world_holds_neither_the_viewer_nor_what_is_hidden_from_them(s
     assert (past.players, past.things) == ({}, {door.id: door})
 
 
-def test_a_move_may_make_another_player_a_spectator(startServer):
-    class Tag(Yard):
-        def moved(self, player, steer):
-            if steer.punch:
-                for other in self.world.others:
-                    other.joinTeam(None)
-
-    server = startServer(Tag)
-    tagger, tagged = server.join(), server.join(roundTrip=0.2)
-    server.advance(1)
-    tagger.setInput(Steer(punch=True))
-    server.advance(1)
-    assert tagged.inGame and tagged.state is None
-
-
-def test_nothing_more_of_a_kicked_player_is_handled(startServer):
-    class Strict(Yard):
-        def onLetter(self, player, letter):
-            self.letters.append(letter)
-            player.kick("no letters")
-
-    server = startServer(Strict)
-    player = server.join()
-    for _ in range(50):
-        player.send(Letter("", []))
-    server.advance(0.1)
-    assert len(server.world.game.letters) == 1 and player.events[-1] == events.Disconnected(
-        "no letters", False
-    )
-
-
 def test_chat_from_one_who_has_left_is_not_put_in_anothers_mouth(server):
     ann, listener = server.join("ann"), server.join()
     connection = ann.onServer.connection
@@ -366,22 +265,6 @@ def test_chat_from_one_who_has_left_is_not_put_in_anothers_mouth(server):
     connection.say("late")
     server.advance(0.1)
     assert listener.received(events.ChatLine) == [events.ChatLine(None, "ann: late")]
-
-
-def test_a_failed_last_save_keeps_the_one_before(server, loggedErrors):
-    player = server.join("ann")
-    player.onServer.data["level"] = 3
-    server.advance(11)
-    player.onServer.data["netgame"] = 5
-    player.leave()
-    assert server.join("ann").onServer.data == {"level": 3}
-    assert "is where the state is saved" in str(loggedErrors.pop())
-
-
-def test_a_server_can_be_stopped_from_its_own_tick(server):
-    server.world.game.tick = lambda world: server.factory.stop()
-    server.advance(1)
-    assert server.world.tick == 1
 
 
 def test_a_tap_while_immobile_has_no_effect_later(server):

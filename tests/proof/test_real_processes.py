@@ -13,38 +13,36 @@ import yaml
 
 from netgame import Client
 from netgame.testing.trading import EAST, ITEMS_EACH, MARKET, WEST, Act, Deed, Go, Trading, miscount
-from tests.processes import freePort, twistd, waitFor  # noqa: F401
+from tests.processes import freeAddress, waitFor
 
 PLUGINS = {"zeus": "zeus", "alice": "ex0server", "bob": "ex0server", "gate": "ex0proxy"}
 TRADERS = 4
 
 
 class Market:
-    def __init__(self, folder, twistd, stack):  # noqa: F811
-        config, ports = deepcopy(MARKET), set()
-        while len(ports) < len(PLUGINS):
-            ports.add(freePort())
+    def __init__(self, folder, twistd, stack):
+        config = deepcopy(MARKET)
         config["shards"] = {name: config["shards"][name] for name in ("alice", "bob")}
         config |= {"portals": [], "proxies": {"gate": {}}, "autosave": 0.2}
         for server in (config["zeus"], *config["shards"].values(), *config["proxies"].values()):
-            server["address"] = f"127.0.0.1:{ports.pop()}"
+            server["address"] = freeAddress()
         (folder / "cluster.yaml").write_text(yaml.safe_dump(config))
         self.store, self.twistd, self.plugins = folder / "zeus.db", twistd, {}
         self.random, self.turn, self.nextTurnAt, self.records = Random(0), 0, 0, {}
         for name in PLUGINS:
             self.start(name)
         self.plugins["zeus"].says("This Zeus is active")
+        for name in ("alice", "bob", "gate"):
+            self.plugins[name].says("is linked to Zeus")
         address = config["proxies"]["gate"]["address"]
-        self.clients = [
-            stack.enter_context(Client(Trading, address, f"trader{n}", patient=True)) for n in range(TRADERS)
-        ]
+        self.clients = [stack.enter_context(Client(Trading, address, f"trader{n}")) for n in range(TRADERS)]
 
     def start(self, name):
         options = () if name == "zeus" else ("--name", name)
         self.plugins[name] = self.twistd(PLUGINS[name], "--config", "cluster.yaml", *options)
 
     def signal(self, name, number):
-        self.plugins[name].process.send_signal(number)
+        self.plugins[name].send_signal(number)
 
     def read(self):
         """Check that the store holds each item once, and that no record has gone back."""
@@ -66,7 +64,7 @@ class Market:
             self.read()
 
     def playUntil(self, condition):
-        waitFor(lambda: self.play() or condition(), *self.clients, seconds=90)
+        waitFor(lambda: self.play() or condition(), *self.clients)
 
     def playUntilAllAreServed(self):
         """Until everyone has been given to a shard anew, and has then had a turn stored."""
@@ -84,7 +82,7 @@ class Market:
 
 
 @pytest.fixture
-def market(tmp_path, twistd):  # noqa: F811
+def market(tmp_path, twistd):
     with ExitStack() as stack:
         yield Market(tmp_path, twistd, stack)
 

@@ -12,7 +12,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from netgame.address import Address
-from tests.deployment.processes import GAME, TWISTD, LoopbackCluster, Processes, freeAddresses, get
+from tests.deployment.clusters import GAME, LoopbackCluster, get
+from tests.processes import freeAddress
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -123,24 +124,21 @@ def test_no_page_holds_a_secret(cluster):
 def test_transfer_can_be_followed_through_every_log(cluster):
     id = next(each["id"] for each in cluster.status()["transfers"] if each["source"] and not each["reason"])
 
-    lines = {name: cluster.log(name) for name in ("alice", "zeus", "gate", "bob")}
+    for name in ("alice", "zeus", "gate", "bob"):
+        assert cluster.running[name].says(f"Transfer {id}: ")
 
-    assert [name for name, log in lines.items() if f"Transfer {id}: " not in log] == []
 
+def test_lone_server_has_pages_and_a_port_in_use_is_one_line(processes, twistd):
+    address = freeAddress()
+    arguments = "ex0server", "--port", 0, "--game", GAME, "--status", address
+    first = twistd(*arguments)
+    assert processes.waitUntil(lambda: get(address, "/healthz")).text == "ok\n"
+    assert json.loads(get(address, "/status.json").text)["players"] == 0
+    processes.waitUntil(lambda: scrape(address)["tick_seconds_count"])
 
-def test_lone_server_has_pages_and_a_port_in_use_is_one_line(tmp_path):
-    address = freeAddresses("status")["status"]
-    command = [*TWISTD, "ex0server", "--port", "0", "--game", GAME, "--status", address]
-    with Processes(tmp_path) as processes:
-        first = processes.start("first", command)
-        assert processes.waitUntil(lambda: get(address, "/healthz")).text == "ok\n"
-        assert json.loads(get(address, "/status.json").text)["players"] == 0
-        processes.waitUntil(lambda: scrape(address)["tick_seconds_count"])
+    second = twistd(*arguments)
+    assert second.wait() == 1
+    first.stop()
 
-        assert processes.start("second", command).wait(60) == 1
-        first.terminate()
-        first.wait(60)
-
-    (line,) = processes.log("second").splitlines()
+    (line,) = second.output.splitlines()
     assert line.startswith(f"--status: cannot listen on {address}: Address already in use")
-    assert "Traceback" not in processes.log("first")

@@ -10,7 +10,7 @@ from wsproto import events as ws
 from netgame import Client, Host, RecordError, events
 from netgame.ex0 import Ex0
 from tests.games import Letter, Spot, Steer, Yard
-from tests.processes import freePort, waitFor
+from tests.processes import freeAddress, freePort, waitFor
 
 JOIN = b"\0\0" + b"\0\x1a\1\0\1somerandompass01" + b"12345678"
 
@@ -139,7 +139,7 @@ def test_a_polled_client_survives_a_long_frame_and_connects_again():
 
 
 def test_a_polled_client_reports_a_dead_port_and_raises_the_games_errors():
-    with Client(Yard, f"127.0.0.1:{freePort()}") as client:
+    with Client(Yard, freeAddress()) as client:
         seen = []
         waitFor(lambda: seen.extend(client.poll()) or seen)
     assert "cannot reach 127.0.0.1" in seen[0].reason and seen[0].retrying

@@ -1,48 +1,20 @@
 """`twistd zeus`, as real processes."""
 
+import re
 import signal
-import socket
-import subprocess
 import sys
-import time
 
 import pytest
 
 from netgame.tap.zeus import STARTER, Options, makeService
 from netgame.zeus import loadConfig
+from tests.processes import freePort
 
 
 @pytest.fixture
 def folder(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        (tmp_path / "cluster.yaml").write_text(STARTER.replace("25040", str(probe.getsockname()[1])))
+    (tmp_path / "cluster.yaml").write_text(re.sub(r"\b25\d{3}\b", lambda _: str(freePort()), STARTER))
     return tmp_path
-
-
-@pytest.fixture
-def twistd(folder):
-    started = []
-
-    def start(*args):
-        log = folder / f"{len(started)}.log"
-        command = [sys.executable, "-c", "from twisted.scripts.twistd import run; run()", "-n", "zeus", *args]
-        with log.open("w") as output:
-            process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
-        process.log = log
-        started.append(process)
-        return process
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
-
-
-def waitFor(process, words):
-    deadline = time.monotonic() + 20
-    while words not in process.log.read_text():
-        assert time.monotonic() < deadline, process.log.read_text()
-        time.sleep(0.02)
 
 
 def test_starter_is_written_only_for_a_bare_command(tmp_path, monkeypatch, capsys):
@@ -66,28 +38,30 @@ def test_zeus_reloads_on_sighup_and_stops_on_sigterm(folder, twistd):
     (folder / "warden.py").write_text(
         "from netgame.zeus import ZeusProtocol\nclass Warden(ZeusProtocol): ..."
     )
-    zeus, path = twistd("--protocol", "warden:Warden"), folder / "cluster.yaml"
-    waitFor(zeus, "Zeus listens on 127.0.0.1:")
+    zeus, path = twistd("zeus", "--protocol", "warden:Warden"), folder / "cluster.yaml"
+    zeus.says("Zeus listens on 127.0.0.1:")
+    zeus.says("This Zeus is active")
     good = path.read_text()
 
     path.write_text(good + "nonsense: 1\n")
     zeus.send_signal(signal.SIGHUP)
-    waitFor(zeus, "Kept the old configuration")
+    zeus.says("Kept the old configuration")
     path.write_text(good + '  door: {address: "127.0.0.1:25046"}\n')
     zeus.send_signal(signal.SIGHUP)
-    waitFor(zeus, "Reloaded")
-    zeus.terminate()
-    zeus.wait(10)
+    zeus.says("Reloaded")
+    zeus.stop()
 
     assert (folder / "secrets" / "door").exists()
-    assert "Traceback" not in zeus.log.read_text()
 
 
 def test_store_or_port_in_use_is_one_line(folder, twistd):
-    waitFor(twistd(), "This Zeus is active")
+    twistd("zeus").says("This Zeus is active")
     (folder / "other.yaml").write_text((folder / "cluster.yaml").read_text().replace("zeus.db", "other.db"))
 
-    for zeus, words in ((twistd(), "another Zeus"), (twistd("--config", "other.yaml"), "already in use")):
-        assert zeus.wait(20) == 1
-        (line,) = zeus.log.read_text().splitlines()
+    for zeus, words in (
+        (twistd("zeus"), "another Zeus"),
+        (twistd("zeus", "--config", "other.yaml"), "already in use"),
+    ):
+        assert zeus.wait() == 1
+        (line,) = zeus.output.splitlines()
         assert words in line

@@ -1,6 +1,7 @@
 """netgame demo"""
 
 import math
+import random
 import socket
 import sys
 from contextlib import ExitStack, suppress
@@ -29,6 +30,9 @@ STATUS_PORT = 25080
 START_SECONDS = 60.0
 POLL_SECONDS = 0.2
 COLOURS = {"alice": "cyan", "bob": "yellow", "carol": "magenta"}
+
+#: Below the range from which systems give out ports, so that none is taken before its process binds it.
+SPARE_PORTS = range(26_000, 32_000)
 
 CLUSTER = """\
 max_players: 64
@@ -170,9 +174,9 @@ def _freePorts(**preferred: int) -> dict[str, int]:
     ports: dict[str, int] = {}
     with ExitStack() as held:
         for name, wish in preferred.items():
-            for port in (wish, *[0] * 20):
+            for port in filter(None, (wish, *random.sample(SPARE_PORTS, 20))):
                 with suppress(OSError):
-                    port = held.enter_context(socket.create_server(("127.0.0.1", port))).getsockname()[1]
+                    held.enter_context(socket.create_server(("127.0.0.1", port)))
                     held.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
                     ports[name] = port
                     break

@@ -129,3 +129,10 @@ def test_a_server_can_be_stopped_from_its_own_tick(server):
     server.world.game.tick = lambda world: server.factory.stop()
     server.advance(1)
     assert server.world.tick == 1
+
+
+def test_an_error_in_spawn_leaves_no_team_without_a_state(startServer, loggedErrors):
+    server = startServer(type("Teams", (Yard,), {"teams": ("a",), "spawn": lambda self, player: None}))
+    player = server.join(team=None).onServer
+    player.guard(player.joinTeam, 0)
+    assert "is a return missing?" in str(loggedErrors.pop()) and player.team is None

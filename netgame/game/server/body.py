@@ -98,13 +98,18 @@ class Body:
             raise ValueError(f"no team {team!r}: this game's are numbered 0 to {teams - 1}")
         if player.state is not None:
             self.settle()
-        player.team = team
-        self.savedTeam = None
+        before, player.team = player.team, team
         if team is None:
             player.state = None
             self._stage.announce(player)
         else:
-            self._begin(self._firstState() if self.settled is None else self.settled)
+            try:
+                state = self._firstState() if self.settled is None else self.settled
+            except Exception:
+                player.team = before  # Nobody may be told of a team with no state.
+                raise
+            self._begin(state)
+        self.savedTeam = None
 
     def respawn(self) -> None:
         if self._player.team is None:
@@ -165,9 +170,8 @@ class Body:
 
     def _begin(self, state: Any) -> None:
         if self._player.isGuest:
-            state = self._stage.schema.ownState.settle(
-                state
-            )  # An original client starts unsent fields afresh.
+            # An original client starts unsent fields afresh.
+            state = self._stage.schema.ownState.settle(state)
         self._set(state, self._stage.world.tick)
         self.moves.restart(self._stage.world.tick)
         self._stage.announce(self._player)

@@ -16,7 +16,7 @@ from netgame.game.server.factory import GameServerFactory
 from netgame.game.server.protocol import GameServerProtocol
 from netgame.proxy.factory import Ex0ProxyFactory
 from netgame.shard.factory import ShardServerFactory
-from netgame.tap.common import globalReactor, oneLineErrors
+from netgame.tap.common import collectOften, globalReactor, oneLineErrors
 from netgame.tap.service import ListeningService
 from netgame.transport.dial import DEFAULT_PORT, Dialer
 from netgame.transport.local import LocalEndpoint
@@ -102,6 +102,7 @@ def serve(game: type[Game[Any, Any]], **options: Any) -> None:
         server = LoneServer(reactor, game, **options)
     globalLogBeginner.beginLoggingTo([textFileLogObserver(sys.stdout)], redirectStandardIO=False)
     server.startService()
+    collectOften(reactor)
     reactor.addSystemEventTrigger("before", "shutdown", server.stopService)
     reactor.run()
 

@@ -1,5 +1,6 @@
 """What the four plugins share."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Callable, Iterator
@@ -18,6 +19,9 @@ from netgame.game.server.factory import MAX_PLAYERS
 from netgame.steady import useSteadyClock
 from netgame.wire.record import RecordError
 from netgame.zeus import Config, loadConfig
+from netgame.zeus.timer import Timer
+
+COLLECT_SECONDS = 10.0
 
 
 class PluginOptions(usage.Options):
@@ -63,6 +67,15 @@ def globalReactor() -> Reactor:
 
     useSteadyClock(reactor)
     return reactor
+
+
+def collectOften(reactor: Reactor) -> None:
+    """For a process that is ours alone: free departed players, whose parts refer to each other, promptly.
+
+    Python would wait until they came to megabytes. With all that was imported set aside, it is quick.
+    """
+    gc.freeze()
+    Timer(reactor).repeat(COLLECT_SECONDS, gc.collect)
 
 
 def parseAddress(text: str, option: str) -> Address:

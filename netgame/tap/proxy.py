@@ -4,7 +4,7 @@ from netgame.errors import SetupError
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.status.server import ServerStatus
-from netgame.tap.common import PluginOptions, globalReactor, loadCluster, oneLineErrors
+from netgame.tap.common import PluginOptions, collectOften, globalReactor, loadCluster, oneLineErrors
 from netgame.tap.service import ListeningService, statusAddress
 
 
@@ -19,6 +19,7 @@ class Options(PluginOptions):
 
 
 def makeService(options: Options) -> ListeningService:
+    collectOften(globalReactor())
     with oneLineErrors():
         config, game, _ = loadCluster(options["config"])
         if options["name"] is None and len(config.proxies) != 1:

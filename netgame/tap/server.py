@@ -10,7 +10,15 @@ from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.status.server import ServerStatus
 from netgame.tap.alone import LoneServer
-from netgame.tap.common import PluginOptions, between, globalReactor, loadCluster, loadGame, oneLineErrors
+from netgame.tap.common import (
+    PluginOptions,
+    between,
+    collectOften,
+    globalReactor,
+    loadCluster,
+    loadGame,
+    oneLineErrors,
+)
 from netgame.tap.service import ListeningService, statusAddress
 from netgame.zeus.config import DEFAULT_GAME
 
@@ -45,6 +53,7 @@ class Options(PluginOptions):
 
 
 def makeService(options: Options) -> ListeningService:
+    collectOften(globalReactor())
     with oneLineErrors():
         return _shard(options) if options["config"] or options["name"] else _alone(options)
 

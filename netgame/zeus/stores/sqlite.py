@@ -12,6 +12,8 @@ from netgame.zeus.stores.sql import SqlStore, checkFormat, migrate, oneLine
 APPLICATION_ID = int.from_bytes(b"zeus")
 BUSY_SECONDS = 2.0
 CHECKPOINT_PAGES = 4000
+#: Zeus holds the players who are online itself, and the system caches the file.
+CACHE_KIB = 512
 
 
 class SqliteStore(SqlStore):
@@ -91,6 +93,7 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
         raise sqlite3.DatabaseError(f"damaged ({check})")
     database.execute("PRAGMA journal_mode = WAL")
     database.execute("PRAGMA synchronous = FULL")
+    database.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
     # The same players are saved again and again, and a checkpoint copies each of their pages only once.
     database.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
     with database:

@@ -41,7 +41,7 @@ def number(value: float) -> str:
 
 @click.command()
 @click.option("--runs", default=3, show_default=True, help="Each figure is the median of this many.")
-@click.option("--seconds", default=10.0, show_default=True, help="The length of each measurement.")
+@click.option("--seconds", default=5.0, show_default=True, help="The length of each measurement.")
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 def main(runs: int, seconds: float, names: tuple[str, ...]) -> None:
     """Run the named benchmarks, or all but soak, which takes 20 minutes."""

@@ -38,11 +38,17 @@ def relay(seconds: float, like: Result, version: int) -> Result:
         return crowd.measure(server, seconds)
 
 
-def goServer(seconds: float, binary: str) -> Result:
-    with running(binary, "server") as server:
-        time.sleep(1)
-        with Crowd(25045, PLAYERS, 1) as crowd:
-            return crowd.measure(server, seconds)
+def goServer(seconds: float, binary: str, attempts: int = 5) -> Result:
+    """It sometimes crashes while a crowd joins, and is then started again."""
+    try:
+        with running(binary, "server") as server:
+            time.sleep(1)
+            with Crowd(25045, PLAYERS, 1) as crowd:
+                return crowd.measure(server, seconds)
+    except OSError:
+        if attempts == 1:
+            raise
+        return goServer(seconds, binary, attempts - 1)
 
 
 def level(folder: Path) -> tuple[str, object]:

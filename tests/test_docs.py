@@ -18,7 +18,6 @@ ROOT = Path(__file__).parents[1]
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
 REFERENCE = "\n".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference*.md"))
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-INTERNAL = {"stage"}
 
 sys.path.append(str(ROOT / "examples"))
 harness = importlib.import_module("harness")
@@ -149,7 +148,7 @@ def sectionOn(cls):
 
 @pytest.mark.parametrize("cls", [netgame.Game, netgame.World, netgame.Player, netgame.Client])
 def test_reference_has_every_member(cls):
-    members = {name for name in vars(cls) if not name.startswith("_")} - INTERNAL
+    members = {name for name in vars(cls) if not name.startswith("_")}
 
     assert missingFrom(sectionOn(cls), members) == []
 

@@ -6,7 +6,6 @@ from itertools import accumulate
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from twisted.internet.interfaces import IDelayedCall
 
 from netgame.address import Address, Reactor
 from netgame.ex0 import Ex0, Ex0Bot
@@ -15,6 +14,7 @@ from netgame.game.client.factory import GameClientFactory
 from netgame.game.client.protocol import GameClientProtocol
 from netgame.game.rules import Game
 from netgame.text import printable
+from netgame.timer import Timer
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
 from netgame.wire.original import Status
@@ -87,7 +87,7 @@ class Swarm:
         self.gone: set[GameClientFactory] = set()
         self._reactor, self._game, self._server, self._options = reactor, game, server, options
         self._interval = 1 / joinsPerSecond
-        self._timer: IDelayedCall | None = None
+        self._timer = Timer(reactor)
         chosen = protocol or (Ex0Bot if issubclass(game, Ex0) else None)
         self._picksTeams = chosen is None and bool(game.teams)
         base = chosen or game.clientProtocol or GameClientProtocol
@@ -101,12 +101,11 @@ class Swarm:
 
     def start(self) -> None:
         if len(self.bots) < self.count:
-            self._timer = self._reactor.callLater(self._interval, self.start)
+            self._timer.start(self._interval, self.start)
             self._add()
 
     def stop(self) -> None:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
+        self._timer.cancel()
         for bot in self.bots:
             bot.stop()
 

@@ -15,8 +15,9 @@ from twisted.web import http
 
 from netgame.address import Address, Reactor
 from netgame.errors import SetupError
-from netgame.zeus.secrets import SECRET_BYTES, createPrivately
-from netgame.zeus.timer import Timer
+from netgame.private import createPrivately
+from netgame.timer import Timer
+from netgame.zeus.secrets import SECRET_BYTES
 
 MAX_CONNECTIONS = 64
 #: Room for the cookies that other programs on localhost have set.

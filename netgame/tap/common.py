@@ -17,9 +17,9 @@ from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.game.server.factory import MAX_PLAYERS
 from netgame.steady import useSteadyClock
+from netgame.timer import Timer
 from netgame.wire.record import RecordError
 from netgame.zeus import Config, loadConfig
-from netgame.zeus.timer import Timer
 
 COLLECT_SECONDS = 10.0
 

@@ -11,8 +11,8 @@ from netgame.testing.faults import Faults
 from netgame.testing.network import Conditions, Network
 from netgame.testing.simulation import SimulatedPlayer
 from netgame.testing.trading import EAST, MARKET, PORTAL, WEST, Act, Deed, Go, Trading, miscount
+from netgame.timer import Timer
 from netgame.zeus import Reason
-from netgame.zeus.timer import Timer
 
 NO_LOCKOUT_SECONDS = 30.0
 TURN_SECONDS = 0.25

@@ -13,6 +13,7 @@ from twisted.protocols.tls import TLSMemoryBIOFactory
 
 from netgame.address import Reactor
 from netgame.errors import SetupError
+from netgame.timer import Timer
 from netgame.zeus import messages as m
 from netgame.zeus.config import OPERATOR, Config, ServerConfig
 from netgame.zeus.reasons import Reason
@@ -20,7 +21,6 @@ from netgame.zeus.server import ZeusProtocol
 from netgame.zeus.stats import COMMITTED, Durations, ServerReport, StatusReport, TransferReport
 from netgame.zeus.stores.base import Store, StoreError
 from netgame.zeus.term import Term
-from netgame.zeus.timer import Timer
 from netgame.zeus.tls import serverOptions
 from netgame.zeus.transfer import Transfer
 

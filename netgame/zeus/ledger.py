@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from twisted.python.failure import Failure
 
 from netgame.address import Reactor
+from netgame.timer import Timer
 from netgame.zeus import messages as m
 from netgame.zeus.reasons import Reason
 from netgame.zeus.stats import Durations
 from netgame.zeus.stores.base import Changes, Contents, Record, Store
-from netgame.zeus.timer import Timer
 
 WRITE_SECONDS = 30.0
 MAX_WAITING = 4096

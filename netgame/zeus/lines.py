@@ -10,8 +10,8 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from netgame.address import Reactor
+from netgame.timer import Timer
 from netgame.zeus import messages
-from netgame.zeus.timer import Timer
 
 MAX_LINE_BYTES = 4 * 1024 * 1024
 MAX_GREETING_BYTES = 4 * 1024

@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 
 from netgame.address import Reactor
 from netgame.errors import SetupError
+from netgame.timer import Timer
 from netgame.zeus import messages as m
 from netgame.zeus.clock import FollowedClock
 from netgame.zeus.config import Config, ServerConfig
@@ -20,7 +21,6 @@ from netgame.zeus.hooks import callHook
 from netgame.zeus.lines import MAX_UNSENT_BYTES, PING_SECONDS, MessageStream
 from netgame.zeus.saves import MAX_BACKLOG_BYTES
 from netgame.zeus.secrets import readSecret
-from netgame.zeus.timer import Timer
 from netgame.zeus.tls import clientOptions
 
 DIAL_SECONDS = 3

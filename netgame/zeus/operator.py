@@ -11,12 +11,12 @@ from twisted.internet.task import deferLater
 from netgame.address import Reactor
 from netgame.location import Location
 from netgame.payload import checkLocation
+from netgame.timer import Timer
 from netgame.zeus import messages as m
 from netgame.zeus.config import OPERATOR, Config
 from netgame.zeus.link import LinkFactory, LinkProtocol
 from netgame.zeus.reasons import Reason
 from netgame.zeus.stats import PlayerReport, StatusReport
-from netgame.zeus.timer import Timer
 
 LINK_SECONDS = 5.0
 #: Longer than the slowest transfer, which a move waits for.

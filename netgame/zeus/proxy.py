@@ -8,11 +8,11 @@ from twisted.logger import Logger
 
 from netgame.address import Address, Reactor
 from netgame.text import printable
+from netgame.timer import Timer
 from netgame.zeus import messages as m
 from netgame.zeus.hooks import MaybeAsync, callHook
 from netgame.zeus.link import LinkFactory, LinkProtocol
 from netgame.zeus.reasons import Reason, Why
-from netgame.zeus.timer import Timer
 
 ZEUS_WAIT_SECONDS = 5.0
 RETRY_SECONDS = 1.0

@@ -5,9 +5,9 @@ from typing import Any
 
 from netgame.address import Reactor
 from netgame.location import Location
+from netgame.timer import Timer
 from netgame.zeus.messages import ReceivePlayerRequest
 from netgame.zeus.saves import Tenure
-from netgame.zeus.timer import Timer
 
 
 class Stay(Enum):

@@ -1,12 +1,10 @@
 """The secrets with which servers prove their names to Zeus."""
 
-import os
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 from secrets import token_urlsafe
 
 from netgame.errors import SetupError
+from netgame.private import createPrivately
 from netgame.zeus.config import OPERATOR, Config
 
 SECRET_BYTES = 32
@@ -36,20 +34,3 @@ def readSecret(config: Config, name: str) -> str:
     if not 0 < len(secret) <= MAX_SECRET_CHARACTERS or not secret.isprintable():
         raise SetupError(f"{path}: not one short line of UTF-8; delete it, and Zeus writes a new one")
     return secret
-
-
-def createPrivately(path: Path, content: bytes) -> None:
-    """Write a file for its owner's eyes only, unless it exists. Nobody ever sees it half written."""
-    try:
-        if path.exists():
-            return
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as draft:
-            draft.write(content)
-            draft.flush()
-            os.fsync(draft.fileno())
-            # A link, unlike a rename, leaves alone a file that a standby has written meanwhile.
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
-    except OSError as error:
-        raise SetupError(f"{path}: cannot write it: {error.strerror}; check the folder's owner") from None

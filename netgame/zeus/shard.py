@@ -10,6 +10,7 @@ from twisted.logger import Logger
 
 from netgame.location import Location
 from netgame.payload import checkLocation, pack
+from netgame.timer import Timer
 from netgame.zeus import messages as m
 from netgame.zeus.arrivals import Arrivals
 from netgame.zeus.departures import Departures
@@ -20,7 +21,6 @@ from netgame.zeus.reasons import Reason, Why
 from netgame.zeus.region import Box, Portal
 from netgame.zeus.resident import Resident, Stay
 from netgame.zeus.stats import Durations
-from netgame.zeus.timer import Timer
 
 STOP_SECONDS = 5.0
 POSITIONS_SECONDS = 0.2

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from netgame.payload import checkLocation
 from netgame.text import printable
+from netgame.timer import Timer
 from netgame.zeus import messages as m
 from netgame.zeus.custody import Custody
 from netgame.zeus.hooks import callHook
@@ -15,7 +16,6 @@ from netgame.zeus.logins import Logins
 from netgame.zeus.reasons import Reason
 from netgame.zeus.region import portalExit
 from netgame.zeus.stores.base import Contents, Record
-from netgame.zeus.timer import Timer
 from netgame.zeus.transfer import RELEASE_SECONDS, Step, Transfer, Transfers
 
 if TYPE_CHECKING:

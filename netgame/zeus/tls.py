@@ -11,8 +11,9 @@ from twisted.internet import ssl
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
 
 from netgame.errors import SetupError
+from netgame.private import createPrivately
 from netgame.zeus.config import Config
-from netgame.zeus.secrets import createPrivately, secretsFolder
+from netgame.zeus.secrets import secretsFolder
 
 # The certificate that Zeus makes is the only one its servers trust, so it need not name a host.
 # A fixed name keeps it valid when Zeus moves, sits behind NAT or gains a standby.

@@ -8,7 +8,6 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from twisted.internet.defer import Deferred
-from twisted.internet.interfaces import IDelayedCall
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
@@ -25,6 +24,7 @@ from netgame.game.schema import schemaOf
 from netgame.netcode.latch import InputLatch
 from netgame.steady import useSteadyClock
 from netgame.text import printable
+from netgame.timer import Timer
 from netgame.transport.channel import Traffic
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
@@ -84,7 +84,7 @@ class GameClientFactory:
         self._retried = 0.0
         self._stopped = False
         self._attempt: Deferred[Any] | None = None
-        self._retry: IDelayedCall | None = None
+        self._retry = Timer(reactor)
 
     def connect(self, server: str | Address | PacketFactory) -> None:
         """Start connecting, to an address as `Dialer.to` reads it or to a server in this process."""
@@ -93,8 +93,7 @@ class GameClientFactory:
 
     def stop(self) -> None:
         self._stopped = True
-        if self._retry is not None and self._retry.active():
-            self._retry.cancel()
+        self._retry.cancel()
         if self._attempt is not None:
             self._attempt.cancel()
             self.connection.giveUp("closed by this client")
@@ -147,7 +146,7 @@ class GameClientFactory:
         unknownVersion = refusal in (Refusal.VERSION, GO_REFUSAL) and self.version == 2
         if unknownVersion and self.game.originalClients and not self.secrets.password:
             self.version = 1
-            self._retry = self.reactor.callLater(0, self._dial)
+            self._retry.start(0, self._dial)
             return
         mayRetry = not session.final and (
             self._patient if refusal is None else refusal == Refusal.UNAVAILABLE
@@ -156,7 +155,7 @@ class GameClientFactory:
         if retrying:
             wait = min(max(FIRST_RETRY_SECONDS, self._retried), LONGEST_RETRY_SECONDS)
             self._retried += wait
-            self._retry = self.reactor.callLater(wait, self._dial)
+            self._retry.start(wait, self._dial)
         session.emit(events.Disconnected(reason, retrying))
 
     def _dial(self) -> None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.interfaces import IDelayedCall
-
 from netgame.netcode.moves import MAX_FREEZE_SECONDS, MAX_LEAD_SECONDS
 from netgame.netcode.prediction import Prediction
+from netgame.timer import Timer
 from netgame.wire import extended, original
 from netgame.wire.packet import MAX_SAFE_DATAGRAM_BYTES
 
@@ -27,7 +26,7 @@ class Pilot:
         self._rate = session.world.tickRate
         fits = (MAX_SAFE_DATAGRAM_BYTES - extended.MOVES_HEAD.size) // (self._codec.size or 1)
         self._window = min(fits, int(MAX_FREEZE_SECONDS * self._rate) + 10)
-        self._timer: IDelayedCall | None = None
+        self._timer = Timer(self._reactor)
         self.prediction: Prediction[Any, Any] | None = None
         self.series = 0
         self.corrections = 0
@@ -45,12 +44,10 @@ class Pilot:
         return 0.1 if self._session.version == 1 else self._oneWay() + 2 / self._rate
 
     def start(self) -> None:
-        self._timer = self._reactor.callLater(0, self._tick)
+        self._timer.start(0, self._tick)
 
     def stop(self) -> None:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
-        self._timer = None
+        self._timer.cancel()
 
     def spawn(self, series: int, tick: int, state: Any) -> None:
         self.series = series
@@ -84,7 +81,7 @@ class Pilot:
         session = self._session
         ticks = (session.time + self.lead) * self._rate
         session.world.tick = int(ticks)
-        self._timer = self._reactor.callLater((1 - ticks % 1) / self._rate + 1e-4, self._tick)
+        self._timer.start((1 - ticks % 1) / self._rate + 1e-4, self._tick)
         try:
             session.replica.things.forgetBefore(session.shownTick)
             session.protocol.tick()

@@ -2,8 +2,6 @@
 
 import os
 import re
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -11,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from twisted.python.lockfile import FilesystemLock
 
 from netgame.errors import SetupError
+from netgame.private import createPrivately
 
 MAX_DEFAULT_PROFILES = 256
 
@@ -47,12 +46,7 @@ class Profile:
 
 
 def _keyIn(path: Path) -> Ed25519PrivateKey:
-    if not path.exists():
-        # Linked into place whole, so that of two first runs at once, both end with the same key.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            print(Ed25519PrivateKey.generate().private_bytes_raw().hex(), file=draft, flush=True)
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
+    createPrivately(path, f"{Ed25519PrivateKey.generate().private_bytes_raw().hex()}\n".encode())
     try:
         return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(path.read_text("utf-8-sig")))
     except ValueError:

@@ -21,7 +21,7 @@ from netgame.game.server.reception import Reception
 from netgame.game.server.seat import Seat
 from netgame.game.server.stage import Stage
 from netgame.location import Location
-from netgame.payload import pack
+from netgame.payload import EMPTY, pack
 from netgame.steady import useSteadyClock
 from netgame.transport.channel import Traffic
 from netgame.wire.original import Refusal, Status
@@ -90,7 +90,7 @@ class GameServerFactory:
                 other.door.refuse(Refusal.DISMISSED, "you logged in somewhere else")
         if len(self.stage.seats) >= self.maxPlayers and not self.lobby.makeRoom(seat.door):
             raise Refused(Refusal.FULL, "the server is full")
-        data, location = self._remembered.get(identity.uuid, (b"{}", None))
+        data, location = self._remembered.get(identity.uuid, (EMPTY, None))
         seat.take(self.freeId(seat.door.ledger.playerId), identity, msgspec.json.decode(data), location)
         self.lobby.log.info("{player!r} joined from {host}", player=seat.player, host=seat.door.host)
         seat.begin()

@@ -11,6 +11,7 @@ from twisted.python.failure import Failure
 
 from netgame.address import Reactor
 from netgame.netcode.allowance import Allowance
+from netgame.timer import Timer
 from netgame.wire.original import Refusal, Status
 
 if TYPE_CHECKING:
@@ -60,10 +61,11 @@ class Lobby:
         self.doors: dict[Door, None] = {}
         self.joining: dict[Door, None] = {}
         self._guesses: dict[str, Allowance] = {}
+        self._sweeper = Timer(reactor)
 
     def add(self, door: Door) -> None:
         if not self.doors:
-            self._sweepLater()
+            self._sweeper.repeat(SWEEP_SECONDS, self._sweep)
         self.doors[door] = self.joining[door] = None
         if len(self.joining) > MAX_JOINING:
             self._mostDispensable(list(self.joining)).refuse(Refusal.UNAVAILABLE, "too many are joining")
@@ -101,11 +103,7 @@ class Lobby:
         hosts = Counter(door.host for door in doors)
         return min(doors, key=lambda door: (-hosts[door.host], door.heardAt))
 
-    def _sweepLater(self) -> None:
-        self._sweeper = self.reactor.callLater(SWEEP_SECONDS, self._sweep)
-
     def _sweep(self) -> None:
-        self._sweepLater()
         for door in list(self.doors):
             try:
                 if door.status:

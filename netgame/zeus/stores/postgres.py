@@ -10,10 +10,10 @@ from twisted.internet.defer import Deferred
 
 from netgame.address import Reactor
 from netgame.errors import SetupError
+from netgame.timer import Timer
 from netgame.zeus.messages import newId
 from netgame.zeus.stores.base import Standby
 from netgame.zeus.stores.sql import SqlStore, checkFormat, migrate, oneLine
-from netgame.zeus.timer import Timer
 
 #: Shorter than a link's silence limit, so that a standby leads by the time that servers look for one.
 LEASE_SECONDS = 8.0

@@ -1,7 +1,7 @@
 """Real-time game networking on Twisted. Importing this installs no reactor."""
 
 from netgame.address import Address
-from netgame.errors import SetupError
+from netgame.errors import SaveUnknown, SetupError
 from netgame.ex0 import Ex0ClientFactory, Ex0ClientProtocol, Ex0ServerFactory, Ex0ServerProtocol
 from netgame.game import events
 from netgame.game.client.factory import GameClientFactory
@@ -10,6 +10,7 @@ from netgame.game.client.protocol import Avatar, GameClientProtocol
 from netgame.game.player import Player, PlayerAway
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
+from netgame.game.saves import Saved, SaveError
 from netgame.game.server.factory import GameServerFactory
 from netgame.game.server.protocol import GameServerProtocol
 from netgame.game.world import Past, World
@@ -97,6 +98,9 @@ __all__ = [
     "RecordError",
     "Resident",
     "Rounded",
+    "SaveError",
+    "SaveUnknown",
+    "Saved",
     "SetupError",
     "ShardFactory",
     "ShardProtocol",

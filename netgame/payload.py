@@ -1,12 +1,15 @@
 """A game's own JSON, checked before it is trusted to a link."""
 
+import gc
 from math import isfinite
+from typing import NamedTuple, Self
 
 import msgspec
 
 from netgame.location import Location
 
 MAX_PAYLOAD_BYTES = 1024 * 1024
+MAX_WORLD_BYTES = 16 * 1024 * 1024
 #: A line nests at most 64 deep, and a message puts up to three levels around a payload.
 MAX_PAYLOAD_DEPTH = 61
 MAX_WORLD_CHARACTERS = 48
@@ -17,12 +20,35 @@ class PayloadError(ValueError):
     """A value that would not come back from Zeus as it went in. The text names the place in it."""
 
 
-def pack(value: object, name: str) -> bytes:
-    """`value` as JSON, with tuples as lists. Raises PayloadError, in which the value is called `name`."""
+class Snapshot(NamedTuple):
+    """A player's or a world's data, ready to be stored. Each `of` raises PayloadError."""
+
+    #: None for a world.
+    loc: Location | None = None
+    data: bytes = EMPTY
+    #: Whether a shard gives the player up with it.
+    release: bool = False
+
+    @classmethod
+    def ofPlayer(cls, loc: Location | None, data: object, checked: bytes = b"") -> Self:
+        return cls(loc and checkLocation(loc), pack(data, "player.data", MAX_PAYLOAD_BYTES, checked))
+
+    @classmethod
+    def ofWorld(cls, data: object, checked: bytes = b"") -> Self:
+        return cls(None, pack(data, "world.data", MAX_WORLD_BYTES, checked))
+
+
+def pack(value: object, name: str, maxBytes: int = MAX_PAYLOAD_BYTES, checked: bytes = b"") -> bytes:
+    """`value` as JSON, with tuples as lists. Raises PayloadError, in which the value is called `name`.
+
+    A result that equals `checked` is not checked again, which is most of the work.
+    """
     if not isinstance(value, dict):
         raise PayloadError(f"{name} must be a dict, not {type(value).__name__}")
     try:
         packed = msgspec.json.encode(value)
+        if packed == checked:
+            return checked
         # The encoder turns NaN into null, a set into a list and so on. A round trip finds all of those.
         unpacked = msgspec.json.decode(packed)
         intact = unpacked == value or unpacked == _withLists(value)
@@ -30,8 +56,12 @@ def pack(value: object, name: str) -> bytes:
         intact = False
     if not intact or _isTooDeep(unpacked, packed):
         raise PayloadError(_fault(value, name, 1) or f"{name} holds text or a number that JSON cannot carry")
-    if len(packed) > MAX_PAYLOAD_BYTES:
-        raise PayloadError(f"{name} takes {len(packed)} bytes as JSON; the limit is {MAX_PAYLOAD_BYTES}")
+    if len(packed) > maxBytes:
+        largest = max(unpacked, key=lambda key: len(msgspec.json.encode(unpacked[key])))
+        raise PayloadError(
+            f"{name} takes {len(packed)} bytes as JSON, and its largest key is {largest!r:.60};"
+            f" the limit is {maxBytes}"
+        )
     return packed
 
 
@@ -46,7 +76,7 @@ def checkLocation(loc: Location) -> Location:
 
 def _withLists(value: object) -> object:
     if isinstance(value, dict):
-        return {key: _withLists(child) for key, child in value.items()}
+        return {key: _withLists(child) for key, child in dict.items(value)}
     return [_withLists(child) for child in value] if isinstance(value, list | tuple) else value
 
 
@@ -55,19 +85,18 @@ def _isTooDeep(value: object, packed: bytes) -> bool:
         return False
     level = [value]
     for _ in range(MAX_PAYLOAD_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)  # type: ignore[attr-defined]
-            if isinstance(child, (dict, list))
-        ]
-    return bool(level)
+        level = gc.get_referents(*level)  # The children of every list and dict, found in C.
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def _fault(value: object, place: str, depth: int) -> str | None:
     if isinstance(value, float):
         return None if isfinite(value) else f"{place} is {value}, which JSON cannot carry"
     if value is None or isinstance(value, str | int):
+        try:
+            msgspec.json.decode(msgspec.json.encode(value))
+        except (TypeError, ValueError, msgspec.MsgspecError):
+            return f"{place} is text or a number that JSON cannot carry"
         return None
     if not isinstance(value, dict | list | tuple):
         return f"{place} is a {type(value).__name__}; use dict, list, str, int, float, bool or None"

@@ -17,14 +17,14 @@ class Timer:
         self.cancel()
         self._call = self._reactor.callLater(seconds, function, *args)
 
-    def repeat(self, seconds: float, function: Callable[[], object]) -> None:
+    def repeat(self, seconds: float, function: Callable[[], object], first: float | None = None) -> None:
         """Call `function` every `seconds`, also after it has raised."""
 
         def tick() -> None:
             self.start(seconds, tick)
             function()
 
-        self.start(seconds, tick)
+        self.start(seconds if first is None else first, tick)
 
     def cancel(self) -> None:
         if self._call is not None and self._call.active():

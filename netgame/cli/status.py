@@ -30,6 +30,9 @@ def status(path: Path, asJson: bool) -> None:
         counts = [f"{count} {outcome}" for outcome, count in outcomes.items()]
         out.print(f"{title}: {', '.join(counts) or 'none'}")
     out.print(_servers(cluster))
+    for server in cluster.servers:
+        if server.problem:
+            out.print(Text(f"{server.name}: {server.problem}", "red"), soft_wrap=True)
     if cluster.transfers:
         out.print(_transfers(cluster))
 
@@ -46,6 +49,8 @@ def _servers(cluster: StatusReport) -> Table:
 def _state(server: ServerReport) -> Text:
     if not server.online:
         return Text("offline, draining" if server.draining else "offline", "red")
+    if server.problem:
+        return Text("unwell, draining" if server.draining else "unwell", "red")
     return Text("draining", "yellow") if server.draining else Text("online", "green")
 
 

@@ -17,7 +17,7 @@ MAX_COMMAND_BYTES = 32
 MAX_STATE_BYTES = 512
 
 #: Their results are needed at once, or they run too often to be left waiting.
-_NEVER_ASYNC = ("step", "spawn", "start", "tick", "sees", "saving", "locate", "place")
+_NEVER_ASYNC = ("step", "spawn", "start", "tick", "sees", "saving", "migrate", "locate", "place")
 _CLASS_METHODS = ("readLevel", "canStand", "outline")
 
 
@@ -39,6 +39,8 @@ def checkGame(game: type[Game[Any, Any]]) -> None:
     """Raises RecordError."""
     if not (isinstance(game.tickRate, int) and 1 <= game.tickRate <= MAX_TICK_RATE):
         raise RecordError(f"{game.__name__}.tickRate must be a whole number from 1 to {MAX_TICK_RATE}")
+    if not (type(game.saveVersion) is int and game.saveVersion >= 1):
+        raise RecordError(f"{game.__name__}.saveVersion must be a whole number, 1 or more")
     _checkRecords(game)
     _checkMethods(game)
 

@@ -6,12 +6,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from netgame.game.records import Message
+from netgame.game.tracking import TrackedDict
+from netgame.game.transaction import current, onCommit, remember
 from netgame.location import Location
 
 if TYPE_CHECKING:
     from netgame.game.server.protocol import GameServerProtocol
     from netgame.game.server.seat import Seat
     from netgame.game.world import World
+
+#: What a hook may assign, and an undo puts back.
+_UNDONE = frozenset(("state", "team", "mobile", "name"))
 
 
 class PlayerAway(Exception):
@@ -43,7 +48,14 @@ class Player:
         self.present = True
         #: The round trip, in seconds.
         self.latency = 0.0
-        self._data: dict[str, Any] = {}
+        self._data: dict[str, Any] = TrackedDict()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _UNDONE and (transaction := current.transaction) and hasattr(self, "_seat"):
+            remember(self, name)
+            if name == "state":
+                transaction.states.append(value)
+        object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         return f"<Player {self.id} {self.name!r}>"
@@ -107,9 +119,9 @@ class Player:
         self._seat.hear(None, text)
 
     def guard(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Call `function`. An error in it, also once awaited, is logged, drops this player and gives None."""
+        """Call `function`. An error in it is logged, undoes it, drops this player and gives None."""
         return self._seat.guard(function, *arguments)
 
     def kick(self, reason: str) -> None:
         """Disconnect the player, once the current hook has returned."""
-        self._seat.dismissSoon(reason)
+        onCommit(self._seat.dismissSoon, reason)

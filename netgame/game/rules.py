@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from netgame.game.client.protocol import GameClientProtocol
     from netgame.game.player import Player
+    from netgame.game.saves import Saved
     from netgame.game.server.protocol import GameServerProtocol
     from netgame.game.world import World
 
@@ -29,6 +30,7 @@ class Game(Generic[C, S]):
     """Subclass `Game[Command, State]` and write `step`. Each world has one instance, on every client too.
 
     Only `step` and `readLevel` run on a client. A message from a client goes to `on<Name>(player, message)`.
+    A hook that raises is undone.
     """
 
     tickRate: ClassVar[int] = 20
@@ -43,6 +45,8 @@ class Game(Generic[C, S]):
     borderMargin: ClassVar[float] = 1.0
     #: Checks each joining player's username and password; the account then decides whose data they get.
     accounts: ClassVar[ICredentialsChecker | None] = None
+    #: Raise it when older saves need `migrate`.
+    saveVersion: ClassVar[int] = 1
     #: Whether the records are eX0's, so that original clients can play.
     originalClients: ClassVar[bool] = False
 
@@ -89,6 +93,9 @@ class Game(Generic[C, S]):
 
     def saving(self, subject: Player | World) -> None:
         """Called just before a player or the world is saved, to bring its `data` up to date."""
+
+    def migrate(self, saved: Saved) -> None:
+        """Called before a player's or world's save of an older `saveVersion` is loaded. Change `saved`."""
 
     def locate(self, state: S) -> Point:
         """Where a state is. By default its fields `x`, `y` and `z`, each 0 if absent."""

@@ -37,6 +37,7 @@ class Schema:
         self.state: Codec[Any] = codecFor(state)
         self.ownState: Codec[Any] = codecFor(state, Audience.OWNER)
         self.publicState: Codec[Any] = codecFor(state, Audience.PUBLIC)
+        self.savedFields = {name: self.state.fields[name] for name in self.ownState.sent}
         #: Gives the state as a client would read it, or raises RecordError.
         self.settleState = self._settleWithin if self.state.size is None else self.state.settle
         self.glimpse = Glimpse(state) if any(field.mark(Rounded) for field in fieldsOf(state)) else None

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
+from netgame.game.tracking import TrackedDict, reach
+from netgame.game.transaction import remember
 
 if TYPE_CHECKING:
     from twisted.internet.defer import Deferred
@@ -39,8 +41,7 @@ class World:
         #: By id, spectators too. On a server it leaves out whoever is still joining or is frozen.
         self.players: dict[int, Player] = {}
         self.things: dict[int, Thing] = {}
-        #: Saved with the shard's world, as JSON.
-        self.data: dict[str, Any] = {}
+        self._data: dict[str, Any] = TrackedDict()
         #: For the server's dice. A simulation seeds it.
         self.random = random.Random()
         #: Whose `step` is running.
@@ -57,6 +58,17 @@ class World:
         if self._stage is None:
             raise RuntimeError("only a server changes the world; step must only read it, so use Game.moved")
         return self._stage
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """Saved with the shard's world, as JSON."""
+        data: dict[str, Any] = reach(vars(self), "_data", self._data)
+        return data
+
+    @data.setter
+    def data(self, data: dict[str, Any]) -> None:
+        remember(self, "_data")
+        self._data = data
 
     @property
     def time(self) -> float:
@@ -98,12 +110,16 @@ class World:
         """Send to every player on every shard."""
         self._server.factory.broadcast(message)
 
-    def saveTogether(self, *subjects: Player | World) -> Deferred[Any]:
-        """Save players, and this world if it is named, all or none. Call it right after a trade."""
+    def saveTogether(self, *subjects: Player | World) -> Deferred[bool]:
+        """Save players, and this world if it is named, as they are now, all or none. Call it with each trade.
+
+        Raises PayloadError for data that cannot be stored. Fires True once the save is stored and False if it
+        never will be, or fails with SaveUnknown.
+        """
         players = [subject for subject in subjects if isinstance(subject, Player)]
         for player in players:
             player._checkPresent()
-        return self._server.factory.save([player._seat for player in players], self in subjects)
+        return self._server.save([player._seat for player in dict.fromkeys(players)], self in subjects)
 
     def rewound(self, viewer: Player) -> Past:
         """The others and the things that `viewer` saw when making their latest move, as they were then."""

@@ -11,6 +11,7 @@ from twisted.python.failure import Failure
 from netgame.game.server.door import Door
 from netgame.game.server.originalview import OriginalView
 from netgame.game.server.reception import REQUEST_SECONDS
+from netgame.game.server.seat import GAME_ERROR
 from netgame.transport.channel import MAX_UNREAD_BYTES
 from netgame.wire import backstage, original
 from netgame.wire.original import Refusal, Status
@@ -146,4 +147,4 @@ class TicketDoor(Door):
             self.channel.close("the ticket was refused")
         else:
             self.lobby.log.failure("Error while admitting a player", failure)
-            self.refuse(Refusal.DISMISSED, "an error in the game on the server")
+            self.refuse(Refusal.DISMISSED, GAME_ERROR)

@@ -1,5 +1,6 @@
 """A game server that holds one region, and hands on whoever walks out of it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -11,6 +12,7 @@ from netgame.game.level import LevelFile
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.server.factory import GameServerFactory
+from netgame.game.transaction import onCommit
 from netgame.location import Location
 from netgame.shard.door import TicketDoor
 from netgame.shard.link import GameShardProtocol
@@ -60,10 +62,8 @@ class ShardServerFactory(GameServerFactory):
         """The world starts once Zeus has sent its saved data."""
         self.linkFactory.start()
 
-    def stop(self) -> Deferred[Any]:
-        self.stage.stop()
-        stopped = self.linkFactory.stop()
-        return stopped.addCallback(lambda _: GameServerFactory.stop(self))
+    def _stop(self) -> Deferred[Any]:
+        return self.linkFactory.stop().addCallback(lambda _: GameServerFactory._stop(self))
 
     def buildDoor(self) -> TicketDoor:
         return TicketDoor(self, self._seat(ShardSeat))
@@ -90,8 +90,10 @@ class ShardServerFactory(GameServerFactory):
     def broadcast(self, message: Message) -> None:
         packet = self.schema.packMessage(message).hex()
         payload = {"schema": self.schema.fingerprint.hex(), "packet": packet, "reliable": message.RELIABLE}
-        if not self.link.broadcast(payload):
+        if self.link.online:
+            onCommit(self.link.broadcast, payload)
+        else:
             self.world.send(message)
 
-    def save(self, seats: list[Any], world: bool) -> Deferred[Any]:
-        return self.link.save(*[seat.resident for seat in seats], world=world)
+    def prepareSave(self, seats: list[Any], world: bool) -> Callable[[Deferred[bool]], None]:
+        return self.link._keeper.prepare([seat.resident for seat in seats], world)

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from msgspec import json
+
+from netgame.game.saves import isTooNew
+from netgame.game.server.hooks import HookRunner
+from netgame.game.transaction import Transaction
 from netgame.location import Location
 from netgame.shard.seat import ShardSeat
 from netgame.wire.original import Refusal
@@ -31,15 +37,15 @@ class GameShardProtocol(ShardProtocol):
 
     def locate(self, resident: Resident) -> Location:
         seat: ShardSeat = resident.avatar
-        return (seat.body.location if hasattr(seat, "body") else None) or resident.location
+        return (seat.body.location if seat and seat.isSaved else None) or resident.location
 
     def movePlayer(self, resident: Resident, to: Location) -> None:
         resident.avatar.jump(to)
 
     def savePlayer(self, resident: Resident) -> tuple[Location, dict[str, Any]]:
         seat: ShardSeat = resident.avatar
-        data = seat.saved() if hasattr(seat, "body") else resident.data
-        return self.locate(resident), data
+        data = seat.saved() if seat else None
+        return self.locate(resident), json.decode(resident._tenure.latest.data) if data is None else data
 
     def freezePlayer(self, resident: Resident) -> None:
         resident.avatar.freeze(resident.destination)
@@ -60,11 +66,12 @@ class GameShardProtocol(ShardProtocol):
             seat.door.refuse(Refusal.DISMISSED if reason.code in _FINAL else Refusal.UNAVAILABLE, reason.text)
 
     def loadWorld(self, data: dict[str, Any]) -> None:
-        self.server.stage.start(data)
+        with Transaction():
+            self.server.stage.start(data)
+            self.worldLoaded = True  # Before any save that `start` has made is queued.
 
     def saveWorld(self) -> dict[str, Any]:
-        self.server.stage.game.saving(self.server.world)
-        return self.server.world.data
+        return self.server.stage.saved()
 
     def broadcastReceived(self, payload: dict[str, Any]) -> None:
         schema = self.server.schema
@@ -74,6 +81,15 @@ class GameShardProtocol(ShardProtocol):
 
     def load(self) -> float:
         return self.server.stage.load
+
+    def _setUp(self) -> None:
+        super()._setUp()
+        # The other hooks are ours, and run the game's one at a time.
+        for name in ("acceptPlayer", "linkMade", "linkLost"):
+            setattr(self, name, partial(HookRunner().run, getattr(self, name)))
+
+    def _canLoad(self, resident: Resident) -> bool:
+        return not isTooNew(self.server.stage.game, resident.data)
 
     def _onMovePlayer(self, message: MovePlayer) -> None:
         to, world = message.to, self.server.world

@@ -8,8 +8,10 @@ from twisted.python.failure import Failure
 
 from netgame.game.identity import Identity
 from netgame.game.player import PlayerAway
+from netgame.game.saves import PLAYER_KEY
 from netgame.game.server.frame import Frame
-from netgame.game.server.seat import SAVED_KEY, Seat
+from netgame.game.server.seat import Seat
+from netgame.game.transaction import remember
 from netgame.location import Location
 from netgame.shard.door import TicketDoor
 from netgame.wire import extended
@@ -37,16 +39,22 @@ class ShardSeat(Seat):
         if self.door.ledger.level not in ("", self.stage.levelFile.name):
             self.door.refuse(Refusal.DISMISSED, SHUT)
             return
-        saved, carried = resident.data.get(SAVED_KEY, {}), resident.state
-        location = resident.location if factory.placesNewPlayers or saved.get("state") else None
-        self.take(
+        carried, spawn = resident.state, factory.link.config.spawn
+        hasPlace = factory.placesNewPlayers or resident.data.get(PLAYER_KEY, {}).get("state")
+        startsAtSpawn = factory.placesNewPlayers and resident.byLogin and spawn.world == self.stage.world.name
+        if not self.take(
             factory.freeId(0),
             Identity(resident.player, resident.name, resident.guest),
             resident.data,
-            location,
-        )
-        self._savedTeam, self._inSpentPortal = saved.get("team"), not (resident.byLogin or carried)
-        if carried and self.view.canCarryOn(carried["view"], carried["team"]):
+            resident.location if hasPlace else None,
+            spawn if startsAtSpawn else None,
+        ):
+            return
+        teams = self.stage.game.teams
+        self._savedTeam = teams.index(self.body.savedTeam) if self.body.savedTeam in teams else None
+        self._inSpentPortal = not (resident.byLogin or carried)
+        # The state that was carried has not been through `migrate`.
+        if carried and not self.wasMigrated and self.view.canCarryOn(carried["view"], carried["team"]):
             self.body.carryOn(
                 carried["team"], carried["tick"], factory.schema.state.decode(bytes.fromhex(carried["state"]))
             )
@@ -78,6 +86,7 @@ class ShardSeat(Seat):
     def sendTo(self, location: Location) -> None:
         """The transfer starts after the tick, so the game may go on changing the player until then."""
         if self._mayEnter(location):
+            remember(self, "_destination")
             self._destination = location
 
     def jump(self, to: Location) -> None:
@@ -89,7 +98,7 @@ class ShardSeat(Seat):
         if self.stage.game.teams and player.team != self._savedTeam:
             # Left to the autosave, a crash soon after would bring the player back as a spectator.
             self._savedTeam = player.team
-            link.save(self.resident)
+            link.autosaver.save(self.resident)
         if self._destination is not None:
             # While the link backs off, which is for a few seconds at most, the destination waits.
             if link.transfer(self.resident, self._destination) or not link.online:
@@ -108,8 +117,7 @@ class ShardSeat(Seat):
 
     def freeze(self, destination: Location) -> None:
         world = self.stage.world
-        if self.entered:
-            self.stage.game.saving(self.player)
+        self.bringUpToDate()
         self.player.present = False
         world.players.pop(self.player.id, None)
         if destination.world != world.name and not self.player.isGuest:
@@ -134,6 +142,11 @@ class ShardSeat(Seat):
             super().leave(reason)
         elif hasattr(self, "resident"):  # Admitted, but turned away at the door.
             self.factory.link.release(self.resident)
+
+    def _enter(self) -> None:
+        super()._enter()
+        if self.isSaved:
+            self.resident.data = self.player._data
 
     def _mayEnter(self, destination: Location) -> bool:
         shut = self.player.isGuest and destination.world != self.stage.world.name

@@ -40,12 +40,10 @@ class ServerStatus:
 
     @property
     def problem(self) -> str | None:
-        """Why a new player could not join, whatever the room."""
-        if self.link and not self.link.online:
-            return "no link to Zeus"
-        if isinstance(self.link, ShardProtocol) and not self.link.worldLoaded:
-            return "the world is not loaded"
-        return None
+        """Why a new player could not join, whatever the room; or what cannot be saved."""
+        if self.link:
+            return self.link.factory.problem
+        return self.stage.factory.autosaver.problem if self.stage else None
 
     def report(self) -> dict[str, Any]:
         traffic, stage, link = self.traffic, self.stage, self.link

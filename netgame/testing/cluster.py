@@ -3,12 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from twisted.internet.defer import Deferred
 
 from netgame.game.rules import Game
+from netgame.game.saves import Saved, readWorld
 from netgame.game.server.factory import GameServerFactory
 from netgame.game.server.protocol import GameServerProtocol
-from netgame.proxy.factory import Ex0ProxyFactory
+from netgame.payload import EMPTY, Snapshot
+from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
+from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.testing.network import Conditions, Network, Process
@@ -38,6 +42,8 @@ TWO_SHARDS: dict[str, Any] = {
     "proxies": {"gate": {"address": "127.0.0.1:25045"}},
 }
 
+_PROTOCOLS = ZeusProtocol, GameServerProtocol, GameShardProtocol, Ex0ProxyProtocol, GameProxyProtocol
+
 
 class SimulatedCluster(Simulation):
     """`config` is a cluster.yaml, or a dict of the keys to change in TWO_SHARDS.
@@ -55,9 +61,7 @@ class SimulatedCluster(Simulation):
         started: bool = True,
     ) -> None:
         super().__init__(network, game or Game)
-        if isinstance(config, Path | str):
-            config = loadConfig(config)
-        self.config = config if isinstance(config, Config) else buildConfig(TWO_SHARDS | (config or {}))
+        self.config = _configOf(config)
         self.disk = Disk()
         self.processes: dict[str, Process] = {}
         #: The line that a process gets when it is next started, by name.
@@ -66,7 +70,7 @@ class SimulatedCluster(Simulation):
         self.proxies: dict[str, Ex0ProxyFactory] = {}
         if self.config.proxies:
             self.address = next(iter(self.config.proxies.values())).address
-        self._protocols = protocols
+        self._protocols = _byBase(protocols, _PROTOCOLS if game else (ZeusProtocol,))
         self._operator: OperatorProtocol | None = None
         if started:
             for name in ("zeus", *self.config.shards, *self.config.proxies) if game else ("zeus",):
@@ -91,24 +95,25 @@ class SimulatedCluster(Simulation):
         process = self.network.process(name, own.address.host, self.conditions.get(name))
         self.processes[name] = process
         if name == "zeus":
-            secrets = {each: self.secretOf(each) for each in (*config.shards, *config.proxies, OPERATOR)}
-            self.zeus = ZeusFactory(process, config, self.disk.store(process), secrets)
-            self.zeus.protocol = self._subclassOf(ZeusProtocol) or ZeusProtocol
+            self.zeus = ZeusFactory(process, config, self.disk.store(process), self._secrets(config))
+            self.zeus.protocol = self._protocols.get(ZeusProtocol, ZeusProtocol)
             self.zeus.listen()
             self.zeus.start()
             return
         server: ShardServerFactory | Ex0ProxyFactory
         if name in config.shards:
-            link = self._subclassOf(GameShardProtocol) or GameShardProtocol
+            link = self._protocols.get(GameShardProtocol, GameShardProtocol)
             server = self.shards[name] = ShardServerFactory(
                 process, self.game, config, name, self.secretOf(name), linkProtocol=link
             )
-            server.protocol = self._subclassOf(GameServerProtocol)
+            server.protocol = self._protocols.get(GameServerProtocol)
             server.world.random.seed(self.network.random.random())
         else:
+            link = self._protocols.get(GameProxyProtocol, GameProxyProtocol)
             server = self.proxies[name] = Ex0ProxyFactory(
-                process, self.game, config, name, self.secretOf(name)
+                process, self.game, config, name, self.secretOf(name), linkProtocol=link
             )
+            server.protocol = self._protocols.get(Ex0ProxyProtocol, Ex0ProxyProtocol)
         Listener(server).listen(own.listen)
         server.start()
 
@@ -127,6 +132,23 @@ class SimulatedCluster(Simulation):
         """`terminate`, and run the clock until the process has ended."""
         self.terminate(name)
         self.runUntil(lambda: not self.processes[name].alive)
+
+    def update(self, game: type[Game[Any, Any]]) -> None:
+        names = [*self.proxies, *self.shards]
+        with self._clientsReturning():
+            for name in names:
+                self.terminate(name)
+            self.runUntil(lambda: not any(self.processes[name].alive for name in names))
+            self.game = game
+            for name in names:
+                self.start(name)
+
+    def reload(self, config: Config | Path | str | dict[str, Any]) -> None:
+        """As by changing the file and sending Zeus SIGHUP. Raises SetupError if Zeus keeps the old one."""
+        config = _configOf(config)
+        if self.processes["zeus"].alive:
+            self.zeus.reload(config, self._secrets(config))
+        self.config = config
 
     def pause(self, name: str) -> None:
         self.processes[name].pause()
@@ -153,6 +175,10 @@ class SimulatedCluster(Simulation):
                 return record.owner
         return None
 
+    def storedWorld(self, shard: str) -> Saved:
+        record = self.disk.records.get(f"world:{self.config.shard(shard).name}")
+        return readWorld(msgspec.json.decode(record.data if record else EMPTY))
+
     @property
     def operator(self) -> OperatorProtocol:
         """An operator's link to Zeus, made on first use."""
@@ -166,5 +192,28 @@ class SimulatedCluster(Simulation):
         self.runUntil(lambda: operator.online)
         return operator
 
-    def _subclassOf(self, base: type) -> Any:
-        return next((each for each in self._protocols if issubclass(each, base)), None)
+    def _storedPlayer(self, uuid: str) -> Snapshot:
+        record = self.disk.records.get(uuid)
+        return Snapshot(record.loc, record.data) if record else Snapshot()
+
+    def _secrets(self, config: Config) -> dict[str, str]:
+        return {each: self.secretOf(each) for each in (*config.shards, *config.proxies, OPERATOR)}
+
+
+def _configOf(config: Config | Path | str | dict[str, Any] | None) -> Config:
+    if isinstance(config, Path | str):
+        return loadConfig(config)
+    return config if isinstance(config, Config) else buildConfig(TWO_SHARDS | (config or {}))
+
+
+def _byBase(protocols: tuple[type, ...], bases: tuple[type, ...]) -> dict[type, Any]:
+    found: dict[type, Any] = {}
+    for protocol in protocols:
+        base = next((each for each in bases if issubclass(protocol, each)), None)
+        if base is None or base in found:
+            names = ", ".join(each.__name__ for each in bases)
+            raise TypeError(
+                f"{protocol.__name__} would not be run; give at most one subclass each of {names}"
+            )
+        found[base] = protocol
+    return found

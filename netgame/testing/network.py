@@ -43,13 +43,15 @@ class Network:
         self.taps: list[Callable[[Process, Process, str, bytes], None]] = []
         #: Called after every event.
         self.checks: list[Callable[[], None]] = []
+        self._named: dict[str, Process] = {}
         self._cuts: set[frozenset[Process]] = set()
         self._events: list[tuple[float, int, Process, Callable[[], object]]] = []
         self._order = count()
 
     def process(self, name: str, ip: str = "127.0.0.1", conditions: Conditions | None = None) -> Process:
         """A new process, to pass wherever a reactor is wanted."""
-        return Process(self, name, ip, conditions or Conditions())
+        self._named[name] = Process(self, name, ip, conditions or Conditions())
+        return self._named[name]
 
     def advance(self, seconds: float) -> None:
         self._run(self.now + seconds, lambda: False)
@@ -59,20 +61,21 @@ class Network:
         if not condition() and not self._run(self.now + timeout, condition):
             raise TimeoutError(f"still not true after {timeout} simulated seconds")
 
-    def cut(self, one: Process, other: Process) -> None:
+    def cut(self, one: Process | str, other: Process | str) -> None:
         """Let nothing pass between two processes. TCP data waits; datagrams are lost."""
-        self._cuts.add(frozenset((one, other)))
+        self._cuts.add(self._pair(one, other))
 
-    def heal(self, *pair: Process) -> None:
+    def heal(self, *pair: Process | str) -> None:
         """Undo the cut between two processes, or every cut."""
-        self._cuts -= {frozenset(pair)} if pair else self._cuts
+        self._cuts -= {self._pair(*pair)} if pair else self._cuts
         for end in list(self.streams):
             end.pumpSoon()
 
-    def reset(self, one: Process, other: Process) -> None:
+    def reset(self, one: Process | str, other: Process | str) -> None:
         """Break the TCP connections between two processes, losing what is in flight."""
+        pair = self._pair(one, other)
         for end in list(self.streams):
-            if {end.process, end.peer.process} == {one, other}:
+            if {end.process, end.peer.process} == pair:
                 end.breakOff()
 
     def isCut(self, one: Process, other: Process) -> bool:
@@ -89,6 +92,13 @@ class Network:
 
     def schedule(self, time: float, process: Process, event: Callable[[], object]) -> None:
         heapq.heappush(self._events, (time, next(self._order), process, event))
+
+    def _pair(self, one: Process | str, other: Process | str) -> frozenset[Process]:
+        """A name stands for the newest process that has it."""
+        for each in (one, other):
+            if not isinstance(each, Process) and each not in self._named:
+                raise LookupError(f"no process is named {each!r} (there are: {', '.join(self._named)})")
+        return frozenset(self._named[each] if isinstance(each, str) else each for each in (one, other))
 
     def _run(self, end: float, condition: Callable[[], object]) -> bool:
         events = self._events
@@ -124,8 +134,8 @@ class Process:
         self.alive = True
         self.paused = False
         self.backlog: list[Callable[[], object]] = []
-        #: How fast this process's clock runs against the network's.
-        self.clockRate = 1.0
+        self._clockRate = 1.0
+        self._clockOffset = 0.0
         self._calls: dict[DelayedCall, None] = {}
 
     def __repr__(self) -> str:
@@ -149,8 +159,21 @@ class Process:
             self.network.schedule(self.network.now, self, event)
         self.backlog.clear()
 
+    @property
+    def clockRate(self) -> float:
+        """How fast this process's clock runs against the network's, from when it is set."""
+        return self._clockRate
+
+    @clockRate.setter
+    def clockRate(self, rate: float) -> None:
+        if not rate > 0:
+            raise ValueError("clockRate must be above 0; to stop a process, pause it")
+        self._clockOffset, self._clockRate = self.seconds() - self.network.now * rate, rate
+        for call in self._calls:
+            self._arm(call)
+
     def seconds(self) -> float:
-        return self.network.now * self.clockRate
+        return self.network.now * self._clockRate + self._clockOffset
 
     def callLater(self, delay: float, callable: Callable[..., Any], *args: Any, **kw: Any) -> DelayedCall:
         call = DelayedCall(self.seconds() + delay, callable, args, kw, self._forget, self._arm, self.seconds)
@@ -177,13 +200,17 @@ class Process:
     def _forget(self, call: DelayedCall) -> None:
         del self._calls[call]
 
+    def _due(self, call: DelayedCall) -> float:
+        """On the network's clock."""
+        return (call.getTime() - self._clockOffset) / self._clockRate
+
     def _arm(self, call: DelayedCall) -> None:
-        self.network.schedule(call.getTime() / self.clockRate, self, lambda: self._fire(call))
+        self.network.schedule(self._due(call), self, lambda: self._fire(call))
 
     def _fire(self, call: DelayedCall) -> None:
         if not call.active():
             return
-        if call.getTime() / self.clockRate > self.network.now:
+        if self._due(call) > self.network.now:
             self._arm(call)
             return
         self._forget(call)

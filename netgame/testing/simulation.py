@@ -1,24 +1,32 @@
 """A server, and players who join it, on a fake clock and network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.address import Address
 from netgame.game import events
 from netgame.game.client.factory import GameClientFactory
 from netgame.game.client.protocol import GameClientProtocol
+from netgame.game.identity import uuidOfKey
 from netgame.game.player import Player
 from netgame.game.rules import Game
+from netgame.game.saves import Saved, readPlayer, readWorld
 from netgame.game.server.factory import GameServerFactory
+from netgame.game.server.memory import MemorySaves
 from netgame.game.server.protocol import GameServerProtocol
+from netgame.payload import EMPTY, Snapshot
 from netgame.testing.network import Conditions, Network, Process
 from netgame.transport.listen import Listener
 from netgame.wire.original import Status
 
 E = TypeVar("E")
+
+RETURN_SECONDS = 15.0
 
 
 class SimulatedPlayer:
@@ -70,10 +78,46 @@ class Simulation(ABC):
         self.network = network
         self.game = game
         self._keys: dict[str, Ed25519PrivateKey] = {}
+        self._newest: dict[str, SimulatedPlayer] = {}
 
     @abstractmethod
     def servers(self) -> list[GameServerFactory]:
         """The game servers that are running."""
+
+    @abstractmethod
+    def update(self, game: type[Game[Any, Any]]) -> None:
+        """Stop the servers and start them with another version of the game, which later clients run too.
+
+        It runs the clock until the clients who were playing have come back, or have been refused.
+        """
+
+    @contextmanager
+    def _clientsReturning(self) -> Iterator[None]:
+        playing = [(each, len(each.events)) for each in self._newest.values() if each.inGame]
+        yield
+
+        def isDecided(event: object) -> bool:
+            return isinstance(event, events.Entered) or getattr(event, "retrying", True) is False
+
+        deadline = self.network.now + RETURN_SECONDS
+        for player, seen in playing:
+            while self.network.now < deadline and not any(map(isDecided, player.events[seen:])):
+                self.advance(0.1)
+        self.advance(1)
+
+    def stored(self, player: SimulatedPlayer | str) -> Saved | None:
+        """The last stored save of a player, or of the player with that name; None if they have none."""
+        if isinstance(player, str):
+            if player not in self._keys:
+                raise LookupError(f"no player is named {player!r}")
+            uuid = uuidOfKey(self._keys[player].public_key().public_bytes_raw())
+        else:
+            uuid = player.factory.uuid
+        loc, data, _ = self._storedPlayer(uuid)
+        return None if data == EMPTY else readPlayer(self.game.teams, msgspec.json.decode(data), loc)
+
+    @abstractmethod
+    def _storedPlayer(self, uuid: str) -> Snapshot: ...
 
     def advance(self, seconds: float) -> None:
         self.network.advance(seconds)
@@ -102,7 +146,7 @@ class Simulation(ABC):
         process = self.network.process(name, ip, Conditions(roundTrip / 2, jitter, loss, udp))
         factory = GameClientFactory(process, game or self.game, name, key=self._keys[name], **options)
         factory.protocol = protocol
-        player = SimulatedPlayer(self, process, factory)
+        player = self._newest[name] = SimulatedPlayer(self, process, factory)
         factory.connect(address or self.address)
         return player
 
@@ -135,14 +179,51 @@ class SimulatedServer(Simulation):
         **options: Any,
     ) -> None:
         super().__init__(network, game)
-        self.process = network.process("server")
-        self.factory = GameServerFactory(self.process, game, **options)
-        self.factory.protocol = protocol
-        self.world = self.factory.world
-        self.world.random.seed(network.random.random())
-        self.listener = Listener(self.factory)
-        self.address = self.listener.listen(Address("127.0.0.1", 0))
-        self.factory.start()
+        self.address = Address("127.0.0.1", 0)
+        self._protocol = protocol
+        self._options = options
+        self._saves = MemorySaves()
+        self.start()
 
     def servers(self) -> list[GameServerFactory]:
-        return [self.factory]
+        return [self.factory] if self.process.alive else []
+
+    def start(self) -> None:
+        """Start again after `kill` or `stop`, at the same address and with what was saved."""
+        self.process = self.network.process("server")
+        self.factory = GameServerFactory(self.process, self.game, **self._options)
+        self.factory.protocol, self.factory.saves = self._protocol, self._saves
+        self.world = self.factory.world
+        self.world.random.seed(self.network.random.random())
+        self.listener = Listener(self.factory)
+        self.address = self.listener.listen(self.address)
+        try:
+            self.factory.start()
+        except Exception:
+            self.kill()
+            raise
+
+    def kill(self) -> None:
+        """As by SIGKILL."""
+        self.process.kill()
+
+    def stop(self) -> None:
+        """As by SIGTERM."""
+        if self.process.alive:
+            self.factory.stop()
+            self.kill()
+
+    def restart(self) -> None:
+        with self._clientsReturning():
+            self.stop()
+            self.start()
+
+    def update(self, game: type[Game[Any, Any]]) -> None:
+        self.game = game
+        self.restart()
+
+    def storedWorld(self) -> Saved:
+        return readWorld(self._saves.load(None)[0])
+
+    def _storedPlayer(self, uuid: str) -> Snapshot:
+        return self._saves.get(uuid)

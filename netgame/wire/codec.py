@@ -113,7 +113,11 @@ class Codec(Generic[R]):
         return self.cls(**found)
 
     def zero(self) -> R:
-        return self.cls(**{name: value.zero() for name, value in self._required.items()})
+        return self.withDefaults({})
+
+    def withDefaults(self, found: dict[str, Any]) -> R:
+        """A record from any of its fields; the others get their default, or zero."""
+        return self.cls(**{name: value.zero() for name, value in self._required.items()} | found)
 
     def describe(self) -> str:
         """Everything that both ends must agree on."""

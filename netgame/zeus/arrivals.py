@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 from twisted.internet.defer import Deferred, fail
 from twisted.logger import Logger
 
+from netgame.payload import Snapshot
 from netgame.zeus import messages as m
 from netgame.zeus.hooks import callHook
 from netgame.zeus.resident import Resident, Stay
-from netgame.zeus.saves import Snapshot
 
 if TYPE_CHECKING:
     from netgame.zeus.shard import ShardProtocol
@@ -67,7 +68,7 @@ class Arrivals:
 
     def decide(self) -> None:
         """Ask the subclass about those on offer, unless the world has yet to be loaded."""
-        while self._undecided and self._shard.worldLoaded:
+        while self._undecided and (self._shard.worldLoaded or self._shard._keeper.loadError):
             self._ask(self._undecided.pop(0))
 
     def stateReceived(self, message: m.TransferPlayerData) -> None:
@@ -128,7 +129,10 @@ class Arrivals:
                 if not accept:
                     self.cancel(resident.transferId, "this shard refused the player")
 
-        callHook(self._shard.acceptPlayer, resident, then=answer, failed=answer)
+        if self._shard.worldLoaded:
+            callHook(self._shard.acceptPlayer, resident, then=answer, failed=answer)
+        else:
+            answer()
 
     def _takeState(self, resident: Resident, state: msgspec.Raw) -> None:
         resident.state = msgspec.json.decode(state)
@@ -136,6 +140,10 @@ class Arrivals:
 
     def _takeData(self, resident: Resident, data: msgspec.Raw) -> None:
         resident.data = msgspec.json.decode(data)
+        if not (resident.byLogin or self._shard._canLoad(resident)):
+            self._shard._send(m.ReplyReceivePlayerRequest(resident.transferId, False))
+            self.cancel(resident.transferId, "their save is from a newer version of the game")
+            return
         resident._tenure.latest = Snapshot(resident.location, bytes(data))
         resident.step = Stay.READY
         self._shard._send(m.ReadyPlayerTransfer(resident.transferId))
@@ -149,6 +157,9 @@ class Arrivals:
             self._remove(arrival, "it has been used before")
             resident.step = Stay.PLAYING
             self._shard.residents[resident.player] = resident
+            self._shard.autosaver.add(
+                resident, resident.name, partial(self._shard._keeper.autosave, resident)
+            )
             self._shard._send(m.PlayerJoined(resident.transferId, resident.player))
             log.info("Transfer {id}: {name} has joined", id=resident.transferId, name=resident.name)
             arrival.admission.callback(resident)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from netgame.address import Address
+from netgame.autosave import AUTOSAVE_SECONDS
 from netgame.errors import SetupError
 from netgame.location import Location
 from netgame.zeus.document import Node, readYaml
@@ -13,7 +14,6 @@ from netgame.zeus.region import Box, Portal, Range
 OPERATOR = "operator"
 DEFAULT_GAME = "netgame.ex0:Ex0"
 DEFAULT_MAX_PLAYERS = 16
-DEFAULT_AUTOSAVE_SECONDS = 10.0
 MIN_AUTOSAVE_SECONDS = 0.05
 
 _NAME = re.compile(r"\w[\w-]{0,47}")
@@ -147,7 +147,7 @@ class _Reader:
     def autosave(self, node: Node) -> float:
         if node and node.number() < MIN_AUTOSAVE_SECONDS:
             node.expected(f"a number of seconds, {MIN_AUTOSAVE_SECONDS} or more")
-        return node.number() if node else DEFAULT_AUTOSAVE_SECONDS
+        return node.number() if node else AUTOSAVE_SECONDS
 
     def zeus(self, node: Node) -> ZeusConfig:
         node.fields("address", "listen", "status", "store", "tls", "certificate", "key", "authority")

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from msgspec import Raw
+from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from netgame.location import Location
-from netgame.payload import checkLocation, pack
+from netgame.payload import PayloadError, checkLocation, pack
 from netgame.zeus import messages as m
 from netgame.zeus.reasons import Reason, Why
 from netgame.zeus.region import portalExit
@@ -50,8 +51,17 @@ class Departures:
         resident._timer.start(SAVE_SECONDS, self.rejected, id, Why.of(Reason.SAVE_TIMEOUT))
         log.info("Transfer {id}: {name} is frozen", id=id, name=resident.name)
         shard._guard(resident, shard.freezePlayer, resident)
-        if resident.step is Stay.SAVING:
-            shard.save(resident).addCallback(self._saved, id, jump)
+        if resident.step is not Stay.SAVING:
+            return
+        try:
+            queue = shard._keeper.prepare([resident], False)
+        except PayloadError as error:
+            shard.autosaver.failed(resident, error)
+            self.rejected(id, Why.of(Reason.SAVE_FAILED))
+        else:
+            saved: Deferred[bool] = Deferred()
+            saved.addErrback(lambda _: False).addCallback(self._saved, id, jump)
+            queue(saved)
 
     def accepted(self, id: str) -> None:
         resident = self._byId.get(id)

@@ -15,6 +15,8 @@ from netgame.zeus import messages
 
 MAX_LINE_BYTES = 4 * 1024 * 1024
 MAX_GREETING_BYTES = 4 * 1024
+#: A shard's lines: one save of 255 players and a world, each at its limit. All of them may be loaded at once.
+MAX_SAVE_BYTES = 288 * 1024 * 1024
 MAX_UNSENT_BYTES = 32 * 1024 * 1024
 PING_SECONDS = 2.0
 SILENCE_SECONDS = 12.0
@@ -63,9 +65,11 @@ class MessageStream(Protocol):
         self._deadline.cancel()
         self._closed(reason.getErrorMessage())
 
-    def greeted(self) -> None:
+    def greeted(self, carriesSaves: bool) -> None:
         """Lift the limits that hold for a stranger."""
-        self._maxLineBytes = MAX_LINE_BYTES
+        self._maxLineBytes = MAX_SAVE_BYTES if carriesSaves else MAX_LINE_BYTES
+        if carriesSaves:
+            self.maxUnsentBytes += MAX_SAVE_BYTES
         self._heardAt = self.reactor.seconds()
         self._checkSilence()
 

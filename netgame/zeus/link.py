@@ -18,7 +18,7 @@ from netgame.zeus import messages as m
 from netgame.zeus.clock import FollowedClock
 from netgame.zeus.config import Config, ServerConfig
 from netgame.zeus.hooks import callHook
-from netgame.zeus.lines import MAX_UNSENT_BYTES, PING_SECONDS, MessageStream
+from netgame.zeus.lines import PING_SECONDS, MessageStream
 from netgame.zeus.saves import MAX_BACKLOG_BYTES
 from netgame.zeus.secrets import readSecret
 from netgame.zeus.tls import clientOptions
@@ -27,6 +27,7 @@ DIAL_SECONDS = 3
 WELCOME_SECONDS = 3.0
 FIRST_RETRY_SECONDS = 0.05
 MAX_RETRY_SECONDS = 1.0
+REFUSED = "refused: "
 
 log = Logger()
 
@@ -64,6 +65,10 @@ class LinkProtocol:
     def _started(self) -> None:
         """Start the role's timers."""
 
+    def _problem(self) -> str | None:
+        """What an operator should know, in one line."""
+        return None
+
     def _recover(self) -> None:
         """Send what must come first on a new connection."""
 
@@ -78,7 +83,7 @@ class LinkProtocol:
             self._stream.send(message)
 
     def _onPing(self, ping: m.Ping) -> None:
-        pong = m.Pong(ping.id)
+        pong = m.Pong(ping.id, problem=self._problem())
         callHook(lambda: setattr(pong, "load", None if (load := self.load()) is None else float(load)))
         self._send(pong)
 
@@ -116,6 +121,7 @@ class LinkFactory(Generic[P]):
         self.problems: dict[str, str] = {}
         self._secret = secret
         self._endpoint = endpoint
+        self._instance = m.newId()
         self._attempt = 0
         self._retrySeconds = FIRST_RETRY_SECONDS
         self._retry = Timer(reactor)
@@ -127,6 +133,14 @@ class LinkFactory(Generic[P]):
         link.factory, link.reactor, link.config, link.name = self, reactor, config, name
         link.clock = FollowedClock(reactor)
         link._setUp()
+
+    @property
+    def problem(self) -> str | None:
+        """What is wrong with this server, for an operator."""
+        if self.link.online:
+            return self.link._problem()
+        refusals = [why for why in self.problems.values() if why.startswith(REFUSED)]
+        return ": ".join(["no link to Zeus", *refusals[:1]])
 
     def buildProtocol(self) -> P:
         """Called once, by `__init__`."""
@@ -204,7 +218,7 @@ class _Connection(MessageStream):
 
     greetingSeconds = WELCOME_SECONDS
     # A shard sends its whole backlog of saves at once when it reconnects.
-    maxUnsentBytes = MAX_BACKLOG_BYTES + MAX_UNSENT_BYTES
+    maxUnsentBytes = MAX_BACKLOG_BYTES
 
     def __init__(self, owner: LinkFactory[Any], secret: str) -> None:
         self.reactor = owner.reactor
@@ -221,7 +235,8 @@ class _Connection(MessageStream):
         self._owner._connection = self
         self._askedAt = self.reactor.seconds()
         clock = self._link.clock
-        self.send(m.Hello(self._link.name, self._secret, clock.now() if clock.isSet else None))
+        time = clock.now() if clock.isSet else None
+        self.send(m.Hello(self._link.name, self._secret, time, self._owner._instance))
 
     def connectionLost(self, reason: Failure) -> None:  # type: ignore[override]
         super().connectionLost(reason)
@@ -234,7 +249,7 @@ class _Connection(MessageStream):
             if isinstance(message, m.Welcome):
                 self._attach(message)
             elif isinstance(message, m.Error):
-                self.close(f"refused: {message.message}")
+                self.close(REFUSED + message.message)
         elif isinstance(message, m.Pong):
             if message.id == str(self._pingCount) and message.time is not None:
                 link.clock.observe(message.time, self._askedAt)
@@ -254,7 +269,7 @@ class _Connection(MessageStream):
 
     def _attach(self, welcome: m.Welcome) -> None:
         link = self._link
-        self.greeted()
+        self.greeted(carriesSaves=link.name in link.config.shards)
         self._owner._welcomed()
         link.clock.forgetSamples()
         link.clock.observe(welcome.time, self._askedAt)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Raw
 
 from netgame.location import Location
-from netgame.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_CHARACTERS
+from netgame.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, MAX_WORLD_CHARACTERS
 from netgame.zeus.reasons import Reason
 from netgame.zeus.region import Box, Portal
 
@@ -33,9 +33,9 @@ def _snakeCase(name: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
 
 
-def _checkPayload(raw: Raw, name: str) -> None:
-    if len(raw) > MAX_PAYLOAD_BYTES or memoryview(raw)[0] != ord("{"):
-        raise ValueError(f"`{name}` must be an object of at most {MAX_PAYLOAD_BYTES} bytes")
+def _checkPayload(raw: Raw, name: str, maxBytes: int = MAX_PAYLOAD_BYTES) -> None:
+    if len(raw) > maxBytes or memoryview(raw)[0] != ord("{"):
+        raise ValueError(f"`{name}` must be an object of at most {maxBytes} bytes")
 
 
 class Part(msgspec.Struct, rename=_snakeCase, omit_defaults=True, gc=False):
@@ -53,6 +53,8 @@ class Hello(Message):
     name: str
     secret: str
     time: Seconds | None = None
+    #: The same on every link of one process.
+    instance: Id | None = None
 
 
 class Welcome(Message):
@@ -72,6 +74,7 @@ class Pong(Message):
     id: Id
     time: float | None = None
     load: float | None = None
+    problem: Text | None = None
 
 
 # Saved data
@@ -97,7 +100,7 @@ class WorldSave(Part):
     data: Raw
 
     def __post_init__(self) -> None:
-        _checkPayload(self.data, "data")
+        _checkPayload(self.data, "data", MAX_WORLD_BYTES)
 
 
 class SavePlayerData(Message):
@@ -117,6 +120,8 @@ class PlayerDataSaved(Message):
 class RejectSave(Message):
     id: Id
     reason: Reason
+    #: Every epoch in it is over, so if it is a repeat it may have been stored before that.
+    unsure: bool = False
 
 
 class LoadPlayerData(Message):

@@ -34,6 +34,7 @@ class Reason(StrEnum):
     LEFT = "LEFT", "You left."
     RELEASED = "RELEASED", "You left, or logged in again."
     SAVE_REFUSED = "SAVE_REFUSED", "Your progress could not be saved. You continue from your last save."
+    SAVE_FAILED = "SAVE_FAILED", "Your progress cannot be saved at the moment, so you stay on this server."
     SAVE_TIMEOUT = "SAVE_TIMEOUT", "Your progress could not be saved in time. Try again soon."
     DEADLINE = "DEADLINE", "The move to another server took too long."
     SHUTDOWN = "SHUTDOWN", "The server is shutting down."

@@ -5,33 +5,27 @@ refuses every later one that shares a player or the world with it, and so on dow
 nothing here tracks who has traded with whom.
 """
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from weakref import ref
 
 from msgspec import Raw
 from twisted.internet.defer import Deferred
 
-from netgame.location import Location
-from netgame.payload import EMPTY, PayloadError
+from netgame.errors import SaveUnknown
+from netgame.payload import PayloadError, Snapshot
 from netgame.zeus import messages as m
-from netgame.zeus.lines import MAX_LINE_BYTES
+from netgame.zeus.lines import MAX_SAVE_BYTES
 from netgame.zeus.stats import Durations
 
 #: Beyond this much unacknowledged, saves wait and merge as they do with no link.
 WINDOW_BYTES = 8 * 1024 * 1024
-MAX_BACKLOG_BYTES = 128 * 1024 * 1024
-MAX_WAITERS = 4096
+#: Only a shard with more players than a Game's can come to this, since its saves cannot all merge.
+MAX_BACKLOG_BYTES = 2 * MAX_SAVE_BYTES
+#: Of the results that somebody is waiting for.
+MAX_WAITERS = 100_000
 #: More than the JSON around any one entry's data.
 ENVELOPE_BYTES = 1024
-
-
-class Snapshot(NamedTuple):
-    #: None for the world.
-    loc: Location | None
-    data: bytes
-    release: bool = False
 
 
 @dataclass(eq=False)
@@ -42,7 +36,7 @@ class Tenure:
     epoch: int = 0
     counter: int = 0
     #: The last that was loaded or queued.
-    latest: Snapshot = Snapshot(None, EMPTY)
+    latest: Snapshot = Snapshot()
 
 
 Group = dict[Tenure, Snapshot]
@@ -52,8 +46,26 @@ Group = dict[Tenure, Snapshot]
 class _Save:
     group: Group
     queuedAt: float
-    waiters: deque[Deferred[bool]] = field(default_factory=deque)
+    waiters: list[Deferred[bool]] = field(default_factory=list)
     line: bytes = b""
+    timesSent: int = 0
+
+    def forgetIgnored(self) -> int:
+        """Drop the results that have no callback and that nobody holds. Returns how many are left."""
+        held = [each if getattr(each, "_callbacks", True) else ref(each) for each in self.waiters]
+        self.waiters.clear()
+        alive = (each() if isinstance(each, ref) else each for each in held)
+        self.waiters += [each for each in alive if each is not None]
+        return len(self.waiters)
+
+    def finish(self, isStored: bool) -> None:
+        for waiter in self.waiters:
+            waiter.callback(isStored)
+
+    def finishUnknown(self, why: str) -> None:
+        self.forgetIgnored()
+        for waiter in self.waiters:
+            waiter.errback(SaveUnknown(why))
 
 
 def _size(group: Group) -> int:
@@ -74,12 +86,22 @@ class Outbox:
         #: No two of these saves share a tenure, so their order does not matter.
         self._waiting: dict[Tenure, _Save] = {}
         self._whenEmpty: list[Callable[[], object]] = []
+        self._addsUntilPruning = 0
 
     def __len__(self) -> int:
         return len(self._sealed) + len(self._waiting)
 
-    def isWaiting(self, player: str) -> bool:
-        return any(tenure.player == player for tenure in self._waiting)
+    def unsent(self) -> list[tuple[str, int]]:
+        """The players, with their epochs, whose latest save has yet to be sent."""
+        return [(tenure.player, tenure.epoch) for tenure in self._waiting if tenure.player is not None]
+
+    def releaseWithUnsent(self, player: str, epoch: int) -> bool:
+        """Have a player's unsent save give them up. False if they have none."""
+        for tenure, save in self._waiting.items():
+            if (tenure.player, tenure.epoch) == (player, epoch):
+                save.group[tenure] = save.group[tenure]._replace(release=True)
+                return True
+        return False
 
     def whenEmpty(self, callback: Callable[[], object]) -> None:
         if self:
@@ -87,31 +109,35 @@ class Outbox:
         else:
             callback()
 
-    def add(self, group: Group) -> Deferred[bool]:
-        """Queue one atomic save. Raises PayloadError if it is too large to send or to keep."""
-        if _size(group) > MAX_LINE_BYTES:
-            raise PayloadError(f"together they take more than the {MAX_LINE_BYTES} bytes of one save")
-        if self._sealedBytes > MAX_BACKLOG_BYTES and not all(snapshot.release for snapshot in group.values()):
+    def checkRoom(self, group: Group) -> None:
+        """Raises PayloadError if a save is too large to send or to keep."""
+        if _size(group) > MAX_SAVE_BYTES:
+            raise PayloadError(f"together they take more than the {MAX_SAVE_BYTES} bytes of one save")
+        if self._sealedBytes > MAX_BACKLOG_BYTES:
             raise PayloadError(f"more than {MAX_BACKLOG_BYTES} bytes of saves are waiting for Zeus")
-        done: Deferred[bool] = Deferred()
+
+    def add(self, group: Group, result: Deferred[bool] | None = None) -> None:
+        """Queue one atomic save."""
         for part in self._keepTogether(group):
             save = self._merge(part)
-        save.waiters.append(done)
+        if result is not None:
+            save.waiters.append(result)
         self._pump()
-        while len(save.waiters) > MAX_WAITERS:
-            save.waiters.popleft().callback(False)
-        return done
+        self._addsUntilPruning -= 1
+        if self._addsUntilPruning < 0:
+            self._prune()
 
     def attach(self, write: Callable[[bytes], None]) -> None:
-        self._sealAll()
         self._write = write
         for save in self._sealed.values():
-            write(save.line)
+            self._send(save)
+        self._pump()
 
     def detach(self) -> None:
         self._write = None
 
-    def answered(self, id: str | None, refusal: str | None = None) -> None:
+    def answered(self, id: str | None, refusal: str | None = None, unsure: bool = False) -> None:
+        """With `unsure`, Zeus cannot tell whether it stored this save when it was first sent."""
         if id not in self._sealed:
             return
         save = self._sealed.pop(id)
@@ -121,18 +147,22 @@ class Outbox:
         else:
             self._refused(list(save.group), refusal)
         self._pump()
-        for waiter in save.waiters:
-            waiter.callback(refusal is None)
+        if unsure and save.timesSent > 1:
+            save.finishUnknown("the link to Zeus was lost, and the data has a new owner since")
+        else:
+            save.finish(refusal is None)
         while self._whenEmpty and not self:
             self._whenEmpty.pop()()
 
     def giveUp(self) -> None:
         self.detach()
-        self._sealAll()
-        saves, self._sealed, self._sealedBytes = self._sealed, {}, 0
-        for save in saves.values():
-            for waiter in save.waiters:
-                waiter.callback(False)
+        saves = [*self._sealed.values(), *dict.fromkeys(self._waiting.values())]
+        self._sealed, self._sealedBytes, self._waiting = {}, 0, {}
+        for save in saves:
+            if save.timesSent:
+                save.finishUnknown("the shard stopped before Zeus answered")
+            else:
+                save.finish(False)
 
     def _keepTogether(self, group: Group) -> list[Group]:
         """Safety: those who traded go in one message, which Zeus stores whole or not at all."""
@@ -141,7 +171,7 @@ class Outbox:
     def _merge(self, group: Group) -> _Save:
         earlier = list(dict.fromkeys(self._waiting[tenure] for tenure in group if tenure in self._waiting))
         merged = {tenure: snapshot for save in earlier for tenure, snapshot in save.group.items()} | group
-        if _size(merged) > MAX_LINE_BYTES:
+        if _size(merged) > MAX_SAVE_BYTES:
             for save in earlier:
                 self._seal(save)
             earlier, merged = [], group
@@ -158,10 +188,6 @@ class Outbox:
         while self._waiting and self._write and self._sealedBytes < WINDOW_BYTES:
             self._seal(next(iter(self._waiting.values())))
 
-    def _sealAll(self) -> None:
-        while self._waiting:
-            self._seal(next(iter(self._waiting.values())))
-
     def _seal(self, save: _Save) -> None:
         message = m.SavePlayerData(m.newId(), [])
         for tenure, (loc, data, release) in save.group.items():
@@ -176,5 +202,22 @@ class Outbox:
         save.line = m.encode(message)
         self._sealed[message.id] = save
         self._sealedBytes += len(save.line)
+        self._send(save)
+
+    def _send(self, save: _Save) -> None:
         if self._write:
+            save.timesSent += 1
             self._write(save.line)
+
+    def _prune(self) -> None:
+        """A game that ignores its saves' results must not pay for them while Zeus is down."""
+        saves = [*self._sealed.values(), *dict.fromkeys(self._waiting.values())]
+        count = sum(save.forgetIgnored() for save in saves)
+        self._addsUntilPruning = max(64, len(saves), count // 4)
+        overdue: list[Deferred[bool]] = []
+        for save in saves:
+            excess = max(0, count - MAX_WAITERS - len(overdue))
+            overdue += save.waiters[:excess]
+            del save.waiters[:excess]
+        for waiter in overdue:
+            waiter.errback(SaveUnknown(f"more than {MAX_WAITERS} later saves are waiting for Zeus"))

@@ -38,8 +38,11 @@ class ZeusProtocol(MessageStream):
     role = ""
     #: What the peer last said of how busy it is, from 0 to 1.
     load: float | None = None
+    #: What the peer last said is wrong with it.
+    problem: str | None = None
     #: Where a shard's players stand, while somebody watches.
     positions: Sequence[m.Position] = ()
+    _instance: str | None = None
 
     def vetoLogin(self, login: Transfer) -> MaybeAsync[str | None]:
         """Called for each new login, before it displaces an older one. Return text to refuse it with."""
@@ -113,7 +116,13 @@ class ZeusProtocol(MessageStream):
             self._refuse(f'wrong secret for "{name}"; copy secrets/{name} from the host of Zeus')
         elif factory._term is None:
             self._refuse("this Zeus is standing by")
+        elif (
+            hello.instance and (other := factory._term.links.get(name)) and other._instance != hello.instance
+        ):
+            host = getattr(other.transport.getPeer(), "host", "this host")
+            self._refuse(f'another process is running as "{name}", on {host}; stop it, or use another name')
         else:
+            self._instance = hello.instance
             self._welcome(factory._term, name, role, hello.time)
 
     def _welcome(self, term: Term, name: str, role: str, time: float | None) -> None:
@@ -122,7 +131,7 @@ class ZeusProtocol(MessageStream):
         self.name, self.role, self._term = name, role, term
         self._handlers = self._handlersFor(term)
         self._complaints = 0
-        self.greeted()
+        self.greeted(carriesSaves=role == "shard")
         if time is not None:
             term.catchUp(time)
         self.send(m.Welcome(term.time()))
@@ -162,10 +171,13 @@ class ZeusProtocol(MessageStream):
         }
         return byRole[self.role] | {
             m.Ping: lambda message: self.send(m.Pong(message.id, term.time())),
-            m.Pong: lambda message: setattr(self, "load", message.load),
+            m.Pong: self._pong,
             # Anyone may send this, to be told INVALID_SOURCE.
             m.InitTransfer: partial(term.startTransfer, self),
         }
+
+    def _pong(self, pong: m.Pong) -> None:
+        self.load, self.problem = pong.load, pong.problem and printable(pong.problem, 1024)
 
     def _relay(self, role: str, message: m.Message) -> None:
         line = m.encode(message)

@@ -8,6 +8,7 @@ import msgspec
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
+from netgame.autosave import Autosaver
 from netgame.location import Location
 from netgame.payload import checkLocation, pack
 from netgame.timer import Timer
@@ -49,6 +50,7 @@ class ShardProtocol(LinkProtocol):
     transferOutcomes: Counter[str]
     freezeDurations: Durations
     saveDurations: Durations
+    autosaver: Autosaver
 
     # Hooks
 
@@ -130,8 +132,8 @@ class ShardProtocol(LinkProtocol):
     def save(self, *residents: Resident, world: bool = False) -> Deferred[bool]:
         """Save these players, and the world if asked, as they are now, all or none. Call it with every trade.
 
-        Fires True once that is durable, and never fails. If it cannot be stored, the players are dropped,
-        the world is rolled back, and it fires False; it also does when the shard gives up waiting.
+        Fires True once that is durable. If it cannot be stored, the players are dropped, the world is rolled
+        back, and it fires False. It fails with SaveUnknown when the shard will never learn which.
         """
         return self._keeper.save(residents, world)
 
@@ -154,12 +156,18 @@ class ShardProtocol(LinkProtocol):
         self.capacity = config.maxPlayers
         self._arrivals, self._departures, self._keeper = Arrivals(self), Departures(self), Keeper(self)
         self.freezeDurations, self.saveDurations = Durations(), self._keeper.outbox.durations
-        self._autosaves, self._drains, self._positions = (Timer(self.reactor) for _ in range(3))
+        self.autosaver = Autosaver(self.reactor, config.autosave)
+        self._drains, self._positions = Timer(self.reactor), Timer(self.reactor)
         self.transferOutcomes = Counter()
         self._isStopping = False
 
     def _started(self) -> None:
-        self._autosaves.repeat(self.config.autosave, self._keeper.autosave)
+        self.autosaver.add(self, "the world", self._keeper.autosaveWorld)
+
+    def _problem(self) -> str | None:
+        if not self.worldLoaded:
+            return ": ".join(filter(None, ("the world is not loaded", self._keeper.loadError)))
+        return self.autosaver.problem
 
     def _recover(self) -> None:
         assert self._stream is not None
@@ -169,6 +177,8 @@ class ShardProtocol(LinkProtocol):
             for each in [*self.residents.values(), *self.arriving]
             if each.step is not Stay.READY
         ]
+        # Those who have left are held until their last save has been sent.
+        held += [m.Holding(player, epoch) for player, epoch in self._keeper.outbox.unsent()]
         self._send(m.SyncShard(held, [each.transferId for each in self.arriving if each.step is Stay.READY]))
         self._keeper.requestWorld()
 
@@ -181,12 +191,11 @@ class ShardProtocol(LinkProtocol):
 
     async def _finish(self) -> None:
         self._isStopping = True
-        self._autosaves.cancel()
         for resident in self.arriving:
             self._arrivals.cancel(resident.transferId, "the shard is stopping")
         for resident in list(self.residents.values()):
             self._release(resident, Why.of(Reason.SHUTDOWN))
-        self._keeper.autosave()
+        self.autosaver.saveLast(self)
         outbox, deadline = self._keeper.outbox, Timer(self.reactor)
         done: Deferred[None] = Deferred()
         deadline.start(STOP_SECONDS, done.callback, None)
@@ -199,6 +208,10 @@ class ShardProtocol(LinkProtocol):
             outbox.giveUp()
 
     # Letting go of players
+
+    def _canLoad(self, resident: Resident) -> bool:
+        """False, once their data is loaded, leaves a player who is being transferred where they are."""
+        return True
 
     def _keeps(self, to: Location | None) -> bool:
         return to is not None and self.region.contains(to) and not self.draining
@@ -214,6 +227,7 @@ class ShardProtocol(LinkProtocol):
     def _drop(self, resident: Resident, why: Why) -> None:
         if self.residents.get(resident.player) is resident:
             del self.residents[resident.player]
+            self.autosaver.remove(resident)
             self._departures.end(resident, why)
             resident.step = Stay.GONE
             log.info(
@@ -226,8 +240,8 @@ class ShardProtocol(LinkProtocol):
             callHook(self.dropPlayer, resident, why)
 
     def _abandon(self, player: str, epoch: int) -> None:
-        """Spare the next login its wait for a last save, unless that would overtake a save of ours."""
-        if not self._keeper.outbox.isWaiting(player):
+        """Spare the next login its wait for a last save, without overtaking a save of ours."""
+        if not self._keeper.outbox.releaseWithUnsent(player, epoch):
             self._send(m.AbandonPlayer(player, epoch))
 
     # Messages
@@ -277,7 +291,7 @@ class ShardProtocol(LinkProtocol):
         self._keeper.outbox.answered(message.id)
 
     def _onRejectSave(self, message: m.RejectSave) -> None:
-        self._keeper.outbox.answered(message.id, message.reason)
+        self._keeper.outbox.answered(message.id, message.reason, message.unsure)
 
     def _onError(self, error: m.Error) -> None:
         # A load that crossed the abort of its transfer is refused, and nothing is wrong.

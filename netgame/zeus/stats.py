@@ -50,6 +50,8 @@ class ServerReport(Report):
     draining: bool
     players: int
     load: float | None
+    #: What the server says is wrong with it, such as data that it cannot save.
+    problem: str | None = None
 
 
 class TransferReport(Report):

@@ -117,7 +117,11 @@ class Transfers:
 
     def replied(self, sender: str, reply: m.ReplyReceivePlayerRequest) -> None:
         transfer = self.byId.get(reply.id)
-        if transfer is None or transfer.step is not Step.ASKING or sender != transfer.target:
+        if transfer is None or sender != transfer.target:
+            return
+        if transfer.step is Step.LOADING and not reply.accept:
+            self.abort(transfer, Reason.TARGET_REJECT)
+        if transfer.step is not Step.ASKING:
             return
         if not reply.accept:
             self._askNext(transfer, Reason.TARGET_REJECT)

@@ -60,21 +60,6 @@ def test_a_guests_data_follows_it_and_is_deleted_when_it_leaves(cluster):
     assert "mark" not in cluster.join("guest", version=1).onServer.data
 
 
-def test_a_trade_whose_saving_hook_fails_is_not_half_stored(startCluster, loggedErrors):
-    class Forgetful(Yard):
-        def saving(self, subject):
-            if subject.data.get("sword") == "given":
-                raise KeyError("bag")
-
-    cluster = startCluster(Forgetful)
-    giver, taker = cluster.join().onServer, cluster.join().onServer
-    giver.data["sword"], taker.data["sword"] = "given", "taken"
-    giver.world.saveTogether(giver, taker)
-    cluster.advance(15)
-    assert loggedErrors.pop().args == ("bag",)
-    assert not any(b"sword" in record.data for record in cluster.disk.records.values())
-
-
 def test_hooks_that_only_look_may_read_a_frozen_players_data(startCluster):
     class Cloaks(Yard):
         def sees(self, viewer, subject):

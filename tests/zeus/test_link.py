@@ -3,7 +3,7 @@ from uuid import UUID
 import pytest
 
 from netgame.transport.local import LocalEndpoint
-from netgame.zeus import PayloadError, ShardFactory
+from netgame.zeus import PayloadError, ProxyFactory, ShardFactory
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,31 @@ def test_idle_strangers_cannot_keep_a_server_out(bare):
     bare.start("alice")
 
     assert sum(not each.closed for each in strangers) <= 256
+
+
+@pytest.mark.parametrize(("name", "kind"), [("alice", ShardFactory), ("gate", ProxyFactory)])
+def test_second_process_with_a_name_is_refused_until_the_first_has_gone(scene, logged, name, kind):
+    ann = scene.join()
+    second = kind(scene.network.process("second"), scene.config, name, f"hush-{name}")
+
+    second.start()
+    scene.advance(20)
+
+    assert f'another process is running as "{name}"' in second.problem
+    assert sum("has no link" in line and "another process" in line for line in logged) == 1
+    assert not any("is offline" in line for line in logged)
+    assert (ann.on, ann.resident.epoch) == ("alice", 1)
+    scene.kill(name)
+    scene.until(lambda: second.link.online, 2)
+
+
+def test_shard_that_has_lost_its_link_need_not_wait_for_zeus_to_notice(scene):
+    [end] = [each for each in scene.network.streams if each.process.name == "alice"]
+
+    end.breakOff()
+    scene.advance(0.5)
+
+    assert scene.alice.online
 
 
 def test_newer_link_replaces_the_older(bare):
@@ -88,13 +113,22 @@ def test_proxy_may_not_send_a_shards_messages(bare, logged):
     assert "a proxy may not send save_player_data" in logged[-1]
 
 
-def test_oversize_line_closes_the_link(bare):
-    alice = bare.peer("alice")
+@pytest.fixture
+def smallSaves(monkeypatch):
+    monkeypatch.setattr("netgame.zeus.lines.MAX_SAVE_BYTES", 5 * 2**20)
 
-    alice.transport.write(b" " * 4 * 2**20)
+
+@pytest.mark.parametrize(("name", "mebibytes"), [("gate", 4), ("alice", 5)])
+def test_oversize_line_closes_the_link(smallSaves, bare, name, mebibytes):
+    peer = bare.peer(name)
+
+    peer.transport.write(b" " * (mebibytes * 2**20 - 1))
+    bare.advance(0.1)
+    assert not peer.closed
+    peer.transport.write(b" ")
     bare.advance(0.1)
 
-    assert alice.closed
+    assert peer.closed
 
 
 def test_both_ends_give_up_after_twelve_silent_seconds(scene):
@@ -108,11 +142,11 @@ def test_both_ends_give_up_after_twelve_silent_seconds(scene):
     assert online() == (False, False)
 
 
-def test_peer_that_stops_reading_is_cut_off(scene, logged):
+def test_peer_that_stops_reading_is_cut_off(smallSaves, scene, logged):
     scene.bob.broadcastReceived = scene.alice.broadcastReceived = lambda payload: None
     scene.peer("carol").transport.pauseProducing()
 
-    for _ in range(35):
+    for _ in range(41):
         scene.alice.broadcast({"bulk": "x" * 1_000_000})
         scene.advance(0.01)
 

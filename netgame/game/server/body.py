@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from netgame.game.player import Player
+from netgame.game.savedstate import SavedState
+from netgame.game.saves import FORMAT, Saved, misfit
+from netgame.game.transaction import Transaction, onCommit, remember
 from netgame.location import Location
 from netgame.netcode.moves import MAX_MOVES_PER_TICK, MoveQueue
 from netgame.netcode.timeline import Timeline
@@ -19,6 +23,9 @@ if TYPE_CHECKING:
 #: How far behind their own player the original clients draw the others.
 ORIGINAL_VIEW_LAG_SECONDS = 0.1
 
+#: For the server's own change, which no hook can undo.
+_assign = object.__setattr__
+
 
 class Body:
     """`settled` is the state as clients get it. `player.state` is a copy that the game may change."""
@@ -26,8 +33,8 @@ class Body:
     __slots__ = (
         "_clone",
         "_player",
-        "_savedFields",
-        "_savedLocation",
+        "_places",
+        "_saved",
         "_settle",
         "_stage",
         "history",
@@ -44,21 +51,22 @@ class Body:
         self._settle = stage.schema.settleState
         self._clone = stage.schema.state.clone
         self.moves = MoveQueue(stage.schema.command, stage.world.tickRate)
-        self.history: Timeline[Any] = Timeline(stage.world.tickRate + 2, maxGap=1)
+        self.history = self._newHistory()
         self.settled: Any = None
         #: Counts spawns and teleports.
         self.life = 0
         self.viewLag = ORIGINAL_VIEW_LAG_SECONDS
         # Until the first spawn here: what a save or a transfer brought.
-        self._savedFields: dict[str, Any] = {}
-        self._savedLocation: Location | None = None
-        self.savedTeam: int | None = None
+        self._saved = SavedState(stage.schema.savedFields, {}, byValue=False)
+        #: Where to start, if it is clear: the first choice, and then any other.
+        self._places: Sequence[Location] = ()
+        self.savedTeam: str | None = None
 
     @property
     def location(self) -> Location | None:
         state = self.settled if self._player.state is None else self._player.state
         if state is None:
-            return self._savedLocation
+            return next(iter(self._places), None)
         return Location(self._stage.world.name, *self._stage.game.locate(state))
 
     @property
@@ -75,8 +83,9 @@ class Body:
             if player.state != self.settled:
                 self.settle()
             stage.world.mover = player
-            self.settled = settled = self._settle(stage.game.step(player.state, command, stage.world))
-            player.state = self._clone(settled)
+            with Transaction():
+                self.settled = settled = self._settle(stage.game.step(player.state, command, stage.world))
+            _assign(player, "state", self._clone(settled))
             self.history.samples.append((moves.tick, settled))
             if stage.watchesMoves:
                 player.guard(stage.game.moved, player, command)
@@ -92,24 +101,28 @@ class Body:
             self._player.state = self._clone(self.settled)
         self.history.add(self.moves.tick, self.settled)
 
+    def checkState(self) -> None:
+        """Raises RecordError if the game has put into `player.state` what does not fit."""
+        state = self._player.state
+        if state is not None and state != self.settled:
+            self._settle(state)
+
     def joinTeam(self, team: int | None) -> None:
         player, teams = self._player, max(1, len(self._stage.game.teams))
         if team is not None and team not in range(teams):
             raise ValueError(f"no team {team!r}: this game's are numbered 0 to {teams - 1}")
-        if player.state is not None:
-            self.settle()
-        before, player.team = player.team, team
-        if team is None:
-            player.state = None
-            self._stage.announce(player)
-        else:
-            try:
-                state = self._firstState() if self.settled is None else self.settled
-            except Exception:
-                player.team = before  # Nobody may be told of a team with no state.
-                raise
-            self._begin(state)
-        self.savedTeam = None
+        with Transaction():
+            remember(self, "settled", "savedTeam")
+            if player.state is not None:
+                self.settled = self._settle(player.state)
+            player.team = team
+            if self._stage.game.teams:
+                self.savedTeam = None
+            if team is None:
+                player.state = None
+                self._stage.announce(player)
+            else:
+                self._begin(self._firstState() if self.settled is None else self.settled)
 
     def respawn(self) -> None:
         if self._player.team is None:
@@ -121,31 +134,43 @@ class Body:
         if self._player.state is not None:
             self._begin(game.place(self._player.state, x, y, z))
         elif self.settled is not None:
+            remember(self, "settled")
             self.settled = self._settle(game.place(self.settled, x, y, z))
         else:
-            self._savedLocation = Location(self._stage.world.name, x, y, z)
+            remember(self, "_places")
+            self._places = [Location(self._stage.world.name, x, y, z)]
 
     def restart(self) -> None:
         """Tell the client afresh where it stands."""
         if self._player.state is not None:
             self._begin(self._player.state)
 
-    def save(self) -> dict[str, Any]:
-        """What `restore` needs. Fields that this game's state lacks pass through."""
-        player, fields = self._player, dict(self._savedFields)
+    def save(self) -> tuple[str | None, dict[str, Any], int]:
+        """The team, the state and its format."""
+        player, teams, state = self._player, self._stage.game.teams, self.settled
+        team = teams[player.team] if teams and player.team is not None else self.savedTeam
         if player.state is not None:
             with suppress(RecordError):  # The tick reports it; the last good state is saved.
-                self.settle()
-        if self.settled is not None:
-            sent = self._stage.schema.ownState.sent
-            fields.update({name: msgspec.to_builtins(getattr(self.settled, name)) for name in sent})
-        return {"team": self.savedTeam if player.team is None else player.team, "state": fields}
+                state = self._settle(player.state)
+        if state is None:
+            return team, self._saved.json, 1 if self._saved.byValue else FORMAT
+        return team, self._saved.write(state), FORMAT
 
-    def restore(self, saved: dict[str, Any], location: Location | None) -> None:
-        self._savedLocation = location
-        self._savedFields = saved.get("state", {})
-        if saved.get("team") in range(len(self._stage.game.teams)):
-            self.savedTeam = saved["team"]
+    def restore(self, saved: Saved, format: int, fallback: Location | None) -> set[str]:
+        """Returns the saved fields that the game no longer has. Raises SaveError if another does not fit."""
+        game, schema = self._stage.game, self._stage.schema
+        self._places = [place for place in (saved.location, fallback) if place is not None]
+        self._saved, self.savedTeam = SavedState(schema.savedFields, saved.state, format == 1), saved.team
+        if saved.state:
+            state = schema.state.withDefaults(self._saved.read())
+            try:
+                self._settle(state)
+            except RecordError as error:
+                try:  # Only the place may be wrong.
+                    self._settle(game.place(state, *game.locate(schema.state.zero())))
+                except Exception as other:
+                    raise misfit(game, str(other if isinstance(other, RecordError) else error)) from None
+        return self._saved.unknown
 
     def carryOn(self, team: int, tick: int, state: Any) -> None:
         """Continue another shard's simulation, with no spawn."""
@@ -154,18 +179,15 @@ class Body:
         self.moves.resume(tick, self._stage.world.tick)
 
     def _firstState(self) -> Any:
-        """A spawn, with each saved field that still fits, at the saved place if it is still clear."""
-        game, codec = self._stage.game, self._stage.schema.state
-        state = self._settle(game.spawn(self._player))
-        point = game.locate(state)
-        kinds = {field.name: field.type for field in msgspec.structs.fields(codec.cls)}
-        for name in kinds.keys() & self._savedFields.keys():
-            with suppress(RecordError, msgspec.ValidationError):
-                value = msgspec.convert(self._savedFields[name], kinds[name], strict=False)
-                state = self._settle(msgspec.structs.replace(state, **{name: value}))
-        at = self._savedLocation
-        if at is not None and game.canStand(self._stage.world.level, at.x, at.y, at.z):
-            point = at.x, at.y, at.z
+        """A spawn with each saved field, at the saved place if that is still clear and still fits."""
+        game = self._stage.game
+        spawn = self._settle(game.spawn(self._player))
+        point = game.locate(spawn)
+        state = msgspec.structs.replace(spawn, **self._saved.read())
+        for at in self._places:
+            if game.canStand(self._stage.world.level, at.x, at.y, at.z):
+                with suppress(RecordError):
+                    return self._settle(game.place(state, at.x, at.y, at.z))
         return game.place(state, *point)
 
     def _begin(self, state: Any) -> None:
@@ -173,12 +195,16 @@ class Body:
             # An original client starts unsent fields afresh.
             state = self._stage.schema.ownState.settle(state)
         self._set(state, self._stage.world.tick)
-        self.moves.restart(self._stage.world.tick)
+        onCommit(self.moves.restart, self._stage.world.tick)
         self._stage.announce(self._player)
 
     def _set(self, state: Any, tick: int) -> None:
+        remember(self, "settled", "life", "history")
         self.settled = self._settle(state)
         self._player.state = self._clone(self.settled)
         self.life += 1
-        self.history.samples.clear()
+        self.history = self._newHistory()
         self.history.add(tick, self.settled)
+
+    def _newHistory(self) -> Timeline[Any]:
+        return Timeline(self._stage.world.tickRate + 2, maxGap=1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from netgame.game.identity import Identity
+from netgame.game.server.hooks import HookRunner
 from netgame.game.server.lobby import SWEEP_SECONDS, Lobby
 from netgame.transport.channel import PacketProtocol
 from netgame.wire.backstage import Ledger
@@ -93,7 +94,7 @@ class Door(PacketProtocol, ABC):
         self.channel.recordsLeft = STRANGERS_RECORDS
         self.lobby.add(self)
         try:
-            self.guest.protocol.connectionMade()
+            HookRunner().run(self.guest.protocol.connectionMade)
         except Exception:
             self.crashed()
 
@@ -101,7 +102,7 @@ class Door(PacketProtocol, ABC):
         self.status = Status.DISCONNECTED
         self.lobby.remove(self)
         self.guest.leave(reason)
-        self.guest.protocol.connectionLost(reason)
+        HookRunner().run(self.guest.protocol.connectionLost, reason)
 
     def crashed(self) -> None:
         self.lobby.log.failure("Error on the connection with {host}", host=self.host)

@@ -1,12 +1,14 @@
 """A game server on its own. A shard subclasses it."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
-from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import Deferred
 
 from netgame.address import Reactor
+from netgame.autosave import AUTOSAVE_SECONDS, Autosaver
 from netgame.errors import SetupError
 from netgame.game.identity import Identity
 from netgame.game.level import LevelFile
@@ -16,12 +18,14 @@ from netgame.game.schema import schemaOf
 from netgame.game.server.admission import Admission, Refused
 from netgame.game.server.door import Door
 from netgame.game.server.lobby import Lobby
+from netgame.game.server.memory import MemorySaves
 from netgame.game.server.protocol import GameServerProtocol
 from netgame.game.server.reception import Reception
 from netgame.game.server.seat import Seat
 from netgame.game.server.stage import Stage
+from netgame.game.transaction import afterHook, hookEnded
 from netgame.location import Location
-from netgame.payload import EMPTY, pack
+from netgame.payload import Snapshot
 from netgame.steady import useSteadyClock
 from netgame.transport.channel import Traffic
 from netgame.wire.original import Refusal, Status
@@ -29,9 +33,6 @@ from netgame.wire.original import Refusal, Status
 S = TypeVar("S", bound=Seat)
 
 MAX_PLAYERS = 255
-AUTOSAVE_SECONDS = 10
-#: With no store, the data of this many departed players is kept until the server stops.
-MAX_REMEMBERED_PLAYERS = 10_000
 
 
 class GameServerFactory:
@@ -62,7 +63,9 @@ class GameServerFactory:
         )
         self.world = self.stage.world
         self._admission = Admission(self.schema, maxPlayers, password, self._offerId)
-        self._remembered: dict[str, tuple[bytes, Location | None]] = {}
+        #: Stands in for a store.
+        self.saves = MemorySaves()
+        self.autosaver = Autosaver(reactor, AUTOSAVE_SECONDS)
         self._startedAt = reactor.seconds()
 
     def now(self) -> float:
@@ -70,13 +73,12 @@ class GameServerFactory:
         return float(self.reactor.seconds() - self._startedAt)
 
     def start(self) -> None:
-        self.stage.start({})
+        self.stage.start(self.saves.load(None)[0])
+        self.autosaver.add(self.world, "the world", partial(self._autosave, None))
 
     def stop(self) -> Deferred[Any]:
         self.stage.stop()
-        for door in list(self.lobby.doors):
-            door.refuse(Refusal.UNAVAILABLE, "the server is stopping")
-        return succeed(None)
+        return hookEnded().addCallback(lambda _: self._stop())
 
     def buildProtocol(self) -> GameServerProtocol:
         return (self.protocol or self.schema.game.serverProtocol or GameServerProtocol)()
@@ -90,10 +92,10 @@ class GameServerFactory:
                 other.door.refuse(Refusal.DISMISSED, "you logged in somewhere else")
         if len(self.stage.seats) >= self.maxPlayers and not self.lobby.makeRoom(seat.door):
             raise Refused(Refusal.FULL, "the server is full")
-        data, location = self._remembered.get(identity.uuid, (EMPTY, None))
-        seat.take(self.freeId(seat.door.ledger.playerId), identity, msgspec.json.decode(data), location)
-        self.lobby.log.info("{player!r} joined from {host}", player=seat.player, host=seat.door.host)
-        seat.begin()
+        if seat.take(self.freeId(seat.door.ledger.playerId), identity, *self.saves.load(identity.uuid)):
+            self.lobby.log.info("{player!r} joined from {host}", player=seat.player, host=seat.door.host)
+            self.autosaver.add(seat, seat.player.name, partial(self._autosave, seat))
+            seat.begin()
 
     def freeId(self, preferred: int) -> int:
         return (
@@ -105,13 +107,10 @@ class GameServerFactory:
     def departed(self, seat: Seat, reason: str) -> None:
         player = seat.player
         self.lobby.log.info("{player!r} left: {reason}", player=player, reason=reason)
-        self.save([seat], world=False)
+        self.autosaver.saveLast(seat)
 
     def ticked(self) -> None:
         """Called at the end of each tick."""
-        if self.world.tick % (AUTOSAVE_SECONDS * self.world.tickRate) == 0:
-            for seat in self.stage.audience.values():
-                seat.guard(self.save, [seat], False)
 
     def holds(self, x: float, y: float, z: float) -> bool:
         return True
@@ -125,19 +124,39 @@ class GameServerFactory:
     def broadcast(self, message: Message) -> None:
         self.world.send(message)
 
-    def save(self, seats: list[Seat], world: bool) -> Deferred[Any]:
-        """Players are kept in memory. What a store would refuse is refused here too."""
-        saves = {seat.player: pack(seat.saved(), "player.data") for seat in seats}
-        if world:
-            self.world.game.saving(self.world)
-            pack(self.world.data, "world.data")
-        for player, data in saves.items():
-            if not player.isGuest:
-                self._remembered.pop(player.uuid, None)
-                self._remembered[player.uuid] = data, player.location
-        while len(self._remembered) > MAX_REMEMBERED_PLAYERS:
-            del self._remembered[next(iter(self._remembered))]
-        return succeed(True)
+    def prepareSave(self, seats: list[Seat], world: bool) -> Callable[[Deferred[bool]], None]:
+        """Take the data now, or raise. The result stores it, and then fires the Deferred that it is given."""
+        snapshots = {seat: self._snapshot(seat) for seat in [*seats, *[None] * world]}
+
+        def store(result: Deferred[bool]) -> None:
+            for seat, snapshot in snapshots.items():
+                self._store(seat, snapshot)
+            afterHook(result.callback, True)
+
+        return store
+
+    def _stop(self) -> Deferred[Any] | None:
+        for door in list(self.lobby.doors):
+            door.refuse(Refusal.UNAVAILABLE, "the server is stopping")
+        self.autosaver.saveLast(self.world)
+        return None
+
+    # In these, None in place of a seat is the world.
+
+    def _autosave(self, seat: Seat | None) -> None:
+        last = self.saves.get(seat.player.uuid if seat else None)
+        self._store(seat, self._snapshot(seat, last.data))
+
+    def _snapshot(self, seat: Seat | None, checked: bytes = b"") -> Snapshot:
+        if seat is None:
+            return Snapshot.ofWorld(self.stage.saved(), checked)
+        if (data := seat.saved()) is None:
+            return self.saves.get(seat.player.uuid)
+        return Snapshot.ofPlayer(seat.player.location, data, checked)
+
+    def _store(self, seat: Seat | None, snapshot: Snapshot) -> None:
+        if seat is None or not seat.player.isGuest:
+            self.saves.put(seat.player.uuid if seat else None, snapshot)
 
     def _seat(self, kind: type[S]) -> S:
         protocol = self.buildProtocol()

@@ -36,6 +36,10 @@ class QuietLog:
     def info(self, format: str, **fields: Any) -> None:
         self._emit(LogLevel.info, format, fields)
 
+    def warn(self, format: str, **fields: Any) -> None:
+        """For what is said only once, and so is never left out."""
+        self._log.warn(format, **fields)
+
     def failure(self, format: str, failure: Failure | None = None, **fields: Any) -> None:
         # A traceback is many lines, and a broken tick has one every time.
         self._emit(LogLevel.critical, format, {**fields, "log_failure": failure or Failure()}, cost=20)

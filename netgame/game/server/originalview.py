@@ -60,10 +60,15 @@ class OriginalView(View):
         self.send(original.PlayerJoinedServer(index, player.name))
         if player.team is not None:
             self.playerChanged(player)
+            self.stage.introduce(self.player, player)
 
     def playerLeft(self, player: Player) -> None:
         self._waiting.pop(player, None)
         self._slots.vacate(player, self.stage.now())
+
+    def hearsOf(self, player: Player) -> bool:
+        index = self._slots.indexOf[player.id]
+        return index != NOBODY and (player.team is not None or self._slots.teams[index] == SPECTATOR)
 
     def playerChanged(self, player: Player) -> None:
         slots, index = self._slots, self._slots.indexOf[player.id]
@@ -77,7 +82,6 @@ class OriginalView(View):
         if player is self.player and team != SPECTATOR:
             self.ledger.series = (self.ledger.series + 1) % 256
         self.send(original.PlayerJoinedTeam(index, team, state))
-        self.introduce(player)
 
     def parked(self) -> None:
         """The proxy has made the client a spectator. A spawn of ours may have crossed that, so repeat it."""
@@ -167,7 +171,7 @@ class OriginalView(View):
         if player.team is None:
             return SPECTATOR, b""
         body, codec = player._seat.body, self.stage.schema.publicState
-        seen = player is self.player or self.player.guard(self.stage.seen, self.player, [player])
+        seen = player is self.player or self.stage.seen(self.player, [player])
         return player.team, bytes([body.moves.tick % 256]) + codec.encode(
             body.settled if seen else codec.zero()
         )

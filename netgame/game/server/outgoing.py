@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from netgame.game.records import Message
 from netgame.game.schema import Schema
+from netgame.wire.codec import codecFor
 from netgame.wire.fields import Mark
 from netgame.wire.packet import MAX_PACKET_BYTES
 from netgame.wire.record import fieldsOf
@@ -16,11 +17,12 @@ class Outgoing(dict[tuple[int, float], bytes]):
 
     def __init__(self, schema: Schema, message: Message, time: float) -> None:
         self._schema = schema
-        self._message = message
         self.time = time
         self.packet = schema.packMessage(message)
         self.reliable = message.RELIABLE
         self.isOriginal = message.TYPE is not None and len(self.packet) <= MAX_PACKET_BYTES - 2
+        # Version 1's packets are made after the hook, which may change the message meanwhile.
+        self._message = codecFor(type(message)).clone(message) if self.isOriginal else message
         self._aboutField = next(iter(_marked(type(message), Mark.PLAYER_ID)), None)
         #: The id of the player that it names.
         self.about: int | None = getattr(message, self._aboutField) if self._aboutField else None

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.defer import Deferred, ensureDeferred
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from netgame.game.identity import Identity
 from netgame.game.player import Player
+from netgame.game.saves import loadPlayer, storePlayer
 from netgame.game.server.body import Body
 from netgame.game.server.door import Guest
+from netgame.game.server.hooks import HookRunner, tryOut
 from netgame.game.server.lobby import SWEEP_SECONDS
 from netgame.game.server.originalview import OriginalView
 from netgame.game.server.protocol import GameServerProtocol
 from netgame.game.server.view import ExtendedView, View
+from netgame.game.transaction import Transaction, afterHook, current, onCommit, remember
 from netgame.location import Location
 from netgame.netcode.allowance import Allowance
-from netgame.payload import PayloadError
 from netgame.text import printable
 from netgame.wire import extended, original
 from netgame.wire.original import MAX_CHAT_BYTES, Refusal
@@ -28,19 +30,21 @@ from netgame.wire.values import Budget
 if TYPE_CHECKING:
     from netgame.game.server.factory import GameServerFactory
 
-MAX_WAITING_HOOKS = 64
+#: Of one player's async hooks: those that await a save, which Zeus may hold up for long; and the others.
+MAX_HOOKS_AWAITING_SAVES, MAX_WAITING_HOOKS = 4096, 64
 #: List items in a client's messages.
 ITEMS_PER_SECOND, ITEMS_BURST = 4_000, 10_000
-#: The key of a player's saved data that holds their team and state.
-SAVED_KEY = "netgame"
+GAME_ERROR = "an error in the game on the server"
+UNLOADABLE = "this version of the game cannot load your saved data, which has been kept"
 
 
 class Seat(Guest):
     protocol: GameServerProtocol
-    #: These three are set by `take`.
+    #: These four are set by `take`.
     player: Player
     body: Body
     view: View
+    wasMigrated: bool
 
     def __init__(self, factory: GameServerFactory, protocol: GameServerProtocol) -> None:
         self.factory = factory
@@ -52,20 +56,42 @@ class Seat(Guest):
         self._teamRequests = Allowance(1, 5)
         self._levelRequests = Allowance(0.1, 2)
         self._wantedTeam: list[int | None] = []
-        self._waitingHooks = 0
+        self._hooks = HookRunner(self._checkStates)
+        #: While false the last save stands: until the login's hooks have succeeded, and once `saving` fails.
+        self.isSaved = False
+        self._hasFailed = False
 
     def admit(self, identity: Identity) -> None:
         self.factory.admit(self, identity)
 
-    def take(self, id: int, identity: Identity, data: dict[str, Any], location: Location | None) -> None:
-        """Make the player, from their saved data. Nobody is told yet."""
-        self.player = self.protocol.player = player = Player(self.stage.world, id, identity.name)
+    def take(
+        self,
+        id: int,
+        identity: Identity,
+        data: dict[str, Any],
+        location: Location | None,
+        fallback: Location | None = None,
+    ) -> bool:
+        """Make the player, from their stored data; or refuse them, and return False. Nobody is told yet."""
+        stage = self.stage
+        self.player = self.protocol.player = player = Player(stage.world, id, identity.name)
         player._seat, player.uuid, player.isGuest = self, identity.uuid, identity.isGuest
         player.latency = self.door.ledger.roundTrip
-        player.data.update(data)
-        self.body = Body(self.stage, player)
-        self.body.restore(player.data.pop(SAVED_KEY, {}), location)
+        self.body = Body(stage, player)
+        try:
+            with Transaction():
+                saved, format = loadPlayer(stage.game, data, location)
+                stage.noteUnknownFields(self.body.restore(saved, format, fallback))
+        except Exception as error:
+            stage.log.failure(
+                "Refused {player!r} ({player.uuid}), whose save is kept: {error}", player=player, error=error
+            )
+            self.door.refuse(Refusal.DISMISSED, UNLOADABLE)
+            return False
+        player.data.update(saved.data)
+        self.wasMigrated = saved.version != stage.game.saveVersion
         self.view = (OriginalView if self.door.ledger.version == 1 else ExtendedView)(self)
+        return True
 
     def begin(self, carried: dict[str, Any] | None = None) -> None:
         """Tell the client and the others. With `carried`, the player's life goes on from another shard."""
@@ -75,27 +101,42 @@ class Seat(Guest):
         if self.door.ledger.entered:
             self._enter()
 
-    def saved(self) -> dict[str, Any]:
-        """The player's data, to be stored now. An error in the game's hook fails the whole save."""
-        if self.entered and self.player.present:
-            self.stage.game.saving(self.player)
-        if SAVED_KEY in self.player._data:
-            raise PayloadError(f"player.data[{SAVED_KEY!r}] is where the state is saved; choose another key")
-        return {**self.player._data, SAVED_KEY: self.body.save()}
+    def saved(self) -> dict[str, Any] | None:
+        """The player's data, to be stored now; or None if the last save is to stand."""
+        if self.isSaved:
+            self.bringUpToDate()
+        return storePlayer(self.stage.game, self.player._data, *self.body.save()) if self.isSaved else None
+
+    def bringUpToDate(self) -> None:
+        """Call `Game.saving`. Its error is that of the hook that is saving, if one is."""
+        if self.entered and self.player.present and not self._hasFailed:
+            try:
+                self._hooks.run(self.stage.game.saving, self.player)
+            except Exception:
+                if current.transaction:
+                    raise
+                self.isSaved = False
+                self.failed()
 
     def leave(self, reason: str) -> None:
         if not self.seated:
             return
         self.seated = False
-        self.guard(self.factory.departed, self, reason)
+        self.factory.departed(self, reason)
         entered, self.entered, self.player.present = self.entered, False, False
         self.stage.unseat(self.player)
-        if entered:
-            self.guard(self.stage.game.left, self.player)
-            self.guard(self.protocol.playerLeft, reason)
+        for hook, argument in ((self.stage.game.left, self.player), (self.protocol.playerLeft, reason)):
+            if entered and self.isSaved:
+                self.guard(hook, argument)
+            elif entered:
+                # The player goes back to their last save, so the game may only tidy its own attributes.
+                tryOut(hook, argument)
 
     def hear(self, speaker: Player | None, text: str) -> None:
-        if self.entered and (text := printable(text, MAX_CHAT_BYTES)):
+        onCommit(self._hear, speaker, printable(text, MAX_CHAT_BYTES))
+
+    def _hear(self, speaker: Player | None, text: str) -> None:
+        if self.entered and text:
             if speaker and not speaker._seat.seated:  # Their id may be another's by now.
                 text, speaker = f"{speaker.name}: {text}", None
             self.view.chat(speaker, text)
@@ -106,25 +147,39 @@ class Seat(Guest):
             self.factory.reactor.callLater(0, self.door.refuse, Refusal.DISMISSED, reason)
 
     def guard(self, hook: Callable[..., Any], *arguments: Any) -> Any:
-        """A hook that raises Malformed treats the packet in hand as any other bad one."""
+        """Run a hook for this player. One that raises Malformed treats the packet in hand as a bad one."""
         try:
-            result = hook(*arguments)
+            result = self._hooks.run(hook, *arguments)
         except Malformed:
             raise
         except Exception:
-            self.failed()
+            self.drop()
             return None
-        if result is None or not isinstance(result, Coroutine | Deferred):
+        if not isinstance(result, Deferred):
             return result
-        self._waitingHooks += 1
-        ensureDeferred(result).addErrback(self.failed).addBoth(self._hookFinished)
-        if self._waitingHooks > MAX_WAITING_HOOKS:
+        result.addErrback(self.drop)
+        awaiting = self._hooks.awaiting
+        if awaiting[False] > MAX_WAITING_HOOKS or awaiting[True] > MAX_HOOKS_AWAITING_SAVES:
             self.dismissSoon("too many requests are waiting")
         return None
 
+    def drop(self, failure: Failure | None = None) -> None:
+        """`failed`, but the player goes as soon as the running hook has ended, before another sees them."""
+        self.failed(failure)
+        afterHook(self.door.refuse, Refusal.DISMISSED, GAME_ERROR)
+
     def failed(self, failure: Failure | None = None) -> None:
+        """The game's own attributes may be half changed, so `saving` is not called for this player again."""
         self.stage.log.failure("Error in the game; dropping {player!r}", failure, player=self.player)
-        self.dismissSoon("an error in the game on the server")
+        self._hasFailed = True
+        self.dismissSoon(GAME_ERROR)
+
+    def _checkStates(self, transaction: Transaction) -> None:
+        """Fail a hook that leaves a state unfit. Undoing only that would leave half of its work."""
+        if transaction.states:
+            isOwn = all(each is self.player.state for each in transaction.states)
+            for player in (self.player,) if isOwn else self.stage.world.players.values():
+                player._seat.body.checkState()
 
     def reliableReceived(self, packet: bytes) -> None:
         kind, now = packet[0], self.factory.reactor.seconds()
@@ -188,22 +243,32 @@ class Seat(Guest):
         self.door.movesType, self.door.movesReceived = self.view.MOVES, self.view.movesReceived
         stage.audience[player.id] = self
         stage.world.players[player.id] = player
+        self.guard(self._logIn)
+
+    def _logIn(self) -> None:
+        """One transaction, so that a login that fails at any step has changed nothing."""
+        stage, player, teams = self.stage, self.player, self.stage.game.teams
+        self.allowSaves()
         for other in list(stage.audience.values()):
             if other is not self:
-                self.view.introduce(other.player)
-        team = self.body.savedTeam if stage.game.teams else 0
-        if player.team is None and team is not None:
-            self.guard(self.body.joinTeam, team)
+                stage.introduce(player, other.player)
+        savedTeam = self.body.savedTeam
+        if player.team is None and (savedTeam is not None or not teams):
+            self.body.joinTeam(teams.index(savedTeam) if teams else 0)
         else:
             for other in list(stage.seats.values()):
                 if other is not self or player.team is None:
-                    other.view.introduce(player)
-        self.guard(stage.game.joined, player)
-        self.guard(self.protocol.playerJoined)
+                    stage.introduce(other.player, player)
+        for hook, arguments in ((stage.game.joined, [player]), (self.protocol.playerJoined, [])):
+            if not self._hasFailed:
+                self.guard(hook, *arguments)
+        assert current.transaction is not None
+        current.transaction.cancelled = self._hasFailed
+
+    def allowSaves(self) -> None:
+        remember(self, "isSaved")
+        self.isSaved = True
 
     def _message(self, packet: bytes, reliable: bool) -> None:
         message = self.stage.schema.readMessage(packet, reliable, self._items)
         self.guard(self.protocol.messageReceived, self.view.readMessage(message))
-
-    def _hookFinished(self, result: object) -> None:
-        self._waitingHooks -= 1

@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
+from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IDelayedCall
 
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
-from netgame.game.records import Message, Thing
+from netgame.game.records import Message
 from netgame.game.rules import Game
+from netgame.game.saves import loadWorld, storeWorld
 from netgame.game.server.frame import Frame
+from netgame.game.server.hooks import HookRunner, SaveResult
 from netgame.game.server.outgoing import Outgoing
+from netgame.game.server.pairs import PairHooks
 from netgame.game.server.things import ThingTracker
+from netgame.game.tracking import TrackedDict, trackRecords
+from netgame.game.transaction import Transaction, afterHook, onCommit, onUndo
 from netgame.game.world import World
 from netgame.wire.original import Ping
+from netgame.wire.record import RecordError
 
 if TYPE_CHECKING:
     from netgame.game.server.factory import GameServerFactory
     from netgame.game.server.seat import Seat
-
-T = TypeVar("T", Player, Thing)
 
 #: After a stall, the game's ticks catch up on this much, and skip the rest.
 MAX_CATCH_UP_SECONDS = 0.25
@@ -36,13 +40,16 @@ class Stage:
         self.now = factory.lobby.now
         self.log = factory.lobby.log
         self.levelFile = levelFile
+        for kind in (self.schema.state.cls, *self.schema.game.things):
+            trackRecords(kind)
         self.things = ThingTracker(self)
         self.world = World(self.schema, name, levelFile.level, self)
         self.game: Game[Any, Any] = self.world.game
         #: By player id: everyone with a slot; and of those, everyone who is in the game.
         self.seats: dict[int, Seat] = {}
         self.audience: dict[int, Seat] = {}
-        self.hidesThings = self.schema.game.sees is not Game.sees
+        pairs = PairHooks(self.world, self.log)
+        self.hidesThings, self.seen, self.introduce = pairs.hides, pairs.seen, pairs.introduce
         self.watchesMoves = self.schema.game.moved is not Game.moved
         #: The share of each tick's time that the tick takes, smoothed.
         self.load = 0.0
@@ -50,16 +57,45 @@ class Stage:
         self.ticks = 0
         self._latencies: tuple[int, list[bytes]] = -1, []
         self._frame: Frame | None = None
+        self._hooks = HookRunner(self._checkStates)
+        self._unknownFields: set[str] = set()
         self._timer: IDelayedCall | None = None
 
-    def start(self, data: dict[str, Any]) -> None:
-        """Start the world from saved data; or start it again, after a save of it was refused."""
-        for thing in list(self.world.things.values()):
-            self.things.remove(thing)
-        self.world.data = data
-        self.world.tick = int(self.now() * self.world.tickRate)
-        self.game.start(self.world)
+    def start(self, stored: dict[str, Any]) -> None:
+        """Start the world from stored data; or start it again, after a save of it was refused."""
+        with Transaction():
+            data = loadWorld(self.game, stored)
+            for thing in list(self.world.things.values()):
+                self.things.remove(thing)
+            self.world.data = TrackedDict(data)
+            self.world.tick = int(self.now() * self.world.tickRate)
+            self.game.start(self.world)
         self._schedule()
+
+    def saved(self) -> dict[str, Any]:
+        """The world's data, to be stored now."""
+        self._hooks.run(self.game.saving, self.world)
+        return storeWorld(self.game, self.world._data)
+
+    def save(self, seats: list[Seat], world: bool) -> Deferred[bool]:
+        """Every `saveTogether`: the data is taken now, and stored when the running hook has returned."""
+        result = SaveResult()
+        with Transaction() as transaction:
+            for seat in seats:
+                seat.body.checkState()
+                seat.allowSaves()
+            transaction.saves.append((self.factory.prepareSave(seats, world), result))
+            onUndo(afterHook, result.callback, False)
+        return result
+
+    def noteUnknownFields(self, paths: set[str]) -> None:
+        for path in sorted(paths - self._unknownFields):
+            self._unknownFields.add(path)
+            self.log.warn(
+                "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate",
+                path=path,
+                state=self.schema.state.cls.__name__,
+            )
 
     def stop(self) -> None:
         if self._timer is not None and self._timer.active():
@@ -79,31 +115,15 @@ class Stage:
             other.view.playerLeft(player)
 
     def announce(self, player: Player) -> None:
+        """Tell everyone of a player's new life or team."""
         for seat in list(self.seats.values()):
-            seat.view.playerChanged(player)
+            hears = seat.view.hearsOf(player)
+            onCommit(self._announceTo, seat, player)
+            if hears:
+                self.introduce(seat.player, player)
 
-    def send(self, message: Message, players: Iterable[Player]) -> None:
-        outgoing = Outgoing(self.schema, message, self.world.time)
-        for player in players:
-            if player._seat.entered:
-                player._seat.view.deliver(outgoing)
-
-    @contextmanager
-    def observing(self) -> Iterator[None]:
-        """For hooks that only look, and so may read the data of a player who is frozen."""
-        before, self.world._observing = self.world._observing, True
-        try:
-            yield
-        finally:
-            self.world._observing = before
-
-    def seen(self, viewer: Player, subjects: Iterable[T]) -> list[T]:
-        """Those that the viewer sees, which always includes themselves and what they own."""
-        if not self.hidesThings:
-            return list(subjects)
-        sees = self.game.sees
-        with self.observing():
-            return [each for each in subjects if _isOwn(viewer, each) or sees(viewer, each)]
+    def send(self, message: Message, players: list[Player]) -> None:
+        onCommit(self._deliver, Outgoing(self.schema, message, self.world.time), players)
 
     def latencies(self) -> list[bytes]:
         """By player id, their entry in a Ping. Everyone is pinged at much the same time, so it is shared."""
@@ -143,12 +163,21 @@ class Stage:
                 if player.present and player.state is not None:
                     player._seat.body.move(world.tick)
             except Exception:
-                player._seat.failed()
+                player._seat.drop()
         world.mover = None
         try:
-            self.game.tick(world)
+            self._hooks.run(self.game.tick, world)
         except Exception:
             self.log.failure("Error in {game}.tick", game=self.schema.game.__name__)
+
+    def _checkStates(self, transaction: Transaction) -> None:
+        """Undo a hook that leaves a state unfit, and drop that player, or the next tick would do the same."""
+        for player in self.world.players.values() if transaction.states else ():
+            try:
+                player._seat.body.checkState()
+            except RecordError:
+                transaction.cancelled = True
+                player._seat.drop()
 
     def _publish(self) -> None:
         for player in self.world.players.values():
@@ -169,6 +198,11 @@ class Stage:
                 seat.failed()
         self.factory.ticked()
 
+    def _announceTo(self, seat: Seat, player: Player) -> None:
+        if seat.seated and player._seat.seated:
+            seat.view.playerChanged(player)
 
-def _isOwn(viewer: Player, subject: Player | Thing) -> bool:
-    return subject is viewer or (isinstance(subject, Thing) and subject.owner is viewer)
+    def _deliver(self, outgoing: Outgoing, players: Iterable[Player]) -> None:
+        for player in players:
+            if player._seat.entered:
+                player._seat.view.deliver(outgoing)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from netgame.game.player import Player
 from netgame.game.records import Thing, identify
 from netgame.game.schema import MAX_THING_BYTES
+from netgame.game.transaction import afterHook, onUndo, remember
 from netgame.netcode.timeline import Timeline
 from netgame.wire import extended
 from netgame.wire.codec import Audience, codecFor
@@ -65,6 +66,7 @@ class ThingTracker:
         self._stage = stage
         self._tracked: dict[int, _Tracked] = {}
         self._lastId = 0
+        self._isInOrder = True
         self._all: frozenset[int] | None = None
         self._owners: set[Player] = set()
         self._moving: list[_Tracked] = []
@@ -80,15 +82,38 @@ class ThingTracker:
         if len(self._tracked) >= MAX_THINGS:
             raise ValueError(f"a world holds at most {MAX_THINGS} things")
         self._lastId += 1
+        onUndo(identify, thing, thing.id, thing.owner)
         identify(thing, self._lastId, owner)
         tracked = _Tracked(thing, stage.schema.thingIndex[type(thing)], stage.world.tickRate + 2)
         tracked.capture(stage.world.tick)
-        self._tracked[thing.id], stage.world.things[thing.id], self._all = tracked, thing, None
+        remember(self, "_all")
+        self._insert(tracked)
+        onUndo(self._delete, thing.id)
 
     def remove(self, thing: Thing) -> None:
-        if self._tracked.pop(thing.id, None):
-            del self._stage.world.things[thing.id]
-            self._all = None
+        if tracked := self._tracked.get(thing.id):
+            remember(self, "_all")
+            self._delete(thing.id)
+            onUndo(self._putBack, tracked)
+
+    def _insert(self, tracked: _Tracked) -> None:
+        thing = tracked.thing
+        self._tracked[thing.id], self._stage.world.things[thing.id], self._all = tracked, thing, None
+
+    def _delete(self, id: int) -> None:
+        del self._tracked[id], self._stage.world.things[id]
+        self._all = None
+
+    def _putBack(self, tracked: _Tracked) -> None:
+        self._insert(tracked)
+        self._isInOrder = False
+        afterHook(self._restoreOrder)
+
+    def _restoreOrder(self) -> None:
+        if not self._isInOrder:
+            things, self._isInOrder = self._stage.world.things, True
+            for id in sorted(things):
+                things[id] = things.pop(id)
 
     def at(self, tick: float, things: list[Thing]) -> dict[int, Thing]:
         past = {thing.id: self._tracked[thing.id].history.at(tick) for thing in things}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from contextlib import nullcontext
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 #: On a busy server, a client hears of arrivals and departures this often, not one by one.
 NEWS_SECONDS = 0.2
 
-_AS_USUAL = nullcontext()
 _packHead, _packOwn = extended.SNAPSHOT_HEAD.pack, extended.OWN_HEAD.pack
 _SNAPSHOT, _OWN_MOBILE = extended.Snapshot.TYPE, extended.OWN | extended.MOBILE
 _readMovesHead, _MOVES_AT = extended.MOVES_HEAD.unpack_from, extended.MOVES_HEAD.size
@@ -45,11 +43,9 @@ class View(ABC):
     def send(self, packet: Reliable) -> None:
         self.channel.sendReliable(packet.pack())
 
-    def introduce(self, player: Player) -> None:
-        viewer = self.player
-        if player._seat.entered and viewer._seat.entered:
-            with _AS_USUAL if viewer.present and player.present else self.stage.observing():
-                viewer._seat.guard(self.stage.game.introduce, viewer, player)
+    def hearsOf(self, player: Player) -> bool:
+        """Whether `playerChanged` would tell the client now."""
+        return True
 
     def carry(self) -> dict[str, Any]:
         """What the next shard's view needs, to tell whether the client is still in this life."""
@@ -146,7 +142,6 @@ class ExtendedView(View):
             self.ledger.series = (self.ledger.series + 1) % 256
             state = self.stage.schema.state.encode(self.body.settled)
             self.send(extended.Spawn(self.ledger.series, self.body.moves.tick % 65536, state))
-        self.introduce(player)
 
     def update(self, frame: Frame) -> None:
         player, body, ledger = self.player, self.body, self.ledger

@@ -1,0 +1,120 @@
+"""A player's state as JSON that a later version of the game can read.
+
+Fields and enums go by name. A field that the save lacks takes its default, and one that the game lacks is
+written back as it was.
+"""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+import msgspec
+
+from netgame.wire.codec import Codec
+from netgame.wire.values import Bytes, Choice, List, Number, Optional, Value
+
+
+class SavedState:
+    """One player's state as it was loaded. Their Body owns it. With `byValue`, it holds enums' values."""
+
+    def __init__(self, fields: Mapping[str, Value], json: dict[str, Any], byValue: bool) -> None:
+        self.json = json
+        self.byValue = byValue
+        #: The paths of the fields that the game no longer has.
+        self.unknown: set[str] = set()
+        self._fields = fields
+
+    def read(self) -> dict[str, Any]:
+        """The fields that the save has. A value that does not fit is left as it is, for the codec to name."""
+        return self._readFields(self._fields, self.json, "")
+
+    def write(self, state: Any) -> dict[str, Any]:
+        return self._writeFields(self._fields, state, self.json if self.unknown else {})
+
+    def _readFields(self, fields: Mapping[str, Value], json: dict[str, Any], path: str) -> dict[str, Any]:
+        self.unknown.update(path + name for name in json if name not in fields)
+        return {
+            name: self._read(kind, json[name], path + name) for name, kind in fields.items() if name in json
+        }
+
+    def _read(self, kind: Value, json: Any, path: str) -> Any:
+        if isinstance(kind, Optional):
+            return None if json is None else self._read(kind.item, json, path)
+        if isinstance(kind, List) and isinstance(json, list):
+            return [self._read(kind.item, each, f"{path}[]") for each in json]
+        if isinstance(kind, Choice):
+            return self._member(kind.kind, json)
+        if isinstance(kind, Codec) and (named := _byName(kind, json)) is not None:
+            return kind.withDefaults(self._readFields(kind.fields, named, f"{path}."))
+        if isinstance(kind, Number | Bytes):
+            with suppress(msgspec.ValidationError):
+                return msgspec.convert(json, kind.kind, strict=False)
+        return json
+
+    def _member(self, kind: type[Enum], json: Any) -> Any:
+        named = kind.__members__.get(json) if isinstance(json, str) else None
+        if named is None or self.byValue:
+            for member in kind:
+                with suppress(TypeError):
+                    if msgspec.json.decode(msgspec.json.encode(member.value)) == json:
+                        return member
+        return json if named is None else named
+
+    def _writeFields(self, fields: Mapping[str, Value], record: Any, old: dict[str, Any]) -> dict[str, Any]:
+        new = {name: self._write(kind, getattr(record, name), old.get(name)) for name, kind in fields.items()}
+        return old | new
+
+    def _write(self, kind: Value, value: Any, old: Any) -> Any:
+        if isinstance(kind, Optional):
+            return None if value is None else self._write(kind.item, value, old)
+        if isinstance(kind, List):
+            olds = old if isinstance(old, list) else []
+            earlier = _match(value, [self._read(kind.item, each, "") for each in olds])
+            return [
+                self._write(kind.item, each, olds[earlier[index]] if index in earlier else None)
+                for index, each in enumerate(value)
+            ]
+        if isinstance(kind, Codec):
+            return self._writeFields(kind.fields, value, _byName(kind, old) or {})
+        if isinstance(kind, Choice):
+            return value.name
+        return b64encode(value).decode() if isinstance(value, bytes) else value
+
+
+def _byName(codec: Codec[Any], json: Any) -> dict[str, Any] | None:
+    """A record's JSON by field name. Format 1 followed msgspec's options `array_like` and `rename`."""
+    names, config = codec.cls.__struct_fields__, codec.cls.__struct_config__
+    if isinstance(json, list) and config.array_like:
+        return dict(zip(names, json[config.tag is not None :], strict=False))
+    renamed: dict[str, str] = dict(zip(codec.cls.__struct_encode_fields__, names, strict=True))
+    if not isinstance(json, dict):
+        return None
+    return {renamed.get(key) or key: each for key, each in json.items()}
+
+
+def _match(new: list[Any], old: list[Any]) -> dict[int, int]:
+    """For each item of a list, where it was: at an equal one, else the most alike, else the same index."""
+    found: dict[int, int] = {}
+    left = dict(enumerate(old))
+    for index, item in enumerate(new):
+        if (equal := next((at for at, each in left.items() if each == item), None)) is not None:
+            found[index] = equal
+            del left[equal]
+    pairs = [
+        (-_fieldsInCommon(item, each), abs(index - at), index, at)
+        for index, item in enumerate(new)
+        if index not in found
+        for at, each in left.items()
+    ]
+    for unlikeness, distance, index, at in sorted(pairs):
+        if (unlikeness or not distance) and index not in found and at in left:
+            found[index] = at
+            del left[at]
+    return found
+
+
+def _fieldsInCommon(one: Any, other: Any) -> int:
+    names = getattr(one, "__struct_fields__", ())
+    return sum(getattr(one, name) == getattr(other, name, None) for name in names)

@@ -1,0 +1,121 @@
+"""A hook is all or nothing.
+
+While one runs, each change to the game is logged with its inverse, and whatever would leave the server
+waits. `tracking` finds the changes that a game makes directly.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any, Self
+
+from twisted.internet.defer import Deferred
+from twisted.logger import Logger
+
+#: A function, and then its arguments.
+Call = tuple[Any, ...]
+
+log = Logger("netgame")
+
+
+class Transaction:
+    """A context that an exception undoes. One inside another is final only when the outer one is."""
+
+    __slots__ = ("cancelled", "copied", "effects", "last", "outer", "saves", "shared", "states", "undo")
+
+    def __enter__(self) -> Self:
+        self.undo: list[Call] = []
+        #: A commit makes the saves and then has the effects. `last` follows a commit or an undo.
+        self.saves: list[Call] = []
+        self.effects: list[Call] = []
+        self.last: list[Call] = []
+        #: The ids of the lists and dicts that `undo` has a copy of.
+        self.copied: set[int] = set()
+        #: Lists and dicts of the game's data that the hook may hold in a variable.
+        self.shared: list[Any] = []
+        #: The states, and parts of states, that may have changed.
+        self.states: list[object] = []
+        #: Set it to undo the transaction with no exception.
+        self.cancelled = False
+        self.outer, current.transaction = current.transaction, self
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        outer = self.outer
+        try:
+            if kind is not None or self.cancelled:
+                self.effects.clear()
+                self._rollBack()
+            elif outer is not None:
+                outer.undo += self.undo
+                outer.saves += self.saves
+                outer.shared += self.shared
+                outer.states += self.states
+            elif self.saves:
+                # Still open, so that nothing that a save sets off can overtake the next one.
+                _callEach(self.saves)
+        finally:
+            current.transaction = outer
+        if outer is not None:
+            outer.effects += self.effects
+            outer.last += self.last
+        elif self.effects or self.last:
+            self.undo.clear()
+            self.shared.clear()
+            _callEach(self.effects + self.last)
+
+    def _rollBack(self) -> None:
+        while self.undo:
+            function, *arguments = self.undo.pop()
+            function(*arguments)
+
+
+class _Current(threading.local):
+    transaction: Transaction | None = None
+
+
+current = _Current()
+
+
+def onUndo(function: Callable[..., object], *arguments: object) -> None:
+    """Log the inverse of a change."""
+    if transaction := current.transaction:
+        transaction.undo.append((function, *arguments))
+
+
+def remember(owner: object, *names: str) -> None:
+    """Have an undo put back these attributes."""
+    for name in names:
+        onUndo(object.__setattr__, owner, name, getattr(owner, name))
+
+
+def onCommit(function: Callable[..., object], *arguments: object) -> None:
+    """Call `function` when the running hook has returned, and never if it raises. With no hook, now."""
+    if transaction := current.transaction:
+        transaction.effects.append((function, *arguments))
+    else:
+        function(*arguments)
+
+
+def afterHook(function: Callable[..., object], *arguments: object) -> None:
+    """Call `function` when the running hook has ended, however it ends. With no hook, now."""
+    if transaction := current.transaction:
+        transaction.last.append((function, *arguments))
+    else:
+        function(*arguments)
+
+
+def hookEnded(result: object = None) -> Deferred[Any]:
+    """Fires with `result` as soon as no hook is running."""
+    ended: Deferred[Any] = Deferred()
+    afterHook(ended.callback, result)
+    return ended
+
+
+def _callEach(calls: list[Call]) -> None:
+    for function, *arguments in calls:
+        try:
+            function(*arguments)
+        except Exception:
+            log.failure("Error after a hook")

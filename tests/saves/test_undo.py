@@ -1,0 +1,491 @@
+"""A hook that raises has done nothing."""
+
+import copy
+import heapq
+import json
+import pickle
+import random
+import tracemalloc
+
+import pytest
+from twisted.internet.defer import Deferred, fail
+
+from netgame import GameServerProtocol, GameShardProtocol, Location, RecordError, events
+
+from .scenes import Chest, Do, Gear, Hero, Note, Play, Steer, do, failing, storedWorld, worldOf
+
+
+def everything(world):
+    players = [(p.name, p.data, p.state, p.team, p.mobile) for p in world.players.values() if p.name == "Ben"]
+    things = [(id, thing, thing.secret) for id, thing in world.things.items()]
+    return repr((world.data, players, things))
+
+
+def meddle(world, results):
+    """Change all that a hook can, of Ben and the world."""
+    [ben] = [each for each in world.players.values() if each.name == "Ben"]
+    first, second = world.all(Chest)
+    ben.data["bag"]["gems"].append(1)
+    del world.data["doors"]
+    ben.state.gold += 5
+    ben.state.gear.runes.append(3)
+    ben.state.gear.sword = 9
+    ben.teleport(7, 7)
+    ben.mobile = False
+    second.x, second.secret = 5, "told"
+    second.items[0].append(2)
+    world.remove(first)
+    world.add(Chest(9))
+    world.saveTogether(ben, world).addCallback(results.append)
+    world.data = {"wiped": True}
+    ben.send(Note("to you"))
+    world.send(Note("to all"))
+    world.sendToCluster(Note("to everyone"))
+    ben.tell("psst")
+    ben.connection.say("hello")
+    ben.sendTo(Location(world.name, 50, 50))
+    ben.joinTeam(None)
+    ben.kick("go")
+
+
+HOOKS = {
+    "onDo": lambda ann: ann.send(Do()),
+    "moved": lambda ann: None,
+    "step": lambda ann: None,
+    "tick": lambda ann: None,
+    "sees": lambda ann: None,
+    "saving": lambda ann: None,
+    "teamRequested": lambda ann: ann.joinTeam(None),
+    "left": lambda ann: ann.leave(),
+    "chatReceived": lambda ann: ann.say("hi"),
+    "playerLeft": lambda ann: ann.leave(),
+    "connectionLost": lambda ann: ann.leave(),
+}
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_hook_that_raises_has_changed_sent_and_saved_nothing(start, raised, hook):
+    scene = start(type("Hiding", (Play,), {"sees": lambda *_: True, "moved": lambda *_: None}))
+    world, ann, ben, results = worldOf(scene), scene.join("Ann"), scene.join("Ben"), []
+    for _ in range(2):
+        world.add(Chest(0, [[1]])).secret = "kept"
+    ben.onServer.data["bag"], world.data["doors"], world.data["last"] = {"gems": []}, [1], 2
+    scene.advance(11)
+    before, heard, stored = everything(world), len(ben.events), (scene.stored(ben), storedWorld(scene))
+    owner = world.game if hasattr(world.game, hook) else ann.onServer.connection
+    working = getattr(owner, hook)
+
+    def once(*arguments):
+        about = world.mover if hook == "step" else arguments[0]
+        if results or (getattr(about, "name", "") in ("Ben", world.name) and hook != "tick"):
+            return working(*arguments)
+        meddle(world, results)
+        raise ZeroDivisionError
+
+    setattr(owner, hook, once)
+    HOOKS[hook](ann)
+    scene.advance(11)
+
+    assert (raised(), results) == ({ZeroDivisionError}, [False])
+    assert everything(world) == before
+    assert {type(event) for event in ben.events[heard:]} <= {events.PlayerLeft}
+    assert (scene.stored(ben), storedWorld(scene)) == stored
+    assert (ben.inGame, ben.corrections, ann.inGame) == (True, 0, hook in ("tick", "sees"))
+
+
+@pytest.mark.parametrize("hook", ["spawn", "introduce", "joined", "playerJoined"])
+def test_failed_login_saves_nothing_and_takes_nothing(start, raised, hook):
+    class Greeting(GameServerProtocol):
+        def playerJoined(self):
+            self.game.run("playerJoined", self.player)
+
+    class Shop(Play):
+        broken = False
+
+        def run(self, name, player):
+            if self.broken and player.name == "Ann":
+                player.data["bag"].append(self.world.data["stock"].pop())
+                self.world.saveTogether(player, self.world)
+                assert name != hook
+
+        def spawn(self, player):
+            self.run("spawn", player)
+            return Hero(0, 0)
+
+        def introduce(self, viewer, player):
+            self.run("introduce", player)
+
+        def joined(self, player):
+            self.run("joined", player)
+
+        def left(self, player):
+            self.gone = player.name
+            self.world.data["stock"].append("loot")
+
+    scene = start(Shop, Greeting)
+    world, ann, ben = worldOf(scene), scene.join("Ann"), scene.join("Ben")
+    world.data["stock"], ann.onServer.data["bag"], ann.onServer.state.gold = [], ["sword"], 77
+    ann.leave()
+    scene.advance(1)
+    world.data["stock"], world.game.broken, world.game.gone = list(range(9)), True, None
+    stored = scene.stored("Ann")
+
+    again = scene.connect("Ann")
+    scene.advance(12)
+
+    assert raised() == {AssertionError}
+    assert (again.inGame, ben.inGame, world.game.gone) == (False, True, "Ann")
+    assert (scene.stored("Ann"), storedWorld(scene).data) == (stored, {"stock": list(range(9))})
+    assert stored.state["gold"] == 77
+
+
+def test_dropped_player_keeps_earlier_play_and_saving_is_not_called_again(start, raised):
+    class Mirror(Play):
+        def saving(self, subject):
+            if hasattr(subject, "bag"):
+                subject.data["bag"] = list(subject.bag)
+
+    scene = start(Mirror)
+    ann = scene.join("Ann")
+    ann.onServer.bag = ["sword"]
+    scene.advance(11)
+
+    do(scene, ann, lambda player: player.data.update(level=2))
+    do(scene, ann, failing(lambda player: player.bag.clear()))
+
+    assert raised() == {ZeroDivisionError}
+    assert scene.stored(ann).data == {"bag": ["sword"], "level": 2}
+
+
+def test_player_whose_saving_raises_goes_back_to_their_last_save(start, raised):
+    scene = start(Play)
+    ann = scene.join("Ann")
+    ann.onServer.data["gold"] = 1
+    scene.advance(11)
+
+    ann.onServer.data["gold"] = 2
+    worldOf(scene).game.saving = lambda subject: subject is worldOf(scene) or 1 / 0
+    scene.advance(11)
+
+    assert (raised(), ann.inGame, scene.stored(ann).data) == ({ZeroDivisionError}, False, {"gold": 1})
+
+
+def test_gift_that_leaves_a_state_unfit_is_undone(start, raised):
+    scene = start(Play)
+    ann, ben = scene.join("Ann"), scene.join("Ben")
+
+    def give(player):
+        player.state.gold -= 50
+        ben.onServer.state.gold += 50
+
+    do(scene, ann, give)
+
+    assert (raised(), ann.inGame, ben.inGame) == ({RecordError}, False, True)
+    assert (scene.stored(ann).state["gold"], ben.onServer.state.gold) == (10, 10)
+
+
+def test_tick_that_leaves_a_state_unfit_drops_that_player_and_runs_on(start, raised):
+    class Tax(Play):
+        def tick(self, world):
+            for player in world.playing:
+                if player.data.get("taxed"):
+                    player.state.gold -= 6
+                    world.data["treasury"] = world.data.get("treasury", 0) + 6
+            world.data["tick"] = world.tick
+
+    scene = start(Tax)
+    world, ann = worldOf(scene), scene.join("Ann")
+
+    ann.onServer.data["taxed"] = True
+    scene.advance(1)
+
+    assert (raised(), ann.inGame, scene.stored(ann).state["gold"]) == ({RecordError}, False, 4)
+    assert world.data == {"treasury": 6, "tick": world.tick}
+
+
+def test_error_under_guard_undoes_only_that_call(start, raised):
+    scene = start(Play)
+    ann, ben = scene.join("Ann"), scene.join("Ben")
+    ben.onServer.data["bag"] = []
+
+    def deed(player):
+        bag = ben.onServer.data["bag"]
+        bag.append("before")
+        ben.onServer.guard(failing(list.clear), bag)
+        bag.append("after")
+
+    do(scene, ann, deed)
+
+    assert (raised(), ann.inGame, ben.inGame) == ({ZeroDivisionError}, True, False)
+    assert scene.stored(ben).data == {"bag": ["before", "after"]}
+
+
+@pytest.mark.parametrize("culprit", ["viewer", "subject"])
+def test_error_in_sees_costs_only_the_player_who_causes_it(start, raised, culprit):
+    class Cloaks(Play):
+        def sees(self, viewer, subject):
+            return 1 / (viewer if culprit == "viewer" else subject).data.get("light", 1)
+
+    scene = start(Cloaks)
+    players = [scene.join() for _ in range(3)]
+
+    players[1].onServer.data["light"] = 0
+    scene.advance(1)
+
+    assert (raised(), [each.inGame for each in players]) == ({ZeroDivisionError}, [True, False, True])
+
+
+def test_save_holds_the_data_as_it_was_at_the_call_and_messages_keep_their_order(start):
+    scene, results = start(Play), []
+    ann = scene.join("Ann")
+
+    def deed(player):
+        note = Note("one")
+        player.send(note)
+        player.data["gold"] = 1
+        player.world.saveTogether(player).addCallback(results.append)
+        player.data["gold"], note.text = 2, "two"
+        player.tell("between")
+        player.send(note)
+
+    do(scene, ann, deed)
+
+    assert (results, scene.stored(ann).data) == ([True], {"gold": 1})
+    assert ann.events[-3:] == [Note("one"), events.ChatLine(None, "between"), Note("two")]
+
+
+def test_async_hook_is_undone_back_to_its_last_await(start, raised):
+    scene, answer = start(Play), Deferred()
+    ann = scene.join("Ann")
+
+    async def buy(player):
+        bag = player.data["bag"] = []
+        bag.append("paid")
+        player.send(Note("paid"))
+        assert await player.world.saveTogether(player)
+        bag.append(await answer)
+        player.state.gold = 0
+        player.send(Note("bought"))
+        player.world.saveTogether(player)
+        raise ZeroDivisionError
+
+    do(scene, ann, buy)
+    answer.callback("sword")
+    scene.advance(1)
+
+    assert (raised(), ann.received(Note)) == ({ZeroDivisionError}, [Note("paid")])
+    assert (scene.stored(ann).data, scene.stored(ann).state["gold"]) == ({"bag": ["paid"]}, 10)
+
+
+def test_async_hook_does_not_share_the_fate_of_the_hook_that_wakes_it(start, raised):
+    scene, answer = start(Play), Deferred()
+    ann, ben = scene.join("Ann"), scene.join("Ben")
+
+    async def wait(player):
+        player.data["answer"] = await answer
+
+    do(scene, ann, wait)
+    do(scene, ben, failing(lambda player: answer.callback(42)))
+
+    assert (raised(), ann.onServer.data) == ({ZeroDivisionError}, {"answer": 42})
+
+
+def test_async_hook_whose_start_was_undone_never_goes_on(start, raised):
+    scene, answer = start(Play), Deferred()
+    ann, ben = scene.join("Ann"), scene.join("Ben")
+
+    async def loan(player):
+        try:
+            player.data["debt"] = 5
+            await answer
+            player.data["gold"] = 5
+        finally:
+            player.data["closed"] = True
+
+    do(scene, ann, failing(lambda player: ben.onServer.guard(loan, ben.onServer)))
+    answer.callback(None)
+
+    assert (raised(), ben.onServer.data) == ({ZeroDivisionError}, {})
+
+
+def test_hook_that_returns_a_failed_deferred_is_undone(start, raised):
+    scene = start(Play)
+    ann = scene.join("Ann")
+
+    do(scene, ann, lambda player: player.data.update(gold=5) or fail(ZeroDivisionError()))
+
+    assert (raised(), scene.stored(ann).data) == ({ZeroDivisionError}, {})
+
+
+def test_shards_own_hooks_are_undone_too(startCluster, raised):
+    class Counting(GameShardProtocol):
+        def acceptPlayer(self, resident):
+            self.server.world.data["visits"] = 1
+            raise ZeroDivisionError
+
+    cluster = startCluster(Play, protocols=(Counting,))
+    cluster.connect()
+    cluster.advance(1)
+
+    assert (raised(), worldOf(cluster).data) == ({ZeroDivisionError}, {})
+
+
+def changeAtRandom(dice, value, depth=0):
+    """One of the many ways to reach a part of some data, and one of the many to change it."""
+    ways = (
+        [
+            lambda: list(value.values()),
+            lambda: [each for _, each in value.items()],
+            lambda: [value.get(key) for key in value],
+            lambda: list({**value}.values()),
+            lambda: list(value.copy().values()),
+            lambda: [value.pop(key) for key in list(value)[:1]],
+            lambda: [value.popitem()[1]] if value else [],
+        ]
+        if isinstance(value, dict)
+        else [
+            lambda: list(value),
+            lambda: value[::-2],
+            lambda: [value[-1]] if value else [],
+            lambda: list(reversed(value)),
+            lambda: [] + value + [] if isinstance(value, list) else value,
+            lambda: [value.pop()] if value and isinstance(value, list) else [],
+        ]
+    )
+    children = [each for each in dice.choice(ways)() if isinstance(each, dict | list | tuple)]
+    new, key = randomData(dice, 1), str(dice.randrange(150))
+    if children and depth < 4 and dice.random() < 0.7:
+        changeAtRandom(dice, dice.choice(children), depth + 1)
+    elif isinstance(value, dict):
+        changes = [
+            lambda: value.__setitem__(key, new),
+            lambda: value.setdefault(key, new),
+            lambda: value.update({key: new}),
+            lambda: value.__ior__({key: new}),
+            lambda: value.pop(key, None),
+            lambda: dice.random() < 0.1 and value.clear(),
+        ]
+        dice.choice(changes)()
+    elif isinstance(value, list):
+        changes = [
+            lambda: value.append(new),
+            lambda: value.insert(0, new),
+            lambda: value.__iadd__([new]),
+            lambda: value.__setitem__(slice(1, 3), [new]),
+            lambda: value.__delitem__(slice(0, 1)),
+            lambda: value.sort(key=repr),
+            lambda: dice.shuffle(value),
+            value.reverse,
+        ]
+        dice.choice(changes)()
+
+
+def randomData(dice, depth):
+    if not depth:
+        return dice.randrange(9)
+    items = [randomData(dice, dice.randrange(depth)) for _ in range(dice.choice((0, 2, 5, 110 // depth)))]
+    return dice.choice((list, list, tuple, lambda _: {str(n): each for n, each in enumerate(items)}))(items)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_change_to_data_is_undone_or_kept_as_a_plain_dict_would_keep_it(startServer, loggedErrors, seed):
+    server, dice = startServer(Play), random.Random(seed)
+    world = server.world
+    world.data.update({str(number): randomData(dice, 3) for number in range(12)})
+    model = copy.deepcopy(world.data)
+
+    for turn in range(150):
+        fails = dice.random() < 0.5
+
+        def change(data, turn=turn):
+            dice = random.Random(turn)
+            for _ in range(3):
+                changeAtRandom(dice, data)
+            data.setdefault(str(turn), randomData(dice, 3))
+
+        world.game.tick = (failing if fails else lambda hook: hook)(lambda world: change(world.data))
+        tick = world.tick
+        server.runUntil(lambda tick=tick: world.tick > tick)
+        if not fails:
+            change(model)
+        assert json.dumps(world.data) == json.dumps(model)
+
+    assert {type(error) for error in loggedErrors} == {ZeroDivisionError}
+    loggedErrors.clear()
+
+
+@pytest.mark.parametrize("size", [3, 3000])
+def test_undo_keeps_each_list_and_dict_the_same_object(startServer, raised, size):
+    server = startServer(Play)
+    world, ann, ben = server.world, server.join("Ann"), server.join("Ben")
+    held = world.data["held"] = {str(n): [n] for n in range(size)}
+    world.data["queue"], world.data["tiles"] = list(range(size)), dict.fromkeys(map(str, range(size)), 0)
+    do(server, ann, lambda player: list(world.data.values()))
+    before, state, runes = copy.deepcopy(world.data), ben.onServer.state, None
+
+    def deed(player):
+        nonlocal state, runes
+        state = ben.onServer.state
+        (runes := state.gear.runes).append(1)
+        world.data["held"]["1"].clear()
+        heapq.heappush(world.data["queue"], -1)
+        del world.data["tiles"]["1"]
+
+    world.game.deed = failing(deed)
+    ann.send(Do())
+    server.runUntil(lambda: runes is not None)
+
+    assert (raised(), world.data, state.gear) == ({ZeroDivisionError}, before, Gear())
+    assert world.data["held"] is held and ben.onServer.state is state and state.gear.runes is runes
+    assert type(pickle.loads(pickle.dumps(world.data))["queue"]) is list
+
+
+@pytest.mark.parametrize("isAsync", [False, True])
+def test_hook_that_touches_little_of_large_data_copies_little(startServer, isAsync):
+    server = startServer(Play)
+    world, ann, peaks = server.world, server.join("Ann"), []
+    world.data["tiles"] = {str(n): {"hp": n} for n in range(20_000)}
+    world.data["grid"] = [[0] * 200 for _ in range(200)]
+    for number in range(500):
+        world.add(Chest(number))
+
+    def dig(player):
+        tracemalloc.start()
+        world.data["tiles"]["7"]["hp"] += 1
+        world.data["grid"][5][5] += 1
+        world.things[1].x += 1
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+
+    async def digAndSave(player):
+        dig(player)
+        await world.saveTogether(player)
+
+    for _ in range(3):
+        do(server, ann, digAndSave if isAsync else dig)
+
+    assert peaks[-1] < 10_000 and (world.data["tiles"]["7"], world.data["grid"][5][5]) == ({"hp": 10}, 3)
+
+
+def test_player_is_gone_before_the_next_hook_can_meet_them(start, raised):
+    calls = []
+
+    class Clumsy(Play):
+        def moved(self, player, steer):
+            if steer.use:
+                calls.append("moved")
+                raise ZeroDivisionError
+
+        def left(self, player):
+            calls.append("left")
+
+        def tick(self, world):
+            if calls:
+                calls.append("tick")
+
+    scene = start(Clumsy)
+
+    scene.join("Ann").setInput(Steer(use=True))
+    scene.advance(1)
+
+    assert (raised(), calls[:3]) == ({ZeroDivisionError}, ["moved", "left", "tick"])

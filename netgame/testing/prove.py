@@ -7,7 +7,9 @@ from itertools import count
 import click
 from twisted.logger import LogEvent, eventAsText, globalLogBeginner
 
+from netgame.game.saves import SaveError
 from netgame.testing.audit import BrokenPromise
+from netgame.testing.buggy import Bug
 from netgame.testing.network import Network
 from netgame.testing.trial import Trial
 
@@ -18,13 +20,17 @@ from netgame.testing.trial import Trial
 @click.option("--seconds", default=120.0, show_default=True, help="Simulated seconds of faults in each run.")
 @click.option("--log", "logs", is_flag=True, help="Print what the simulated processes log.")
 def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
-    """Run fresh simulated clusters under random faults, and check the promise after every event."""
+    """Run fresh simulated clusters under random faults, and check the promise after every event.
+
+    With an odd seed the game also has bugs, and is updated.
+    """
     errors: list[str] = []
 
     def observe(event: LogEvent) -> None:
         if logs:
             click.echo(f"{network.now:.4f} {eventAsText(event, includeTimestamp=False, includeSystem=False)}")
-        if event.get("log_failure") is not None:
+        # In a rolling update, an older shard refuses the login of a player whom a newer one has saved.
+        if (failure := event.get("log_failure")) is not None and not failure.check(Bug, SaveError):
             errors.append(eventAsText(event, includeTimestamp=False))
 
     network = Network()
@@ -34,7 +40,7 @@ def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
     trace = sha256()
     for run in count(seed):
         network = Network(run)
-        trial = Trial(network)
+        trial = Trial(network, buggy=run % 2 == 1)
         try:
             faults += trial.runAtRandom(seconds).counts
         except BrokenPromise as error:
@@ -43,6 +49,7 @@ def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
             again = f"--seed {run} --seconds {seconds:g} --transfers 0 --log"
             raise click.ClickException(f"{errors[0]}\nTo see it again: {again}")
         counts += trial.audit.counts
+        counts["bugs"] += trial.bugs.raised if trial.bugs else 0
         trace.update(trial.audit.trace.encode())
         click.echo(f"seed {run}: {counts['transfers']:,} of {transfers:,} transfers", err=True)
         if counts["transfers"] >= transfers:
@@ -52,6 +59,7 @@ def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
         f"Transfers: {counts['transfers']:,} committed, {counts['reject_transfer']:,} rejected."
         f" Logins: {counts['logins']:,}.\n"
         f"Saves: {counts['player_data_saved']:,} acknowledged, {counts['reject_save']:,} refused.\n"
+        f"Errors raised in hooks: {counts['bugs']:,}.\n"
         f"Faults: {faults.total():,} ({', '.join(f'{n:,} {kind}' for kind, n in faults.most_common())})."
     )
 

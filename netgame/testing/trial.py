@@ -6,6 +6,7 @@ from typing import Any
 
 from netgame.game import events
 from netgame.testing.audit import Audit, BrokenPromise
+from netgame.testing.buggy import BuggyTrading, Bugs
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.faults import Faults
 from netgame.testing.network import Conditions, Network
@@ -28,10 +29,15 @@ LINES: tuple[dict[str, Any], ...] = (
 class Trial:
     """Promises 1 to 3 are checked whenever the clock runs. `settle` checks the fourth."""
 
-    def __init__(self, network: Network, config: dict[str, Any] = MARKET, **options: Any) -> None:
+    def __init__(
+        self, network: Network, config: dict[str, Any] = MARKET, buggy: bool = False, **options: Any
+    ) -> None:
+        """If `buggy`, random runs also raise errors in the game's hooks, and update the game."""
         self.network = network
-        self.cluster = SimulatedCluster(network, Trading, config, **options)
-        self.audit = Audit(self.cluster, miscount)
+        self.bugs = Bugs(network.random) if buggy else None
+        game = BuggyTrading.version(1, self.bugs) if self.bugs else Trading
+        self.cluster = SimulatedCluster(network, game, config, **options)
+        self.audit = Audit(self.cluster, self.bugs.miscount if self.bugs else miscount)
         #: Each trader's newest client.
         self.traders: dict[str, SimulatedPlayer] = {}
         self._clients: list[SimulatedPlayer] = []
@@ -72,10 +78,17 @@ class Trial:
         faults.kinds["client crash"] = lambda: self._anyTrader().process.kill(), 2
         faults.kinds["second login"] = lambda: self._connectAtRandom(self._anyTrader().factory.name), 3
         faults.kinds["login behind a cut"] = partial(self._logInBehindCut, faults), 3
+        if self.bugs:
+            self.bugs.rate = random.choice((0.003, 0.01, 0.03))
+            faults.kinds["update"] = partial(self._update, self.bugs), 2
         faults.start()
         self._takeTurns(self._playAtRandom)
         self.network.advance(seconds)
         faults.stop()
+        if self.bugs:
+            self.bugs.rate = 0
+            while self._updateOneShard():
+                pass
         self.settle()
         self.close()
         return faults
@@ -149,6 +162,21 @@ class Trial:
         client = self._anyTrader()
         owner = self.cluster.ownerOf(client)
         return bool(owner and faults.cut("zeus", owner) and self.connect(client.factory.name))
+
+    def _update(self, bugs: Bugs) -> None:
+        """A rolling one: each shard takes the new version when it next starts, and one starts now."""
+        cluster = self.cluster
+        cluster.game = BuggyTrading.version(cluster.game.saveVersion + 1, bugs)
+        self._updateOneShard()
+
+    def _updateOneShard(self) -> bool:
+        cluster = self.cluster
+        for name, shard in cluster.shards.items():
+            if shard.schema.game is not cluster.game and not cluster.processes[name].paused:
+                cluster.kill(name)
+                cluster.start(name)
+                return True
+        return False
 
     def _anyTrader(self) -> SimulatedPlayer:
         return self.network.random.choice(list(self.traders.values()))

@@ -6,7 +6,10 @@ import sys
 
 import pytest
 
+from netgame import SaveError
+from netgame.game.transaction import Transaction
 from netgame.testing import BrokenPromise, Network
+from netgame.testing.buggy import Bug
 from netgame.testing.trading import EAST, Deed, Go
 from netgame.testing.trial import Trial
 from netgame.zeus import ProxyProtocol, Reason, Why
@@ -19,8 +22,8 @@ from .steps import runTo
 SEEDS = range(5)
 
 
-def run(seed):
-    trial = Trial(Network(seed))
+def run(seed, buggy=False):
+    trial = Trial(Network(seed), buggy=buggy)
     return trial, trial.runAtRandom(seconds=30, traders=6)
 
 
@@ -29,6 +32,39 @@ def test_promise_holds_under_random_faults(seed):
     trial, faults = run(seed)
 
     assert trial.audit.counts["transfers"] and faults.counts
+
+
+def test_promise_holds_when_hooks_raise_and_the_game_is_updated(loggedErrors):
+    trials = [run(seed, buggy=True)[0] for seed in SEEDS]
+
+    assert sum(trial.bugs.raised for trial in trials) > 50
+    assert max(trial.cluster.game.saveVersion for trial in trials) > 1
+    assert {type(error) for error in loggedErrors} <= {Bug, SaveError}
+    loggedErrors.clear()
+
+
+def savingAnyway(transaction, rollBack=Transaction._rollBack):
+    for store, result in transaction.saves:
+        store(type(result)())
+    rollBack(transaction)
+
+
+@pytest.mark.parametrize(
+    ("safeguard", "mutant"),
+    [
+        ("netgame.game.transaction.Transaction._rollBack", lambda _: None),
+        ("netgame.game.transaction.Transaction._rollBack", savingAnyway),
+        ("netgame.game.saves._upToDate", lambda game, saved: saved),
+    ],
+    ids=["the undo", "discarding an undone hook's saves", "migration"],
+)
+def test_audit_of_a_buggy_game_fails_without(monkeypatch, loggedErrors, safeguard, mutant):
+    monkeypatch.setattr(safeguard, mutant)
+
+    with pytest.raises(BrokenPromise, match="the game's rule"):
+        for seed in range(20):
+            run(seed, buggy=True)
+    loggedErrors.clear()
 
 
 def test_one_seed_gives_one_trace_in_any_process():

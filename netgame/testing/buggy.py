@@ -1,0 +1,169 @@
+"""The trading game with bugs and updates. Its items also pass through a state and through things."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from random import Random
+from typing import Any, ClassVar
+
+from twisted.python.failure import Failure
+
+from netgame.errors import SaveUnknown
+from netgame.game.player import Player
+from netgame.game.records import Thing
+from netgame.game.rules import Game
+from netgame.game.saves import Saved, readPlayer, readWorld
+from netgame.game.world import World
+from netgame.testing.trading import Act, Deed, Go, minted, miscount
+from netgame.wire.fields import i8, u64
+from netgame.wire.record import Record
+
+
+class Bug(Exception):
+    """Raised on purpose."""
+
+
+@dataclass
+class Bugs:
+    """What every version of the game shares in one trial, which owns it."""
+
+    random: Random
+    #: The chance of an error at each point between two steps of a hook.
+    rate: float = 0.0
+    raised: int = 0
+    #: Each save writes a new receipt. These are the ones whose save said False, and the ones stored.
+    refused: set[int] = field(default_factory=set)
+    stored: set[int] = field(default_factory=set)
+    receipts: Iterator[int] = field(default_factory=count)
+
+    def risk(self) -> None:
+        if self.rate and self.random.random() < self.rate:
+            self.raised += 1
+            raise Bug
+
+    def answered(self, isStored: bool, receipt: int) -> None:
+        if not isStored:
+            self.refused.add(receipt)
+
+    def miscount(self, stored: Mapping[str, dict[str, Any]]) -> str | None:
+        """As `trading.miscount`. An item that was migrated twice, or not at all, counts as another."""
+        counted = {}
+        for key, data in stored.items():
+            saved = readWorld(data) if key.startswith("world:") else readPlayer((), data, None)
+            self.stored.add(saved.data.get("receipt", -1))
+            if "items" in saved.data:
+                counted[key] = {"items": [item - saved.version for each in _piles(saved) for item in each]}
+        if wrong := self.refused & self.stored:
+            return f"the save with receipt {min(wrong)} said False, and is stored"
+        return miscount(counted)
+
+
+class Trader(Record):
+    x: i8
+    hand: list[u64] = []
+
+
+class Crate(Thing):
+    item: u64
+
+
+class BuggyTrading(Game[Go, Trader]):
+    """Each version adds 1 to the number of every item. Get one with `version`."""
+
+    tickRate = 4
+    messages = (Act,)
+    things = (Crate,)
+    bugs: ClassVar[Bugs]
+
+    @classmethod
+    def version(cls, number: int, bugs: Bugs) -> type["BuggyTrading"]:
+        return type(cls.__name__, (cls,), {"saveVersion": number, "bugs": bugs})
+
+    def step(self, trader: Trader, go: Go, world: World) -> Trader:
+        return Trader(go.x or trader.x, trader.hand)
+
+    def migrate(self, saved: Saved) -> None:
+        for pile in _piles(saved):
+            pile[:] = [item + self.saveVersion - saved.version for item in pile]
+            if saved.kind == "player":  # A world that fails to load waits for an operator.
+                self.bugs.risk()
+
+    def start(self, world: World) -> None:
+        world.data.setdefault("items", [])
+        for item in world.data.get("crates", []):
+            world.add(Crate(item))
+
+    def saving(self, subject: Player | World) -> None:
+        if isinstance(subject, World):
+            subject.data["crates"] = []
+            self.bugs.risk()
+            subject.data["crates"] += [crate.item for crate in subject.all(Crate)]
+        self.bugs.risk()
+
+    def spawn(self, player: Player) -> Trader:
+        player.data.setdefault("items", [item + self.saveVersion for item in minted(player.uuid)])
+        self.bugs.risk()
+        return Trader(0)
+
+    def joined(self, player: Player) -> None:
+        self._pass(self.world.data["items"], player.data["items"], player, self.world)
+
+    def left(self, player: Player) -> None:
+        self._openCrate(self.world.data["items"], self.world)
+
+    def moved(self, player: Player, go: Go) -> None:
+        piles = [player.state.hand, player.data["items"]]
+        if self.world.random.random() < 0.2 and len(piles[0]) < 50:
+            self.world.random.shuffle(piles)
+            self._pass(piles[0], piles[1])
+
+    def tick(self, world: World) -> None:
+        if world.playing and world.random.random() < 0.2:
+            player = world.random.choice(world.playing)
+            self._openCrate(player.data["items"], player, world)
+
+    async def onAct(self, player: Player, act: Act) -> None:
+        world, items = self.world, player.data["items"]
+        player.data["turn"] = act.turn
+        if act.deed is Deed.GIVE and (others := [each for each in world.playing if each is not player]):
+            other = world.random.choice(others)
+            self._pass(items, other.data["items"], player, other)
+        elif act.deed is Deed.TAKE:
+            self._pass(world.data["items"], items, player, world)
+        elif act.deed is Deed.DROP:
+            try:
+                isStored = await world.saveTogether(player)
+            except SaveUnknown:
+                return
+            if isStored and player.present and items:
+                world.add(Crate(items[0]))
+                self.bugs.risk()
+                del items[0]
+                self._save(player, world)
+
+    def _openCrate(self, to: list[int], *subjects: Player | World) -> None:
+        for crate in self.world.all(Crate)[:1]:
+            self.world.remove(crate)
+            self._pass([crate.item], to, *subjects)
+
+    def _pass(self, source: list[int], to: list[int], *subjects: Player | World) -> None:
+        if source:
+            to.append(source[0])
+            self.bugs.risk()
+            del source[0]
+        self._save(*subjects)
+
+    def _save(self, *subjects: Player | World) -> None:
+        self.bugs.risk()
+        if subjects:
+            receipt = subjects[0].data["receipt"] = next(self.bugs.receipts)
+            self.world.saveTogether(*subjects).addCallbacks(self.bugs.answered, _unknown, (receipt,))
+            self.bugs.risk()
+
+
+def _unknown(failure: Failure) -> None:
+    failure.trap(SaveUnknown)
+
+
+def _piles(saved: Saved) -> list[list[int]]:
+    return [saved.data.get("items", []), saved.data.get("crates", []), saved.state.get("hand", [])]

@@ -36,7 +36,9 @@ def page():
     with sync_playwright() as playwright:
         # No name resolves, so the browser's own background requests go nowhere.
         rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        page = playwright.chromium.launch(executable_path=chromium, args=[rules]).new_page()
+        browser = playwright.chromium.launch(executable_path=chromium, args=[rules])
+        # Large enough for the portal's label, however many lines the installed font makes of the header.
+        page = browser.new_page(viewport={"width": 1280, "height": 1000})
         page.set_default_timeout(60_000)
         yield page
 
@@ -61,6 +63,8 @@ def test_browser_shows_moving_players_and_their_names_as_text(cluster, page, tmp
             (drawn[text] ??= new Set()).add(x);
             fillText.call(this, text, x, y);
         };
+        // Whatever fonts are installed, the two names always compete for one place.
+        CanvasRenderingContext2D.prototype.measureText = () => ({ width: 2000 });
     """)
 
     page.goto(origin)
@@ -68,7 +72,7 @@ def test_browser_shows_moving_players_and_their_names_as_text(cluster, page, tmp
     # The bot only ever stands on even numbers, so this many places on the canvas lie between its reports.
     cluster.waitUntil(lambda: page.evaluate("name => drawn[name]?.size > 40", MARKUP))
 
-    assert {"town", "portal"} <= set(page.evaluate("Object.keys(drawn)"))
+    assert {"town", "portal", "Ada"} <= set(page.evaluate("Object.keys(drawn)"))
     assert page.locator("#state").inner_text() == "live"
     assert page.locator("#servers .name").all_inner_texts() == ["alice", "bob", "gate"]
     assert page.locator("img").count() == 0

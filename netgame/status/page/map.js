@@ -9,6 +9,8 @@ const MARK_MS = 2200;
 const MAX_MARKS = 40;
 // Names and trails would hide a larger crowd than this.
 const MAX_DETAILED = 80;
+const TAG_ROWS = 3;
+const TAG_HEIGHT = 13;
 // A step of more than this share of a world is a respawn or a teleport.
 const JUMP_SHARE = 0.15;
 
@@ -55,7 +57,7 @@ export class WorldMap {
     this.#taken = [];
     this.#marks = this.#marks.filter((each) => now - each.shownAt < MARK_MS);
     for (const mark of this.#marks) if (heads.has(mark.player)) this.#drawMark(mark, heads.get(mark.player), now);
-    if (isDetailed) heads.forEach(([x, y], id) => this.#tag(this.crowd.players.get(id).name, x, y - 14, "#e3eaf7", font(11, 500)));
+    if (isDetailed) heads.forEach(([x, y], id) => this.#tag(this.crowd.players.get(id).name, x, y - 14, -1, "#e3eaf7", font(11, 500)));
   }
 
   #fit() {
@@ -139,7 +141,7 @@ export class WorldMap {
     Object.assign(pen, { strokeStyle: colour, lineWidth: 2, globalAlpha: 1 - age });
     this.#circle(x, y, 10 + 22 * Math.sqrt(age)).stroke();
     pen.globalAlpha = Math.min(1, 3 * (1 - age));
-    this.#tag(reason ?? `→ ${target} in ${duration(seconds)}`, x, y + 26, colour, font(12, 600));
+    this.#tag(reason ?? `→ ${target} in ${duration(seconds)}`, x, y + 26, 1, colour, font(12, 600));
     pen.globalAlpha = 1;
   }
 
@@ -149,11 +151,14 @@ export class WorldMap {
     return this.pen;
   }
 
-  // A label that is left out if it would cover another.
-  #tag(text, x, y, colour, font) {
+  // A label that moves up (-1) or down (1) to clear the others. It is left out only if no row near its player is free.
+  #tag(text, x, nearest, direction, colour, font) {
     this.pen.font = font;
     const reach = this.pen.measureText(text).width / 2 + 2;
-    if (this.#taken.some((each) => Math.abs(each.x - x) < each.reach + reach && Math.abs(each.y - y) < 12)) return;
+    const rows = Array.from({ length: TAG_ROWS }, (_, row) => nearest + direction * row * TAG_HEIGHT);
+    const beside = this.#taken.filter((each) => Math.abs(each.x - x) < each.reach + reach);
+    const y = rows.find((row) => beside.every((each) => Math.abs(each.y - row) >= TAG_HEIGHT - 1));
+    if (y === undefined) return;
     this.#taken.push({ x, y, reach });
     this.#label(text, x, y, colour, font);
   }

@@ -17,9 +17,8 @@ from benchmarks.clusters import cluster
 from benchmarks.processes import Measured, freePort, running
 from benchmarks.table import Row
 from netgame.location import Location
-from netgame.zeus.stores import Record
-from netgame.zeus.stores.sql import UPSERT, toRow
-from netgame.zeus.stores.sqlite import openDatabase
+from netgame.zeus.stores import Record, transaction
+from netgame.zeus.stores.tables import toRow, writeRows
 
 IN_FLIGHT = 100
 STORED_PLAYERS = 100_000
@@ -130,9 +129,9 @@ def fill(path: Path, players: int) -> None:
     records = (
         Record(str(uuid.uuid4()), f"p{n}", loc=Location("hall"), data=bytes(DATA)) for n in range(players)
     )
-    with openDatabase(path) as database, database:
-        database.execute("BEGIN")
-        database.executemany(UPSERT, map(toRow, records))
+    path.touch(0o600)
+    with transaction(path, writing=True) as database:
+        writeRows(database, map(toRow, records))
 
 
 def transfers(folder: Path, seconds: float) -> Iterator[Row]:

@@ -1,8 +1,7 @@
 """netgame store"""
 
-import os
+import re
 import sqlite3
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -10,13 +9,23 @@ import click
 
 from netgame.cli.operating import jsonOption, report
 from netgame.errors import SetupError
-from netgame.zeus import copyToPostgres
+from netgame.zeus.stores import Changes, Record, copyToPostgres, tables, transaction
+from netgame.zeus.stores.base import worldKey
+from netgame.zeus.stores.formats import readWorlds
 from netgame.zeus.stores.sql import oneLine
+from netgame.zeus.stores.sqlitefiles import backUp, connect
+from netgame.zeus.worlds import dropWorld, holdsData, moveWorld, worldsIn
+
+SCHEMES = "postgresql://", "postgres://"
+
+storeArgument = click.argument(
+    "place", metavar="STORE", type=lambda text: text if text.startswith(SCHEMES) else Path(text)
+)
 
 
 @click.group()
 def store() -> None:
-    """Back up a SQLite store, or copy it into PostgreSQL."""
+    """Back up or copy a store; list, move or drop its worlds' data."""
 
 
 @store.command()
@@ -25,7 +34,7 @@ def store() -> None:
 @jsonOption
 def copy(source: Path, url: str, asJson: bool) -> None:
     """Copy a stopped Zeus's SQLite file into an empty PostgreSQL database, all or nothing."""
-    if not url.startswith(("postgresql://", "postgres://")):
+    if not url.startswith(SCHEMES):
         raise SetupError("URL: write it as postgresql://user@host/database")
     records = copyToPostgres(source, url)
     report(asJson, f"Copied {records} records. Now put the URL in zeus.store.", records=records)
@@ -42,16 +51,70 @@ def backup(source: Path, target: Path, asJson: bool) -> None:
     if target.exists():
         raise SetupError(f"{target}: already exists; name a new file")
     try:
-        # The target appears whole or not at all, and readable only by its owner.
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
-            draft = Path(folder, "draft")
-            draft.touch(0o600)
-            with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(draft)) as new:
-                old.backup(new)
-                (records,) = new.execute("SELECT count(*) FROM netgame_records").fetchone()
-            os.rename(draft, target)
+        with closing(connect(source)) as connection:
+            records = backUp(connection, target)
     except OSError as error:
         raise SetupError(f"{target}: cannot write it: {error.strerror}") from None
     except sqlite3.Error as error:
         raise SetupError(f"{source}: cannot back it up: {oneLine(error)}") from None
     report(asJson, f"Wrote {records} records to {target}.", records=records)
+
+
+@store.command("list")
+@storeArgument
+@jsonOption
+def listWorlds(place: Path | str, asJson: bool) -> None:
+    """Show which shards have world data in STORE, a file or a URL. Zeus may be running."""
+    with transaction(place, writing=False) as database:
+        sizes = {name: len(world.data) for name, world in _worldsWithData(database).items()}
+    lines = [f"{name}: {size:,} bytes" for name, size in sizes.items()]
+    report(asJson, "\n".join(lines) or "No shard has world data.", worlds=sizes)
+
+
+@store.command()
+@storeArgument
+@click.argument("old")
+@click.argument("new")
+@jsonOption
+def move(place: Path | str, old: str, new: str, asJson: bool) -> None:
+    """Give shard OLD's world data to shard NEW, which has none. Stop Zeus first.
+
+    A lone server's shard is named "server".
+    """
+    if not re.fullmatch(r"[\w-]+", new):
+        raise SetupError(f"{new!r}: not a shard's name; give one from the configuration")
+    with transaction(place, writing=True) as database:
+        source = _world(database, old)
+        (target,) = tables.load(database, [worldKey(new)]) or [Record(worldKey(new))]
+        if holdsData(target):
+            raise SetupError(f"{new}: has world data of its own; move or drop that first")
+        moveWorld(source, target)
+        tables.write(database, Changes([source, target]))
+    size = len(target.data)
+    report(asJson, f"Moved {size:,} bytes of world data from {old} to {new}.", bytes=size)
+
+
+@store.command()
+@storeArgument
+@click.argument("shard")
+@jsonOption
+def drop(place: Path | str, shard: str, asJson: bool) -> None:
+    """Delete a shard's world data for good. Players' data stays. Stop Zeus first."""
+    with transaction(place, writing=True) as database:
+        world = _world(database, shard)
+        size = len(world.data)
+        dropWorld(world)
+        tables.write(database, Changes([world]))
+    report(asJson, f"Dropped {size:,} bytes of world data of {shard}.", bytes=size)
+
+
+def _worldsWithData(database: tables.Database) -> dict[str, Record]:
+    worlds = worldsIn(readWorlds(database).records)
+    return {name: worlds[name] for name in sorted(worlds) if holdsData(worlds[name])}
+
+
+def _world(database: tables.Database, shard: str) -> Record:
+    worlds = _worldsWithData(database)
+    if shard not in worlds:
+        raise SetupError(f"{shard}: has no world data (those that have: {', '.join(worlds) or 'none'})")
+    return worlds[shard]

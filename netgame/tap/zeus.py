@@ -6,7 +6,6 @@ from typing import Any
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
-from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
 from netgame.address import Address
@@ -21,7 +20,6 @@ from netgame.zeus import Config, ZeusFactory, ZeusProtocol, ensureSecrets, openS
 from netgame.zeus.config import ServerConfig
 
 DEFAULT_CONFIG = "cluster.yaml"
-LINGER_SECONDS = 2.0
 
 STARTER = """\
 # A netgame cluster. Every process reads this file; paths are relative to it.
@@ -97,15 +95,10 @@ class ZeusService(Service):
         return Deferred.fromCoroutine(self._stop())
 
     async def _stop(self) -> None:
-        # When a whole cluster is stopped at once, the shards' last saves are on their way.
-        for _ in range(int(LINGER_SECONDS / 0.05)):
-            if not any(each.online and each.role == "shard" for each in self.factory.status().servers):
-                break
-            await deferLater(self.factory.reactor, 0.05)
+        await self.factory.shutDown()
         if self._site:
             await self._site.stop()
         await maybeDeferred(self._port.stopListening)
-        await self.factory.stop()
 
     def reload(self) -> None:
         try:

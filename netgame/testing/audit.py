@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Process
-from netgame.zeus.stores.base import Changes, Record
+from netgame.zeus.stores.base import WORLD, Changes, Record, worldKey
+from netgame.zeus.worlds import holdsData
 
 Json = dict[str, Any]
 
@@ -150,12 +151,15 @@ class Audit:
     # The disk
 
     def _written(self, changes: Changes, checked: bool = True) -> None:
-        hasChanged = False
+        hasChanged, heirs = False, self._heirs(changes)
         for new in changes.records:
             old, data = self._records.get(new.key) or Record(new.key), json.loads(new.data)
-            if checked:
+            if checked and new.key in heirs:
+                self._checkWriter(old, new, json.loads(heirs[new.key].data))
+                self.require(not data, "one writer", f"{new.key} kept data that was carried over")
+            elif checked and new not in heirs.values():
                 self._checkWriter(old, new, data)
-                if new.epoch != old.epoch and not new.key.startswith("world:"):
+                if new.epoch != old.epoch and new.kind != WORLD:
                     self._checkCommit(old, new, data)
             hasChanged |= new.data != old.data
             self._records[new.key], self.data[new.key] = new, data
@@ -167,6 +171,19 @@ class Audit:
             self.data.pop(key, None)
         if hasChanged and (problem := self._rule(self.data)):
             self.require(False, "the game's rule", problem)
+
+    def _heirs(self, changes: Changes) -> dict[str, Record]:
+        """For each world whose data this write carries over to an empty one, that one."""
+        begun = {
+            new.key: (old, new)
+            for new in changes.records
+            if new.kind == WORLD and new.epoch > (old := self._records.get(new.key) or Record(new.key)).epoch
+        }
+        return {
+            worldKey(new.source): new
+            for old, new in begun.values()
+            if new.source and worldKey(new.source) in begun and holdsData(new) and not holdsData(old)
+        }
 
     def _checkWriter(self, old: Record, new: Record, data: Json) -> None:
         key = new.key

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 
 from netgame.address import Reactor
-from netgame.zeus.stores.base import MAX_FOUND, Changes, Contents, Record, Standby, StoreError
+from netgame.zeus.stores.base import MAX_FOUND, WORLD, Changes, Contents, Record, Standby, StoreError
 
 T = TypeVar("T")
 
@@ -47,6 +48,9 @@ class MemoryStore:
         self._reactor = reactor
         self._queue: list[tuple[float, Callable[[], Any], Deferred[Any]]] = []
 
+    def preview(self) -> None:
+        """A simulated Zeus learns what is stored only by opening it, as a standby does."""
+
     def open(self) -> Deferred[Contents]:
         return self._run(self.disk.readSeconds, self._open)
 
@@ -78,7 +82,8 @@ class MemoryStore:
             raise Standby("another Zeus holds the lease")
         disk._writer, disk._leaseEnds = self, self._reactor.seconds() + disk.leaseSeconds
         return Contents(
-            [copy(each) for each in disk.records.values() if each.isActive], deepcopy(disk.settings)
+            [copy(each) for each in disk.records.values() if each.isActive or each.kind == WORLD],
+            deepcopy(disk.settings),
         )
 
     def _write(self, changes: Changes) -> None:
@@ -88,13 +93,17 @@ class MemoryStore:
         fault, disk._nextWriteFault = disk._nextWriteFault, None
         if fault != "before":
             disk._leaseEnds = self._reactor.seconds() + disk.leaseSeconds
-            disk.records.update((record.key, copy(record)) for record in changes.records)
+            landed = [
+                replace(each, data=disk.records[each.key].data) if each.key in changes.sameData else each
+                for each in changes.records
+            ]
+            disk.records.update((record.key, copy(record)) for record in landed)
             for key in changes.deleted:
                 disk.records.pop(key, None)
             if changes.settings is not None:
                 disk.settings = deepcopy(changes.settings)
             for observer in disk.observers:
-                observer(changes)
+                observer(changes._replace(records=landed))
         if fault:
             raise StoreError("the write failed")
 

@@ -12,6 +12,7 @@ from netgame.zeus.ledger import Entry
 from netgame.zeus.reasons import Reason
 from netgame.zeus.stores.base import Record, worldKey
 from netgame.zeus.transfer import Step
+from netgame.zeus.worlds import moveWorld
 
 if TYPE_CHECKING:
     from netgame.zeus.server import ZeusProtocol
@@ -37,20 +38,34 @@ class Custody:
             self._ledger.records.get(request.player),
             self._transfers.byPlayer.get(request.player),
         )
-        if record and link.name in (record.owner, transfer and transfer.target):
+        mayLoad = record and link.name in (record.owner, transfer and transfer.target)
+        if record and mayLoad and not self._ledger.isDamaged(record):
             link.send(m.PlayerData(request.id, record.key, Raw(record.data)))
         else:
             link.send(m.Error(m.LOAD_REFUSED, request.id))
 
     def loadWorld(self, link: ZeusProtocol, request: m.LoadWorldData) -> None:
         def load() -> None:
-            # A new epoch fences off whatever was saved from the world as it was before this load.
             record = self._ledger.records[worldKey(link.name)]
+            if self._ledger.isDamaged(record):
+                link.send(m.Error("the world's stored data is damaged; see the log of Zeus", request.id))
+                return
+            # A new epoch fences off whatever was saved from the world as it was before this load.
             record.epoch, record.counter = record.epoch + 1, 0
             self._ledger.touch(record)
             self._ledger.whenDurable(link.send, m.WorldData(request.id, record.epoch, Raw(record.data)))
 
         link.withRecords([worldKey(link.name)], load)
+
+    def moveWorlds(self, moves: dict[str, str]) -> None:
+        """Give the world of each shard that has gone to its new shard."""
+        for names in moves.items():
+            old, new = (self._ledger.worlds.get(key) or Record(key) for key in map(worldKey, names))
+            self._ledger.records[new.key] = new
+            moveWorld(old, new)
+            self._ledger.touch(old)
+            self._ledger.touch(new)
+            log.warn("Carrying the world's data of {names[0]} over to {names[1]}", names=names)
 
     def abandon(self, link: ZeusProtocol, message: m.AbandonPlayer) -> None:
         record = self._ledger.records.get(message.player)

@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.error import CannotListenError
 from twisted.internet.interfaces import IAddress, IListeningPort
 from twisted.internet.protocol import Factory
+from twisted.internet.task import deferLater
 from twisted.logger import Logger
 from twisted.protocols.tls import TLSMemoryBIOFactory
 
@@ -23,8 +24,12 @@ from netgame.zeus.stores.base import Store, StoreError
 from netgame.zeus.term import Term
 from netgame.zeus.tls import serverOptions
 from netgame.zeus.transfer import Transfer
+from netgame.zeus.worlds import planMoves, regionsOf
 
 REOPEN_SECONDS = 1.0
+#: After finding a world with no shard, Zeus leaves the store this long to `netgame store` or a standby.
+ORPHAN_SECONDS = 5.0
+LINGER_SECONDS, LINGER_STEP_SECONDS = 2.0, 0.05
 WATCH_SECONDS = 5.0
 MAX_STRANGERS = 256
 MAX_OPERATORS = 16
@@ -35,12 +40,17 @@ log = Logger()
 
 
 class ZeusFactory(Factory[ZeusProtocol]):
-    """`secrets` maps each server's name to its secret. Set `protocol` to a subclass of ZeusProtocol."""
+    """`secrets` maps each server's name to its secret. Set `protocol` to a subclass of ZeusProtocol.
+
+    Raises SetupError if the store is known to hold a world's data that no shard would get.
+    """
 
     protocol: Any = ZeusProtocol
     noisy = False
 
     def __init__(self, reactor: Reactor, config: Config, store: Store, secrets: Mapping[str, str]) -> None:
+        if stored := store.preview():
+            planMoves(config, stored.records, stored.settings.get("regions"))
         self.reactor = reactor
         self.config = config
         self.store = store
@@ -94,10 +104,15 @@ class ZeusFactory(Factory[ZeusProtocol]):
         """Close every link, and the store. What was not acknowledged, the shards will send again."""
         return Deferred.fromCoroutine(self._stop())
 
+    def shutDown(self) -> Deferred[None]:
+        """`stop`, after up to 2 s for the shards to go: if all stop at once, their last saves are coming."""
+        return Deferred.fromCoroutine(self._shutDown())
+
     def reload(self, config: Config, secrets: Mapping[str, str] | None = None) -> None:
         """Take a changed configuration, closing only links that it no longer allows.
 
-        Raises SetupError, and keeps the old, if it changes what running processes cannot follow.
+        Raises SetupError, and keeps the old, if it changes what running processes cannot follow, or
+        leaves a world's data with no shard.
         """
         old = self.config
         fixed = {key: getattr(old, key) == getattr(config, key) for key in ("zeus", "game", "password")}
@@ -109,11 +124,15 @@ class ZeusFactory(Factory[ZeusProtocol]):
                 raise SetupError(
                     f"{config.source}: {place}: cannot change while running; undo that, or restart"
                 )
-        oldSecrets = self.secrets
+        term, oldSecrets = self._term, self.secrets
+        moves = planMoves(config, term.ledger.worlds.values(), regionsOf(old)) if term else {}
         self.config, self.secrets = config, oldSecrets if secrets is None else secrets
         for link in self._greeted():
             if self._roleOf(link.name) != link.role or self.secrets.get(link.name) != oldSecrets[link.name]:
                 link.close("the configuration no longer allows it")
+        if term:
+            term.custody.moveWorlds(moves)
+            term.storeSettings()
         self._sendSettings()
 
     def status(self) -> StatusReport:
@@ -162,15 +181,24 @@ class ZeusFactory(Factory[ZeusProtocol]):
             if self._isRunning:
                 self._standBy(str(error))
             return
-        if self._isRunning:
-            self._term, self.problem = Term(self, contents), None
-            log.info("This Zeus is active, with {count} players online", count=len(contents.records))
+        if not self._isRunning:
+            return
+        try:
+            moves = planMoves(self.config, contents.records, contents.settings.get("regions"))
+        except SetupError as error:
+            self._standBy(str(error), ORPHAN_SECONDS)
+            await self._closeStore()
+            return
+        self._term, self.problem = Term(self, contents), None
+        self._term.custody.moveWorlds(moves)
+        online = sum(record.isActive for record in contents.records)
+        log.info("This Zeus is active, with {count} players online", count=online)
 
-    def _standBy(self, problem: str) -> None:
+    def _standBy(self, problem: str, seconds: float = REOPEN_SECONDS) -> None:
         if problem != self.problem:
             log.warn("This Zeus is standing by: {problem}", problem=problem)
         self.problem = problem
-        self._reopen.start(REOPEN_SECONDS, self._open)
+        self._reopen.start(seconds, self._open)
 
     def _storeFailed(self, why: str) -> None:
         # Memory may now be ahead of the store, or behind it. Only starting over from the store is safe.
@@ -185,16 +213,26 @@ class ZeusFactory(Factory[ZeusProtocol]):
         for link in links:
             link.abort(why)
 
+    async def _shutDown(self) -> None:
+        for _ in range(round(LINGER_SECONDS / LINGER_STEP_SECONDS)):
+            if not any(link.role == "shard" for link in self._greeted()):
+                break
+            await deferLater(self.reactor, LINGER_STEP_SECONDS)
+        await self.stop()
+
     async def _stop(self) -> None:
         if self.problem != STOPPED:
             self._isRunning, self.problem = False, STOPPED
             self._reopen.cancel()
             self._watch.cancel()
             self._endTerm("Zeus is stopping")
-            try:
-                await self.store.close()
-            except StoreError as error:
-                log.warn("Could not close the store: {problem}", problem=str(error))
+            await self._closeStore()
+
+    async def _closeStore(self) -> None:
+        try:
+            await self.store.close()
+        except StoreError as error:
+            log.warn("Could not close the store: {problem}", problem=str(error))
 
     # Links
 

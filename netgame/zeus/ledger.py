@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
+from twisted.logger import Logger
 from twisted.python.failure import Failure
 
 from netgame.address import Reactor
@@ -15,8 +16,9 @@ from netgame.timer import Timer
 from netgame.zeus import messages as m
 from netgame.zeus.reasons import Reason
 from netgame.zeus.stats import Durations
-from netgame.zeus.stores.base import Changes, Contents, Record, Store
+from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, Changes, Contents, Record, Store
 
+#: Plus the time for its data.
 WRITE_SECONDS = 30.0
 MAX_WAITING = 4096
 #: After a write of this many records the next waits a moment for company, since each has a fixed cost.
@@ -24,6 +26,8 @@ BUSY_RECORDS, GATHER_SECONDS = 4, 0.002
 
 Entry = m.PlayerSave | m.WorldSave
 _Waiting = list[tuple[Callable[..., object], tuple[object, ...]]]
+
+log = Logger()
 
 
 class Ledger:
@@ -38,11 +42,15 @@ class Ledger:
         writes: Durations,
     ) -> None:
         self.records = {record.key: record for record in sorted(contents.records, key=lambda each: each.key)}
+        #: Every stored world, whether or not it is in use, so that a reload can be judged at once.
+        self.worlds = {key: record for key, record in self.records.items() if record.kind == WORLD}
         self.isOpen = True
         self._reactor = reactor
         self._store = store
         self._failed = failed
         self._writes = writes
+        #: The data that the store has, or is being given, for each record in memory that it has.
+        self._storedData = {record.key: record.data for record in contents.records}
         self._dirty: dict[str, Record] = {}
         self._settings: dict[str, Any] | None = None
         self._waiting: _Waiting = []
@@ -57,18 +65,24 @@ class Ledger:
 
     def fetch(self, keys: Sequence[str], then: Callable[[], object]) -> None:
         """Call `then` with all of `keys` in `records`, at once if they are. Unknown players get a blank."""
+        self.records.update((key, self.worlds[key]) for key in keys if key in self.worlds)
         missing = [key for key in keys if key not in self.records]
         if not missing:
             then()
             return
 
         def loaded(records: list[Record]) -> None:
+            found = {record.key: record for record in records}
+            # Safety: a record that came back under another key must not pass for one that does not exist.
+            if strays := found.keys() - missing:
+                self._fail(f"it answered with the record {strays.pop()!r}, which was not asked for")
             if self.isOpen:
-                found = {record.key: record for record in records}
-                for key in missing:
-                    # One that is in memory by now is newer. It cannot have been changed and forgotten
-                    # again meanwhile, since the store would have answered this load before that write.
-                    self.records.setdefault(key, found.get(key) or Record(key))
+                # One that is in memory by now is newer. It cannot have been changed and forgotten
+                # again meanwhile, since the store would have answered this load before that write.
+                for key in [each for each in missing if each not in self.records]:
+                    self.records[key] = found.get(key) or Record(key)
+                    if key in found:
+                        self._storedData[key] = found[key].data
                 self.fetch(keys, then)
 
         self._store.load(missing).addCallbacks(loaded, self._storeFailed)
@@ -76,9 +90,18 @@ class Ledger:
     def find(self, name: str, then: Callable[[list[str]], object]) -> None:
         self._store.find(name).addCallbacks(lambda keys: self.isOpen and then(keys), self._storeFailed)
 
+    def isDamaged(self, record: Record) -> bool:
+        """Whether a record's data is unfit to hand out, which is logged."""
+        if record.dataKeys() is not None:
+            return False
+        log.error("The stored data of {key} is missing or damaged; restore it from a backup", key=record.key)
+        return True
+
     def touch(self, record: Record) -> None:
         """Have a changed record written."""
         self._dirty[record.key] = record
+        if record.kind == WORLD:
+            self.worlds[record.key] = record
         self._schedule()
 
     def setSettings(self, settings: dict[str, Any]) -> None:
@@ -95,12 +118,15 @@ class Ledger:
             function(*args)
 
     def forgetIdle(self) -> None:
-        """Keep memory to the players who are online."""
+        """Keep memory to the worlds and the players who are online."""
         writing = self._writing[0] if self._writing else {}
         self.records = {
             key: record
             for key, record in self.records.items()
             if record.isActive or key in self._dirty or key in writing
+        }
+        self._storedData = {
+            key: data for key, data in self._storedData.items() if key in self.records or key in self.worlds
         }
 
     def close(self) -> None:
@@ -141,18 +167,25 @@ class Ledger:
             self._timer.start(GATHER_SECONDS if self._isBusy else 0, self._write)
 
     def _write(self) -> None:
-        records, deleted = [], []
+        records, deleted, sameData, size = [], [], set(), 0
         for record in self._dirty.values():
             if record.guest and not record.isActive:
                 deleted.append(record.key)
                 self.records[record.key] = Record(record.key, epoch=record.epoch, counter=record.counter)
+                self._storedData.pop(record.key, None)
+                continue
+            records.append(replace(record))
+            if self._storedData.get(record.key) == record.data:
+                sameData.add(record.key)
             else:
-                records.append(replace(record))
+                size += len(record.data)
+            self._storedData[record.key] = record.data
         self._isBusy = len(self._dirty) >= BUSY_RECORDS
-        changes = Changes(records, deleted, self._settings)
+        changes = Changes(records, deleted, self._settings, sameData)
         self._writing = self._dirty, self._waiting
         self._dirty, self._waiting, self._settings, self._isScheduled = {}, [], None, False
-        self._timer.start(WRITE_SECONDS, self._fail, f"a write took more than {WRITE_SECONDS:g} s")
+        seconds = WRITE_SECONDS + size // SLOWEST_BYTES_PER_SECOND
+        self._timer.start(seconds, self._fail, f"a write took more than {seconds:g} s")
         self._store.write(changes).addCallbacks(self._written, self._storeFailed, (self._reactor.seconds(),))
 
     def _written(self, _: None, startedAt: float) -> None:

@@ -19,6 +19,7 @@ MAX_OPEN_TRANSFERS = 10_000
 #: A proxy gives up on a player 60 s after losing their shard, which may take it 12 s to notice.
 ORPHAN_SECONDS = 75.0
 GUEST_CLASH = "That identity belongs to another player."
+DAMAGED = "Your saved data cannot be read. Please tell the operator."
 
 
 class Logins:
@@ -129,6 +130,8 @@ class Logins:
         record = self._ledger.records[login.player]
         if record.banned is not None:
             self._transfers.abort(login, Reason.BANNED, record.banned or None)
+        elif self._ledger.isDamaged(record):
+            self._transfers.abort(login, Reason.VETOED, DAMAGED)
         elif login.continues is not None and not _isCurrent(record, login.continues, login.continues):
             self._transfers.abort(login, Reason.REPLACED)
         elif record.guest != login.guest and (record.name or record.isActive or record.loc):

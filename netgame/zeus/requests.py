@@ -74,6 +74,8 @@ class Requests:
         if not (record.name or record.isActive or record.loc):
             return f"no player has the UUID {record.key}"
         match request:
+            case m.ShowPlayer() if self._term.ledger.isDamaged(record):
+                return f"the stored data of {record.key} is missing or damaged; restore it from a backup"
             case m.ShowPlayer():
                 data = msgspec.Raw(record.data)
                 fields = record.name, record.owner, record.proxy, record.loc, record.guest, record.banned

@@ -17,6 +17,7 @@ from netgame.zeus.reasons import Reason
 from netgame.zeus.region import portalExit
 from netgame.zeus.stores.base import Contents, Record
 from netgame.zeus.transfer import RELEASE_SECONDS, Step, Transfer, Transfers
+from netgame.zeus.worlds import regionsOf
 
 if TYPE_CHECKING:
     from netgame.zeus.factory import ZeusFactory
@@ -75,7 +76,11 @@ class Term:
 
     def storeSettings(self) -> None:
         self.ledger.setSettings(
-            {"clock": [self.time(), self.reactor.seconds()], "draining": [*self.draining]}
+            {
+                "clock": [self.time(), self.reactor.seconds()],
+                "draining": [*self.draining],
+                "regions": regionsOf(self.factory.config),
+            }
         )
 
     def linkMade(self, link: ZeusProtocol) -> None:

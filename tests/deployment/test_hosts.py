@@ -59,7 +59,8 @@ class Deployment(MarketProcesses):
 
         def read():
             with psycopg.connect(self._url, connect_timeout=30) as connection:
-                return connection.execute("SELECT name, owner, data FROM netgame_records").fetchall()
+                query = "SELECT name, owner, data FROM netgame_records NATURAL JOIN netgame_data"
+                return connection.execute(query).fetchall()
 
         rows = self._outsider.submit(read).result()
         return {name: (owner, json.loads(data)) for name, owner, data in rows if name in PLANS}

@@ -13,6 +13,7 @@ import yaml
 
 from netgame import Client
 from netgame.testing.trading import EAST, ITEMS_EACH, MARKET, WEST, Act, Deed, Go, Trading, miscount
+from netgame.zeus.stores.base import joinKey
 from tests.processes import freeAddress, waitFor
 
 PLUGINS = {"zeus": "zeus", "alice": "ex0server", "bob": "ex0server", "gate": "ex0proxy"}
@@ -47,8 +48,9 @@ class Market:
     def read(self):
         """Check that the store holds each item once, and that no record has gone back."""
         with closing(sqlite3.connect(f"file:{self.store}?mode=ro", timeout=30, uri=True)) as store:
-            rows = store.execute("SELECT key, epoch, counter, data FROM netgame_records").fetchall()
-        records = {key: (epoch, counter, json.loads(data)) for key, epoch, counter, data in rows}
+            query = "SELECT kind, key, epoch, counter, data FROM netgame_records NATURAL JOIN netgame_data"
+            rows = store.execute(query).fetchall()
+        records = {joinKey(kind, key): (*numbers, json.loads(data)) for kind, key, *numbers, data in rows}
         assert miscount({key: data for key, (_, _, data) in records.items()}) is None
         assert all(records[key][:2] >= before[:2] for key, before in self.records.items())
         self.records = records

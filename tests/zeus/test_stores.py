@@ -1,18 +1,24 @@
+# ruff: noqa: F811
 import os
 import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 import pytest_twisted
+from click.testing import CliRunner
+from msgspec.structs import replace
 from twisted.internet import reactor
 from twisted.internet.task import deferLater
 
+from netgame.cli import main
 from netgame.errors import SetupError
 from netgame.location import Location
 from netgame.testing.store import MemoryStore
 from netgame.zeus import copyToPostgres, openStore
-from netgame.zeus.stores import Changes, Record, Standby, StoreError, sql
+from netgame.zeus.stores import Changes, Record, Standby, StoreError
+from tests.postgres import pgbouncer, place, query  # noqa: F401
 
 PLAYING = Record(
     "a",
@@ -118,6 +124,82 @@ async def test_sqlite_can_be_backed_up_while_it_is_in_use(tmp_path, opened):
     assert await backup.load(["a"]) == [PLAYING]
 
 
+@pytest_twisted.async_yield_fixture()
+async def running(tmp_path):
+    """A store with a save that is still only in its log, and older.db, a backup from before that."""
+    store = openStore(reactor, tmp_path / "zeus.db")
+    await store.write(Changes([OFFLINE]))
+    assert CliRunner().invoke(main, ["store", "backup", f"{tmp_path}/zeus.db", f"{tmp_path}/older.db"]).output
+    await store.write(Changes([PLAYING]))
+    yield store
+    await store.close()
+
+
+async def keysIn(path):
+    store = openStore(reactor, path)
+    records = await store.load(["a", "b"])
+    await store.close()
+    return "".join(record.key for record in records)
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("mv older.db zeus.db", {"zeus.db": "b", "zeus.db.rescued-*": "ab"}),
+        ("mv zeus.db moved.db", {"moved.db": "ab"}),
+        ("rm zeus.db zeus.db-wal zeus.db-shm zeus.db.lock", {"zeus.db.rescued-*": "ab"}),
+        ("cp older.db zeus.db", {"zeus.db": "b"}),
+        ("rm zeus.db-wal zeus.db-shm && cp older.db zeus.db", {"zeus.db": "b"}),
+        ("cp /dev/null zeus.db", {}),
+        ("rm zeus.db-wal", {"zeus.db": "ab"}),
+        ("rm zeus.db-shm", {"zeus.db": "ab"}),
+        ("rm zeus.db.lock", {"zeus.db": "ab"}),
+    ],
+)
+async def test_sqlite_file_that_is_replaced_stops_the_store_for_good(running, tmp_path, command, kept):
+    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
+
+    for attempt in (running.write(Changes(deleted=["b"])), running.open(), running.load(["a"])):
+        with pytest.raises(StoreError, match="zeus.db.*: (overwritten|replaced or removed) while Zeus ran"):
+            await attempt
+
+    await running.close()
+    assert {name: await keysIn(next(tmp_path.glob(name))) for name in kept} == kept
+
+
+async def test_older_copy_of_the_sqlite_file_itself_is_noticed(running, tmp_path):
+    subprocess.run(["cp", "zeus.db", "raw.db"], cwd=tmp_path, check=True)
+    await running.write(Changes([Record("world:alice", data=bytes(17 << 20))]))
+    await running.write(Changes())
+
+    subprocess.run(["cp", "raw.db", "zeus.db"], cwd=tmp_path, check=True)
+
+    with pytest.raises(StoreError, match="overwritten"):
+        await running.write(Changes())
+
+
+async def test_sqlite_file_may_be_touched_and_checkpointed_by_others(running, tmp_path):
+    os.utime(tmp_path / "zeus.db", (1, 1))
+    await running.write(Changes([OFFLINE]))
+    query(tmp_path / "zeus.db", "PRAGMA wal_checkpoint(TRUNCATE)")
+
+    await running.write(Changes(deleted=["b"]))
+
+    assert await running.load(["a", "b"]) == [PLAYING]
+
+
+async def test_sqlite_syncs_through_the_drives_cache(tmp_path, opened, monkeypatch):
+    connections, connect = [], sqlite3.connect
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda *args, **kw: connections.append(connect(*args, **kw)) or connections[-1]
+    )
+
+    await opened(openStore(reactor, tmp_path / "zeus.db"))
+
+    settings = "synchronous", "fullfsync", "checkpoint_fullfsync"
+    assert [connections[-1].execute(f"PRAGMA {each}").fetchone()[0] for each in settings] == [2, 1, 1]
+
+
 async def test_sqlite_refuses_files_that_it_would_harm(tmp_path):
     for name in ("newer", "damaged"):
         await openStore(reactor, tmp_path / name).close()
@@ -129,7 +211,7 @@ async def test_sqlite_refuses_files_that_it_would_harm(tmp_path):
     (tmp_path / "damaged").write_bytes(whole[:4096].ljust(len(whole), b"\xff"))
 
     for name, words in {
-        "newer": "in format 99, but this netgame reads up to 1",
+        "newer": "in format 99, but this netgame reads up to 2",
         "foreign": "another program's database",
         "text": "not a database",
         "damaged": "restore a backup",
@@ -139,21 +221,124 @@ async def test_sqlite_refuses_files_that_it_would_harm(tmp_path):
             openStore(reactor, tmp_path / name)
 
 
-@pytest.mark.parametrize("newStore", ["sqlite", "postgres"], indirect=True)
-async def test_older_format_is_migrated_and_then_refused_by_the_older_code(newStore, monkeypatch):
-    old = newStore(reactor)
-    await old.open()
-    await old.write(Changes([PLAYING]))
-    await old.close()
-
-    with monkeypatch.context() as patch:
-        patch.setattr(sql, "MIGRATIONS", [*sql.MIGRATIONS, ("UPDATE netgame_records SET name = 'migrated'",)])
-        new = newStore(reactor)
-        assert (await new.open()).records[0].name == "migrated"
-        await new.close()
+async def test_newer_format_on_postgres_is_refused(postgres, opened):
+    await opened(openStore(reactor, postgres))
+    query(postgres, "UPDATE netgame_leader SET format = 99")
 
     with pytest.raises(SetupError, match="upgrade netgame"):
-        newStore(reactor)
+        openStore(reactor, postgres)
+
+
+async def test_kinds_are_kept_apart_and_a_new_one_needs_no_new_schema(place, opened):
+    store = await opened(openStore(reactor, place))
+    records = [Record(key, data=b'{"%d":1}' % len(key)) for key in ("a", "world:a", "shared:guild:a")]
+
+    await store.write(Changes(records))
+
+    assert await store.load([each.key for each in records]) == records
+    assert (await store.open()).records == [records[1]]
+    stored = query(place, "SELECT kind, key FROM netgame_records ORDER BY kind")
+    assert stored == [("player", "a"), ("shared", "guild:a"), ("world", "a")]
+
+
+async def test_data_is_left_alone_when_a_write_says_that_it_is_the_same(newStore, opened):
+    store = await opened(newStore(reactor))
+    await store.write(Changes([PLAYING]))
+
+    await store.write(Changes([replace(PLAYING, owner="bob", data=b"{}")], sameData={"a"}))
+
+    assert await store.load(["a"]) == [replace(PLAYING, owner="bob")]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM netgame_data",
+        "DELETE FROM netgame_records",
+        "UPDATE netgame_data SET data = '{\"gold\":'",
+        "UPDATE netgame_data SET data = 'null'",
+        "UPDATE netgame_records SET loc = 'nowhere'",
+    ],
+)
+async def test_damaged_record_is_not_taken_for_a_new_one(place, opened, damage):
+    store = await opened(openStore(reactor, place))
+    await store.write(Changes([PLAYING]))
+
+    query(place, damage)
+
+    (record,) = await store.load(["a"])
+    assert record.dataKeys() is None
+
+
+@pytest.mark.parametrize(
+    ("encoding", "option", "variable"),
+    [
+        ("SQL_ASCII", "", None),
+        ("LATIN1", "", None),
+        ("EUC_JP", "?client_encoding=SJIS", None),
+        ("MULE_INTERNAL", "", None),
+        ("UTF8", "?options=-cclient_encoding%3DLATIN1", None),
+        ("UTF8", "", "SQL_ASCII"),
+    ],
+)
+async def test_any_text_comes_back_whatever_the_encodings(
+    postgresServer, opened, monkeypatch, encoding, option, variable
+):
+    url, text = postgresServer.newDatabase(encoding) + option, "Дима é🙂\0 \\xe9 %s ?"
+    if variable:
+        monkeypatch.setenv("PGCLIENTENCODING", variable)
+    player = replace(PLAYING, name=text, owner=text, banned=text, login=text, loc=Location(text))
+    world = Record(f"world:{text}", data='{"é":1}'.encode())
+    store = await opened(openStore(reactor, url))
+
+    await store.write(Changes([player, world], settings={"draining": [text]}))
+
+    assert await store.open() == ([player, world], {"draining": [text]})
+    assert await store.load([world.key, "a"]) == [world, player]
+    assert await store.find(text) == ["a"]
+
+
+async def test_leader_and_standby_work_through_pgbouncer(pgbouncer, opened):
+    leader, standby = await opened(openStore(reactor, pgbouncer)), openStore(reactor, pgbouncer)
+
+    # More often than psycopg needs to prepare a statement.
+    for counter in range(8):
+        records = [replace(each, counter=counter) for each in (PLAYING, OFFLINE)]
+        await leader.write(Changes(records, settings={}))
+        assert await leader.load(["a", "b"]) == records
+        with pytest.raises(Standby):
+            await standby.open()
+    await leader.close()
+
+    assert (await (await opened(standby)).open()).records == records[:1]
+
+
+async def test_large_write_is_stored_whole(place, opened):
+    store = await opened(openStore(reactor, place))
+    sizes = {"world:alice": 16, **dict.fromkeys("abcdef", 1)}
+    records = [Record(key, data=b'{"a":"%s"}' % (b"x" * (size << 20))) for key, size in sizes.items()]
+
+    await store.write(Changes(records))
+
+    assert await store.load(list(sizes)) == records
+
+
+async def test_write_that_outlasts_the_lease_and_a_statements_deadline_lands(postgres, opened, monkeypatch):
+    from netgame.zeus.stores.postgres import PostgresStore
+
+    leader, standby = await opened(PostgresStore(reactor, postgres, 1.0)), PostgresStore(reactor, postgres)
+    query(
+        postgres,
+        "CREATE FUNCTION slow() RETURNS trigger AS 'BEGIN PERFORM pg_sleep(0.6); RETURN NEW; END'"
+        " LANGUAGE plpgsql; CREATE TRIGGER slow AFTER INSERT ON netgame_data EXECUTE FUNCTION slow()",
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr("netgame.zeus.stores.pgconnection.STATEMENT_SECONDS", 0.3)
+        await leader.write(Changes([Record(key, data=bytes(1 << 20)) for key in "ab"]))
+
+    with pytest.raises(Standby):
+        await standby.open()
+    await standby.close()
 
 
 async def test_lease_keeps_a_standby_out_and_then_fences_the_old_leader(postgres, opened):
@@ -184,19 +369,14 @@ async def test_leader_carries_on_after_postgres_crashes(postgresServer, postgres
 
 
 async def test_wait_for_a_frozen_database_is_bounded(postgres, opened, monkeypatch):
-    from netgame.zeus.stores import postgres as module
-
     store = await opened(openStore(reactor, postgres))
-    with module.connect(postgres) as connection:
-        query = (
-            "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()"
-        )
-        (backend,) = connection.execute(query + " ORDER BY backend_start DESC").fetchone()
+    others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()"
+    ((backend,),) = query(postgres, f"{others} ORDER BY backend_start DESC LIMIT 1")
 
     os.kill(backend, signal.SIGSTOP)
     try:
         with monkeypatch.context() as patch, pytest.raises(StoreError):
-            patch.setattr(module, "OPERATION_SECONDS", 0.2)
+            patch.setattr("netgame.zeus.stores.pgconnection.STATEMENT_SECONDS", 0.2)
             await store.write(Changes([PLAYING]))
     finally:
         os.kill(backend, signal.SIGCONT)

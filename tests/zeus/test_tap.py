@@ -2,7 +2,10 @@
 
 import re
 import signal
+import sqlite3
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -65,3 +68,29 @@ def test_store_or_port_in_use_is_one_line(folder, twistd):
         assert zeus.wait() == 1
         (line,) = zeus.output.splitlines()
         assert words in line
+
+
+def test_world_with_no_shard_is_one_line(folder, twistd):
+    with closing(sqlite3.connect(folder / "zeus.db")) as database:
+        database.executescript((Path(__file__).parents[1] / "stored" / "format1.sql").read_text("utf-8"))
+
+    zeus = twistd("zeus")
+
+    assert zeus.wait() == 1
+    (line,) = zeus.output.splitlines()
+    assert "netgame store move" in line
+
+
+def test_zeus_says_why_it_stands_by_once_its_store_is_removed(folder, twistd):
+    zeus = twistd("zeus")
+    zeus.says("This Zeus is active")
+
+    (folder / "zeus.db").unlink()
+
+    zeus.says(r"standing by: \S*zeus.db: replaced or removed")
+    zeus.stop()
+    again = twistd("zeus")
+    assert again.wait() == 1 and "zeus.db.rescued-" in again.output
+    assert not (folder / "zeus.db").exists()
+    (folder / "zeus.db").touch()
+    twistd("zeus").says("has saves that .*zeus.db may lack")

@@ -1,9 +1,12 @@
 """Where Zeus keeps what must outlive it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from netgame.address import Reactor
 from netgame.errors import SetupError
+from netgame.zeus.stores import formats, sqlite, tables
 from netgame.zeus.stores.base import Changes, Contents, Record, Standby, Store, StoreError
 from netgame.zeus.stores.sqlite import SqliteStore
 
@@ -17,6 +20,7 @@ __all__ = [
     "StoreError",
     "copyToPostgres",
     "openStore",
+    "transaction",
 ]
 
 
@@ -30,15 +34,33 @@ def openStore(reactor: Reactor, place: Path | str) -> Store:
     return PostgresStore(reactor, place)
 
 
+@contextmanager
+def transaction(place: Path | str, writing: bool) -> Iterator[tables.Database]:
+    """One blocking transaction, for a command. Raises SetupError.
+
+    To write, it keeps every Zeus out and migrates the store. To read, it does neither.
+    """
+    if isinstance(place, Path):
+        opened = sqlite.transaction(place, writing)
+    else:
+        _requirePsycopg()
+        from netgame.zeus.stores import postgres
+
+        opened = postgres.transaction(place, writing)
+    with opened as database:
+        yield database
+
+
 def copyToPostgres(source: Path, url: str) -> int:
     """Copy a stopped Zeus's SQLite store into an empty PostgreSQL, all or nothing.
 
     Blocks, and returns the number of records. Raises SetupError.
     """
-    _requirePsycopg()
-    from netgame.zeus.stores.copying import copyStore
-
-    return copyStore(source, url)
+    with sqlite.transaction(source, writing=False, alone=True) as old, transaction(url, writing=True) as new:
+        if new.execute("SELECT 1 FROM netgame_records LIMIT 1"):
+            raise SetupError("PostgreSQL: that database already holds records; name an empty one")
+        tables.writeSettings(new, formats.readSettings(old))
+        return tables.writeRows(new, formats.readRows(old))
 
 
 def _requirePsycopg() -> None:

@@ -1,6 +1,6 @@
 """What a store holds, and what Zeus asks of one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
@@ -10,12 +10,15 @@ from netgame.location import Location
 from netgame.payload import EMPTY
 
 MAX_FOUND = 8
+PLAYER, WORLD = "player", "world"
+#: A store that moves data this fast is never timed out for the size of an operation.
+SLOWEST_BYTES_PER_SECOND = 1024 * 1024
 
 
 class Record(msgspec.Struct, gc=False):
     """One player, or one shard's world."""
 
-    #: The player's UUID, or `world:` and the shard's name.
+    #: A player's UUID; for any other kind `KIND:NAME`, as in `world:alice`.
     key: str
     name: str = ""
     #: The one shard that may save.
@@ -37,16 +40,36 @@ class Record(msgspec.Struct, gc=False):
     data: bytes = EMPTY
 
     @property
+    def kind(self) -> str:
+        return splitKey(self.key)[0]
+
+    @property
     def isActive(self) -> bool:
         return self.owner is not None or self.login is not None
 
+    def dataKeys(self) -> set[str] | None:
+        """The keys at the top of the data, or None if that is damaged."""
+        try:
+            return set(msgspec.json.decode(self.data.decode(), type=dict[str, msgspec.Raw]))
+        except (ValueError, RecursionError, msgspec.MsgspecError):
+            return None
+
+
+def joinKey(kind: str, name: str) -> str:
+    return name if kind == PLAYER else f"{kind}:{name}"
+
+
+def splitKey(key: str) -> tuple[str, str]:
+    kind, colon, name = key.partition(":")
+    return (kind, name) if colon else (PLAYER, key)
+
 
 def worldKey(shard: str) -> str:
-    return f"world:{shard}"
+    return joinKey(WORLD, shard)
 
 
 class Contents(NamedTuple):
-    """What a Zeus needs in memory to take over: the active records only."""
+    """What a Zeus needs in memory to take over: the active records and the worlds."""
 
     records: list[Record]
     settings: dict[str, Any]
@@ -57,6 +80,8 @@ class Changes(NamedTuple):
     deleted: Sequence[str] = ()
     #: JSON, replacing all the settings; or None to keep them.
     settings: dict[str, Any] | None = None
+    #: The keys of those `records` whose data the store has already, and leaves alone.
+    sameData: Collection[str] = ()
 
 
 class StoreError(Exception):
@@ -70,11 +95,14 @@ class Standby(StoreError):
 class Store(Protocol):
     """Operations run one at a time, in the order asked, and fail with StoreError."""
 
+    def preview(self) -> Contents | None:
+        """The worlds and settings, before `open`; None if it cannot tell yet. Blocks. Raises SetupError."""
+
     def open(self) -> Deferred[Contents]:
         """Become the one writer. Called again after any failure, until it succeeds."""
 
     def load(self, keys: Sequence[str]) -> Deferred[list[Record]]:
-        """The records that exist among `keys`."""
+        """The records that exist among `keys`. One with a part missing has `b""` for its data."""
 
     def find(self, name: str) -> Deferred[list[str]]:
         """The keys of up to MAX_FOUND players of exactly this name."""
@@ -83,4 +111,4 @@ class Store(Protocol):
         """Store all or nothing, durably, if this is still the one writer; it then stays so for a while."""
 
     def close(self) -> Deferred[None]:
-        """Let another Zeus take over."""
+        """Let another Zeus take over. `open` may follow."""

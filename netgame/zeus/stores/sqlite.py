@@ -1,102 +1,186 @@
 """The embedded store: one file, and one Zeus."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
+
+from twisted.logger import Logger
 
 from netgame.address import Reactor
 from netgame.errors import SetupError
-from netgame.zeus.stores.sql import SqlStore, checkFormat, migrate, oneLine
+from netgame.zeus.stores.base import Contents, StoreError
+from netgame.zeus.stores.formats import checkFormat, migrate, readWorlds
+from netgame.zeus.stores.sql import Purpose, SqlStore, oneLine
+from netgame.zeus.stores.sqlitefiles import FileGuard, connect, identity, rescuedBeside
+from netgame.zeus.stores.tables import Database, Row
 
 APPLICATION_ID = int.from_bytes(b"zeus")
-BUSY_SECONDS = 2.0
-CHECKPOINT_PAGES = 4000
 #: Zeus holds the players who are online itself, and the system caches the file.
 CACHE_KIB = 512
+
+log = Logger()
+
+
+class SqliteConnection:
+    bytesType = "BLOB"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.connection = connect(path)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def transaction(self, writing: bool) -> Iterator[None]:
+        with self.connection:
+            self.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            yield
+
+    def execute(self, query: str, values: Row = (), size: int = 0) -> list[Row]:
+        return self.connection.execute(query, values).fetchall()
+
+    def executeMany(self, query: str, rows: Sequence[Row], size: int = 0) -> None:
+        self.connection.executemany(query, rows)
+
+    def stream(self, query: str) -> Iterator[Row]:
+        return self.connection.execute(query)
+
+    def text(self, value: Any) -> Any:
+        return value
+
+    def asUtf8(self, column: str) -> str:
+        return f"CAST({column} AS BLOB)"
+
+    def storedFormat(self) -> int:
+        application, version, tables = (
+            self.execute(query)[0][0]
+            for query in (
+                "PRAGMA application_id",
+                "PRAGMA user_version",
+                "SELECT count(*) FROM sqlite_master",
+            )
+        )
+        if application != APPLICATION_ID and (application or version or tables):
+            raise SetupError(f"{self.path}: another program's database; name another store")
+        return checkFormat(version, self.path)
+
+    def setFormat(self, version: int) -> None:
+        self.execute(f"PRAGMA user_version = {version}")
+        self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
 
 
 class SqliteStore(SqlStore):
     def __init__(self, reactor: Reactor, path: Path) -> None:
         """Check the file now, so that a wrong or busy one stops the start. Raises SetupError."""
         super().__init__(reactor)
-        self._path = path
+        self._path = path.absolute()
         self._resources = ExitStack()
-        self._database: sqlite3.Connection | None = None
+        self._open: tuple[SqliteConnection, FileGuard] | None = None
+        #: Why this process will not use the file again.
+        self._problem: str | None = None
+        if rescued := rescuedBeside(path):
+            problem = f"{rescued[-1]}: has saves that {path} may lack; rename it to that, or remove it"
+            if not path.exists():
+                raise SetupError(problem)
+            reactor.callFromThread(log.warn, "{problem}", problem=problem)
         # It is opened for good on first use, since a lock would not survive twistd's fork.
-        with openDatabase(path):
-            pass
+        with _explained(path), _openToWrite(path):
+            self._identity = identity(path)
 
-    def _connection(self) -> sqlite3.Connection:
-        if self._database is None:
-            self._database = self._resources.enter_context(openDatabase(self._path))
-        return self._database
+    def preview(self) -> Contents | None:
+        with transaction(self._path, writing=False) as database:
+            return readWorlds(database)
 
     @contextmanager
-    def _transaction(self, opening: bool) -> Iterator[sqlite3.Cursor]:
-        with self._connection() as database:
-            yield database.execute("BEGIN IMMEDIATE")
+    def _transaction(self, purpose: Purpose) -> Iterator[Database]:
+        database, guard = self._open or self._connect()
+        self._check(guard)
+        guard.checkpointIfDue()
+        try:
+            with database.transaction(purpose != "read"):
+                yield database
+        finally:
+            # Safety: what went to a file that the next Zeus will not open is not acknowledged.
+            self._check(guard)
+
+    def _connect(self) -> tuple[SqliteConnection, FileGuard]:
+        if self._problem is None and identity(self._path) != self._identity:
+            self._problem = f"{self._path}: replaced or removed since Zeus started; restart Zeus"
+        if self._problem is not None:
+            raise StoreError(self._problem)
+        with _explained(self._path), ExitStack() as resources:
+            database = resources.enter_context(_openToWrite(self._path))
+            self._open = database, FileGuard(self._path, database.connection)
+            self._resources = resources.pop_all()
+        return self._open
+
+    def _check(self, guard: FileGuard) -> None:
+        if problem := guard.closeIfReplaced():
+            self._open, self._problem = None, problem
+            raise StoreError(problem)
 
     def _close(self) -> None:
-        self._resources.close()
+        with self._resources:
+            if self._open:
+                self._check(self._open[1])
+            self._open = None
 
 
 @contextmanager
-def openDatabase(path: Path) -> Iterator[sqlite3.Connection]:
-    """The file in the current format, with every other Zeus kept out. Raises SetupError."""
-    with ExitStack() as resources:
-        try:
-            if not path.exists():
-                path.touch(mode=0o600)
-            # The lock is on a file of its own, so that the store can be backed up while Zeus runs.
-            _lock(resources.enter_context(closing(_connect(f"{path.resolve()}.lock", 0))), path)
-            database = resources.enter_context(closing(_connect(path, BUSY_SECONDS)))
-            _prepare(database, path)
-        except (OSError, sqlite3.OperationalError) as error:
-            problem = getattr(error, "strerror", None) or oneLine(error)
-            raise SetupError(f"{path}: cannot open it: {problem}; check the folder and its disk") from None
-        except sqlite3.DatabaseError as error:
-            raise SetupError(f"{path}: {oneLine(error)}; restore a backup, or name another store") from None
+def transaction(path: Path, writing: bool, alone: bool = False) -> Iterator[Database]:
+    """With `alone`, a reader keeps every Zeus out as a writer does."""
+    if not path.is_file():
+        raise SetupError(f"{path}: no such file; name a SQLite store")
+    with _explained(path), ExitStack() as resources:
+        if alone:
+            resources.enter_context(_locked(path))
+        database = resources.enter_context(_openToWrite(path) if writing else closing(SqliteConnection(path)))
+        with database.transaction(writing):
+            yield database
+
+
+@contextmanager
+def _openToWrite(path: Path) -> Iterator[SqliteConnection]:
+    """The file in the current format, with every other Zeus kept out."""
+    if not path.exists():
+        path.touch(mode=0o600)
+    with _locked(path), closing(SqliteConnection(path)) as database:
+        database.storedFormat()
+        if (check := database.execute("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise sqlite3.DatabaseError(f"damaged ({check})")
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+        with database.transaction(writing=True):
+            migrate(database)
         yield database
 
 
-def _connect(path: Path | str, timeout: float) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    # The lock is on a file of its own, so that the store can be backed up while Zeus runs.
+    file = f"{path.resolve()}.lock"
+    with closing(sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False)) as lock:
+        try:
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise SetupError(
+                f"{path}: another Zeus or server is using it; stop that one, or name another store"
+            ) from None
+        yield
 
 
-def _lock(lock: sqlite3.Connection, path: Path) -> None:
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        lock.execute("PRAGMA journal_mode = OFF")
-        lock.execute("BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        raise SetupError(
-            f"{path}: another Zeus or server is using it; stop that one, or name another store"
-        ) from None
-
-
-def _prepare(database: sqlite3.Connection, path: Path) -> None:
-    application, version, tables, check = (
-        database.execute(query).fetchone()[0]
-        for query in (
-            "PRAGMA application_id",
-            "PRAGMA user_version",
-            "SELECT count(*) FROM sqlite_master",
-            "PRAGMA quick_check(1)",
-        )
-    )
-    if application != APPLICATION_ID and (application or version or tables):
-        raise SetupError(f"{path}: another program's database; name another store")
-    checkFormat(version, path)
-    if check != "ok":
-        raise sqlite3.DatabaseError(f"damaged ({check})")
-    database.execute("PRAGMA journal_mode = WAL")
-    database.execute("PRAGMA synchronous = FULL")
-    database.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
-    # The same players are saved again and again, and a checkpoint copies each of their pages only once.
-    database.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
-    with database:
-        database.execute("BEGIN IMMEDIATE")
-        database.execute(f"PRAGMA user_version = {migrate(database, version, 'BLOB')}")
-        database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        problem = getattr(error, "strerror", None) or oneLine(error)
+        raise SetupError(f"{path}: cannot open it: {problem}; check the folder and its disk") from None
+    except sqlite3.DatabaseError as error:
+        raise SetupError(f"{path}: {oneLine(error)}; restore a backup, or name another store") from None

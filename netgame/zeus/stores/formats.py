@@ -1,0 +1,109 @@
+"""The stored formats: making the current one, and reading or migrating the one before it.
+
+Format 1 had one table, whose keys were UUIDs and `world:SHARD`, with the data in the same row.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from netgame.errors import SetupError
+from netgame.zeus.stores import tables
+from netgame.zeus.stores.base import Contents
+from netgame.zeus.stores.tables import Database, Row
+
+FORMAT = 2
+
+_SCHEMA = (
+    """CREATE TABLE netgame_records (
+        kind TEXT NOT NULL, key TEXT NOT NULL, name TEXT NOT NULL,
+        owner TEXT, epoch BIGINT NOT NULL, counter BIGINT NOT NULL,
+        guest BOOLEAN NOT NULL, banned TEXT,
+        login TEXT, continues TEXT, proxy TEXT,
+        transfer TEXT, source TEXT, ticket TEXT,
+        loc TEXT, PRIMARY KEY (kind, key))""",
+    """CREATE TABLE netgame_data (
+        kind TEXT NOT NULL, key TEXT NOT NULL, data {bytes} NOT NULL, PRIMARY KEY (kind, key))""",
+    "CREATE INDEX netgame_names ON netgame_records (name)",
+    "CREATE INDEX netgame_active ON netgame_records (kind, key) WHERE owner IS NOT NULL OR login IS NOT NULL",
+)
+_SET_FORMAT_1_ASIDE = (
+    "ALTER TABLE netgame_records RENAME TO netgame_format1",
+    "DROP INDEX IF EXISTS netgame_names",
+    "DROP INDEX IF EXISTS netgame_active",
+    # `pg_restore --clean` of a format-1 dump over a format-2 store leaves this table behind.
+    "DROP TABLE IF EXISTS netgame_data",
+)
+
+
+def checkFormat(version: int, place: object) -> int:
+    if version > FORMAT:
+        raise SetupError(
+            f"{place}: in format {version}, but this netgame reads up to {FORMAT}; upgrade netgame"
+        )
+    return version
+
+
+def migrate(database: Database) -> None:
+    """Bring a store to the current format, within the transaction of its one writer."""
+    version = database.storedFormat()
+    if version == FORMAT:
+        return
+    for statement in (*(_SET_FORMAT_1_ASIDE if version else ()), *_SCHEMA):
+        database.execute(statement.format(bytes=database.bytesType))
+    if version:
+        tables.writeSettings(database, readSettings(database))
+        tables.writeRows(database, _readFormat1(database, "netgame_format1"))
+        database.execute("DROP TABLE netgame_format1")
+    else:
+        database.execute("CREATE TABLE netgame_settings (settings TEXT NOT NULL)")
+        database.execute("INSERT INTO netgame_settings VALUES ('{}')")
+    database.setFormat(FORMAT)
+
+
+def readRows(database: Database, onlyWorlds: bool = False) -> Iterator[Row]:
+    """The records of a store in any format."""
+    version = database.storedFormat()
+    if version == FORMAT:
+        yield from tables.readRows(database, tables.WORLDS if onlyWorlds else "TRUE")
+    elif version:
+        condition = "substr(key, 1, 6) = 'world:'" if onlyWorlds else "TRUE"
+        yield from _readFormat1(database, f"netgame_records WHERE {condition}")
+
+
+def readSettings(database: Database) -> str:
+    """The settings of a store in any format, as JSON."""
+    version = database.storedFormat()
+    if version != 1:
+        return tables.readSettings(database) if version else "{}"
+    ((settings,),) = database.execute(f"SELECT {database.asUtf8('settings')} FROM netgame_settings")
+    return str(_text(settings))
+
+
+def readWorlds(database: Database) -> Contents:
+    worlds = [tables.fromRow(row) for row in readRows(database, onlyWorlds=True)]
+    return Contents(worlds, msgspec.json.decode(readSettings(database)))
+
+
+def _readFormat1(database: Database, source: str) -> Iterator[Row]:
+    def texts(names: str) -> str:
+        return ", ".join(map(database.asUtf8, names.split()))
+
+    query = (
+        f"SELECT {texts('key name owner')}, epoch, counter, guest,"
+        f" {texts('banned login continues proxy transfer source ticket loc')},"
+        f" CAST(data AS {database.bytesType}) FROM {source}"
+    )
+    for row in database.stream(query):
+        yield *map(_text, row[:5]), bool(row[5]), *map(_text, row[6:-1]), row[-1]
+
+
+def _text(value: Any) -> Any:
+    if not isinstance(value, bytes):
+        return value
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        # A SQL_ASCII database holds whatever bytes its client sent, and does not know their encoding.
+        return value.decode("latin-1")

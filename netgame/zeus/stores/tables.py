@@ -1,0 +1,153 @@
+"""The queries of the current format, on either database. Each runs within its caller's transaction."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, Protocol
+
+import msgspec
+
+from netgame.location import Location
+from netgame.zeus.stores.base import MAX_FOUND, PLAYER, WORLD, Changes, Record, joinKey, splitKey
+
+#: Rows go to the database in batches, each of which has its own deadline.
+BATCH_ROWS, BATCH_BYTES = 500, 4 * 1024 * 1024
+#: What a deadline allows for a read that may hold a world.
+LARGE_READ_BYTES = 16 * 1024 * 1024
+
+#: A record's fields in order, with `loc` as JSON. `data` is None if its row is missing.
+Row = Sequence[Any]
+
+FIELDS = Record.__struct_fields__[1:-1]
+ACTIVE = "owner IS NOT NULL OR login IS NOT NULL"
+WORLDS = f"kind = '{WORLD}'"
+
+_GUEST = FIELDS.index("guest")
+_COLUMNS = ", ".join(FIELDS)
+_JOIN_DATA = "LEFT JOIN netgame_data USING (kind, key)"
+_LOAD = (
+    f"SELECT kind, key, {_COLUMNS}, data FROM (SELECT CAST(? AS TEXT) AS kind, CAST(? AS TEXT) AS key) wanted"
+    f" LEFT JOIN netgame_records USING (kind, key) {_JOIN_DATA}"
+)
+_WRITE_RECORD = (
+    f"INSERT INTO netgame_records (kind, key, {_COLUMNS}) VALUES (?, ?{', ?' * len(FIELDS)})"
+    f" ON CONFLICT (kind, key) DO UPDATE SET {', '.join(f'{each} = excluded.{each}' for each in FIELDS)}"
+)
+_WRITE_DATA = (
+    "INSERT INTO netgame_data (kind, key, data) VALUES (?, ?, ?)"
+    " ON CONFLICT (kind, key) DO UPDATE SET data = excluded.data"
+)
+
+
+class Database(Protocol):
+    """A blocking connection. Parameters are written `?`; `size` is the bytes that a statement may move."""
+
+    #: The type of a column of bytes.
+    bytesType: str
+
+    def execute(self, query: str, values: Row = (), size: int = 0) -> list[Row]: ...
+
+    def executeMany(self, query: str, rows: Sequence[Row], size: int = 0) -> None: ...
+
+    def stream(self, query: str) -> Iterator[Row]:
+        """The rows, a few in memory at a time."""
+
+    def text(self, value: Any) -> Any:
+        """What was written, given what a column of any type but bytes returned."""
+
+    def asUtf8(self, column: str) -> str:
+        """An expression for the bytes of a text column."""
+
+    def storedFormat(self) -> int:
+        """0 for a new store. Raises SetupError for one that is too new."""
+
+    def setFormat(self, version: int) -> None: ...
+
+
+def toRow(record: Record) -> Row:
+    loc = record.loc and msgspec.json.encode(record.loc).decode()
+    return *msgspec.structs.astuple(record)[:-2], loc, record.data
+
+
+def fromRow(row: Row) -> Record:
+    record = Record(*row)
+    record.guest, record.data = bool(record.guest), row[-1] or b""
+    try:
+        record.loc = None if row[-2] is None else msgspec.json.decode(row[-2], type=Location)
+    except (TypeError, msgspec.MsgspecError):
+        record.loc, record.data = None, b""
+    return record
+
+
+def readRows(database: Database, condition: str) -> Iterator[Row]:
+    query = f"SELECT kind, key, {_COLUMNS}, data FROM netgame_records {_JOIN_DATA} WHERE {condition}"
+    return (_decode(database, row) for row in database.stream(query))
+
+
+def load(database: Database, keys: Iterable[str]) -> list[Record]:
+    records = []
+    for key in keys:
+        kind, name = splitKey(key)
+        # The query gives exactly one row, so an answer with none is an error and not a new player.
+        (found,) = database.execute(_LOAD, (kind, name), 0 if kind == PLAYER else LARGE_READ_BYTES)
+        row = _decode(database, found)
+        if row[1] is not None:
+            records.append(fromRow(row))
+        elif row[-1] is not None:
+            records.append(Record(key, data=b""))
+    return records
+
+
+def find(database: Database, name: str) -> list[str]:
+    query = f"SELECT key FROM netgame_records WHERE name = ? AND name != '' LIMIT {MAX_FOUND}"
+    return sorted(database.text(key) for (key,) in database.execute(query, (name,)))
+
+
+def readSettings(database: Database) -> str:
+    ((settings,),) = database.execute("SELECT settings FROM netgame_settings")
+    return str(database.text(settings))
+
+
+def write(database: Database, changes: Changes) -> None:
+    writeRows(database, map(toRow, changes.records), changes.sameData)
+    if changes.deleted:
+        keys = [splitKey(key) for key in changes.deleted]
+        for table in ("netgame_records", "netgame_data"):
+            database.executeMany(f"DELETE FROM {table} WHERE kind = ? AND key = ?", keys)
+    if changes.settings is not None:
+        writeSettings(database, msgspec.json.encode(changes.settings).decode())
+
+
+def writeSettings(database: Database, settings: str) -> None:
+    database.execute("UPDATE netgame_settings SET settings = ?", (settings,))
+
+
+def writeRows(database: Database, rows: Iterable[Row], sameData: Collection[str] = ()) -> int:
+    """Returns how many there were."""
+    records: list[Row] = []
+    contents: list[Row] = []
+    count = size = 0
+
+    def flush() -> None:
+        for query, batch in ((_WRITE_RECORD, records), (_WRITE_DATA, contents)):
+            if batch:
+                database.executeMany(query, batch, size)
+                batch.clear()
+
+    for key, *fields, data in rows:
+        count += 1
+        records.append((*splitKey(key), *fields))
+        if data is not None and key not in sameData:
+            contents.append((*splitKey(key), data))
+            size += len(data)
+        if len(records) >= BATCH_ROWS or size >= BATCH_BYTES:
+            flush()
+            size = 0
+    flush()
+    return count
+
+
+def _decode(database: Database, row: Row) -> Row:
+    kind, key, *fields = map(database.text, row[:-1])
+    # SQLite hands back text if somebody has edited the data as text.
+    data = row[-1].encode() if isinstance(row[-1], str) else row[-1]
+    fields[_GUEST] = bool(fields[_GUEST])
+    return joinKey(kind, key), *fields, data if isinstance(data, bytes) else None

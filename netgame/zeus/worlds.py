@@ -1,0 +1,80 @@
+"""A world is stored under its shard's name. What becomes of it when the configuration loses that name."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+
+from netgame.errors import SetupError
+from netgame.payload import EMPTY
+from netgame.zeus.config import Config
+from netgame.zeus.stores.base import WORLD, Record, splitKey
+
+#: Every save has this key, whether or not the game has stored anything.
+VERSION_KEY = "netgame:version"
+
+
+def holdsData(world: Record) -> bool:
+    keys = world.dataKeys()
+    return keys is None or not keys <= {VERSION_KEY}
+
+
+def worldsIn(records: Iterable[Record]) -> dict[str, Record]:
+    """By the shard's name."""
+    return {splitKey(record.key)[1]: record for record in records if record.kind == WORLD}
+
+
+def regionsOf(config: Config) -> dict[str, str]:
+    """Each shard's region as text. Zeus stores these, to know a renamed shard by its region."""
+    return {name: msgspec.json.encode(shard.region).decode() for name, shard in config.shards.items()}
+
+
+def planMoves(config: Config, records: Iterable[Record], before: Mapping[str, str] | None) -> dict[str, str]:
+    """The new shard for each world that has data and no shard. Raises SetupError unless that is plain.
+
+    `before` is `regionsOf` the last configuration, if the store has that.
+    """
+    worlds, regions = worldsIn(records), regionsOf(config)
+    orphans = [name for name in sorted(worlds) if name not in regions and holdsData(worlds[name])]
+    if not orphans:
+        return {}
+    empty = [name for name in regions if name not in worlds or not holdsData(worlds[name])]
+    new = [name for name in empty if name not in (worlds if before is None else before)]
+    if len(orphans) == len(new) == 1 and (before is None or len(regions) == 1):
+        return {orphans[0]: new[0]}
+    moves, oldRegions = {}, [(before or {}).get(name) for name in orphans]
+    for orphan, region in zip(orphans, oldRegions, strict=True):
+        heirs = [name for name in new if regions[name] == region]
+        if len(heirs) != 1 or oldRegions.count(region) > 1:
+            raise SetupError(_advice(config, orphan, empty))
+        moves[orphan] = heirs[0]
+    return moves
+
+
+def moveWorld(old: Record, new: Record) -> None:
+    new.data, new.source = old.data, splitKey(old.key)[1]
+    _fence(new)
+    dropWorld(old)
+
+
+def dropWorld(world: Record) -> None:
+    """The record stays: were it deleted, its epochs would be given out again."""
+    world.data = EMPTY
+    _fence(world)
+
+
+def _fence(world: Record) -> None:
+    """Safety: a process that still runs the world as it was can save nothing of it."""
+    world.epoch, world.counter = world.epoch + 1, 0
+
+
+def _advice(config: Config, orphan: str, empty: list[str]) -> str:
+    # A URL may hold a password.
+    store = shlex.quote(str(config.zeus.store)) if isinstance(config.zeus.store, Path) else "URL"
+    drop = f"`netgame store drop {store} {orphan}`"
+    move = f"`netgame store move {store} {orphan} {empty[0] if len(empty) == 1 else 'SHARD'}`"
+    return (
+        f'{config.source}: the store has world data of a shard "{orphan}", which is not among'
+        f" {', '.join(config.shards)}; with the server or Zeus stopped, run {move} or {drop}"
+    )

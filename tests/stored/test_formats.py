@@ -38,9 +38,9 @@ def restore(place, version):
         .replace("BLOB", "BYTEA")
         .replace(",0,NULL", ",FALSE,NULL")
     )
-    script = script.replace(",X'", ",'\\x")
     if version > 1:
-        script = script.replace("ë", "\\xeb")
+        script = script.replace("\\", "\\\\").replace("ë", "\\xeb")
+    script = script.replace(",X'", ",'\\x")
     with psycopg.connect(place, autocommit=True, client_encoding="UTF8") as database:
         database.execute(
             f"{script}"

@@ -14,6 +14,8 @@ MAX_WORLD_BYTES = 16 * 1024 * 1024
 MAX_PAYLOAD_DEPTH = 61
 MAX_WORLD_CHARACTERS = 48
 EMPTY = b"{}"
+#: The key of a world's stored data that holds the game's `saveVersion`, unless that is 1.
+VERSION_KEY = "netgame:version"
 
 
 class PayloadError(ValueError):

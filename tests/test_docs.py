@@ -2,10 +2,12 @@
 
 import importlib
 import inspect
+import json
 import math
 import re
+import sqlite3
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -130,6 +132,54 @@ def test_tutorial_cluster_hands_the_window_from_alice_to_bob(folder):
 
         alice.waitFor("is off alice: TRANSFERRED")
         bob.waitFor("has joined")
+
+
+def test_tutorial_cluster_survives_an_update_that_renames_a_field(folder):
+    *commands, window = follow(folder, "A cluster")
+
+    def visit(hold, until):
+        """Runs the cluster and the window. Returns the last state, purse and coins that the window had."""
+        seen = {}
+
+        def look(names):
+            client = names["client"]
+            if client.avatar:
+                caption = names["pygame"].display.get_caption()[0]
+                coins = {(round(coin.x), round(coin.y)) for coin in client.world.things.values()}
+                seen.update(state=client.me.state, purse=caption, coins=coins)
+            return seen and until(seen)
+
+        with ExitStack() as running:
+            terminals = [running.enter_context(harness.Terminal(each, folder)) for each in commands]
+            for terminal in terminals[1:]:
+                terminal.waitFor("linked to Zeus")
+            harness.play(folder / window.removeprefix("python "), hold=hold, until=look)
+            for terminal in terminals:
+                terminal.process.terminate()
+            for terminal in terminals:
+                terminal.process.wait(harness.PATIENCE_SECONDS)
+                assert "Traceback" not in terminal.output
+        return seen
+
+    def stored():
+        with closing(sqlite3.connect(folder / "zeus.db")) as database:
+            rows = database.execute("SELECT kind, key, data FROM netgame_data")
+            return {key if kind == "world" else kind: json.loads(data) for kind, key, data in rows}
+
+    visit(["RIGHT"], lambda seen: seen["state"].x > 60 and seen["coins"])
+    before = stored()
+    addresses = (folder / "cluster.yaml").read_text(), (folder / "window.py").read_text()
+    follow(folder, "An update")
+    for name, text in zip(("cluster.yaml", "window.py"), addresses, strict=True):
+        (folder / name).write_text(text)
+    del sys.modules["coins"]
+    seen = visit([], lambda seen: seen["coins"] and seen["purse"].startswith("Coins"))
+
+    old, new = before["player"]["netgame"], stored()["player"]["netgame"]
+    assert (seen["state"].x, seen["state"].paces) == (old["state"]["x"], old["state"]["steps"]) != (-100, 0)
+    assert int(seen["purse"].split()[1]) >= before["player"]["coins"]
+    assert seen["coins"] & {(round(x), round(y)) for x, y in before["bob"]["coins"]}
+    assert (old["version"], new["version"], sorted(new["state"])) == (1, 2, ["paces", "x", "y"])
 
 
 def missingFrom(text, names):

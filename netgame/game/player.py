@@ -50,12 +50,14 @@ class Player:
         self.latency = 0.0
         self._data: dict[str, Any] = TrackedDict()
 
-    def __setattr__(self, name: str, value: object) -> None:
-        if name in _UNDONE and (transaction := current.transaction) and hasattr(self, "_seat"):
-            remember(self, name)
-            if name == "state":
-                transaction.states.append(value)
-        object.__setattr__(self, name, value)
+    if not TYPE_CHECKING:  # A checker that saw it would accept any misspelt attribute.
+
+        def __setattr__(self, name: str, value: object) -> None:
+            if name in _UNDONE and (transaction := current.transaction) and hasattr(self, "_seat"):
+                remember(self, name)
+                if name == "state":
+                    transaction.states.append(value)
+            object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         return f"<Player {self.id} {self.name!r}>"

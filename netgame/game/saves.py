@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from netgame.location import Location
-from netgame.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, PayloadError, checkLocation, pack
+from netgame.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, VERSION_KEY, PayloadError, checkLocation, pack
 
 if TYPE_CHECKING:
     from netgame.game.rules import Game
 
 #: The key of a player's stored data that holds their team, state and versions.
 PLAYER_KEY = "netgame"
-#: The key of a world's stored data that holds its version, unless that is 1.
-WORLD_KEY = "netgame:version"
 #: Of what is under PLAYER_KEY. Format 1 has no mark, and holds the values of enums and a team's index.
 FORMAT = 2
 
@@ -43,17 +41,18 @@ class Saved:
 
 def readWorld(stored: dict[str, Any]) -> Saved:
     data = dict(stored)
-    return Saved("world", data.pop(WORLD_KEY, 1), data)
+    return Saved("world", data.pop(VERSION_KEY, 1), data)
 
 
 def loadWorld(game: Game[Any, Any], stored: dict[str, Any]) -> dict[str, Any]:
     """`world.data`. Raises SaveError, or what `migrate` does."""
-    return _upToDate(game, readWorld(stored)).data if stored else {}
+    saved = readWorld(stored)
+    return _upToDate(game, saved).data if saved.data else {}
 
 
 def storeWorld(game: Game[Any, Any], data: dict[str, Any]) -> dict[str, Any]:
-    _checkFree(data, "world.data", WORLD_KEY, "its version")
-    return data if game.saveVersion == 1 else _with(data, WORLD_KEY, game.saveVersion)
+    _checkFree(data, "world.data", VERSION_KEY, "its version")
+    return data if game.saveVersion == 1 else _with(data, VERSION_KEY, game.saveVersion)
 
 
 def readPlayer(teams: Sequence[str], stored: dict[str, Any], location: Location | None) -> Saved:

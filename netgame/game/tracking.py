@@ -1,25 +1,21 @@
-"""Finding what a hook changes in a game's data and records, at a cost that follows what it touches.
+"""Finding what a hook changes in a game's data, at a cost that follows what it touches.
 
-A record reports each assignment. A plain list or dict cannot, so it is copied, with all that is in it, when a
-hook first reaches it. If that was much work, it is then replaced by a subclass that does report changes,
-unless the game holds it elsewhere and would be left with the old one.
+A plain list or dict cannot report a change, so it is copied, with all that is in it, when a hook first
+reaches it. If that was much work, it is then replaced by a subclass that does report changes, unless the game
+holds it elsewhere and would be left with the old one.
 """
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from netgame.game.records import Thing
 from netgame.game.transaction import Transaction, current
-from netgame.wire import values
-from netgame.wire.codec import Codec, codecFor
-from netgame.wire.record import Record
 
 #: Up to this many values are as quickly copied as tracked.
 FEW_VALUES = 100
 
 _SCALARS = frozenset((str, int, float, bool, type(None)))
-_ABSENT = object()
+ABSENT = object()
 
 
 class TrackedDict(dict[str, Any]):
@@ -33,7 +29,7 @@ class TrackedDict(dict[str, Any]):
 
     def __setitem__(self, key: str, value: Any) -> None:
         if transaction := current.transaction:
-            transaction.undo.append((_putBack, self, key, dict.get(self, key, _ABSENT)))
+            transaction.undo.append((_putBack, self, key, dict.get(self, key, ABSENT)))
             if type(value) not in _SCALARS:
                 transaction.shared.append(value)
         dict.__setitem__(self, key, value)
@@ -43,7 +39,7 @@ class TrackedDict(dict[str, Any]):
             if len(self) <= 10 * FEW_VALUES:  # Only a whole copy keeps the order of the keys.
                 _copy(transaction, self)
             else:
-                transaction.undo.append((_putBack, self, key, dict.get(self, key, _ABSENT)))
+                transaction.undo.append((_putBack, self, key, dict.get(self, key, ABSENT)))
         dict.__delitem__(self, key)
 
     def __iter__(self) -> Iterator[str]:
@@ -209,7 +205,7 @@ def _refill(container: Any, copy: Any) -> None:
 
 
 def _putBack(container: dict[str, Any], key: str, value: object) -> None:
-    if value is _ABSENT:
+    if value is ABSENT:
         dict.pop(container, key, None)
     else:
         dict.__setitem__(container, key, value)
@@ -217,6 +213,11 @@ def _putBack(container: dict[str, Any], key: str, value: object) -> None:
 
 def _references(parent: Any, key: Any) -> int:
     return sys.getrefcount(parent[key])
+
+
+def hasOneHolder(parent: Any, key: Any) -> bool:
+    """Whether nothing but `parent` refers to `parent[key]`."""
+    return _references(parent, key) == _ONLY_THE_PARENT
 
 
 _TRACKED: dict[type, type] = {dict: TrackedDict, list: TrackedList}
@@ -227,48 +228,5 @@ def startTracking(parent: Any, key: Any) -> None:
     """Replace a plain list or dict, if nothing but its parent refers to it."""
     if key in parent if isinstance(parent, dict) else -len(parent) <= key < len(parent):
         tracked = _TRACKED.get(type(parent[key]))
-        if tracked and _references(parent, key) == _ONLY_THE_PARENT:
+        if tracked and hasOneHolder(parent, key):
             parent[key] = tracked(parent[key])
-
-
-def trackRecords(cls: type[Record]) -> None:
-    """Make a class of record, and those in it, report to the running hook. Only a server calls it."""
-    if hasattr(vars(cls).get("__setattr__"), "untracked"):
-        return
-    assign, isState = getattr(cls.__setattr__, "untracked", cls.__setattr__), not issubclass(cls, Thing)
-
-    def putBack(record: Record, name: str, value: object) -> None:
-        if value is _ABSENT:
-            vars(record).pop(name, None)
-        else:
-            assign(record, name, value)
-
-    def __setattr__(record: Record, name: str, value: object) -> None:
-        before = getattr(record, name, _ABSENT)
-        assign(record, name, value)
-        if transaction := current.transaction:
-            transaction.undo.append((putBack, record, name, before))
-            if isState:
-                transaction.states.append(record)
-
-    def listField(slot: Any) -> property:
-        def read(record: Record) -> Any:
-            value = slot.__get__(record)
-            if transaction := current.transaction:
-                protect(transaction, value)
-                if isState:
-                    transaction.states.append(record)
-            return value
-
-        return property(read, slot.__set__)
-
-    __setattr__.untracked = assign  # type: ignore[attr-defined]
-    cls.__setattr__ = __setattr__  # type: ignore[method-assign,assignment]
-    for name, field in codecFor(cls).fields.items():
-        isList = False
-        while isinstance(field, values.List | values.Optional):
-            isList, field = isList or isinstance(field, values.List), field.item
-        if isList:
-            setattr(cls, name, listField(getattr(cls, name)))
-        if isinstance(field, Codec):
-            trackRecords(field.cls)

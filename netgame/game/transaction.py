@@ -1,7 +1,7 @@
 """A hook is all or nothing.
 
 While one runs, each change to the game is logged with its inverse, and whatever would leave the server
-waits. `tracking` finds the changes that a game makes directly.
+waits. `tracking` and `trackedrecords` find the changes that a game makes directly.
 """
 
 from __future__ import annotations
@@ -20,11 +20,14 @@ log = Logger("netgame")
 
 
 class Transaction:
-    """A context that an exception undoes. One inside another is final only when the outer one is."""
+    """A context that an exception undoes. One inside another is final only when the outer one is.
+
+    Whoever runs the hook owns it, and may enter it again afterwards.
+    """
 
     __slots__ = ("cancelled", "copied", "effects", "last", "outer", "saves", "shared", "states", "undo")
 
-    def __enter__(self) -> Self:
+    def __init__(self) -> None:
         self.undo: list[Call] = []
         #: A commit makes the saves and then has the effects. `last` follows a commit or an undo.
         self.saves: list[Call] = []
@@ -38,10 +41,15 @@ class Transaction:
         self.states: list[object] = []
         #: Set it to undo the transaction with no exception.
         self.cancelled = False
+
+    def __enter__(self) -> Self:
         self.outer, current.transaction = current.transaction, self
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if not (self.undo or self.effects or self.last):
+            current.transaction = self.outer
+            return
         outer = self.outer
         try:
             if kind is not None or self.cancelled:
@@ -57,13 +65,13 @@ class Transaction:
                 _callEach(self.saves)
         finally:
             current.transaction = outer
-        if outer is not None:
-            outer.effects += self.effects
-            outer.last += self.last
-        elif self.effects or self.last:
-            self.undo.clear()
-            self.shared.clear()
-            _callEach(self.effects + self.last)
+        effects, last = self.effects, self.last
+        Transaction.__init__(self)
+        if outer is None:
+            _callEach(effects + last)
+        else:
+            outer.effects += effects
+            outer.last += last
 
     def _rollBack(self) -> None:
         while self.undo:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 from msgspec import json
@@ -86,7 +86,8 @@ class GameShardProtocol(ShardProtocol):
         super()._setUp()
         # The other hooks are ours, and run the game's one at a time.
         for name in ("acceptPlayer", "linkMade", "linkLost"):
-            setattr(self, name, partial(HookRunner().run, getattr(self, name)))
+            hook = getattr(self, name)
+            setattr(self, name, wraps(hook)(partial(HookRunner().run, hook)))
 
     def _canLoad(self, resident: Resident) -> bool:
         return not isTooNew(self.server.stage.game, resident.data)

@@ -125,8 +125,8 @@ class SimulatedCluster(Simulation):
 
     def terminate(self, name: str) -> Deferred[None]:
         """As by SIGTERM. The process ends by itself as the clock runs."""
-        server = self.zeus if name == "zeus" else self.shards.get(name) or self.proxies[name]
-        return server.stop().addCallback(lambda _: self.kill(name))
+        stop = self.zeus.shutDown if name == "zeus" else (self.shards.get(name) or self.proxies[name]).stop
+        return stop().addCallback(lambda _: self.kill(name))
 
     def stop(self, name: str) -> None:
         """`terminate`, and run the clock until the process has ended."""

@@ -116,12 +116,16 @@ class Custody:
         ledger, shard = self._ledger, link.name
         fresh = [(ledger.records[key], entry) for key, entry in entries.items()]
         fresh = [(record, entry) for record, entry in fresh if not ledger.isStored(record, shard, entry)]
+        current = [(record, entry) for record, entry in fresh if record.epoch == entry.epoch]
+        if len(fresh) < len(entries):
+            # A save is stored whole, so one part of it vouches for those whose epochs have ended since.
+            fresh = current
         for record, entry in fresh:
             if reason := ledger.refusal(record, shard, entry) or self._transferRefusal(record, entry):
                 log.warn(
                     "Refused {shard}'s save of {key}: {reason}", shard=shard, key=record.key, reason=reason
                 )
-                ledger.whenDurable(link.send, m.RejectSave(id, reason))
+                ledger.whenDurable(link.send, m.RejectSave(id, reason, unsure=not current))
                 return
         for record, entry in fresh:
             record.counter, record.data = entry.counter, bytes(entry.data)

@@ -149,6 +149,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
                 draining=name in draining,
                 players=players[name],
                 load=links[name].load if name in links else None,
+                problem=links[name].problem if name in links else None,
             )
             for role, group in (("shard", self.config.shards), ("proxy", self.config.proxies))
             for name, server in group.items()

@@ -7,12 +7,9 @@ from pathlib import Path
 import msgspec
 
 from netgame.errors import SetupError
-from netgame.payload import EMPTY
+from netgame.payload import EMPTY, VERSION_KEY
 from netgame.zeus.config import Config
 from netgame.zeus.stores.base import WORLD, Record, splitKey
-
-#: Every save has this key, whether or not the game has stored anything.
-VERSION_KEY = "netgame:version"
 
 
 def holdsData(world: Record) -> bool:

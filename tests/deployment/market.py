@@ -11,7 +11,7 @@ from uuid import uuid4
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from twisted.logger import Logger
 
-from netgame import Game, GameClientFactory, GameClientProtocol, Record, axis, f32
+from netgame import Game, GameClientFactory, GameClientProtocol, Record, SaveUnknown, axis, f32
 
 COINS = 5
 PAYMENT_TICKS = 5
@@ -53,6 +53,7 @@ class Market(Game[Steer, Spot]):
                 player.data["payments"].append(payment)
             saved = world.saveTogether(payer, payee)
             saved.addCallback(lambda isStored: isStored and log.info("Paid {payment}", payment=payment))
+            saved.addErrback(lambda failure: failure.trap(SaveUnknown))
 
     @classmethod
     def canStand(cls, level, x, y, z):

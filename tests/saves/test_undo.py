@@ -9,6 +9,7 @@ import tracemalloc
 
 import pytest
 from twisted.internet.defer import Deferred, fail
+from twisted.internet.task import deferLater
 
 from netgame import GameServerProtocol, GameShardProtocol, Location, RecordError, events
 
@@ -306,6 +307,24 @@ def test_async_hook_whose_start_was_undone_never_goes_on(start, raised):
     answer.callback(None)
 
     assert (raised(), ben.onServer.data) == ({ZeroDivisionError}, {})
+
+
+def test_async_hook_that_loops_holds_no_more_as_it_goes_on(startServer):
+    server, sizes = startServer(Play), []
+    ann = server.join("Ann")
+
+    async def regenerate(player):
+        for _ in range(200):
+            player.data["recent"] = [[0] * 1000]
+            player.data["recent"][0][0] += 1
+            sizes.append(tracemalloc.get_traced_memory()[0])
+            await deferLater(server.process, 0.0001)
+
+    tracemalloc.start()
+    do(server, ann, regenerate)
+    tracemalloc.stop()
+
+    assert sizes[199] - sizes[99] < 100_000
 
 
 def test_hook_that_returns_a_failed_deferred_is_undone(start, raised):

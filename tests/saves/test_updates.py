@@ -22,7 +22,7 @@ from netgame import (
     u8,
 )
 from netgame.payload import Snapshot
-from netgame.testing import SimulatedCluster, SimulatedServer
+from netgame.testing import SimulatedServer
 
 from .scenes import Play, Steer, problemOf, storedWorld, worldOf
 
@@ -116,16 +116,8 @@ def test_migration_that_fails_leaves_the_save_as_it_was(start, loggedErrors, bad
 def test_player_from_a_newer_version_is_refused(start, loggedErrors):
     scene = start(type("Next", (Play,), {"saveVersion": 2}))
     visit(scene)
-    if isinstance(scene, SimulatedServer):
-        scene.kill()
-    else:
-        scene.kill("alice")
-        scene.disk.records.pop("world:alice", None)
 
     scene.update(Play)
-    if isinstance(scene, SimulatedCluster):
-        scene.start("alice")
-        scene.runUntil(scene.isReady)
 
     assert "saved by version 2 of the game, but Play.saveVersion is 1" in str(refusal(scene, loggedErrors))
 

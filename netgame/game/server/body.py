@@ -83,7 +83,7 @@ class Body:
             if player.state != self.settled:
                 self.settle()
             stage.world.mover = player
-            with Transaction():
+            with stage.stepTransaction:
                 self.settled = settled = self._settle(stage.game.step(player.state, command, stage.world))
             _assign(player, "state", self._clone(settled))
             self.history.samples.append((moves.tick, settled))

@@ -1,6 +1,6 @@
 """Running a hook as one transaction, or an `async` one as a transaction for each stretch between awaits."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import copy_context
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
-from netgame.game.tracking import protect, startTracking
+from netgame.game.tracking import hasOneHolder, protect, startTracking
 from netgame.game.transaction import Call, Transaction, afterHook, hookEnded, onCommit, onUndo
 
 
@@ -59,7 +59,7 @@ class _AsyncHook:
         #: Parts of the game's data that the hook's variables may lead to.
         self._shared: list[Any] = []
         #: Holding those keeps the large ones from being tracked, so that is tried again at the end.
-        self._toTrack: list[Call] = []
+        self._toTrack: deque[Call] = deque(maxlen=64)
 
     def start(self, transaction: Transaction) -> Deferred[Any]:
         self._advance(transaction, None)
@@ -90,6 +90,9 @@ class _AsyncHook:
 
     def _resume(self, result: object, isSave: bool) -> None:
         self._runner.awaiting[isSave] -= 1
+        for index in range(len(self._shared)):
+            if hasOneHolder(self._shared, index):  # Or a hook that loops would hold ever more.
+                self._shared[index] = None
         try:
             with Transaction() as transaction:
                 protect(transaction, tuple(self._shared))

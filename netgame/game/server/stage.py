@@ -19,7 +19,8 @@ from netgame.game.server.hooks import HookRunner, SaveResult
 from netgame.game.server.outgoing import Outgoing
 from netgame.game.server.pairs import PairHooks
 from netgame.game.server.things import ThingTracker
-from netgame.game.tracking import TrackedDict, trackRecords
+from netgame.game.server.trackedrecords import trackRecords
+from netgame.game.tracking import TrackedDict
 from netgame.game.transaction import Transaction, afterHook, onCommit, onUndo
 from netgame.game.world import World
 from netgame.wire.original import Ping
@@ -51,6 +52,8 @@ class Stage:
         pairs = PairHooks(self.world, self.log)
         self.hidesThings, self.seen, self.introduce = pairs.hides, pairs.seen, pairs.introduce
         self.watchesMoves = self.schema.game.moved is not Game.moved
+        #: Used for every `step`, since making one would add a tenth to a move's cost.
+        self.stepTransaction = Transaction()
         #: The share of each tick's time that the tick takes, smoothed.
         self.load = 0.0
         self.tickSeconds = 0.0

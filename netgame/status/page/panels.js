@@ -45,16 +45,17 @@ export function showStatus(status, layout) {
   showTransfers(status, layout);
 }
 
-function serverRow({ name, role, online, draining, players, load }, layout) {
+function serverRow({ name, role, online, draining, players, load, problem }, layout) {
   const colour = layout.colours.get(name);
   const region = layout.shards.find((each) => each.name === name)?.region;
-  const [state, mood] = !online ? ["offline", "bad"] : draining ? ["draining", "wary"] : ["online", "good"];
+  const well = draining ? ["draining", "wary"] : ["online", "good"];
+  const [state, mood] = !online ? ["offline", "bad"] : problem ? ["unwell", "bad"] : well;
   return make(
     "tr",
     "",
     coloured(make("td", "name", name), colour ?? "var(--text)"),
     make("td", "dim", region ? describe(region) : role),
-    make("td", mood, state),
+    Object.assign(make("td", mood, state), { title: problem ?? "" }),
     make("td", "number", players),
     coloured(make("td", "", load === null ? "" : sparkline(loads.get(name))), colour),
     make("td", "number", load === null ? "" : `${(100 * load).toFixed(1)}%`),

@@ -10,10 +10,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import server, world, zeus
+from benchmarks import saves, server, world, zeus
 from benchmarks.table import Row
 
-_SERVER = server.moving, server.firing, server.walls, server.full, server.memory
+_SERVER = server.moving, server.firing, server.walls, server.full, server.memory, saves.saves
 BENCHMARKS = {
     each.__name__: each for each in (*_SERVER, world.proxy, zeus.transfers, world.crowd, world.soak)
 }

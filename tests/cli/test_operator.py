@@ -13,6 +13,14 @@ from netgame.cli import main
 from tests.deployment.clusters import LoopbackCluster, get
 
 MARKUP = "[red]Bo[/] :smile: [/x]"
+CARELESS = """
+import os
+from tests.deployment.market import Market
+
+class Careless(Market):
+    def tick(self, world):
+        world.data["[red]seen"] = {1} if os.path.exists("broken") else [1]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -145,3 +153,22 @@ def test_mistakes_are_one_line(tmp_path, monkeypatch):
         code, line = here(*arguments.split())
         assert code == 1 and words in line
     assert [path.name for path in tmp_path.iterdir()] == ["cluster.yaml"]
+
+
+def test_data_that_cannot_be_stored_shows_in_health_and_status_until_it_is_mended(tmp_path):
+    (tmp_path / "careless.py").write_text(CARELESS)
+    with LoopbackCluster(tmp_path) as cluster:
+        cluster.writeConfig(cluster.document | {"game": "careless:Careless", "autosave": 1})
+        cluster.startServers("zeus", "alice")
+        problem = "the world cannot be saved: world.data['[red]seen'] is a set"
+
+        (tmp_path / "broken").touch()
+        cluster.waitUntil(lambda: cluster.status()["servers"][0]["problem"])
+        health = get(cluster.pages["alice"], "/healthz")
+        assert health.code == 503 and problem in health.text
+        assert f"alice: {problem}" in succeed(cluster, "status")
+        (tmp_path / "broken").unlink()
+
+        cluster.waitUntil(lambda: not cluster.status()["servers"][0]["problem"])
+        assert get(cluster.pages["alice"], "/healthz").code == 200
+        cluster.running.pop("alice").stop()  # Its log has the traceback.

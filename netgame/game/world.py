@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import random
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from netgame.game.server.stage import Stage
 
 T = TypeVar("T", bound=Thing)
+P = ParamSpec("P")
+R = TypeVar("R")
 
 MAX_REWIND_SECONDS = 1.0
 
@@ -120,6 +124,10 @@ class World:
         for player in players:
             player._checkPresent()
         return self._server.save([player._seat for player in dict.fromkeys(players)], self in subjects)
+
+    def inThread(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Deferred[R]:
+        """Await a blocking call, which starts once the hook awaits. It must not touch the game."""
+        return self._server.threads.call(partial(function, *args, **kwargs))
 
     def rewound(self, viewer: Player) -> Past:
         """The others and the things that `viewer` saw when making their latest move, as they were then."""

@@ -13,6 +13,7 @@ from twisted.internet.base import DelayedCall
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.protocol import ClientFactory, DatagramProtocol, Factory
 from twisted.logger import Logger
+from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from netgame.testing.sockets import Connector, DatagramPort, StreamEnd, StreamPort
@@ -183,6 +184,27 @@ class Process:
 
     def getDelayedCalls(self) -> list[Any]:
         return list(self._calls)
+
+    def callFromThread(self, callable: Callable[..., Any], *args: Any, **kw: Any) -> None:
+        self.callLater(0, callable, *args, **kw)
+
+    def getThreadPool(self) -> Process:
+        return self
+
+    def callInThreadWithCallback(
+        self, done: Callable[[bool, Any], object], function: Callable[[], Any]
+    ) -> None:
+        """A thread's work is one event, and takes no simulated time, so a run stays repeatable."""
+
+        def run() -> None:
+            try:
+                result = function()
+            except Exception:
+                done(False, Failure())
+            else:
+                done(True, result)
+
+        self.callLater(0, run)
 
     def listenTCP(self, port: int, factory: Factory, backlog: int = 50, interface: str = "") -> StreamPort:
         return StreamPort(self, port, factory)

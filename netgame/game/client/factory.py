@@ -88,7 +88,7 @@ class GameClientFactory:
 
     def connect(self, server: str | Address | PacketFactory) -> None:
         """Start connecting, to an address as `Dialer.to` reads it or to a server in this process."""
-        self._dialer, self._server = Dialer.to(self.reactor, server), server
+        self.dialer, self._server = Dialer.to(self.reactor, server), server
         self._dial()
 
     def stop(self) -> None:
@@ -160,7 +160,7 @@ class GameClientFactory:
 
     def _dial(self) -> None:
         self.connection = (self.protocol or self.game.clientProtocol or GameClientProtocol)(self)
-        self._attempt = self._dialer.connect(self.connection._session, self.traffic)
+        self._attempt = self.dialer.connect(self.connection._session, self.traffic)
         self._attempt.addErrback(self._failed, self.connection._session)
 
     def _failed(self, failure: Failure, session: Session) -> None:

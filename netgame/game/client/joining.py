@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from netgame.game import identity
+from netgame.game.client.probe import Probe
 from netgame.netcode.clock import WINDOW, SyncedClock
 from netgame.text import printable
 from netgame.wire import extended, original
@@ -24,6 +25,8 @@ JOINING_SYNC_SECONDS, EARLY_SYNC_SECONDS, SYNC_SECONDS = 0.05, 0.25, 1.0
 JOIN_SECONDS = 35.0
 #: A guest cannot come back as the same player, so it waits as long as the server does.
 SILENCE_SECONDS = {1: 90.0, 2: 10.0}
+#: Halfway through that silence the client probes. It waits this long for a server that is only frozen.
+FROZEN_SECONDS = 60.0
 
 _REFUSALS = {Refusal.VERSION: "the server wants another protocol version", Refusal.FULL: "the server is full"}
 
@@ -37,6 +40,8 @@ class Joining:
         self.clock = SyncedClock()
         self.refusal: int | None = None
         self.silence = 0.0
+        self._probe: Probe | None = None
+        self._frozen = 0.0
         self._age = 0.0
         self._permitted = False
         self._signature = os.urandom(8)
@@ -54,6 +59,7 @@ class Joining:
 
     def stop(self) -> None:
         self._session.status = Status.DISCONNECTED
+        self._endProbe()
         if self._timer.active():
             self._timer.cancel()
 
@@ -66,7 +72,7 @@ class Joining:
 
     def _repeat(self, waited: float) -> None:
         """Time is counted by timer, so that a long frame is not taken for a silent server."""
-        self.silence += waited
+        self._countSilence(waited)
         self._age += waited
         wait = JOINING_SYNC_SECONDS
         if self._session.status is Status.IN_GAME:
@@ -85,6 +91,21 @@ class Joining:
             self._requests[self._number] = self._seconds()
             self._session.sendPacket(original.TimeRequest(self._number))
         self._timer = self._factory.reactor.callLater(wait, self._repeat, wait)
+
+    def _countSilence(self, waited: float) -> None:
+        if not self.silence:
+            self._endProbe()
+        if self._probe and self._probe.isUnanswered and self._frozen < FROZEN_SECONDS - SILENCE_SECONDS[2]:
+            self._frozen += waited
+        else:
+            self.silence += waited
+        if self.version == 2 and self.silence > SILENCE_SECONDS[2] / 2 and not self._probe:
+            self._probe = Probe(self._factory.dialer)
+
+    def _endProbe(self) -> None:
+        if self._probe:
+            self._probe.close()
+        self._probe, self._frozen = None, 0.0
 
     def _challenged(self, challenge: extended.Challenge) -> None:
         if self._session.status is Status.TCP_CONNECTED and self.version == 2:

@@ -1,5 +1,6 @@
 """Running a hook as one transaction, or an `async` one as a transaction for each stretch between awaits."""
 
+from asyncio import isfuture
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import copy_context
@@ -10,6 +11,8 @@ from twisted.python.failure import Failure
 
 from netgame.game.tracking import hasOneHolder, protect, startTracking
 from netgame.game.transaction import Call, Transaction, afterHook, hookEnded, onCommit, onUndo
+
+ASYNCIO_ADVICE = "a hook cannot await asyncio; write await world.inThread(asyncio.run, yourCoroutine())"
 
 
 class SaveResult(Deferred[bool]):
@@ -76,6 +79,9 @@ class _AsyncHook:
             transaction.effects += self._toTrack
             onCommit(self._done.callback, stop.value)
         else:
+            if isfuture(awaited):
+                self._advance(transaction, Failure(TypeError(ASYNCIO_ADVICE)))
+                return
             self._shared = list({id(each): each for each in transaction.shared}.values())
             self._toTrack += [effect for effect in transaction.effects if effect[0] is startTracking]
             onCommit(self._wait, awaited if isinstance(awaited, Deferred) else succeed(awaited))

@@ -19,6 +19,7 @@ from netgame.game.server.hooks import HookRunner, SaveResult
 from netgame.game.server.outgoing import Outgoing
 from netgame.game.server.pairs import PairHooks
 from netgame.game.server.things import ThingTracker
+from netgame.game.server.threads import Threads
 from netgame.game.server.trackedrecords import trackRecords
 from netgame.game.tracking import TrackedDict
 from netgame.game.transaction import Transaction, afterHook, onCommit, onUndo
@@ -44,6 +45,7 @@ class Stage:
         for kind in (self.schema.state.cls, *self.schema.game.things):
             trackRecords(kind)
         self.things = ThingTracker(self)
+        self.threads = Threads(factory.reactor)
         self.world = World(self.schema, name, levelFile.level, self)
         self.game: Game[Any, Any] = self.world.game
         #: By player id: everyone with a slot; and of those, everyone who is in the game.

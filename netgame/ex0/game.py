@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -19,6 +20,9 @@ from netgame.ex0.weapons import RIFLE, Action, Arsenal
 from netgame.ex0.wwl import readWwl
 from netgame.game.player import Player
 from netgame.game.rules import Game
+from netgame.game.server.trackedrecords import trackRecords
+from netgame.game.tracking import TrackedDict
+from netgame.game.transaction import onUndo
 from netgame.game.world import MAX_REWIND_SECONDS, World
 
 RESPAWN_SECONDS = 3.0
@@ -41,10 +45,12 @@ class Ex0(Game[Move, Pose]):
     clientProtocol = Ex0ClientProtocol
 
     def __init__(self) -> None:
+        # So that a hook which raises is undone in these too, as it is in what clients were told.
+        trackRecords(Soldier)
+        self._dead: dict[Any, None] = TrackedDict()
         self._soldiers: dict[Player, Soldier] = {}
         self._orders: dict[Player, deque[Order]] = {}
         self._loadoutDue: dict[Player, float] = {}
-        self._dead: dict[Player, None] = {}
         self._shots: list[Shot] = []
 
     @classmethod
@@ -173,9 +179,9 @@ class Ex0(Game[Move, Pose]):
         self.world.send(WeaponAction(player.id, order.action, time, order.detail), exclude=player)
         if order.action is Action.FIRE:
             pose = player.stateAt(time)
-            self._shots.append(
-                Shot(player, Projectile.fired(arsenal.held, pose.x, pose.y, order.facing, time))
-            )
+            projectile = Projectile.fired(arsenal.held, pose.x, pose.y, order.facing, time)
+            self._shots.append(Shot(player, projectile))
+            onUndo(setattr, projectile, "spent", True)
             if isinstance(player.connection, Ex0ServerProtocol):
                 player.guard(player.connection.weaponFired, arsenal.held)
         return True

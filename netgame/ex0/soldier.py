@@ -3,11 +3,12 @@
 import msgspec
 
 from netgame.ex0.weapons import Arsenal
+from netgame.wire.record import Record
 
 FULL_HEALTH = 100.0
 
 
-class Soldier(msgspec.Struct):
+class Soldier(Record):
     health: float = FULL_HEALTH
     kills: int = 0
     deaths: int = 0

@@ -122,7 +122,7 @@ class Player:
 
     def guard(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call `function`. An error in it is logged, undoes it, drops this player and gives None."""
-        return self._seat.guard(function, *arguments)
+        return self._seat.hooks.guard(function, *arguments)
 
     def kick(self, reason: str) -> None:
         """Disconnect the player, once the current hook has returned."""

@@ -5,7 +5,7 @@ written back as it was.
 """
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -17,11 +17,14 @@ from netgame.wire.values import Bytes, Choice, List, Number, Optional, Value
 
 
 class SavedState:
-    """One player's state as it was loaded. Their Body owns it. With `byValue`, it holds enums' values."""
+    """One player's state as it was loaded. Their Body owns it.
 
-    def __init__(self, fields: Mapping[str, Value], json: dict[str, Any], byValue: bool) -> None:
+    `format1` has the paths of the parts that are as 0.1.0 wrote them, with enums by value; "" is all of it.
+    """
+
+    def __init__(self, fields: Mapping[str, Value], json: dict[str, Any], format1: Sequence[str]) -> None:
         self.json = json
-        self.byValue = byValue
+        self.format1 = format1
         #: The paths of the fields that the game no longer has.
         self.unknown: set[str] = set()
         self._fields = fields
@@ -30,8 +33,15 @@ class SavedState:
         """The fields that the save has. A value that does not fit is left as it is, for the codec to name."""
         return self._readFields(self._fields, self.json, "")
 
-    def write(self, state: Any) -> dict[str, Any]:
-        return self._writeFields(self._fields, state, self.json if self.unknown else {})
+    def write(self, state: Any) -> tuple[dict[str, Any], Sequence[str]]:
+        """The JSON, and its `format1`."""
+        json = self._writeFields(self._fields, state, self.json if self.unknown else {}, "")
+        return json, sorted(filter(self._isFormat1, self.unknown))
+
+    def _isFormat1(self, path: str) -> bool:
+        return any(
+            not each or path == each or path.startswith((f"{each}.", f"{each}[")) for each in self.format1
+        )
 
     def _readFields(self, fields: Mapping[str, Value], json: dict[str, Any], path: str) -> dict[str, Any]:
         self.unknown.update(path + name for name in json if name not in fields)
@@ -45,42 +55,57 @@ class SavedState:
         if isinstance(kind, List) and isinstance(json, list):
             return [self._read(kind.item, each, f"{path}[]") for each in json]
         if isinstance(kind, Choice):
-            return self._member(kind.kind, json)
+            return self._member(kind.kind, json, self._isFormat1(path))
         if isinstance(kind, Codec) and (named := _byName(kind, json)) is not None:
             return kind.withDefaults(self._readFields(kind.fields, named, f"{path}."))
-        if isinstance(kind, Number | Bytes):
+        if isinstance(kind, Bytes) and kind.kind is bytes:
+            text = json.get("base64") if isinstance(json, dict) else json if self._isFormat1(path) else None
+            with suppress(msgspec.ValidationError):
+                return msgspec.convert(text, bytes)
+        elif isinstance(kind, Number):
             with suppress(msgspec.ValidationError):
                 return msgspec.convert(json, kind.kind, strict=False)
         return json
 
-    def _member(self, kind: type[Enum], json: Any) -> Any:
-        named = kind.__members__.get(json) if isinstance(json, str) else None
-        if named is None or self.byValue:
-            for member in kind:
-                with suppress(TypeError):
-                    if msgspec.json.decode(msgspec.json.encode(member.value)) == json:
-                        return member
-        return json if named is None else named
+    def _member(self, kind: type[Enum], json: Any, byValue: bool) -> Any:
+        for member in kind if byValue else ():
+            with suppress(TypeError):
+                if msgspec.json.decode(msgspec.json.encode(member.value)) == json:
+                    return member
+        return kind.__members__.get(json, json) if isinstance(json, str) else json
 
-    def _writeFields(self, fields: Mapping[str, Value], record: Any, old: dict[str, Any]) -> dict[str, Any]:
-        new = {name: self._write(kind, getattr(record, name), old.get(name)) for name, kind in fields.items()}
-        return old | new
+    def _writeFields(
+        self, fields: Mapping[str, Value], record: Any, old: dict[str, Any], path: str
+    ) -> dict[str, Any]:
+        return old | {
+            name: self._write(kind, getattr(record, name), old.get(name), path + name)
+            for name, kind in fields.items()
+        }
 
-    def _write(self, kind: Value, value: Any, old: Any) -> Any:
+    def _write(self, kind: Value, value: Any, old: Any, path: str) -> Any:
         if isinstance(kind, Optional):
-            return None if value is None else self._write(kind.item, value, old)
+            return None if value is None else self._write(kind.item, value, old, path)
         if isinstance(kind, List):
-            olds = old if isinstance(old, list) else []
-            earlier = _match(value, [self._read(kind.item, each, "") for each in olds])
+            olds, path = old if isinstance(old, list) else [], f"{path}[]"
+            earlier = _match(value, [self._read(kind.item, each, path) for each in olds])
             return [
-                self._write(kind.item, each, olds[earlier[index]] if index in earlier else None)
+                self._write(kind.item, each, olds[earlier[index]] if index in earlier else None, path)
                 for index, each in enumerate(value)
             ]
         if isinstance(kind, Codec):
-            return self._writeFields(kind.fields, value, _byName(kind, old) or {})
-        if isinstance(kind, Choice):
-            return value.name
-        return b64encode(value).decode() if isinstance(value, bytes) else value
+            return self._writeFields(kind.fields, value, _byName(kind, old) or {}, f"{path}.")
+        return asJson(value)
+
+
+def asJson(value: Any) -> Any:
+    """With enums and bytes, at any depth, as a save holds them."""
+    if isinstance(value, Enum):
+        return value.name
+    if isinstance(value, bytes):
+        return {"base64": b64encode(value).decode()}
+    if isinstance(value, dict):
+        return {key: asJson(each) for key, each in value.items()}
+    return [asJson(each) for each in value] if isinstance(value, list) else value
 
 
 def _byName(codec: Codec[Any], json: Any) -> dict[str, Any] | None:

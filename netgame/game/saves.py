@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
+from netgame.game.savedstate import asJson
+from netgame.game.tracking import hasChanged
+from netgame.game.transaction import Transaction
 from netgame.location import Location
 from netgame.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, VERSION_KEY, PayloadError, checkLocation, pack
 
@@ -16,8 +19,6 @@ if TYPE_CHECKING:
 
 #: The key of a player's stored data that holds their team, state and versions.
 PLAYER_KEY = "netgame"
-#: Of what is under PLAYER_KEY. Format 1 has no mark, and holds the values of enums and a team's index.
-FORMAT = 2
 
 
 class SaveError(Exception):
@@ -32,7 +33,7 @@ class Saved:
     #: The `saveVersion` that it was made with.
     version: int
     data: dict[str, Any]
-    #: The rest is a player's. Their state by field name, with enums by name; empty if they never spawned.
+    #: The rest is a player's. Their state by field name, with enums by name.
     state: dict[str, Any] = field(default_factory=dict)
     #: A name from `Game.teams`, or None.
     team: str | None = None
@@ -63,15 +64,20 @@ def readPlayer(teams: Sequence[str], stored: dict[str, Any], location: Location 
     return Saved("player", own.get("version", 1), data, own.get("state", {}), team, location)
 
 
-def loadPlayer(game: Game[Any, Any], stored: dict[str, Any], location: Location | None) -> tuple[Saved, int]:
-    """The save, whose `version` is still the stored one, and its format. Raises as `loadWorld` does."""
+def loadPlayer(
+    game: Game[Any, Any], stored: dict[str, Any], location: Location | None
+) -> tuple[Saved, Sequence[str]]:
+    """The save, whose `version` is still the stored one, and its SavedState's `format1`.
+
+    Raises as `loadWorld` does.
+    """
     if not stored:
-        return Saved("player", game.saveVersion, {}, location=location), FORMAT
-    format = stored.get(PLAYER_KEY, {}).get("format", 1)
-    if format > FORMAT:
-        raise SaveError("this save is from a newer netgame; upgrade netgame")
-    old = readPlayer(game.teams, stored, location)
-    saved, state = _upToDate(game, old), old.state
+        return Saved("player", game.saveVersion, {}, location=location), ()
+    own, old = stored.get(PLAYER_KEY, {}), readPlayer(game.teams, stored, location)
+    state = old.state
+    saved = _upToDate(game, replace(old, state=state or own.get("defaults", {})))
+    if not state:
+        saved.state = {}
     if saved.team is not None and game.teams and saved.team not in game.teams:
         raise misfit(game, f"team: there is no {saved.team!r}")
     if location is not None and saved.location == location:
@@ -79,19 +85,16 @@ def loadPlayer(game: Game[Any, Any], stored: dict[str, Any], location: Location 
         moved = {axis: at for axis in "xyz" if (at := saved.state.get(axis)) != state.get(axis)}
         moved = {axis: at for axis, at in moved.items() if axis in state and isinstance(at, int | float)}
         saved.location = msgspec.structs.replace(location, **moved)
-    return saved, format
+    return saved, own.get("format1", [""])
 
 
 def isTooNew(game: Game[Any, Any], stored: dict[str, Any]) -> bool:
     return readPlayer(game.teams, stored, None).version > game.saveVersion
 
 
-def storePlayer(
-    game: Game[Any, Any], data: dict[str, Any], team: str | None, state: dict[str, Any], format: int
-) -> dict[str, Any]:
+def storePlayer(game: Game[Any, Any], data: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     _checkFree(data, "player.data", PLAYER_KEY, "the state")
-    own = {"format": format, "version": game.saveVersion, "team": team, "state": state}
-    return _with(data, PLAYER_KEY, own)
+    return _with(data, PLAYER_KEY, {"version": game.saveVersion} | own)
 
 
 def misfit(game: Game[Any, Any], problem: str) -> SaveError:
@@ -111,7 +114,13 @@ def _upToDate(game: Game[Any, Any], saved: Saved) -> Saved:
     if version == game.saveVersion:
         return saved
     saved = _copyOf(saved)
-    game.migrate(saved)
+    with Transaction() as transaction:
+        game.migrate(saved)
+        if hasChanged(transaction):
+            # It would be done again whenever this save is not stored afterwards.
+            raise SaveError(
+                "migrate may change only `saved`; leave a note in saved.data, for joined or start"
+            )
     saved.version = version
     return _copyOf(saved)
 
@@ -120,7 +129,7 @@ def _copyOf(saved: Saved) -> Saved:
     """Raises PayloadError for what could not be stored."""
     limit = MAX_WORLD_BYTES if saved.kind == "world" else MAX_PAYLOAD_BYTES
     data = msgspec.json.decode(pack(saved.data, "saved.data", limit))
-    state = msgspec.json.decode(pack(saved.state, "saved.state"))
+    state = msgspec.json.decode(pack(asJson(saved.state), "saved.state"))
     location = saved.location and checkLocation(saved.location)
     return Saved(saved.kind, saved.version, data, state, saved.team, location)
 

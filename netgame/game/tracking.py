@@ -1,8 +1,8 @@
 """Finding what a hook changes in a game's data, at a cost that follows what it touches.
 
-A plain list or dict cannot report a change, so it is copied, with all that is in it, when a hook first
-reaches it. If that was much work, it is then replaced by a subclass that does report changes, unless the game
-holds it elsewhere and would be left with the old one.
+A plain list or dict cannot report a change, so it is replaced by a subclass that can: when it is loaded, or
+when a hook first reaches it. One that the game also holds elsewhere must stay the same object, so each hook
+that reaches it copies it instead.
 """
 
 import sys
@@ -11,10 +11,11 @@ from typing import Any
 
 from netgame.game.transaction import Transaction, current
 
-#: Up to this many values are as quickly copied as tracked.
-FEW_VALUES = 100
+#: Only a whole copy of a dict keeps the order of its keys through a deletion. A larger one does without.
+MAX_ORDERED_KEYS = 1000
 
 _SCALARS = frozenset((str, int, float, bool, type(None)))
+_PLAIN = frozenset((dict, list, tuple))
 ABSENT = object()
 
 
@@ -25,7 +26,10 @@ class TrackedDict(dict[str, Any]):
 
     def __getitem__(self, key: str) -> Any:
         value = dict.__getitem__(self, key)
-        return value if type(value) in _SCALARS else reach(self, key, value)
+        if type(value) in _READY:
+            return value
+        del value  # Or it would seem to be held elsewhere.
+        return reach(self, key)
 
     def __setitem__(self, key: str, value: Any) -> None:
         if transaction := current.transaction:
@@ -36,7 +40,7 @@ class TrackedDict(dict[str, Any]):
 
     def __delitem__(self, key: str) -> None:
         if transaction := current.transaction:
-            if len(self) <= 10 * FEW_VALUES:  # Only a whole copy keeps the order of the keys.
+            if len(self) <= MAX_ORDERED_KEYS:
                 _copy(transaction, self)
             else:
                 transaction.undo.append((_putBack, self, key, dict.get(self, key, ABSENT)))
@@ -82,11 +86,11 @@ class TrackedDict(dict[str, Any]):
         dict.clear(self)
 
     def values(self) -> Any:
-        _reachAll(self, dict.items(self))
+        _reachAll(self, dict.keys(self))
         return dict.values(self)
 
     def items(self) -> Any:
-        _reachAll(self, dict.items(self))
+        _reachAll(self, dict.keys(self))
         return dict.items(self)
 
 
@@ -96,17 +100,15 @@ class TrackedList(list[Any]):
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
-        value = list.__getitem__(self, index)
-        if type(value) in _SCALARS:
-            return value
         if isinstance(index, slice):
-            _reachAll(self, zip(range(len(self))[index], value, strict=True))
-            return value
-        return reach(self, index, value)
+            _reachAll(self, range(len(self))[index])
+            return list.__getitem__(self, index)
+        value = list.__getitem__(self, index)
+        return value if type(value) in _READY else reach(self, index)
 
     def __iter__(self) -> Iterator[Any]:
         for index, value in enumerate(list.__iter__(self)):
-            yield value if type(value) in _SCALARS else reach(self, index, value)
+            yield value if type(value) in _READY else reach(self, index)
 
     def __reversed__(self) -> Iterator[Any]:
         return (self[index] for index in reversed(range(len(self))))
@@ -144,21 +146,45 @@ for _name in ("__setitem__", "__delitem__", "__iadd__", "__imul__"):
     setattr(TrackedList, _name, _copyingFirst(getattr(list, _name)))
 
 
-def reach(parent: Any, key: Any, value: Any) -> Any:
-    """Give the running hook `value`, which is `parent[key]`, once its changes can be undone."""
+#: What a hook may be given with no more ado.
+_READY = _SCALARS | {TrackedDict}
+
+
+def tracked(json: Any) -> Any:
+    """A copy of data that has just been loaded."""
+    if type(json) is dict:
+        if not _SCALARS.issuperset(map(type, json.values())):
+            json = {key: tracked(each) for key, each in json.items()}
+        return TrackedDict(json)
+    if type(json) is list:
+        return TrackedList(json if _SCALARS.issuperset(map(type, json)) else map(tracked, json))
+    return json
+
+
+def reach(parent: Any, key: Any) -> Any:
+    """Give the running hook `parent[key]`, once its changes to that can be undone."""
     transaction = current.transaction
-    if transaction is None or type(value) is TrackedDict:
+    if transaction is None:
+        return _item(parent, key)
+    _startTracking(parent, key)
+    value = _item(parent, key)
+    if type(value) is TrackedDict or id(value) in transaction.copied:
         return value
-    if type(value) is TrackedList:
-        _copy(transaction, value)  # heapq changes a list without calling its methods.
-    elif protect(transaction, value) > FEW_VALUES:
-        transaction.effects.append((startTracking, parent, key))
+    # heapq changes a list, and takes items out of it, without calling its methods.
+    isHeap = type(value) is TrackedList and value and type(_item(value, 0)) not in _SCALARS
+    if type(value) is not TrackedList:
+        _trackChildren(value)
+        protect(transaction, value)
+    elif isHeap and _trackChildren(value):
+        protect(transaction, tuple(each for each in _copy(transaction, value) if type(each) in _PLAIN))
+    else:
+        _copy(transaction, value)
     return value
 
 
-def protect(transaction: Transaction, value: object) -> int:
-    """Copy a list or dict and those in it, unless that is done. Returns how many values it took."""
-    count, waiting = 0, [value]
+def protect(transaction: Transaction, value: object) -> None:
+    """Copy a list or dict, and those in it that do not report their own changes, unless that is done."""
+    waiting = [value]
     while waiting:
         each = waiting.pop()
         if type(each) is TrackedDict or id(each) in transaction.copied:
@@ -168,17 +194,22 @@ def protect(transaction: Transaction, value: object) -> int:
             children = _copy(transaction, each)
         elif isinstance(each, dict):
             children = _copy(transaction, each).values()
-        count += len(children)
-        if not _SCALARS.issuperset(map(type, children)):
-            waiting += [child for child in children if type(child) not in _SCALARS]
-    return count
+        if not _READY.issuperset(map(type, children)):
+            waiting += [child for child in children if type(child) not in _READY]
 
 
-def _reachAll(parent: Any, items: Iterable[tuple[Any, Any]]) -> None:
+def hasChanged(transaction: Transaction) -> bool:
+    """Whether its hook has done more than read."""
+    return bool(transaction.effects) or any(
+        call[0] is not _refill or call[1] != call[2] for call in transaction.undo
+    )
+
+
+def _reachAll(parent: Any, keys: Iterable[Any]) -> None:
     if current.transaction:
-        for key, value in items:
-            if type(value) not in _SCALARS:
-                reach(parent, key, value)
+        for key in keys:
+            if type(_item(parent, key)) not in _READY:
+                reach(parent, key)
 
 
 def _copy(transaction: Transaction, container: Any) -> Any:
@@ -211,8 +242,16 @@ def _putBack(container: dict[str, Any], key: str, value: object) -> None:
         dict.__setitem__(container, key, value)
 
 
+def _item(parent: Any, key: Any) -> Any:
+    return dict.__getitem__(parent, key) if isinstance(parent, dict) else list.__getitem__(parent, key)
+
+
 def _references(parent: Any, key: Any) -> int:
-    return sys.getrefcount(parent[key])
+    return sys.getrefcount(_item(parent, key))
+
+
+_ONLY_THE_PARENT = _references([[]], 0)
+_TRACKED: dict[type, type] = {dict: TrackedDict, list: TrackedList}
 
 
 def hasOneHolder(parent: Any, key: Any) -> bool:
@@ -220,13 +259,20 @@ def hasOneHolder(parent: Any, key: Any) -> bool:
     return _references(parent, key) == _ONLY_THE_PARENT
 
 
-_TRACKED: dict[type, type] = {dict: TrackedDict, list: TrackedList}
-_ONLY_THE_PARENT = _references([[]], 0)
+def _startTracking(parent: Any, key: Any) -> None:
+    kind = _TRACKED.get(type(_item(parent, key)))
+    if kind and hasOneHolder(parent, key):
+        base: Any = dict if isinstance(parent, dict) else list
+        base.__setitem__(parent, key, kind(_item(parent, key)))
 
 
-def startTracking(parent: Any, key: Any) -> None:
-    """Replace a plain list or dict, if nothing but its parent refers to it."""
-    if key in parent if isinstance(parent, dict) else -len(parent) <= key < len(parent):
-        tracked = _TRACKED.get(type(parent[key]))
-        if tracked and hasOneHolder(parent, key):
-            parent[key] = tracked(parent[key])
+def _trackChildren(parent: Any) -> bool:
+    """Returns whether any was plain."""
+    if not isinstance(parent, dict | list):
+        return False
+    children = dict.values(parent) if isinstance(parent, dict) else list.__iter__(parent)
+    if _PLAIN.isdisjoint(map(type, children)):
+        return False
+    for key in dict.keys(parent) if isinstance(parent, dict) else range(len(parent)):
+        _startTracking(parent, key)
+    return True

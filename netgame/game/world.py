@@ -66,7 +66,7 @@ class World:
     @property
     def data(self) -> dict[str, Any]:
         """Saved with the shard's world, as JSON."""
-        data: dict[str, Any] = reach(vars(self), "_data", self._data)
+        data: dict[str, Any] = reach(vars(self), "_data")
         return data
 
     @data.setter
@@ -120,6 +120,9 @@ class World:
         Raises PayloadError for data that cannot be stored. Fires True once the save is stored and False if it
         never will be, or fails with SaveUnknown.
         """
+        for subject in subjects:
+            if not (subject is self or (isinstance(subject, Player) and subject.world is self)):
+                raise TypeError(f"saveTogether takes this world and its players, not {subject!r:.60}")
         players = [subject for subject in subjects if isinstance(subject, Player)]
         for player in players:
             player._checkPresent()

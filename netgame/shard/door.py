@@ -10,8 +10,8 @@ from twisted.python.failure import Failure
 
 from netgame.game.server.door import Door
 from netgame.game.server.originalview import OriginalView
+from netgame.game.server.playerhooks import GAME_ERROR
 from netgame.game.server.reception import REQUEST_SECONDS
-from netgame.game.server.seat import GAME_ERROR
 from netgame.transport.channel import MAX_UNREAD_BYTES
 from netgame.wire import backstage, original
 from netgame.wire.original import Refusal, Status
@@ -119,7 +119,7 @@ class TicketDoor(Door):
         assert isinstance(self.guest.view, OriginalView)
         self.guest.view.parked()
         self.channel.sendReliable(backstage.Parked().pack())
-        self.guest.guard(self.guest.body.restart)
+        self.guest.hooks.guard(self.guest.body.restart)
 
     def _attach(self, attach: backstage.Attach) -> None:
         self.ledger = attach.ledger

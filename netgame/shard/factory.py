@@ -12,7 +12,6 @@ from netgame.game.level import LevelFile
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.server.factory import GameServerFactory
-from netgame.game.transaction import onCommit
 from netgame.location import Location
 from netgame.shard.door import TicketDoor
 from netgame.shard.link import GameShardProtocol
@@ -78,7 +77,7 @@ class ShardServerFactory(GameServerFactory):
                 if player.present:
                     seat.ticked()
             except Exception:
-                seat.failed()
+                seat.hooks.failed()
 
     def holds(self, x: float, y: float, z: float) -> bool:
         point = Location(self.world.name, x, y, z)
@@ -90,9 +89,7 @@ class ShardServerFactory(GameServerFactory):
     def broadcast(self, message: Message) -> None:
         packet = self.schema.packMessage(message).hex()
         payload = {"schema": self.schema.fingerprint.hex(), "packet": packet, "reliable": message.RELIABLE}
-        if self.link.online:
-            onCommit(self.link.broadcast, payload)
-        else:
+        if not self.link.broadcast(payload):
             self.world.send(message)
 
     def prepareSave(self, seats: list[Any], world: bool) -> Callable[[Deferred[bool]], None]:

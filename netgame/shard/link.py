@@ -5,17 +5,19 @@ from __future__ import annotations
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
-from msgspec import json
+from msgspec import Raw, json
+from twisted.internet.defer import Deferred
 
 from netgame.game.saves import isTooNew
 from netgame.game.server.hooks import HookRunner
-from netgame.game.transaction import Transaction
+from netgame.game.transaction import Transaction, current, onCommit
 from netgame.location import Location
+from netgame.payload import pack
 from netgame.shard.seat import ShardSeat
 from netgame.wire.original import Refusal
 from netgame.zeus import Reason, Resident, ShardProtocol, Why
 from netgame.zeus.hooks import MaybeAsync
-from netgame.zeus.messages import MovePlayer, Reply
+from netgame.zeus.messages import Broadcast, MovePlayer, Reply
 
 if TYPE_CHECKING:
     from netgame.shard.factory import ShardServerFactory
@@ -37,15 +39,17 @@ class GameShardProtocol(ShardProtocol):
 
     def locate(self, resident: Resident) -> Location:
         seat: ShardSeat = resident.avatar
-        return (seat.body.location if seat and seat.isSaved else None) or resident.location
+        return (seat.body.location if seat and seat.hooks.isSaved else None) or resident.location
 
     def movePlayer(self, resident: Resident, to: Location) -> None:
         resident.avatar.jump(to)
 
     def savePlayer(self, resident: Resident) -> tuple[Location, dict[str, Any]]:
         seat: ShardSeat = resident.avatar
-        data = seat.saved() if seat else None
-        return self.locate(resident), json.decode(resident._tenure.latest.data) if data is None else data
+        if seat and (data := seat.saved()) is not None:
+            return self.locate(resident), data
+        last = resident._tenure.latest
+        return last.loc or resident.location, json.decode(last.data)
 
     def freezePlayer(self, resident: Resident) -> None:
         resident.avatar.freeze(resident.destination)
@@ -81,6 +85,25 @@ class GameShardProtocol(ShardProtocol):
 
     def load(self) -> float:
         return self.server.stage.load
+
+    # What leaves the shard waits for the running hook.
+
+    def save(self, *residents: Resident, world: bool = False) -> Deferred[bool]:
+        if current.transaction is None:
+            return super().save(*residents, world=world)
+        return self.server.stage.save([each.avatar for each in residents], world)
+
+    def release(self, resident: Resident) -> None:
+        onCommit(super().release, resident)
+
+    def transfer(self, resident: Resident, to: Location | None = None) -> bool:
+        if mayTransfer := self._mayTransfer(resident, to):
+            onCommit(super().transfer, resident, to)
+        return mayTransfer
+
+    def broadcast(self, payload: dict[str, Any]) -> bool:
+        onCommit(self._send, Broadcast(Raw(pack(payload, "payload"))))
+        return self.online
 
     def _setUp(self) -> None:
         super()._setUp()

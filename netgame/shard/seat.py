@@ -117,13 +117,13 @@ class ShardSeat(Seat):
 
     def freeze(self, destination: Location) -> None:
         world = self.stage.world
-        self.bringUpToDate()
+        self.hooks.saving()
         self.player.present = False
         world.players.pop(self.player.id, None)
         if destination.world != world.name and not self.player.isGuest:
             self.view.send(extended.WorldChange(destination.world))
         self.door.freeze()
-        self.guard(self.protocol.transferStarted)
+        self.hooks.guard(self.protocol.transferStarted)
 
     def thaw(self, reason: Why) -> None:
         world, moves = self.stage.world, self.body.moves
@@ -134,7 +134,7 @@ class ShardSeat(Seat):
         if not self.player.isGuest:
             self.view.send(extended.TransferRefused(reason.code))
         self.hear(None, reason.text)
-        self.guard(self.protocol.transferRejected, reason.code.value)
+        self.hooks.guard(self.protocol.transferRejected, reason.code.value)
         self.door.thaw()
 
     def leave(self, reason: str) -> None:
@@ -145,7 +145,7 @@ class ShardSeat(Seat):
 
     def _enter(self) -> None:
         super()._enter()
-        if self.isSaved:
+        if self.hooks.isSaved:
             self.resident.data = self.player._data
 
     def _mayEnter(self, destination: Location) -> bool:

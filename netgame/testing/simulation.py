@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -153,19 +153,29 @@ class Simulation(ABC):
     def join(self, name: str | None = None, *, team: int | None = 0, **options: Any) -> SimulatedPlayer:
         """`connect`, then run until the player plays; or watches, in a game with teams and with None."""
         player = self.connect(name, **options)
-        self.runUntil(
-            lambda: player.inGame or any(not e.retrying for e in player.received(events.Disconnected))
-        )
-        if not player.inGame:
-            raise ConnectionError(player.received(events.Disconnected)[-1].reason)
+
+        def runUntil(condition: Callable[[], object]) -> None:
+            def refusals() -> list[str]:
+                return [each.reason for each in player.received(events.Disconnected) if not each.retrying]
+
+            self.runUntil(lambda: refusals() or condition())
+            if refusals():
+                raise ConnectionError(refusals()[-1])
+
+        runUntil(lambda: player.inGame)
         if self.game.teams:
-            self.runUntil(lambda: player.onServer.connection.status is Status.IN_GAME)
+            runUntil(lambda: self._hasEntered(player))
             if team is None:
                 return player
             if player.onServer.team is None:
                 player.joinTeam(team)
-        self.runUntil(lambda: player.state is not None)
+        runUntil(lambda: player.state is not None)
         return player
+
+    def _hasEntered(self, player: SimulatedPlayer) -> bool:
+        with suppress(LookupError):
+            return player.onServer.connection.status is Status.IN_GAME
+        return False
 
 
 class SimulatedServer(Simulation):

@@ -119,8 +119,7 @@ class ShardProtocol(LinkProtocol):
         Cheaply returns False while they are frozen; and while they are backing off or there is no link,
         unless `to` is in this shard's own region.
         """
-        mayAsk = self.online and self.reactor.seconds() >= resident._retryAt
-        if resident.step is not Stay.PLAYING or not (mayAsk or self._keeps(to)):
+        if not self._mayTransfer(resident, to):
             return False
         self._guard(resident, self._departures.start, resident, to)
         return True
@@ -212,6 +211,10 @@ class ShardProtocol(LinkProtocol):
     def _canLoad(self, resident: Resident) -> bool:
         """False, once their data is loaded, leaves a player who is being transferred where they are."""
         return True
+
+    def _mayTransfer(self, resident: Resident, to: Location | None) -> bool:
+        mayAsk = self.online and self.reactor.seconds() >= resident._retryAt
+        return resident.step is Stay.PLAYING and (mayAsk or self._keeps(to))
 
     def _keeps(self, to: Location | None) -> bool:
         return to is not None and self.region.contains(to) and not self.draining

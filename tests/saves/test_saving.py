@@ -5,7 +5,7 @@ import tracemalloc
 from collections import Counter
 
 import pytest
-from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import Deferred, gatherResults, succeed
 
 from netgame import PayloadError, SaveUnknown, events
 
@@ -96,6 +96,14 @@ def test_largest_data_allowed_is_saved_together_and_loaded_again(start):
 
     assert results == [True] and len(worldOf(scene).data["map"]) == 16 * MEBIBYTE - 20
     assert len(scene.join("p5").onServer.data["map"]) == MEBIBYTE - 200
+
+
+def test_only_players_and_their_world_can_be_saved_together(startServer):
+    server = startServer(Play)
+    server.join()
+
+    with pytest.raises(TypeError, match=r"takes this world and its players, not \[<Player"):
+        server.world.saveTogether(server.world.playing)
 
 
 def test_start_may_save_the_world(start):
@@ -209,7 +217,7 @@ def test_player_whose_hooks_await_their_saves_plays_on_while_zeus_is_down(cluste
     cluster.kill("zeus")
 
     async def trade(player):
-        results.append(await player.world.saveTogether(player))
+        results.extend(await gatherResults([player.world.saveTogether(player)]))
 
     for _ in range(100):
         do(cluster, ann, trade)

@@ -8,10 +8,19 @@ import random
 import tracemalloc
 
 import pytest
-from twisted.internet.defer import Deferred, fail
+from twisted.internet.defer import Deferred, fail, inlineCallbacks
 from twisted.internet.task import deferLater
 
-from netgame import GameServerProtocol, GameShardProtocol, Location, RecordError, events
+from netgame import (
+    Ex0ServerProtocol,
+    GameServerProtocol,
+    GameShardProtocol,
+    Location,
+    PlayerAway,
+    RecordError,
+    events,
+)
+from netgame.ex0 import Ex0
 
 from .scenes import Chest, Do, Gear, Hero, Note, Play, Steer, do, failing, storedWorld, worldOf
 
@@ -34,6 +43,7 @@ def meddle(world, results):
     ben.teleport(7, 7)
     ben.mobile = False
     second.x, second.secret = 5, "told"
+    del first.secret
     second.items[0].append(2)
     world.remove(first)
     world.add(Chest(9))
@@ -141,21 +151,169 @@ def test_failed_login_saves_nothing_and_takes_nothing(start, raised, hook):
 
 
 def test_dropped_player_keeps_earlier_play_and_saving_is_not_called_again(start, raised):
-    class Mirror(Play):
-        def saving(self, subject):
-            if hasattr(subject, "bag"):
-                subject.data["bag"] = list(subject.bag)
+    calls = []
+    scene = start(type("Counting", (Play,), {"saving": lambda self, subject: calls.append(subject)}))
+    ann = scene.join("Ann")
+    player = ann.onServer
+    do(scene, ann, lambda player: player.data.update(level=2))
+    calls.clear()
 
+    do(scene, ann, failing(lambda player: player.data.clear()))
+
+    assert (raised(), scene.stored(ann).data) == ({ZeroDivisionError}, {"level": 2}) and player not in calls
+
+
+class Mirror(Play):
+    """Keeps each bag in an attribute."""
+
+    def joined(self, player):
+        player.bag = list(player.data.get("bag", ["gem"]))
+        self.world.data["online"] = self.world.data.get("online", 0) + 1
+
+    def left(self, player):
+        self.world.data["online"] -= 1
+
+    def saving(self, subject):
+        if subject is not self.world:
+            subject.data["bag"] = list(subject.bag)
+
+
+@pytest.mark.parametrize("hasReturned", [False, True])
+def test_error_after_a_sale_does_not_keep_both_the_item_and_its_price(start, raised, hasReturned):
     scene = start(Mirror)
     ann = scene.join("Ann")
-    ann.onServer.bag = ["sword"]
+    scene.advance(11)
+    if hasReturned:
+        scene.update(Mirror)
+
+    def sell(player):
+        player.bag.remove("gem")
+        player.state.gold += 100
+
+    do(scene, ann, sell)
+    do(scene, ann, failing(lambda player: None))
+
+    saved = scene.stored(ann)
+    assert (raised(), worldOf(scene).data) == ({ZeroDivisionError}, {"online": 0})
+    assert (saved.data["bag"], saved.state["gold"]) in [(["gem"], 10), ([], 110)]
+
+
+def test_trade_with_a_player_who_is_going_back_to_their_last_save_fails(start, raised):
+    scene = start(Mirror)
+    ann, ben = scene.join("Ann"), scene.join("Ben")
     scene.advance(11)
 
-    do(scene, ann, lambda player: player.data.update(level=2))
-    do(scene, ann, failing(lambda player: player.bag.clear()))
+    def steal(player):
+        player.bag.append(ben.onServer.bag.pop())
+        ben.onServer.guard(failing(lambda: None))
+        player.world.saveTogether(player, ben.onServer)
 
-    assert raised() == {ZeroDivisionError}
-    assert scene.stored(ann).data == {"bag": ["sword"], "level": 2}
+    do(scene, ann, steal)
+
+    assert raised() == {ZeroDivisionError, PlayerAway}
+    assert scene.stored(ann).data == scene.stored(ben).data == {"bag": ["gem"]}
+
+
+def test_login_that_fails_after_an_await_leaves_the_save(start, raised):
+    class Loading(GameServerProtocol):
+        async def playerJoined(self):
+            if self.player.data.pop("bag", None):
+                await deferLater(self.factory.reactor, 0.01)
+                raise ZeroDivisionError
+
+    scene = start(Play, Loading)
+    ann = scene.join("Ann")
+    ann.onServer.data["bag"] = ["gem"]
+    ann.leave()
+
+    scene.connect("Ann")
+    scene.advance(2)
+
+    assert (raised(), scene.stored("Ann").data) == ({ZeroDivisionError}, {"bag": ["gem"]})
+
+
+def test_hook_cannot_save_a_thing_that_it_has_left_unfit(start, raised):
+    scene = start(Play)
+    world, ann = worldOf(scene), scene.join("Ann")
+    chest = world.add(Chest(0))
+
+    def spoil(player):
+        chest.x = "nowhere"
+        world.saveTogether(player, world)
+
+    do(scene, ann, spoil)
+
+    assert (raised(), chest.x, ann.inGame) == ({RecordError}, 0, False)
+
+
+def test_inline_callbacks_hook_is_undone_back_to_its_last_yield(start, raised):
+    class Old(Play):
+        @inlineCallbacks
+        def onDo(self, player, message):
+            player.data["kept"] = yield 5
+            with pytest.raises(KeyError):
+                yield fail(KeyError())
+            player.data["undone"] = yield self.world.saveTogether(player)
+            raise ZeroDivisionError
+
+    scene = start(Old)
+    ann = scene.join("Ann")
+
+    do(scene, ann, None)
+
+    assert (raised(), scene.stored(ann).data) == ({ZeroDivisionError}, {"kept": 5})
+
+
+def test_calls_to_a_shards_link_wait_for_the_hook_too(startCluster, raised):
+    heard, results = [], []
+
+    class Listening(GameShardProtocol):
+        def broadcastReceived(self, payload):
+            heard.append(payload)
+
+    cluster = startCluster(Play, protocols=(Listening,))
+    link, ann, ben = cluster.shards["alice"].link, cluster.join("Ann"), cluster.join("Ben")
+
+    def deed(player):
+        resident = link.residents[ben.factory.uuid]
+        ben.onServer.data["gold"] = 20
+        link.save(resident).addCallback(results.append)
+        assert link.broadcast({}) and link.transfer(resident, Location("overworld", 50))
+        link.release(resident)
+
+    do(cluster, ann, failing(deed))
+
+    assert (raised(), results, heard) == ({ZeroDivisionError}, [False], [])
+    assert (cluster.ownerOf(ben), ben.onServer.data, cluster.stored(ben)) == ("alice", {}, None)
+
+
+def test_ex0_stays_whole_when_a_mods_hook_raises(startServer, raised):
+    class Smiting(Ex0ServerProtocol):
+        def chatReceived(self, text):
+            self.game.hurt(ben.onServer, 1000, self.player)
+            raise ZeroDivisionError
+
+    server = startServer(Ex0, Smiting)
+    ann, ben = server.join(), server.join()
+    spawns = len(ben.received(events.Spawned))
+
+    ann.say("smite")
+    server.advance(5)
+
+    soldier = server.world.game.soldier(ben.onServer)
+    assert (raised(), soldier.health, soldier.deaths) == ({ZeroDivisionError}, 100, 0)
+    assert ben.onServer.mobile and len(ben.received(events.Spawned)) == spawns
+
+
+def test_things_that_make_sees_raise_are_hidden_and_cost_nobody(start, raised):
+    scene = start(type("Dim", (Play,), {"sees": lambda self, viewer, subject: 1 / getattr(subject, "x", 1)}))
+    ann = scene.join()
+
+    for x in [0] * 50 + [1]:
+        worldOf(scene).add(Chest(x))
+    scene.advance(1)
+
+    assert (raised(), ann.inGame, ann.things) == ({ZeroDivisionError}, True, [Chest(1)])
 
 
 def test_player_whose_saving_raises_goes_back_to_their_last_save(start, raised):
@@ -210,15 +368,16 @@ def test_error_under_guard_undoes_only_that_call(start, raised):
     ben.onServer.data["bag"] = []
 
     def deed(player):
-        bag = ben.onServer.data["bag"]
+        bag, runes = ben.onServer.data["bag"], ben.onServer.state.gear.runes
         bag.append("before")
-        ben.onServer.guard(failing(list.clear), bag)
+        ben.onServer.guard(failing(lambda: (bag.clear(), runes.append(1))))
         bag.append("after")
 
     do(scene, ann, deed)
 
     assert (raised(), ann.inGame, ben.inGame) == ({ZeroDivisionError}, True, False)
     assert scene.stored(ben).data == {"bag": ["before", "after"]}
+    assert scene.stored(ben).state["gear"]["runes"] == []
 
 
 @pytest.mark.parametrize("culprit", ["viewer", "subject"])
@@ -439,6 +598,7 @@ def test_undo_keeps_each_list_and_dict_the_same_object(startServer, raised, size
     world, ann, ben = server.world, server.join("Ann"), server.join("Ben")
     held = world.data["held"] = {str(n): [n] for n in range(size)}
     world.data["queue"], world.data["tiles"] = list(range(size)), dict.fromkeys(map(str, range(size)), 0)
+    world.data["lots"] = [(number, {"gold": 1}) for number in range(size)]
     do(server, ann, lambda player: list(world.data.values()))
     before, state, runes = copy.deepcopy(world.data), ben.onServer.state, None
 
@@ -448,6 +608,7 @@ def test_undo_keeps_each_list_and_dict_the_same_object(startServer, raised, size
         (runes := state.gear.runes).append(1)
         world.data["held"]["1"].clear()
         heapq.heappush(world.data["queue"], -1)
+        heapq.heappop(world.data["lots"])[1].clear()
         del world.data["tiles"]["1"]
 
     world.game.deed = failing(deed)

@@ -228,6 +228,61 @@ def test_spectator_keeps_a_save_of_format_1_readable(startServer):
     assert visit(server).swapped is Swapped.B
 
 
+def test_field_of_format_1_that_the_game_drops_and_takes_back_reads_right(startServer):
+    Swapped = Enum("Swapped", {"A": "B", "B": "A"})
+    server = startServer(gameOf(record(kept=Swapped)))
+    asInFormat1(server, {"kept": "A", "dropped": "A"})
+    visit(server)
+
+    server.update(gameOf(record(kept=Swapped, dropped=Swapped)))
+
+    assert msgspec.structs.astuple(visit(server)) == (Swapped.B, Swapped.B)
+
+
+def test_migrate_finds_every_field_for_a_player_who_has_only_watched(start):
+    def migrate(self, saved):
+        saved.state["job"] = Job.MAGE if saved.state.pop("gold") else Job.THIEF
+
+    Job = Enum("Job", "MAGE THIEF")
+    State = record(job=Job)
+    scene = start(gameOf(record(gold=u8), teams=("red",)))
+    scene.join("Ann", team=None).leave()
+
+    members = {"saveVersion": 2, "migrate": migrate, "spawn": lambda self, player: State(Job.MAGE)}
+    scene.update(gameOf(State, teams=("red",), **members))
+
+    assert visit(scene).job is Job.MAGE
+
+
+def test_migration_that_changes_the_world_is_refused(start, loggedErrors):
+    def migrate(self, saved):
+        self.world.data["bank"] = saved.data.pop("gold")
+
+    scene = start(Play)
+    visit(scene, {"gold": 10})
+
+    scene.update(type("Next", (Play,), {"saveVersion": 2, "migrate": migrate}))
+
+    assert "migrate may change only `saved`" in str(refusal(scene, loggedErrors))
+    assert worldOf(scene).data == {}
+
+
+def test_new_field_at_the_top_comes_from_spawn(start):
+    class Hero(Record):
+        gold: u8
+        level: u8
+
+        def __post_init__(self):
+            assert self.level
+
+    scene = start(gameOf(record(gold=u8)))
+    visit(scene, gold=7)
+
+    scene.update(gameOf(Hero, spawn=lambda self, player: Hero(0, 1)))
+
+    assert visit(scene) == Hero(7, 1)
+
+
 def test_new_fields_take_their_default_or_zero_at_any_depth(start):
     Old, New = record("Item", kind=u8), record("Item", worn=bool, kind=u8, charge=(u8, 5))
     scene = start(gameOf(record(bag=list[Old], hand=Old)))
@@ -263,11 +318,14 @@ def test_fields_that_the_game_lacks_are_kept_and_logged_once(start, logged):
         (str, "lots", u8, "Hero.loot: 'lots'"),
         (u8 | None, None, u8, "Hero.loot: None"),
         (u8, 3, list[u8], "Hero.loot: 3"),
+        (str, "gold", bytes, "Hero.loot: 'gold'"),
+        (bytes, b"abc", str, "Hero.loot: {'base64': 'YWJj'}"),
+        (bool, True, Enum("Job", "MAGE"), "Hero.loot: True"),
         (list[i16], [1, -1], list[u8], "Hero.loot[1]: -1"),
         (Job := Enum("Job", "MAGE THIEF"), Job.THIEF, Enum("Job", "MAGE ROGUE"), "Hero.loot: 'THIEF'"),
         (Purse := record("Purse", gold=i16), Purse(999), record("Purse", gold=u8), "Hero.loot.gold: 999"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_value_that_no_longer_fits_refuses_the_login(start, loggedErrors, before, value, after, place):
     scene = start(gameOf(record(x=f32, loot=before)))

@@ -10,7 +10,7 @@ import msgspec
 
 from netgame.game.player import Player
 from netgame.game.savedstate import SavedState
-from netgame.game.saves import FORMAT, Saved, misfit
+from netgame.game.saves import Saved, misfit
 from netgame.game.transaction import Transaction, onCommit, remember
 from netgame.location import Location
 from netgame.netcode.moves import MAX_MOVES_PER_TICK, MoveQueue
@@ -57,7 +57,7 @@ class Body:
         self.life = 0
         self.viewLag = ORIGINAL_VIEW_LAG_SECONDS
         # Until the first spawn here: what a save or a transfer brought.
-        self._saved = SavedState(stage.schema.savedFields, {}, byValue=False)
+        self._saved = SavedState(stage.schema.savedFields, {}, ())
         #: Where to start, if it is clear: the first choice, and then any other.
         self._places: Sequence[Location] = ()
         self.savedTeam: str | None = None
@@ -145,32 +145,43 @@ class Body:
         if self._player.state is not None:
             self._begin(self._player.state)
 
-    def save(self) -> tuple[str | None, dict[str, Any], int]:
-        """The team, the state and its format."""
+    def save(self) -> dict[str, Any]:
+        """What `loadPlayer` reads, besides the version."""
         player, teams, state = self._player, self._stage.game.teams, self.settled
         team = teams[player.team] if teams and player.team is not None else self.savedTeam
         if player.state is not None:
             with suppress(RecordError):  # The tick reports it; the last good state is saved.
                 state = self._settle(player.state)
-        if state is None:
-            return team, self._saved.json, 1 if self._saved.byValue else FORMAT
-        return team, self._saved.write(state), FORMAT
+        json, format1 = (self._saved.json, self._saved.format1) if state is None else self._saved.write(state)
+        own = {"team": team, "state": json, "format1": format1}
+        if not json:
+            # So that `migrate` finds the same fields for one who has only ever watched.
+            with suppress(Exception):  # The state's class may refuse its zeros.
+                own["defaults"] = self._saved.write(self._stage.schema.state.zero())[0]
+        return own
 
-    def restore(self, saved: Saved, format: int, fallback: Location | None) -> set[str]:
+    def restore(self, saved: Saved, format1: Sequence[str], fallback: Location | None) -> set[str]:
         """Returns the saved fields that the game no longer has. Raises SaveError if another does not fit."""
-        game, schema = self._stage.game, self._stage.schema
+        game, codec = self._stage.game, self._stage.schema.state
         self._places = [place for place in (saved.location, fallback) if place is not None]
-        self._saved, self.savedTeam = SavedState(schema.savedFields, saved.state, format == 1), saved.team
-        if saved.state:
-            state = schema.state.withDefaults(self._saved.read())
+        self._saved = SavedState(self._stage.schema.savedFields, saved.state, format1)
+        self.savedTeam, fields = saved.team, self._saved.read()
+        for name, value in fields.items():
             try:
-                self._settle(state)
+                codec.fields[name].write(value, bytearray())
             except RecordError as error:
-                try:  # Only the place may be wrong.
-                    self._settle(game.place(state, *game.locate(schema.state.zero())))
-                except Exception as other:
-                    raise misfit(game, str(other if isinstance(other, RecordError) else error)) from None
+                if not self._isPlace(name, value):
+                    raise misfit(game, f"{codec.cls.__name__}.{name}{error}") from None
         return self._saved.unknown
+
+    def _isPlace(self, name: str, value: object) -> bool:
+        """Whether moving the player would mend this field."""
+        game, codec = self._stage.game, self._stage.schema.state
+        try:
+            self._settle(game.place(codec.withDefaults({name: value}), *game.locate(codec.zero())))
+        except Exception:
+            return False
+        return True
 
     def carryOn(self, team: int, tick: int, state: Any) -> None:
         """Continue another shard's simulation, with no spawn."""

@@ -25,7 +25,7 @@ from netgame.game.server.seat import Seat
 from netgame.game.server.stage import Stage
 from netgame.game.transaction import afterHook, hookEnded
 from netgame.location import Location
-from netgame.payload import Snapshot
+from netgame.payload import PayloadError, Snapshot
 from netgame.steady import useSteadyClock
 from netgame.transport.channel import Traffic
 from netgame.wire.original import Refusal, Status
@@ -145,7 +145,12 @@ class GameServerFactory:
 
     def _autosave(self, seat: Seat | None) -> None:
         last = self.saves.get(seat.player.uuid if seat else None)
-        self._store(seat, self._snapshot(seat, last.data))
+        try:
+            self._store(seat, self._snapshot(seat, last.data))
+        except Exception as error:
+            if seat is None or isinstance(error, PayloadError):
+                raise
+            seat.hooks.failed()
 
     def _snapshot(self, seat: Seat | None, checked: bytes = b"") -> Snapshot:
         if seat is None:

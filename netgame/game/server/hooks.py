@@ -1,22 +1,21 @@
 """Running a hook as one transaction, or an `async` one as a transaction for each stretch between awaits."""
 
 from asyncio import isfuture
-from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextlib import closing
 from contextvars import copy_context
+from inspect import isgeneratorfunction
+from types import MethodType
 from typing import Any
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
-from netgame.game.tracking import hasOneHolder, protect, startTracking
-from netgame.game.transaction import Call, Transaction, afterHook, hookEnded, onCommit, onUndo
+from netgame.game.tracking import hasOneHolder, protect
+from netgame.game.transaction import Transaction, afterHook, hookEnded, onCommit, onUndo
 
 ASYNCIO_ADVICE = "a hook cannot await asyncio; write await world.inThread(asyncio.run, yourCoroutine())"
-
-
-class SaveResult(Deferred[bool]):
-    """What `saveTogether` returns."""
 
 
 class HookRunner:
@@ -24,7 +23,7 @@ class HookRunner:
 
     def __init__(self, check: Callable[[Transaction], None] = lambda transaction: None) -> None:
         self.check = check
-        #: How many hooks are awaiting, by whether it is a save that they await.
+        #: How many hooks are awaiting, by whether they have asked for a save, which may be what they await.
         self.awaiting: Counter[bool] = Counter()
 
     def run(self, hook: Callable[..., Any], *arguments: Any) -> Any:
@@ -32,12 +31,20 @@ class HookRunner:
         with Transaction() as transaction:
             if transaction.outer is not None:
                 protect(transaction, arguments)
-            result = hook(*arguments)
+            result = call(hook, *arguments)
             if result is not None and isinstance(result, Coroutine | Deferred):
                 result = _AsyncHook(self, result).start(transaction)
             if transaction.outer is None:
                 self.check(transaction)
         return result
+
+
+def call(hook: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a hook. An `inlineCallbacks` one becomes a coroutine, since Twisted would resume it unseen."""
+    if (inner := getattr(hook, "__wrapped__", None)) and isgeneratorfunction(inner):
+        bound = MethodType(inner, hook.__self__) if isinstance(hook, MethodType) else inner
+        return _yielding(bound(*arguments))
+    return hook(*arguments)
 
 
 def tryOut(hook: Callable[..., Any], *arguments: Any) -> Failure | None:
@@ -61,8 +68,7 @@ class _AsyncHook:
         self._done: Deferred[Any] = Deferred()
         #: Parts of the game's data that the hook's variables may lead to.
         self._shared: list[Any] = []
-        #: Holding those keeps the large ones from being tracked, so that is tried again at the end.
-        self._toTrack: deque[Call] = deque(maxlen=64)
+        self._hasSaved = False
 
     def start(self, transaction: Transaction) -> Deferred[Any]:
         self._advance(transaction, None)
@@ -75,27 +81,24 @@ class _AsyncHook:
             else:
                 awaited = self._context.run(self._coroutine.send, result)
         except StopIteration as stop:
-            self._shared = []
-            transaction.effects += self._toTrack
             onCommit(self._done.callback, stop.value)
         else:
             if isfuture(awaited):
                 self._advance(transaction, Failure(TypeError(ASYNCIO_ADVICE)))
                 return
             self._shared = list({id(each): each for each in transaction.shared}.values())
-            self._toTrack += [effect for effect in transaction.effects if effect[0] is startTracking]
+            self._hasSaved |= bool(transaction.saves)
             onCommit(self._wait, awaited if isinstance(awaited, Deferred) else succeed(awaited))
             # The rest of a hook must not run when its start has been undone.
             onUndo(afterHook, tryOut, self._coroutine.close)
 
     def _wait(self, awaited: Deferred[Any]) -> None:
-        isSave = isinstance(awaited, SaveResult)
-        self._runner.awaiting[isSave] += 1
+        self._runner.awaiting[self._hasSaved] += 1
         # Another hook may fire it, and this one must not become a part of that.
-        awaited.addBoth(hookEnded).addBoth(self._resume, isSave)
+        awaited.addBoth(hookEnded).addBoth(self._resume)
 
-    def _resume(self, result: object, isSave: bool) -> None:
-        self._runner.awaiting[isSave] -= 1
+    def _resume(self, result: object) -> None:
+        self._runner.awaiting[self._hasSaved] -= 1
         for index in range(len(self._shared)):
             if hasOneHolder(self._shared, index):  # Or a hook that loops would hold ever more.
                 self._shared[index] = None
@@ -110,3 +113,18 @@ class _AsyncHook:
 
 async def _awaiting(result: Awaitable[Any]) -> Any:
     return await result
+
+
+async def _yielding(generator: Generator[Any, Any, Any]) -> Any:
+    with closing(generator):
+        try:
+            value = generator.send(None)
+            while True:
+                try:
+                    result = await value if isinstance(value, Deferred | Coroutine) else value
+                except Exception as error:
+                    value = generator.throw(error)
+                else:
+                    value = generator.send(result)
+        except StopIteration as stop:
+            return stop.value

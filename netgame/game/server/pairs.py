@@ -16,9 +16,6 @@ from netgame.game.world import World
 
 T = TypeVar("T", Player, Thing)
 
-#: When `sees` fails for more subjects than this at once, the fault is taken to be the viewer's.
-MAX_FAULTY_SUBJECTS = 16
-
 
 class PairHooks:
     """Calls them for one world's Stage, which owns it. A bad subject costs its viewers nothing."""
@@ -61,10 +58,9 @@ class PairHooks:
                     seen.append(each)
             except Exception:
                 faults += 1
-                if faults > MAX_FAULTY_SUBJECTS:
-                    viewer._seat.failed()
-                    break
-                if self._blame(Failure(), sees, viewer, each) is viewer:
+                # After the first, another thing could only lead to the same verdict.
+                isNews = faults == 1 or isinstance(each, Player)
+                if isNews and self._blame(Failure(), sees, viewer, each) is viewer:
                     break
         if not faults:
             self._log.failure("Error in the game for {viewer!r}", first, viewer=viewer)
@@ -74,7 +70,7 @@ class PairHooks:
         """Drop the one of the two for whom the hook also fails when they are paired with themselves."""
         for player in pair:
             if isinstance(player, Player) and tryOut(hook, player, player):
-                player._seat.failed(failure)
+                player._seat.hooks.failed(failure)
                 return player
         self._log.failure("Error in the game for {pair[0]!r} and {pair[1]!r}", failure, pair=pair)
         return None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.server.door import HostedProtocol
+from netgame.game.server.hooks import call
 
 if TYPE_CHECKING:
     from netgame.game.server.factory import GameServerFactory
@@ -35,15 +36,15 @@ class GameServerProtocol(HostedProtocol):
 
     def teamRequested(self, team: int | None) -> Any:
         """Called when the client asks for a team. By default `Game.teamRequested` decides."""
-        return self.game.teamRequested(self.player, team)
+        return call(self.game.teamRequested, self.player, team)
 
     def messageReceived(self, message: Message) -> Any:
         """Called with each of the game's messages. By default it goes to `on<Name>` here, or on the Game."""
         name = "on" + type(message).__name__
         if hasattr(self, name):
-            return getattr(self, name)(message)
+            return call(getattr(self, name), message)
         if hasattr(self.game, name):
-            return getattr(self.game, name)(self.player, message)
+            return call(getattr(self.game, name), self.player, message)
         self.factory.traffic.dropped["unhandled"] += 1
         return None
 

@@ -15,13 +15,13 @@ from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.saves import loadWorld, storeWorld
 from netgame.game.server.frame import Frame
-from netgame.game.server.hooks import HookRunner, SaveResult
+from netgame.game.server.hooks import HookRunner
 from netgame.game.server.outgoing import Outgoing
 from netgame.game.server.pairs import PairHooks
 from netgame.game.server.things import ThingTracker
 from netgame.game.server.threads import Threads
 from netgame.game.server.trackedrecords import trackRecords
-from netgame.game.tracking import TrackedDict
+from netgame.game.tracking import tracked
 from netgame.game.transaction import Transaction, afterHook, onCommit, onUndo
 from netgame.game.world import World
 from netgame.wire.original import Ping
@@ -72,7 +72,7 @@ class Stage:
             data = loadWorld(self.game, stored)
             for thing in list(self.world.things.values()):
                 self.things.remove(thing)
-            self.world.data = TrackedDict(data)
+            self.world.data = tracked(data)
             self.world.tick = int(self.now() * self.world.tickRate)
             self.game.start(self.world)
         self._schedule()
@@ -84,11 +84,13 @@ class Stage:
 
     def save(self, seats: list[Seat], world: bool) -> Deferred[bool]:
         """Every `saveTogether`: the data is taken now, and stored when the running hook has returned."""
-        result = SaveResult()
+        result: Deferred[bool] = Deferred()
         with Transaction() as transaction:
             for seat in seats:
                 seat.body.checkState()
-                seat.allowSaves()
+                seat.hooks.allowSaves()
+            if world:
+                self.things.checkChanged(transaction.outer)
             transaction.saves.append((self.factory.prepareSave(seats, world), result))
             onUndo(afterHook, result.callback, False)
         return result
@@ -168,7 +170,7 @@ class Stage:
                 if player.present and player.state is not None:
                     player._seat.body.move(world.tick)
             except Exception:
-                player._seat.drop()
+                player._seat.hooks.drop()
         world.mover = None
         try:
             self._hooks.run(self.game.tick, world)
@@ -182,7 +184,7 @@ class Stage:
                 player._seat.body.checkState()
             except RecordError:
                 transaction.cancelled = True
-                player._seat.drop()
+                player._seat.hooks.drop()
 
     def _publish(self) -> None:
         for player in self.world.players.values():
@@ -190,7 +192,7 @@ class Stage:
                 if player.state != player._seat.body.settled and player.state is not None:
                     player._seat.body.settle()
             except Exception:
-                player._seat.failed()
+                player._seat.hooks.failed()
         self.things.capture(self.world.tick)
         hasThings = bool(self.schema.thingIndex)
         self._frame = frame = Frame(self, self._frame)
@@ -200,7 +202,7 @@ class Stage:
                 if hasThings:
                     seat.view.updateThings()
             except Exception:
-                seat.failed()
+                seat.hooks.failed()
         self.factory.ticked()
 
     def _announceTo(self, seat: Seat, player: Player) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from netgame.game.player import Player
 from netgame.game.records import Thing, identify
 from netgame.game.schema import MAX_THING_BYTES
-from netgame.game.transaction import afterHook, onUndo, remember
+from netgame.game.transaction import Transaction, afterHook, onUndo, remember
 from netgame.netcode.timeline import Timeline
 from netgame.wire import extended
 from netgame.wire.codec import Audience, codecFor
@@ -114,6 +114,14 @@ class ThingTracker:
             things, self._isInOrder = self._stage.world.things, True
             for id in sorted(things):
                 things[id] = things.pop(id)
+
+    def checkChanged(self, transaction: Transaction | None) -> None:
+        """Raises RecordError if a running hook has left a thing unfit. Saved so, it could not be loaded."""
+        while transaction is not None:
+            for thing in {id(call[1]): call[1] for call in transaction.undo}.values():
+                if isinstance(thing, Thing) and thing.id in self._tracked:
+                    self._tracked[thing.id].private.encode(thing)
+            transaction = transaction.outer
 
     def at(self, tick: float, things: list[Thing]) -> dict[int, Thing]:
         past = {thing.id: self._tracked[thing.id].history.at(tick) for thing in things}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,9 +14,25 @@ from netgame.errors import SetupError
 
 MAX_NUMBER = 1e300
 
+_KEPT_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("null", "bool", "merge")}
+_TIGHT_COMMENT = re.compile(r"[ \t]+#[^\s\0]")
+
 
 class _Loader(yaml.SafeLoader):
-    """Reads `1e3` as a number and every key as text, and refuses a key that is given twice."""
+    """Reads numbers, dates and keys as text, and refuses a key that is given twice.
+
+    YAML 1.1 takes `0100` for 64 and `1:30` for 90, so it is left to `Node.number` to read a number.
+    """
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        return self.DEFAULT_SCALAR_TAG if kind is yaml.ScalarNode and tag not in _KEPT_TAGS else tag
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if key.value == "password" and (problem := _passwordProblem(value)):
+                raise SetupError(f"password: {problem}")
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -29,14 +46,24 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
-)
+def _passwordProblem(node: Any) -> str | None:
+    """A password that YAML reads as less than was typed would leave the server open, or nearly."""
+    if node.tag.endswith(":null"):
+        return "has no value; put the password in quotes, or remove the key to have none"
+    if not isinstance(node, yaml.ScalarNode) or node.style:
+        return None
+    start: Any = node.start_mark
+    end: Any = node.end_mark
+    if start.buffer[start.pointer] == "&" or _TIGHT_COMMENT.match(end.buffer, end.pointer):
+        return "YAML would drop the part that starts with # or &; put the password in quotes"
+    return None
 
 
 def readYaml(path: Path) -> object:
     try:
         return yaml.load(path.read_bytes(), _Loader)
+    except SetupError as error:
+        raise SetupError(f"{path}: {error}") from None
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}; name the cluster's file with --config") from None
     except yaml.MarkedYAMLError as error:
@@ -108,6 +135,9 @@ class Node:
 
     def number(self) -> float:
         value = self.value
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = int(value, 0) if re.match("[-+]?0[xob]", value) else float(value)
         if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < MAX_NUMBER:
             self.expected("a finite number")
         return float(value)

@@ -1,15 +1,19 @@
 """Hosts and ports."""
 
+import socket
 from ipaddress import ip_address
 from typing import Any, NamedTuple, Self, TypeAlias
 from urllib.parse import urlsplit
 
+from twisted.internet import tcp
 from twisted.internet.abstract import isIPAddress, isIPv6Address
 from twisted.internet.endpoints import HostnameEndpoint, TCP4ClientEndpoint, TCP6ClientEndpoint
-from twisted.internet.interfaces import IStreamClientEndpoint
+from twisted.internet.interfaces import IReactorFDSet, IStreamClientEndpoint
 
 # A real reactor or a simulated process. No one Twisted interface covers time, TCP and UDP.
 Reactor: TypeAlias = Any
+
+EVERY_ADDRESS = "::"
 
 
 class Address(NamedTuple):
@@ -44,3 +48,23 @@ class Address(NamedTuple):
         if isIPv6Address(self.host):
             return TCP6ClientEndpoint(reactor, self.host, self.port, timeout)
         return HostnameEndpoint(reactor, self.host, self.port, timeout)
+
+    def listen(self, reactor: Reactor, factory: Any, backlog: int = 50) -> Any:
+        """A TCP port bound to this address. Raises CannotListenError."""
+        if self.host == EVERY_ADDRESS and IReactorFDSet.providedBy(reactor):
+            port = _DualStackPort(self.port, factory, backlog, self.host, reactor)
+            port.startListening()
+            return port
+        return reactor.listenTCP(self.port, factory, backlog, self.host)
+
+
+def allowIpv4(unbound: socket.socket) -> None:
+    """Twisted leaves it to the system whether an IPv6 socket takes IPv4 too, and on Windows it does not."""
+    unbound.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+
+
+class _DualStackPort(tcp.Port):
+    def createInternetSocket(self) -> socket.socket:
+        unbound: socket.socket = super().createInternetSocket()
+        allowIpv4(unbound)
+        return unbound

@@ -55,7 +55,9 @@ class Ex0ProxyFactory:
         )
         self.link = self.linkFactory.link
         self.lobby = Lobby(reactor, self.link.clock.now)
-        self._admission = Admission(self.schema, config.maxPlayers, config.password, self._offerId)
+        self._admission = Admission(
+            self.schema, config.maxPlayers, config.password, self._offerId, self.isStarting
+        )
 
     def start(self) -> None:
         self.linkFactory.start()
@@ -75,6 +77,10 @@ class Ex0ProxyFactory:
 
     def dialer(self, address: Address) -> Dialer:
         return Dialer.to(self.reactor, address)
+
+    def isStarting(self) -> bool:
+        """Whether a join should wait. Zeus may stay away for long, so a cluster's proxy refuses instead."""
+        return False
 
     def _offerId(self, uuid: str) -> int:
         """Any id will do, since each shard's view translates."""

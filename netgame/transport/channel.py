@@ -4,6 +4,7 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from zope.interface import implementer
 
 from netgame.address import Reactor
 from netgame.text import printable
+from netgame.trust import LOCAL, Trust, plainHost
 from netgame.wire.packet import MAX_PACKET_BYTES
 from netgame.wire.record import Malformed
 
@@ -54,6 +56,12 @@ class PacketProtocol:
     def connectionMade(self) -> None:
         """Called once the channel is open."""
 
+    def hostKnown(self) -> None:
+        """Called next, before any packet, once `channel.host` is final: a reverse proxy may have to tell."""
+
+    def handshakeRefused(self, reason: str) -> None:
+        """Called when the channel turns a peer away for a reason that an operator may want to cure."""
+
     def reliableReceived(self, packet: bytes) -> None:
         """Raising Malformed closes the connection."""
 
@@ -65,7 +73,7 @@ class PacketProtocol:
 
     def crashed(self) -> None:
         """Called while any other exception from this protocol is being handled."""
-        log.failure("Error on the connection with {host}", host=self.channel.peerHost)
+        log.failure("Error on the connection with {host}", host=self.channel.host)
         self.channel.close("internal error")
 
 
@@ -78,6 +86,10 @@ class Channel(Protocol):
     inFlight = False
     #: Frames that the peer may still send, however empty. A server tops it up.
     recordsLeft = math.inf
+    #: A server sets it before the connection is made.
+    trust = Trust()
+    #: The client's address, which behind a trusted proxy is not the peer's.
+    host: str
 
     def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
         self.reactor = reactor
@@ -86,13 +98,14 @@ class Channel(Protocol):
         #: The longest reliable packet accepted. Version 2 raises it.
         self.maxPacketBytes = MAX_PACKET_BYTES - _LENGTH.size
         self.open = True
+        self._awaitsHost = False
         self._buffer = bytearray()
         self._unread: int | None = None
         self._abort: IDelayedCall | None = None
 
     @property
     def peerHost(self) -> str:
-        return str(getattr(self.transport.getPeer(), "host", "local"))
+        return str(getattr(self.transport.getPeer(), "host", LOCAL))
 
     def sendReliable(self, packet: bytes) -> None:
         self.write(frame(packet))
@@ -117,9 +130,17 @@ class Channel(Protocol):
             self._abort = self.reactor.callLater(LINGER_SECONDS, self.transport.abortConnection)
             self.transport.loseConnection()
 
+    def closeFor(self, fault: str, reason: str) -> None:
+        """Close for a fault of the peer's, and count it."""
+        self.traffic.dropped[fault] += 1
+        self.close(reason)
+
     def connectionMade(self) -> None:
+        self.host = plainHost(self.peerHost)
+        self._awaitsHost = self.trust.isProxy(self.host)
         if hasattr(self.transport, "setTcpNoDelay"):
-            self.transport.setTcpNoDelay(True)
+            with suppress(OSError):  # A Unix socket has the method, but not the option.
+                self.transport.setTcpNoDelay(True)
         self.transport.registerProducer(self, True)
         # Twisted's TLS holds small writes for the global reactor, which a polled client never turns.
         tls = self.transport.protocol if getattr(self.transport, "TLS", False) else self.transport
@@ -129,6 +150,17 @@ class Channel(Protocol):
 
     def begin(self) -> None:
         self.receiver.makeConnection(self)
+        if self.open and not self._awaitsHost:
+            self.receiver.hostKnown()
+
+    def proxiedHost(self) -> str:
+        """Once data has come, a `haproxy:` endpoint gives as the peer whatever the PROXY header claims."""
+        return self.trust.client(self.host, [self.peerHost])
+
+    def settleHost(self, host: str) -> None:
+        if self._awaitsHost:
+            self._awaitsHost, self.host = False, host
+            self.receiver.hostKnown()
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
         if self._abort is not None and self._abort.active():
@@ -141,6 +173,8 @@ class Channel(Protocol):
         self.traffic.bytesIn += len(data)
         if not self.open:
             return
+        if self._awaitsHost:
+            self.settleHost(self.proxiedHost())
         self._buffer += data
         offset = 0
         try:
@@ -148,8 +182,7 @@ class Channel(Protocol):
                 offset = end
                 self.spendRecord()
         except Malformed as error:
-            self.traffic.dropped["malformed"] += 1
-            self.close(f"bad packet: {error}")
+            self.closeFor("malformed", f"bad packet: {error}")
         except Exception:
             self.receiver.crashed()
         del self._buffer[:offset]
@@ -157,8 +190,7 @@ class Channel(Protocol):
     def spendRecord(self) -> None:
         self.recordsLeft -= 1
         if self.recordsLeft < 0 and self.open:
-            self.traffic.dropped["flood"] += 1
-            self.close("too many packets")
+            self.closeFor("flood", "too many packets")
 
     def readRecord(self, data: bytearray, offset: int) -> int:
         """Deliver the record at `offset` and return its end, or 0 if it is not whole yet."""

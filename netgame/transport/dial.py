@@ -1,10 +1,11 @@
 """Opening a client's connection."""
 
+import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from twisted.internet.defer import Deferred
 from twisted.internet.endpoints import clientFromString, wrapClientTLS
@@ -18,6 +19,7 @@ from netgame.transport.channel import Channel, PacketProtocol, Traffic
 from netgame.transport.dual import ClientChannel
 from netgame.transport.listen import ChannelFactory, PacketFactory, streamFactory
 from netgame.transport.local import LocalEndpoint
+from netgame.transport.roots import addPublicRoots
 from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.websocket import WebSocketChannel
 
@@ -31,6 +33,7 @@ class Dialer:
     reactor: Reactor
     endpoint: IStreamClientEndpoint
     channel: Callable[[Reactor, PacketProtocol, Traffic | None], Channel]
+    needsRoots: bool = False
 
     @classmethod
     def to(cls, reactor: Reactor, server: str | Address | PacketFactory) -> Self:
@@ -51,17 +54,20 @@ class Dialer:
         if scheme in ("tunnel", "websocket") and not description.isdigit():
             webSocket = partial(WebSocketChannel, request=Request("localhost", "/"))
             channel = TunnelChannel if scheme == "tunnel" else webSocket
-            return cls(reactor, clientFromString(reactor, description), channel)
+            needsRoots = description.lower().startswith("tls:") and ":trustRoots=" not in description
+            return cls(reactor, clientFromString(reactor, description), channel, needsRoots)
         if scheme in ("ws", "wss") and description.startswith("//"):
             url = urlsplit(server)
             address = Address.parse(url.netloc, 80 if scheme == "ws" else 443)
             endpoint = address.endpoint(reactor)
             if scheme == "wss":
                 endpoint = wrapClientTLS(optionsForClientTLS(address.host), endpoint, reactor)
-            return cls(
-                reactor, endpoint, partial(WebSocketChannel, request=Request(url.netloc, url.path or "/"))
-            )
+            target = quote((url.path or "/") + (url.query and "?" + url.query), safe=string.punctuation)
+            webSocket = partial(WebSocketChannel, request=Request(url.netloc, target))
+            return cls(reactor, endpoint, webSocket, needsRoots=scheme == "wss")
         return cls(reactor, Address.parse(server, DEFAULT_PORT).endpoint(reactor), ClientChannel)
 
     def connect(self, receiver: PacketProtocol, traffic: Traffic | None = None) -> Deferred[Any]:
-        return self.endpoint.connect(ChannelFactory(lambda: self.channel(self.reactor, receiver, traffic)))
+        channels = ChannelFactory(lambda: self.channel(self.reactor, receiver, traffic))
+        dialling: Deferred[Any] = self.endpoint.connect(channels)
+        return dialling.addCallback(addPublicRoots) if self.needsRoots else dialling

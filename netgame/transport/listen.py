@@ -4,17 +4,19 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from twisted.internet.defer import Deferred, gatherResults, maybeDeferred
-from twisted.internet.endpoints import quoteStringArgument, serverFromString
+from twisted.internet.endpoints import serverFromString
 from twisted.internet.error import CannotListenError
 from twisted.internet.protocol import Factory
+from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.python.failure import Failure
 
-from netgame.address import Address, Reactor
+from netgame.address import EVERY_ADDRESS, Address, Reactor
 from netgame.errors import SetupError
 from netgame.transport.channel import Channel, PacketProtocol, Traffic
 from netgame.transport.dual import ServerChannel, Switchboard
 from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.websocket import WebSocketChannel
+from netgame.trust import Trust
 
 BACKLOG = 1024
 
@@ -36,8 +38,37 @@ class ChannelFactory(Factory[Any]):
         return self._build()
 
 
-def streamFactory(factory: PacketFactory, kind: type[Channel] = TunnelChannel) -> ChannelFactory:
-    return ChannelFactory(lambda: kind(factory.reactor, factory.buildDoor(), factory.traffic))
+def streamFactory(
+    factory: PacketFactory, kind: type[Channel] = TunnelChannel, trust: Trust = Channel.trust
+) -> ChannelFactory:
+    def build() -> Channel:
+        channel = kind(factory.reactor, factory.buildDoor(), factory.traffic)
+        channel.trust = trust
+        return channel
+
+    return ChannelFactory(build)
+
+
+class _EndpointReactor:
+    """What an endpoint binds through, however deeply it is wrapped. `interface` replaces its wildcard."""
+
+    def __init__(self, reactor: Reactor, interface: str | None) -> None:
+        self._reactor = reactor
+        self._interface = interface
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reactor, name)
+
+    def listenTCP(self, port: int, factory: Any, backlog: int = 50, interface: str = "") -> Any:
+        if self._interface is not None and interface in ("", EVERY_ADDRESS):
+            interface = self._interface
+        return Address(interface, port).listen(self._reactor, factory, backlog)
+
+    def listenSSL(
+        self, port: int, factory: Any, contextFactory: Any, backlog: int = 50, interface: str = ""
+    ) -> Any:
+        tls = TLSMemoryBIOFactory(contextFactory, False, factory, self._reactor)
+        return self.listenTCP(port, tls, backlog, interface)
 
 
 class Listener:
@@ -55,7 +86,7 @@ class Listener:
         while True:
             stream = None
             try:
-                stream = reactor.listenTCP(address.port, channels, BACKLOG, address.host)
+                stream = address.listen(reactor, channels, BACKLOG)
                 bound = Address(stream.getHost().host, stream.getHost().port)
                 switchboard = Switchboard(reactor, bound.port, bound.host, factory.traffic)
             except (CannotListenError, OSError) as error:
@@ -68,15 +99,15 @@ class Listener:
                 self._ports += [stream, switchboard.socket.port]
                 return bound
 
-    def listenStream(self, description: str, interface: str, webSocket: bool = False) -> None:
+    def listenStream(
+        self, description: str, interface: str, webSocket: bool = False, trust: Trust = Channel.trust
+    ) -> None:
         """Serve the tunnel or WebSocket on a Twisted endpoint string, on `interface` if it names none."""
-        full = description
-        if description.split(":")[0].lower() in ("tcp", "tcp6", "ssl", "tls") and "interface=" not in full:
-            full += ":interface=" + quoteStringArgument(interface)
-        channels = streamFactory(self._factory, WebSocketChannel if webSocket else TunnelChannel)
+        reactor = _EndpointReactor(self._factory.reactor, None if ":interface=" in description else interface)
+        channels = streamFactory(self._factory, WebSocketChannel if webSocket else TunnelChannel, trust)
         failures: list[Failure] = []
         try:
-            listening = serverFromString(self._factory.reactor, full).listen(channels)
+            listening = serverFromString(reactor, description).listen(channels)
             if listening.called:  # As for all of Twisted's own endpoints. Another's failure is logged.
                 listening.addErrback(failures.append)
             if failures:

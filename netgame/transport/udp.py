@@ -10,7 +10,7 @@ from twisted.internet.protocol import DatagramProtocol
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from netgame.address import Reactor
+from netgame.address import EVERY_ADDRESS, Reactor, allowIpv4
 from netgame.wire.packet import MAX_PACKET_BYTES
 
 #: Timers get their turn after this many datagrams. Twisted's own port counts bytes, so empty ones are free.
@@ -50,6 +50,8 @@ class _Port:
             socket.AF_INET6 if ":" in interface else socket.AF_INET, socket.SOCK_DGRAM
         )
         try:
+            if interface == EVERY_ADDRESS:
+                allowIpv4(self._socket)
             self._socket.bind((interface, port))
         except OSError:
             self._socket.close()
@@ -71,9 +73,14 @@ class _Port:
         for _ in range(MAX_DATAGRAMS_PER_READ):
             try:
                 data, address = recvfrom(MAX_PACKET_BYTES + 1)
-            except OSError:
+            except BlockingIOError:
                 return
-            receive(data, address)
+            except OSError:
+                # Windows reports a datagram that is too long, and each of ours that met a closed port.
+                if self.fileno() < 0:
+                    return
+            else:
+                receive(data, address)
 
     def stopListening(self) -> None:
         if self.fileno() >= 0:

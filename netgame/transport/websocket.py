@@ -1,12 +1,18 @@
 """The tunnel inside binary WebSocket messages, which are read as one stream."""
 
+from http import HTTPStatus
+
 from wsproto import ConnectionType, WSConnection, events
 from wsproto.connection import ConnectionState
+from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
 from netgame.address import Reactor
 from netgame.transport.channel import PacketProtocol, Traffic
+from netgame.transport.forwarded import forwardedClient, valuesOf
 from netgame.transport.tunnel import TunnelChannel
+
+_CLOSE_CODES = {"malformed": CloseReason.PROTOCOL_ERROR, "flood": CloseReason.POLICY_VIOLATION}
 
 
 class WebSocketChannel(TunnelChannel):
@@ -27,6 +33,7 @@ class WebSocketChannel(TunnelChannel):
         self._request = request
         self._socket = WSConnection(ConnectionType.CLIENT if request else ConnectionType.SERVER)
         self._early: list[bytes] = []
+        self._closeCode: int | None = None
 
     def begin(self) -> None:
         if self._request:
@@ -41,8 +48,12 @@ class WebSocketChannel(TunnelChannel):
 
     def close(self, reason: str) -> None:
         if self._socket.state in (ConnectionState.OPEN, ConnectionState.REMOTE_CLOSING):
-            self._send(events.CloseConnection(1000))
+            self._send(events.CloseConnection(self._closeCode or CloseReason.NORMAL_CLOSURE))
         super().close(reason)
+
+    def closeFor(self, fault: str, reason: str) -> None:
+        self._closeCode = self._closeCode or _CLOSE_CODES[fault]
+        super().closeFor(fault, reason)
 
     def dataReceived(self, data: bytes) -> None:
         if not self.open:
@@ -54,21 +65,52 @@ class WebSocketChannel(TunnelChannel):
                 self.spendRecord()
                 if not self.open:
                     return
-        except (RemoteProtocolError, ValueError):
-            self.traffic.dropped["malformed"] += 1
-            super().close("the peer does not speak WebSocket")
+        except (RemoteProtocolError, ValueError) as error:
+            if not self._request and self._socket.state is ConnectionState.CONNECTING:
+                self._send(getattr(error, "event_hint", None) or events.RejectConnection())
+            self.closeFor("malformed", "the peer does not speak WebSocket")
 
     def _handle(self, event: events.Event) -> None:
         if isinstance(event, events.BytesMessage):
             super().dataReceived(bytes(event.data))
         elif isinstance(event, events.Request):
-            self._send(events.AcceptConnection())
+            self._answer(event)
         elif isinstance(event, events.AcceptConnection):
             self.write(b"".join(self._early))
         elif isinstance(event, events.Ping):
             self._send(event.response())
-        elif not isinstance(event, events.Pong):
-            self.close("the WebSocket was refused or closed")
+        elif isinstance(event, events.RejectConnection):
+            self.close(f"the WebSocket was refused with HTTP status {event.status_code}")
+        elif isinstance(event, events.TextMessage):
+            self._closeCode = CloseReason.UNSUPPORTED_DATA
+            self.closeFor("malformed", "the peer sent text, where only binary messages are taken")
+        elif isinstance(event, events.CloseConnection):
+            # wsproto reports a bad frame as a close too, with the code to send, but stays open.
+            self._closeCode = event.code
+            if self._socket.state is ConnectionState.OPEN:
+                self.closeFor("malformed", "the peer sent a bad WebSocket frame")
+            else:
+                self.close("the WebSocket was closed")
+
+    def _answer(self, request: events.Request) -> None:
+        host = forwardedClient(self.trust, self.proxiedHost(), request.extra_headers)
+        if host is None:
+            reason = "Forwarded and X-Forwarded-For disagree; have the reverse proxy set or clear both"
+            self._refuse(HTTPStatus.BAD_REQUEST, reason)
+            return
+        self.host = host
+        for origin in valuesOf(request.extra_headers, b"origin"):
+            if not self.trust.allowsOrigin(origin, request.host):
+                reason = f"a web page of {origin[:128]!r}; if it is yours, add it to the allowed origins"
+                self._refuse(HTTPStatus.FORBIDDEN, reason)
+                return
+        self._send(events.AcceptConnection())
+        self.settleHost(host)
+
+    def _refuse(self, status: HTTPStatus, reason: str) -> None:
+        self._send(events.RejectConnection(status))
+        self.receiver.handshakeRefused(reason)
+        self.close(reason)
 
     def _send(self, event: events.Event) -> None:
         super().write(self._socket.send(event))

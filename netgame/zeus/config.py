@@ -1,13 +1,16 @@
 """cluster.yaml: the one file that describes a cluster."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from netgame.address import Address
 from netgame.autosave import AUTOSAVE_SECONDS
 from netgame.errors import SetupError
 from netgame.location import Location
+from netgame.trust import Trust, parseEach, parseOrigin, parseProxy
 from netgame.zeus.document import Node, readYaml
 from netgame.zeus.region import Box, Portal, Range
 
@@ -19,6 +22,8 @@ MIN_AUTOSAVE_SECONDS = 0.05
 _NAME = re.compile(r"\w[\w-]{0,47}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 _WILDCARDS = ("0.0.0.0", "::")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class ShardConfig(ServerConfig):
 class ProxyConfig(ServerConfig):
     tunnel: str | None
     websocket: str | None
+    trust: Trust
 
 
 @dataclass(frozen=True)
@@ -226,8 +232,17 @@ class _Reader:
         return ShardConfig(*self.server(name, node, "region"), self.box(node["region"]))
 
     def proxy(self, name: str, node: Node) -> ProxyConfig:
-        server = self.server(name, node, "tunnel", "websocket")
-        return ProxyConfig(*server, node["tunnel"].optionalText(), node["websocket"].optionalText())
+        server = self.server(name, node, "tunnel", "websocket", "trusted_proxies", "allowed_origins")
+        trust = Trust(
+            self.each(parseProxy, node["trusted_proxies"]),
+            self.each(parseOrigin, node["allowed_origins"]),
+            ownHost=node["address"].address().host,
+        )
+        return ProxyConfig(*server, node["tunnel"].optionalText(), node["websocket"].optionalText(), trust)
+
+    def each(self, parse: Callable[[str], T], node: Node) -> tuple[T, ...]:
+        items = node.oneOrMore() if node.value else []
+        return parseEach(parse, [item.text() for item in items], f"{node.source}: {node.place}")
 
     def world(self, name: str, node: Node) -> WorldConfig:
         self.checkName(name, node)

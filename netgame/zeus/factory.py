@@ -90,9 +90,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
             factory = TLSMemoryBIOFactory(serverOptions(self.config), False, self, self.reactor)
             factory.noisy = False
         try:
-            port: IListeningPort = self.reactor.listenTCP(
-                server.listen.port, factory, interface=server.listen.host
-            )
+            port: IListeningPort = server.listen.listen(self.reactor, factory)
         except CannotListenError as error:
             raise SetupError(
                 f"{self.config.source}: zeus.address: cannot listen on {server.listen}:"
@@ -197,9 +195,12 @@ class ZeusFactory(Factory[ZeusProtocol]):
 
     def _standBy(self, problem: str, seconds: float = REOPEN_SECONDS) -> None:
         if problem != self.problem:
-            log.warn("This Zeus is standing by: {problem}", problem=problem)
+            self._reportStandby(problem)
         self.problem = problem
         self._reopen.start(seconds, self._open)
+
+    def _reportStandby(self, problem: str) -> None:
+        log.warn("This Zeus is standing by: {problem}", problem=problem)
 
     def _storeFailed(self, why: str) -> None:
         # Memory may now be ahead of the store, or behind it. Only starting over from the store is safe.

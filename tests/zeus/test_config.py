@@ -57,8 +57,10 @@ def test_file_from_windows_reads_like_a_clean_one(path, encoding):
         ("  bob:", "  alice:", 'line 9, column 3: not valid YAML: "alice" is given twice'),
         ("portals:", "portal:", "portal: unknown key (there are: game,"),
         ("x: -1e3", "x: west", "spawn.x: expected a finite number, not 'west'"),
-        ("x: -1e3", "x: .nan", "spawn.x: expected a finite number, not nan"),
-        ("x: -1e3", "x: 2026-13-45", "a value cannot be read"),
+        ("x: -1e3", "x: .nan", "spawn.x: expected a finite number, not '.nan'"),
+        ("x: -1e3", "x: 2026-13-45", "spawn.x: expected a finite number"),
+        ("x: -1e3", "x: -1:30", "spawn.x: expected a finite number, not '-1:30'"),
+        ("x: -1e3", "x: -inf", "spawn.x: expected a finite number"),
         ("x: -1e3", "x: 0", "spawn: lies outside every shard's region"),
         ("[null, 0]", "[5, 5]", "shards.alice.region.x: nothing lies from 5 up to 5"),
         ("[null, 0]", "5", "shards.alice.region.x: expected [lower, upper]"),
@@ -78,13 +80,19 @@ def test_file_from_windows_reads_like_a_clean_one(path, encoding):
         ("10.0.0.2", "0.0.0.0", "shards.bob.address: nobody can dial 0.0.0.0"),
         ("# Café", "max_players: 1.5", "max_players: expected a whole number"),
         ("# Café", "autosave: 0", "autosave: expected a number of seconds"),
-        ("# Café", "password: 1234", "password: expected text (in quotes"),
+        ("# Café", "password: off", "password: expected text (in quotes"),
+        ("# Café", "password: #secret", "password: has no value"),
+        ("# Café", "password: null", "password: has no value"),
+        ("# Café", "password: abc #def", "password: YAML would drop"),
+        ("# Café", "password: &abc def", "password: YAML would drop"),
+        ('8080"', '8080", trusted_proxies: [nginx]', "proxies.gate.trusted_proxies: 'nginx' is not an IP"),
+        ('8080"', '8080", allowed_origins: a.org', "proxies.gate.allowed_origins: 'a.org' is not an origin"),
         ('"127.0.0.1:25040"', '["127.0.0.1:1", "127.0.0.1:2"]', "zeus.store: standbys cannot share"),
         ('25040"', '25040", store: "mysql://db"', "zeus.store: unknown kind of store"),
         ('25040"', '25040", certificate: a.pem', "zeus.key: missing"),
         ('25040"', '25040", listen: "0.0.0.0:25040"', "zeus.listen: would take secrets in plain text"),
     ],
-    ids=range(27),
+    ids=range(35),
 )
 def test_mistake_is_one_line_with_file_place_and_cause(path, right, wrong, complaint):
     path.write_text(CLEAN.replace(right, wrong), "utf-8")
@@ -94,6 +102,31 @@ def test_mistake_is_one_line_with_file_place_and_cause(path, right, wrong, compl
 
     assert str(caught.value).startswith(f"{path}: {complaint}")
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("-0100", -100), ("-089", -89), ("-1_000", -1000), ("-0x10", -16), ("-.5", -0.5)]
+)
+def test_number_is_read_as_people_mean_it(path, typed, meant):
+    path.write_text(CLEAN.replace("-1e3", typed), "utf-8")
+
+    assert loadConfig(path).spawn.x == meant
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("0123", "0123"), ("1.50", "1.50"), ("a#b  # ours", "a#b"), ("'#a #b' #ours", "#a #b")],
+)
+def test_password_is_read_as_typed(path, typed, meant):
+    path.write_text(f"{CLEAN}password: {typed}", "utf-8")
+
+    assert loadConfig(path).password == meant
+
+
+def test_world_may_have_a_number_for_its_name(path):
+    path.write_text(CLEAN.replace("cellar", "007"), "utf-8")
+
+    assert loadConfig(path).shard("bob").region.world == "007"
 
 
 def test_missing_or_wrongly_encoded_file_is_named(path):

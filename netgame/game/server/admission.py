@@ -28,6 +28,8 @@ class Admission:
     password: str | None
     #: Given a player's UUID, the id to give their client. Raises Refused when the server is full.
     offerId: Callable[[str], int]
+    #: While this is true, those who join wait.
+    isStarting: Callable[[], bool] = lambda: False
 
     @property
     def wantsPassword(self) -> bool:

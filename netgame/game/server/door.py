@@ -31,7 +31,7 @@ class HostedProtocol:
         return self._door.host
 
     def connectionMade(self) -> None:
-        """Called once the connection is open, before the client has joined."""
+        """Called once the connection is open and `host` is known, before the client has joined."""
 
     def connectionLost(self, reason: str) -> None:
         """Called once the connection has ended."""
@@ -77,6 +77,7 @@ class Door(PacketProtocol, ABC):
         self.status = Status.TCP_CONNECTED
         self.heardAt = lobby.reactor.seconds()
         self.age = 0.0
+        self._isAnnounced = False
         #: The type of the client's moves, which are most of its packets, and the short way for them.
         self.movesType = -1
         self.movesReceived: Callable[[bytes], None] = guest.lossyReceived
@@ -90,9 +91,12 @@ class Door(PacketProtocol, ABC):
         """Say why, and close."""
 
     def connectionMade(self) -> None:
-        self.host = self.channel.peerHost
+        self.host = self.channel.host
         self.channel.recordsLeft = STRANGERS_RECORDS
         self.lobby.add(self)
+
+    def hostKnown(self) -> None:
+        self.host, self._isAnnounced = self.channel.host, True
         try:
             HookRunner().run(self.guest.protocol.connectionMade)
         except Exception:
@@ -102,7 +106,11 @@ class Door(PacketProtocol, ABC):
         self.status = Status.DISCONNECTED
         self.lobby.remove(self)
         self.guest.leave(reason)
-        HookRunner().run(self.guest.protocol.connectionLost, reason)
+        if self._isAnnounced:
+            HookRunner().run(self.guest.protocol.connectionLost, reason)
+
+    def handshakeRefused(self, reason: str) -> None:
+        self.lobby.log.info("Refused {host}: {text}", host=self.channel.host, text=reason)
 
     def crashed(self) -> None:
         self.lobby.log.failure("Error on the connection with {host}", host=self.host)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from twisted.internet.defer import Deferred
+from twisted.internet.task import deferLater
 
 from netgame.game.identity import Examiner, Identity
 from netgame.game.server.admission import Admission, Refused
@@ -21,6 +22,7 @@ from netgame.wire.record import Malformed
 REQUEST_SECONDS = 5.0
 JOIN_SECONDS = 30.0
 SILENCE_SECONDS = 90.0
+START_POLL_SECONDS = 0.01
 #: Lossy packets a second, beyond one for each tick. Two seconds' worth may come at once.
 EXTRA_DATAGRAMS = 150
 #: Reliable packets: each counts 1, and 1 more for every KiB.
@@ -48,8 +50,12 @@ class Reception(Door):
         self._silence = 0.0
 
     def connectionMade(self) -> None:
-        self.ledger = backstage.Ledger(0, 0, self._admission.slots, self.channel.peerHost)
+        self.ledger = backstage.Ledger(0, 0, self._admission.slots, self.channel.host)
         super().connectionMade()
+
+    def hostKnown(self) -> None:
+        self.ledger.host = self.channel.host
+        super().hostKnown()
 
     def reliableReceived(self, packet: bytes) -> None:
         self.heardAt, self._silence = self.lobby.reactor.seconds(), 0.0
@@ -145,7 +151,7 @@ class Reception(Door):
         if request.version == 1:
             self.ledger.version = 1
             self.ledger.clockOffset = self.lobby.now() // CLOCK_PERIOD_SECONDS * CLOCK_PERIOD_SECONDS
-            self._accept(self._admission.guest())
+            Deferred.fromCoroutine(self._identify(None))
         elif request.version == 2:
             self.ledger.version = 2
             self._examiner = Examiner(self._admission.wantsPassword)
@@ -157,14 +163,12 @@ class Reception(Door):
     def _identified(self, reply: extended.Identify) -> None:
         Deferred.fromCoroutine(self._identify(reply))
 
-    async def _identify(self, reply: extended.Identify) -> None:
-        guesses, seconds = self.lobby.guesses(self.host), self.lobby.reactor.seconds
+    async def _identify(self, reply: extended.Identify | None) -> None:
+        """An original client sends no `reply`."""
         try:
-            # Taken first and given back, so that guesses in parallel count while a slow checker works.
-            if self._admission.wantsPassword and not guesses.take(seconds()):
-                raise Refused(Refusal.UNAVAILABLE, "too many wrong passwords; wait a little")
-            uuid = await self._admission.member(self._examiner, reply)
-            guesses.giveBack()
+            uuid = self._admission.guest() if reply is None else await self._member(reply)
+            while self.status and self._admission.isStarting():  # Until JOIN_SECONDS at most.
+                await deferLater(self.lobby.reactor, START_POLL_SECONDS)
             if self.status:
                 self._accept(uuid)
         except Refused as refusal:
@@ -174,6 +178,15 @@ class Reception(Door):
         except Exception:
             self.lobby.log.failure("Error while checking an account")
             self.refuse(Refusal.UNAVAILABLE, "the account could not be checked")
+
+    async def _member(self, reply: extended.Identify) -> str:
+        guesses = self.lobby.guesses(self.host)
+        # Taken first and given back, so that guesses in parallel count while a slow checker works.
+        if self._admission.wantsPassword and not guesses.take(self.lobby.reactor.seconds()):
+            raise Refused(Refusal.UNAVAILABLE, "too many wrong passwords; wait a little")
+        uuid = await self._admission.member(self._examiner, reply)
+        guesses.giveBack()
+        return uuid
 
     def _accept(self, uuid: str) -> None:
         self._uuid = uuid

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import signal
 import socket
@@ -17,6 +18,7 @@ from netgame import Client, events
 from netgame.ex0 import FORWARD, Ex0, Move
 from netgame.testing import TWO_SHARDS
 from tests.processes import DEADLINE_SECONDS, TWISTD, freeAddress, freePort, waitFor
+from tests.transport.peers import reverseProxy
 
 ROOT = Path(__file__).parents[1]
 COUNTER = """
@@ -35,6 +37,13 @@ class Counter(Game[Steer, Spot]):
 
     def joined(self, player):
         self.world.data["visits"] = player.state.visits = self.world.data.get("visits", 0) + 1
+"""
+ECHO = """
+from netgame import GameServerProtocol
+
+class Echo(GameServerProtocol):
+    def playerJoined(self):
+        self.player.tell(self.host)
 """
 
 
@@ -91,13 +100,15 @@ def test_a_lone_server_keeps_players_and_its_world_in_a_store(twistd, tmp_path, 
     port, states = freePort(), []
     for _ in range(2):
         server = twistd("ex0server", "--port", port, "--game", "counter:Counter", "--store", "game.db")
-        server.says("door is linked")
+        server.says("listens on")
         with Client(Counter, f"127.0.0.1:{port}") as client:
             waitFor(lambda: client.me.state and client.me.state.visits > len(states), client)
             states.append(client.me.state)
             client.setInput(Steer(1))
             waitFor(lambda: client.me.state.x > states[-1].x + 10, client)
             server.stop()
+        assert "'Player' joined from 127.0.0.1" in server.output and "'Player' left" in server.output
+        assert not re.search("Zeus|door|Transfer|Login|Refused", server.output)
     assert (states[0].x, states[1].visits) == (0, 2) and states[1].x > 0
 
 
@@ -149,6 +160,24 @@ def test_a_daemon_has_a_pid_file_and_a_log_of_its_own(tmp_path):
         os.kill(int(pidFile.read_text()), signal.SIGTERM)
     waitFor(lambda: not pidFile.exists())
     assert "listens on" in (tmp_path / f"ex0server-{port}.log").read_text()
+
+
+def test_a_proxy_takes_a_reverse_proxys_word_to_the_shard(twistd, tmp_path):
+    (tmp_path / "echo.py").write_text(ECHO)
+    port = freePort()
+    gate = {
+        "websocket": f"tcp:{port}",
+        "trusted_proxies": ["127.0.0.0/8"],
+        "allowed_origins": "https://a.test",
+    }
+    writeCluster(tmp_path, proxies={"gate": gate})
+    twistd("zeus")
+    for plugin in (twistd("ex0proxy"), twistd("ex0server", "--name", "alice", "--protocol", "echo:Echo")):
+        plugin.says("is linked to Zeus")
+
+    headers = "X-Forwarded-For: 192.0.2.7", "Origin: https://a.test"
+    with reverseProxy(port, *headers) as front, Client(Ex0, f"ws://127.0.0.1:{front}") as client:
+        waitFor(lambda: events.ChatLine(None, "192.0.2.7") in client.poll())
 
 
 def test_a_wheel_holds_the_plugins_and_the_data(tmp_path):

@@ -23,6 +23,21 @@ from netgame.zeus.config import DEFAULT_GAME
 @click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="What players must give.")
 @click.option("--tunnel", metavar="ENDPOINT", help="Also serve the tunnel, at one such as tcp:25046.")
 @click.option("--websocket", metavar="ENDPOINT", help="Also serve WebSocket, at one such as tcp:25047.")
+@click.option(
+    "--trusted-proxies",
+    "trustedProxies",
+    metavar="NETWORK,...",
+    multiple=True,
+    help="Reverse proxies, whose word on a player's address is taken.",
+)
+@click.option(
+    "--allowed-origins",
+    "allowedOrigins",
+    metavar="ORIGIN,...",
+    multiple=True,
+    help="Web sites whose pages may connect, such as https://example.com.",
+)
+@click.option("--status", metavar="HOST:PORT", help="Where to serve metrics and health.")
 @click.option("--protocol", metavar="MODULE:CLASS", help="A subclass of GameServerProtocol to run.")
 def serve(game: str, protocol: str | None, **options: Any) -> None:
     """Run one game server.

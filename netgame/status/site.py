@@ -17,6 +17,7 @@ from netgame.address import Address, Reactor
 from netgame.errors import SetupError
 from netgame.private import createPrivately
 from netgame.timer import Timer
+from netgame.user import User, actingAs
 from netgame.zeus.secrets import SECRET_BYTES
 
 MAX_CONNECTIONS = 64
@@ -68,18 +69,27 @@ Pages = Mapping[str, Callable[[], Answer]]
 class StatusSite(Factory[Any]):
     """Binds when it is made, to fail early. Off loopback it asks for the token in `folder`'s secrets.
 
-    `place` says where the address was given, for the SetupError.
+    `place` says where the address was given, for the SetupError. A new token belongs to `user`.
     """
 
     noisy = False
 
-    def __init__(self, reactor: Reactor, pages: Pages, address: Address, folder: Path, place: str) -> None:
+    def __init__(
+        self,
+        reactor: Reactor,
+        pages: Pages,
+        address: Address,
+        folder: Path,
+        place: str,
+        user: User | None = None,
+    ) -> None:
         self.reactor = reactor
         self._pages = pages
-        self._token = None if address.isLoopback else _token(folder / TOKEN_FILE)
+        with actingAs(user):
+            self._token = None if address.isLoopback else _token(folder / TOKEN_FILE)
         self._channels: dict[_Channel, None] = {}
         try:
-            self._port = reactor.listenTCP(address.port, self, interface=address.host)
+            self._port = address.listen(reactor, self)
         except CannotListenError as error:
             raise SetupError(
                 f"{place}: cannot listen on {address}: {error.socketError.strerror};"

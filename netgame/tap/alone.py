@@ -1,39 +1,34 @@
 """A game server in one process, with or without twistd."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from twisted.internet.defer import Deferred
-from twisted.internet.task import deferLater
 from twisted.logger import globalLogBeginner, textFileLogObserver
 
 from netgame.address import Address, Reactor
+from netgame.errors import SetupError
 from netgame.game.client.loop import privateReactor, turn
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.game.server.factory import GameServerFactory
 from netgame.game.server.protocol import GameServerProtocol
-from netgame.proxy.factory import Ex0ProxyFactory
-from netgame.shard.factory import ShardServerFactory
+from netgame.status.server import ServerStatus
 from netgame.tap.common import collectOften, globalReactor, oneLineErrors
-from netgame.tap.service import ListeningService
-from netgame.transport.dial import DEFAULT_PORT, Dialer
-from netgame.transport.local import LocalEndpoint
-from netgame.zeus import ZeusFactory, buildConfig, openStore
-
-
-class _ZeusEndpoint(LocalEndpoint):
-    """Waits while Zeus opens its store, where dialling would be refused with a warning."""
-
-    def connect(self, protocolFactory: Any) -> Deferred[Any]:
-        if self._serverFactory.active:
-            return super().connect(protocolFactory)
-        return deferLater(self._reactor, 0.01, self.connect, protocolFactory)
+from netgame.tap.embedded import EmbeddedCluster, hideClusterLog
+from netgame.tap.service import ListeningService, statusAddress
+from netgame.transport.dial import DEFAULT_PORT
+from netgame.trust import Trust, parseEach, parseOrigin, parseProxy
+from netgame.user import User, actingAs
 
 
 class LoneServer(ListeningService):
-    """With `port` None it takes only clients in this process. Raises SetupError."""
+    """With `port` None it takes only clients in this process. Raises SetupError.
+
+    `user` owns the files that it makes, in a process that is about to drop root.
+    """
 
     def __init__(
         self,
@@ -50,49 +45,37 @@ class LoneServer(ListeningService):
         tunnel: str | None = None,
         websocket: str | None = None,
         protocol: type[GameServerProtocol] | None = None,
+        trustedProxies: str | Iterable[str] = (),
+        allowedOrigins: str | Iterable[str] = (),
+        status: str | None = None,
+        user: User | None = None,
     ) -> None:
-        levelFile = LevelFile.load(game, level)
+        trust = Trust(
+            parseEach(parseProxy, trustedProxies, "--trusted-proxies"),
+            parseEach(parseOrigin, allowedOrigins, "--allowed-origins"),
+        )
+        #: Fires with a SetupError if, once started, it cannot open its store or load its world. Stop it then.
+        self.failed: Deferred[SetupError] = Deferred()
+        levelFile, link = LevelFile.load(game, level), None
         if store is None:
             self.server = GameServerFactory(reactor, game, levelFile, maxPlayers, password, world)
             super().__init__(game.__name__, self.server, [self.server])
         else:
-            self._withStore(reactor, game, levelFile, maxPlayers, password, world, str(store))
+            with actingAs(user):
+                cluster = EmbeddedCluster(
+                    reactor, game, levelFile, maxPlayers, password, world, str(store), self.failed
+                )
+            self.server, link = cluster.shard, cluster.shard.link
+            super().__init__(game.__name__, cluster.proxy, [cluster.zeus, cluster.proxy, cluster.shard])
         self.server.protocol = protocol
         self.world = self.server.world
+        address, place = statusAddress(status, None, "")
         if port is not None:
-            self.listen(Address(interface, port), "--port", tunnel, websocket)
-
-    def _withStore(
-        self,
-        reactor: Reactor,
-        game: Any,
-        level: LevelFile,
-        maxPlayers: int,
-        password: str | None,
-        world: str,
-        store: str,
-    ) -> None:
-        """A whole cluster, joined by local connections. Its addresses are never bound or dialled."""
-        document: dict[str, Any] = {
-            "max_players": maxPlayers,
-            "password": password,
-            "zeus": {"address": "127.0.0.1:1", "store": store},
-            "worlds": {world: {}},
-            "spawn": {"world": world},
-            "shards": {"server": {"address": "127.0.0.1:2", "region": {"world": world}}},
-            "proxies": {"door": {"address": "127.0.0.1:3"}},
-        }
-        config, secret = buildConfig(document, source="--store"), "in this process"
-        secrets = dict.fromkeys(("server", "door"), secret)
-        zeus = ZeusFactory(reactor, config, openStore(reactor, config.zeus.store), secrets)
-        link = _ZeusEndpoint(reactor, zeus)
-        self.server = shard = ShardServerFactory(
-            reactor, game, config, "server", secret, level=level, endpoint=link
+            self.listen(Address(interface, port), "--port", tunnel, websocket, trust)
+        pages = ServerStatus(
+            "server", game.__name__, self.server.lobby, self.front.traffic, self.server.stage, link
         )
-        shard.placesNewPlayers = False
-        proxy = Ex0ProxyFactory(reactor, game, config, "door", secret, endpoint=link)
-        proxy.dialer = lambda address: Dialer.to(reactor, shard)  # type: ignore[method-assign]
-        super().__init__(game.__name__, proxy, [zeus, proxy, shard])
+        self.serveStatus(pages, address, place, Path.cwd(), user)
 
 
 def serve(game: type[Game[Any, Any]], **options: Any) -> None:
@@ -101,10 +84,15 @@ def serve(game: type[Game[Any, Any]], **options: Any) -> None:
     with oneLineErrors():
         server = LoneServer(reactor, game, **options)
     globalLogBeginner.beginLoggingTo([textFileLogObserver(sys.stdout)], redirectStandardIO=False)
+    hideClusterLog()
+    errors: list[SetupError] = []
+    server.failed.addCallback(errors.append).addCallback(lambda _: reactor.stop())
     server.startService()
     collectOften(reactor)
     reactor.addSystemEventTrigger("before", "shutdown", server.stopService)
     reactor.run()
+    if errors:
+        raise SystemExit(str(errors[0]))
 
 
 class Host:
@@ -115,6 +103,8 @@ class Host:
 
     def __init__(self, game: type[Game[Any, Any]], port: int | None = None, **options: Any) -> None:
         self._service = LoneServer(privateReactor(), game, port=port, **options)
+        self._errors: list[SetupError] = []
+        self._service.failed.addCallback(self._errors.append)
         self._service.startService()
         self.server, self.world, self.address = (
             self._service.front,
@@ -129,7 +119,10 @@ class Host:
         self.close()
 
     def poll(self) -> None:
+        """Raises SetupError if the store cannot be opened, or the world cannot be loaded from it."""
         turn(privateReactor())
+        if self._errors:
+            raise self._errors[0].with_traceback(None)
 
     def close(self) -> None:
         """Blocks until everyone is saved, for a few seconds at most."""
@@ -137,4 +130,4 @@ class Host:
         self._service.stopService().addBoth(done.append)
         while not done:
             privateReactor().iterate(0.005)
-        self.poll()
+        turn(privateReactor())

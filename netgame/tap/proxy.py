@@ -6,6 +6,7 @@ from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.status.server import ServerStatus
 from netgame.tap.common import PluginOptions, collectOften, globalReactor, loadCluster, oneLineErrors
 from netgame.tap.service import ListeningService, statusAddress
+from netgame.user import userOf
 
 
 class Options(PluginOptions):
@@ -35,7 +36,8 @@ def makeService(options: Options) -> ListeningService:
         service = ListeningService(f"Proxy {own.name}", proxy, [proxy])
         tunnel, webSocket = options["tunnel"] or own.tunnel, options["websocket"] or own.websocket
         place = f"{config.source}: proxies.{own.name}"
-        service.listen(own.listen, place, tunnel, webSocket)
+        service.listen(own.listen, place, tunnel, webSocket, own.trust)
         status = ServerStatus("proxy", own.name, proxy.lobby, proxy.traffic, link=proxy.link)
-        service.serveStatus(status, *statusAddress(options["status"], own.status, place), config.folder)
+        where = statusAddress(options["status"], own.status, place)
+        service.serveStatus(status, *where, config.folder, userOf(options))
         return service

@@ -1,7 +1,9 @@
 """twistd ex0server"""
 
+import atexit
 import os
-from pathlib import Path
+
+from twisted.logger import Logger
 
 from netgame.errors import SetupError
 from netgame.game.server.factory import MAX_PLAYERS
@@ -19,14 +21,22 @@ from netgame.tap.common import (
     loadGame,
     oneLineErrors,
 )
+from netgame.tap.embedded import hideClusterLog
 from netgame.tap.service import ListeningService, statusAddress
+from netgame.user import userOf
 from netgame.zeus.config import DEFAULT_GAME
 
 #: The options of a lone server, by the names that LoneServer gives them.
 _ALONE = {
     name: name for name in ("port", "interface", "level", "store", "password", "tunnel", "websocket", "world")
 }
-_ALONE["max-players"] = "maxPlayers"
+_ALONE |= {
+    "max-players": "maxPlayers",
+    "trusted-proxies": "trustedProxies",
+    "allowed-origins": "allowedOrigins",
+}
+
+log = Logger("netgame")
 
 
 class Options(PluginOptions):
@@ -41,6 +51,8 @@ class Options(PluginOptions):
         ["password", None, None, "What players must give. [default: $NETGAME_PASSWORD]"],
         ["tunnel", None, None, "An endpoint for the tunnel, such as tcp:25046."],
         ["websocket", None, None, "An endpoint for WebSocket, such as tcp:25047."],
+        ["trusted-proxies", None, None, "Reverse proxies' addresses or networks, with commas between."],
+        ["allowed-origins", None, None, "Web sites whose pages may connect, with commas between."],
         [
             "config",
             None,
@@ -63,12 +75,18 @@ def _alone(options: Options) -> LoneServer:
     given.setdefault("password", os.environ.get("NETGAME_PASSWORD") or None)
     [protocol] = options.protocols(GameServerProtocol)
     game = loadGame(options["game"] or DEFAULT_GAME)
-    service = LoneServer(globalReactor(), game, protocol=protocol, **given)
-    server = service.server
-    link = server.link if isinstance(server, ShardServerFactory) else None
-    status = ServerStatus("server", game.__name__, server.lobby, service.front.traffic, server.stage, link)
-    service.serveStatus(status, *statusAddress(options["status"], None, ""), Path.cwd())
+    given |= {"protocol": protocol, "status": options["status"], "user": userOf(options)}
+    service = LoneServer(globalReactor(), game, **given)
+    service.failed.addCallback(_exit)
+    hideClusterLog()
     return service
+
+
+def _exit(error: SetupError) -> None:
+    log.critical("{problem}", problem=str(error))
+    # twistd has no other way for a service to set the exit status.
+    atexit.register(os._exit, 1)
+    globalReactor().stop()
 
 
 def _shard(options: Options) -> ListeningService:
@@ -91,7 +109,8 @@ def _shard(options: Options) -> ListeningService:
     server.protocol = protocol
     service = ListeningService(f"Shard {own.name}", server, [server])
     place = f"{config.source}: shards.{own.name}"
-    service.listen(own.listen, place, None, None)
+    service.listen(own.listen, place)
     status = ServerStatus("shard", own.name, server.lobby, server.traffic, server.stage, server.link)
-    service.serveStatus(status, *statusAddress(options["status"], own.status, place), config.folder)
+    where = statusAddress(options["status"], own.status, place)
+    service.serveStatus(status, *where, config.folder, userOf(options))
     return service

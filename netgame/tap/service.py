@@ -14,6 +14,8 @@ from netgame.status.server import ServerStatus
 from netgame.status.site import StatusSite
 from netgame.tap.common import parseAddress
 from netgame.transport.listen import Listener, PacketFactory
+from netgame.trust import Trust
+from netgame.user import User
 
 log = Logger("netgame")
 
@@ -39,22 +41,38 @@ class ListeningService(Service):
         self._listener = Listener(front)
         self._extras: list[str] = []
 
-    def listen(self, address: Address, place: str, tunnel: str | None, webSocket: str | None) -> None:
+    def listen(
+        self,
+        address: Address,
+        place: str,
+        tunnel: str | None = None,
+        webSocket: str | None = None,
+        trust: Trust | None = None,
+    ) -> None:
         """`place` says where the addresses were given, for the SetupError."""
         try:
             self.address = self._listener.listen(address)
             for kind, description in (("tunnel", tunnel), ("websocket", webSocket)):
                 if description:
-                    self._listener.listenStream(description, address.host, kind == "websocket")
+                    self._listener.listenStream(
+                        description, address.host, kind == "websocket", trust or Trust()
+                    )
                     self._extras.append(f", {kind} {description}")
         except SetupError as error:
             self._listener.stop()
             raise SetupError(f"{place}: {error}; stop what uses it, or choose another") from None
 
-    def serveStatus(self, status: ServerStatus, address: Address | None, place: str, folder: Path) -> None:
+    def serveStatus(
+        self, status: ServerStatus, address: Address | None, place: str, folder: Path, user: User | None
+    ) -> None:
         """Given an address, serve the pages there until the other parts have stopped. Raises SetupError."""
-        if address is not None:
-            self.parts.insert(0, StatusSite(self.front.reactor, status.pages(), address, folder, place))
+        if address is None:
+            return
+        try:
+            self.parts.insert(0, StatusSite(self.front.reactor, status.pages(), address, folder, place, user))
+        except SetupError:
+            self._listener.stop()
+            raise
 
     def startService(self) -> None:
         super().startService()

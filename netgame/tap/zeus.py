@@ -16,8 +16,10 @@ from netgame.status.site import StatusSite
 from netgame.status.zeus import Outline, ZeusStatus
 from netgame.tap.common import PluginOptions, globalReactor, loadCluster, oneLineErrors
 from netgame.tap.service import statusAddress
+from netgame.user import User, actingAs, userOf
 from netgame.zeus import Config, ZeusFactory, ZeusProtocol, ensureSecrets, openStore
 from netgame.zeus.config import ServerConfig
+from netgame.zeus.tls import ensureCertificate
 
 DEFAULT_CONFIG = "cluster.yaml"
 
@@ -75,10 +77,10 @@ class ZeusService(Service):
         self._status = status
         self._site: StatusSite | None = None
 
-    def serveStatus(self, address: Address | None, place: str) -> None:
+    def serveStatus(self, address: Address | None, place: str, user: User | None) -> None:
         if address is not None:
-            zeus = self.factory
-            self._site = StatusSite(zeus.reactor, self._status.pages(), address, zeus.config.folder, place)
+            zeus, pages = self.factory, self._status.pages()
+            self._site = StatusSite(zeus.reactor, pages, address, zeus.config.folder, place, user)
 
     def startService(self) -> None:
         super().startService()
@@ -113,15 +115,21 @@ class ZeusService(Service):
 
 def makeService(options: Options) -> ZeusService:
     with oneLineErrors():
-        path = Path(options["config"]) if options["config"] else _defaultConfig()
+        user = userOf(options)
+        with actingAs(user):
+            path = Path(options["config"]) if options["config"] else _defaultConfig()
         config, game, levels = loadCluster(path)
         server = _chooseServer(config, options["address"])
         (protocol,) = options.protocols(ZeusProtocol, folder=config.folder)
         reactor = globalReactor()
-        factory = ZeusFactory(reactor, config, openStore(reactor, config.zeus.store), ensureSecrets(config))
+        with actingAs(user):
+            store = openStore(reactor, config.zeus.store)
+            factory = ZeusFactory(reactor, config, store, ensureSecrets(config))
+            if config.zeus.usesTls(server):
+                ensureCertificate(config)
         factory.protocol = protocol or ZeusProtocol
         service = ZeusService(factory, server, path, ZeusStatus(factory, _outlines(game, levels)))
-        service.serveStatus(*statusAddress(options["status"], server.status, f"{config.source}: zeus"))
+        service.serveStatus(*statusAddress(options["status"], server.status, f"{config.source}: zeus"), user)
         return service
 
 

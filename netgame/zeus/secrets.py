@@ -27,6 +27,10 @@ def readSecret(config: Config, name: str) -> str:
     path = secretsFolder(config) / name
     try:
         secret = path.read_text("utf-8-sig").strip()
+    except PermissionError as error:
+        raise SetupError(
+            f"{path}: {error.strerror}; chown it and its folder to the user who runs this"
+        ) from None
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}; start Zeus, or copy the file from its host") from None
     except UnicodeError:

@@ -21,12 +21,18 @@ OWN_NAME = "zeus.netgame.invalid"
 OWN_LIFETIME = timedelta(days=36500)
 
 
-def serverOptions(config: Config) -> ssl.CertificateOptions:
-    """What Zeus listens with. Makes a certificate unless the configuration names one."""
+def ensureCertificate(config: Config) -> tuple[Path, Path]:
+    """The files of Zeus's certificate and key, first making them unless the configuration names its own."""
     certificatePath, keyPath = _certificatePath(config), config.zeus.key or secretsFolder(config) / "zeus.key"
     if config.zeus.certificate is None and not certificatePath.exists():
         createPrivately(keyPath, _newKey())
         createPrivately(certificatePath, _selfSigned(_readKey(keyPath)))
+    return certificatePath, keyPath
+
+
+def serverOptions(config: Config) -> ssl.CertificateOptions:
+    """What Zeus listens with."""
+    certificatePath, keyPath = ensureCertificate(config)
     certificate, *chain = _readCertificates(certificatePath)
     options = ssl.CertificateOptions(_readKey(keyPath), certificate, extraCertChain=chain)
     try:

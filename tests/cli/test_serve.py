@@ -1,6 +1,8 @@
 import signal
 import socket
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from click.testing import CliRunner
@@ -8,7 +10,7 @@ from click.testing import CliRunner
 from netgame import Client, events
 from netgame.cli import main
 from netgame.ex0 import Ex0
-from tests.processes import NETGAME, run, waitFor
+from tests.processes import NETGAME, freeAddress, run, waitFor
 
 MOD = """
 from netgame.ex0 import Ex0
@@ -31,11 +33,25 @@ def test_serves_a_game_from_the_current_folder_until_ctrl_c(tmp_path, processes)
     assert server.stop(signal.SIGINT) == 0
 
 
+def test_serves_its_status(processes):
+    address = freeAddress()
+    processes.start(*NETGAME, "serve", "--port", "0", "--status", address).says("listens on")
+
+    with closing(HTTPConnection(address)) as connection:
+        connection.request("GET", "/healthz")
+        assert connection.getresponse().read() == b"ok\n"
+
+
 @pytest.mark.parametrize(
     "arguments, words",
-    [(["walk"], "GAME: 'walk' is not of the form"), (["nowhere:Walk"], "GAME: no module named 'nowhere'")],
+    [
+        (["walk"], "GAME: 'walk' is not of the form"),
+        (["nowhere:Walk"], "GAME: no module named 'nowhere'"),
+        (["--trusted-proxies", "::1,nginx"], "--trusted-proxies: 'nginx' is not"),
+        (["--allowed-origins", "https://a.test/play"], "--allowed-origins: 'https://a.test/play' is not"),
+    ],
 )
-def test_wrong_game_is_one_line(arguments, words, monkeypatch):
+def test_wrong_game_or_option_is_one_line(arguments, words, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     result = CliRunner().invoke(main, ["serve", "--port", "0", *arguments])

@@ -1,5 +1,6 @@
 """The embedded store: one file, and one Zeus."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -147,6 +148,12 @@ def _openToWrite(path: Path) -> Iterator[SqliteConnection]:
     """The file in the current format, with every other Zeus kept out."""
     if not path.exists():
         path.touch(mode=0o600)
+    # SQLite would open such a file for reading, and a lock on it would keep nobody out.
+    for file in (path, Path(f"{path.resolve()}.lock")):
+        if file.exists() and not os.access(
+            file, os.W_OK, effective_ids=os.access in os.supports_effective_ids
+        ):
+            raise SetupError(f"{file}: cannot write to it; chown it to the user who runs this, or chmod it")
     with _locked(path), closing(SqliteConnection(path)) as database:
         database.storedFormat()
         if (check := database.execute("PRAGMA quick_check(1)")[0][0]) != "ok":
@@ -181,6 +188,8 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except (OSError, sqlite3.OperationalError) as error:
         problem = getattr(error, "strerror", None) or oneLine(error)
-        raise SetupError(f"{path}: cannot open it: {problem}; check the folder and its disk") from None
+        raise SetupError(
+            f"{path}: cannot open it: {problem}; check the folder, its owner and its disk"
+        ) from None
     except sqlite3.DatabaseError as error:
         raise SetupError(f"{path}: {oneLine(error)}; restore a backup, or name another store") from None

@@ -51,6 +51,15 @@ def loadWorld(game: Game[Any, Any], stored: dict[str, Any]) -> dict[str, Any]:
     return _upToDate(game, saved).data if saved.data else {}
 
 
+def checkVersion(game: Game[Any, Any], saved: Saved) -> None:
+    """Raises SaveError for a save from a newer version."""
+    if saved.version > game.saveVersion:
+        raise SaveError(
+            f"this {saved.kind} was saved by version {saved.version} of the game, but {type(game).__name__}"
+            f".saveVersion is {game.saveVersion}; run the newer game"
+        )
+
+
 def storeWorld(game: Game[Any, Any], data: dict[str, Any]) -> dict[str, Any]:
     _checkFree(data, "world.data", VERSION_KEY, "its version")
     return data if game.saveVersion == 1 else _with(data, VERSION_KEY, game.saveVersion)
@@ -106,11 +115,7 @@ def misfit(game: Game[Any, Any], problem: str) -> SaveError:
 
 def _upToDate(game: Game[Any, Any], saved: Saved) -> Saved:
     version = saved.version
-    if version > game.saveVersion:
-        raise SaveError(
-            f"this {saved.kind} was saved by version {version} of the game, but {type(game).__name__}"
-            f".saveVersion is {game.saveVersion}; run the newer game"
-        )
+    checkVersion(game, saved)
     if version == game.saveVersion:
         return saved
     saved = _copyOf(saved)

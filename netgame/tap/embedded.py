@@ -12,7 +12,7 @@ from netgame.address import Address, Reactor
 from netgame.errors import SetupError
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
-from netgame.game.saves import SaveError, loadWorld
+from netgame.game.saves import SaveError, checkVersion, readWorld
 from netgame.proxy.factory import Ex0ProxyFactory
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.shard.factory import ShardServerFactory
@@ -98,7 +98,7 @@ class EmbeddedCluster:
             if world.dataKeys() is None:
                 raise self.cannotLoad("it is damaged; restore a backup")
             try:
-                loadWorld(self.shard.stage.game, json.decode(world.data))
+                checkVersion(self.shard.stage.game, readWorld(json.decode(world.data)))
             except SaveError as error:
                 raise self.cannotLoad(error) from None
 

@@ -19,10 +19,19 @@ ASYNCIO_ADVICE = "a hook cannot await asyncio; write await world.inThread(asynci
 
 
 class HookRunner:
-    """Runs hooks for their owner. `check` sees each outermost transaction as it ends, and may raise."""
+    """Runs hooks for its owner.
 
-    def __init__(self, check: Callable[[Transaction], None] = lambda transaction: None) -> None:
+    `check` sees each outermost transaction as it ends, and may raise. `resuming` precedes each that continues
+    an async hook.
+    """
+
+    def __init__(
+        self,
+        check: Callable[[Transaction], None] = lambda transaction: None,
+        resuming: Callable[[], None] = lambda: None,
+    ) -> None:
         self.check = check
+        self.resuming = resuming
         #: How many hooks are awaiting, by whether they have asked for a save, which may be what they await.
         self.awaiting: Counter[bool] = Counter()
 
@@ -99,6 +108,7 @@ class _AsyncHook:
 
     def _resume(self, result: object) -> None:
         self._runner.awaiting[self._hasSaved] -= 1
+        self._runner.resuming()
         for index in range(len(self._shared)):
             if hasOneHolder(self._shared, index):  # Or a hook that loops would hold ever more.
                 self._shared[index] = None

@@ -11,7 +11,6 @@ from twisted.python.failure import Failure
 from netgame.game.player import PlayerAway
 from netgame.game.server.hooks import HookRunner, call, tryOut
 from netgame.game.transaction import Transaction, afterHook, current, remember
-from netgame.wire.original import Refusal
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ class PlayerHooks:
 
     def __init__(self, seat: Seat) -> None:
         self._seat = seat
-        self._runner = HookRunner(self._checkStates)
+        self._runner = HookRunner(self._checkStates, seat.stage.dropFailed)
         self._hasLoggedIn = self._maySave = self._hasFailed = self._savingHasWritten = False
         #: Whether `data` may be incomplete without `saving`. Saved so, it could hold an item that was sold.
         self.needsSaving = False
@@ -59,12 +58,13 @@ class PlayerHooks:
         seat = self._seat
         seat.stage.log.failure("Error in the game; dropping {player!r}", failure, player=seat.player)
         self._hasFailed = True
+        seat.stage.dropBeforeNextHook(seat)
         seat.dismissSoon(GAME_ERROR)
 
     def drop(self, failure: Failure | None = None) -> None:
-        """`failed`, but the player goes as soon as the running hook has ended, before another sees them."""
+        """`failed`, for a caller that can bear the player's going as soon as the running hook has ended."""
         self.failed(failure)
-        afterHook(self._seat.door.refuse, Refusal.DISMISSED, GAME_ERROR)
+        afterHook(self._seat.stage.dropFailed)
 
     def logIn(self, enterWorld: Callable[[], None]) -> None:
         """One transaction, so that a login that fails at any step has changed nothing."""

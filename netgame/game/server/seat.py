@@ -126,6 +126,7 @@ class Seat(Guest):
 
     def reliableReceived(self, packet: bytes) -> None:
         kind, now = packet[0], self.factory.reactor.seconds()
+        self.stage.dropFailed()
         if self._dismissed:
             return
         if kind == extended.LevelRequest.TYPE and self.door.ledger.version == 2:
@@ -152,6 +153,7 @@ class Seat(Guest):
             self._message(packet, reliable=True)
 
     def lossyReceived(self, packet: bytes) -> None:
+        self.stage.dropFailed()
         if self.entered and self.player.present and not self._dismissed:
             self._message(packet, reliable=False)
 

@@ -18,13 +18,14 @@ from netgame.game.server.frame import Frame
 from netgame.game.server.hooks import HookRunner
 from netgame.game.server.outgoing import Outgoing
 from netgame.game.server.pairs import PairHooks
+from netgame.game.server.playerhooks import GAME_ERROR
 from netgame.game.server.things import ThingTracker
 from netgame.game.server.threads import Threads
 from netgame.game.server.trackedrecords import trackRecords
 from netgame.game.tracking import tracked
 from netgame.game.transaction import Transaction, afterHook, onCommit, onUndo
 from netgame.game.world import World
-from netgame.wire.original import Ping
+from netgame.wire.original import Ping, Refusal
 from netgame.wire.record import RecordError
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ class Stage:
         self._latencies: tuple[int, list[bytes]] = -1, []
         self._frame: Frame | None = None
         self._hooks = HookRunner(self._checkStates)
+        self._failed: list[Seat] = []
         self._unknownFields: set[str] = set()
         self._timer: IDelayedCall | None = None
 
@@ -108,6 +110,14 @@ class Stage:
         if self._timer is not None and self._timer.active():
             self._timer.cancel()
         self._timer = None
+
+    def dropBeforeNextHook(self, seat: Seat) -> None:
+        self._failed.append(seat)
+
+    def dropFailed(self) -> None:
+        """So that no other player's hook meets one for whom a hook has failed."""
+        while self._failed:
+            self._failed.pop().door.refuse(Refusal.DISMISSED, GAME_ERROR)
 
     def seat(self, seat: Seat) -> None:
         for other in list(self.seats.values()):
@@ -165,6 +175,7 @@ class Stage:
 
     def _simulate(self) -> None:
         world = self.world
+        self.dropFailed()
         for player in list(world.players.values()):
             try:
                 if player.present and player.state is not None:

@@ -1,5 +1,6 @@
 """Records: typed values that are declared once and travel in both directions."""
 
+import sys
 from functools import cache
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -16,16 +17,47 @@ class Malformed(ValueError):
     """Bytes from a peer that are not what their type says."""
 
 
+class _ClassBody(dict[str, Any]):
+    """The names in a record's body. A default does not hide the module's type, as in `angle: angle = 0.0`."""
+
+    def __init__(self, module: dict[str, Any]) -> None:
+        self._module = module
+
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name)
+        if _isType(self._module.get(name)) and not (_isType(value) or _isMethod(value)):
+            raise KeyError(name)
+        return value
+
+
+def _isType(value: object) -> bool:
+    return isinstance(value, type) or get_origin(value) is not None
+
+
+def _isMethod(value: object) -> bool:
+    return hasattr(type(value), "__get__")
+
+
 class RecordMeta(msgspec.StructMeta):
+    @classmethod
+    def __prepare__(mcs, name: str, bases: tuple[Any, ...], /, **options: Any) -> _ClassBody:
+        return _ClassBody(sys._getframe(1).f_globals)
+
     def __new__(
         mcs,
         name: str,
         bases: tuple[Any, ...],
-        namespace: dict[str, Any],
+        body: dict[str, Any],
         type: int | None = None,
         reliable: bool | None = None,
         **options: Any,
     ) -> "RecordMeta":
+        namespace = dict(body.items())
+        # From Python 3.14 annotations are evaluated late, in the finished class, where `angle: angle` would
+        # find the field's own slot. Without this cell they are evaluated in the body, less its methods.
+        if namespace.pop("__classdictcell__", None):
+            for method in [key for key, value in body.items() if _isMethod(value)]:
+                del body[method]
         if type is not None:
             namespace["TYPE"] = type
         if reliable is not None:

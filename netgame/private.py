@@ -2,10 +2,13 @@
 
 import os
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from netgame.errors import SetupError
+
+LOCK_SECONDS = 10.0
 
 
 def createPrivately(path: Path, content: bytes) -> None:
@@ -14,12 +17,25 @@ def createPrivately(path: Path, content: bytes) -> None:
         if path.exists():
             return
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as draft:
-            draft.write(content)
-            draft.flush()
-            os.fsync(draft.fileno())
-            # A link, unlike a rename, leaves alone a file that another process has written meanwhile.
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
+        # A rename would overwrite what another process has written meanwhile, and FAT has no hard links.
+        with FileLock(path.with_name(".lock"), LOCK_SECONDS):
+            if not path.exists():
+                _write(path, content)
+    except Timeout as error:
+        raise SetupError(
+            f"{path}: cannot write it: another process holds {error.lock_file}; end it"
+        ) from None
     except OSError as error:
         raise SetupError(f"{path}: cannot write it: {error.strerror}; check the folder's owner") from None
+
+
+def _write(path: Path, content: bytes) -> None:
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

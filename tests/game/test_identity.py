@@ -1,6 +1,9 @@
 import os
 import stat
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Barrier
 
 import pytest
 from twisted.cred.checkers import InMemoryUsernamePasswordDatabaseDontUse
@@ -133,6 +136,39 @@ def test_two_windows_get_two_profiles_and_keep_them(network):
     third = start()
     assert first.uuid == third.uuid != second.uuid
     assert stat.S_IMODE(Path(os.environ["NETGAME_PROFILES"], "default.key").stat().st_mode) == 0o600
+
+
+def test_a_profile_is_held_by_another_process_only_until_that_is_killed(network, processes):
+    script = "import netgame, tests.games, time; c = netgame.Client(tests.games.Yard, '127.0.0.1:1')"
+    other = processes.start(sys.executable, "-uc", f"{script}; print('I am', c.factory.uuid); time.sleep(90)")
+    uuid = other.says(r"I am (\S+)\n")[1]
+    meanwhile = GameClientFactory(network.process("window"), Yard)
+
+    other.kill()
+    other.wait()
+
+    assert meanwhile.uuid != uuid == GameClientFactory(network.process("window"), Yard).uuid
+
+
+@pytest.mark.parametrize("leave", [Path.mkdir, lambda lock: lock.symlink_to("1")], ids=["Windows", "POSIX"])
+def test_a_key_of_the_first_release_opens_beside_its_leftover_lock(network, leave):
+    folder, key = Path(os.environ["NETGAME_PROFILES"]), bytes(range(32))
+    (folder / "default.key").write_text(f"{key.hex()}\n")
+    leave(folder / "default.lock")
+
+    assert GameClientFactory(network.process("window"), Yard).key.private_bytes_raw() == key
+
+
+def test_clients_that_start_together_agree_on_a_new_key_without_hard_links(network, monkeypatch):
+    monkeypatch.delattr(os, "link")
+    reactor, together = network.process("window"), Barrier(8)
+
+    def start(_):
+        together.wait(10)
+        return GameClientFactory(reactor, Yard, profile="ann").uuid
+
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(start, range(8)))) == 1
 
 
 def test_a_damaged_key_is_reported_and_never_replaced(network):

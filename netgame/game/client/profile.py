@@ -2,11 +2,12 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import click
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from twisted.python.lockfile import FilesystemLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from netgame.errors import SetupError
 from netgame.private import createPrivately
@@ -19,7 +20,7 @@ class Profile:
 
     def __init__(self, name: str | None = None) -> None:
         folder = Path(os.environ.get("NETGAME_PROFILES") or Path(click.get_app_dir("netgame"), "profiles"))
-        self._lock: FilesystemLock | None = None
+        self._lock: BaseFileLock | None = None
         if name is not None and not re.fullmatch(r"\w[\w .-]{0,63}", name):
             raise SetupError(f"{name!r} cannot name a profile: use letters, digits, spaces, dots and dashes")
         try:
@@ -32,14 +33,16 @@ class Profile:
 
     def release(self) -> None:
         if self._lock is not None:
-            self._lock.unlock()
+            self._lock.release()
             self._lock = None
 
     def _claimDefault(self, folder: Path) -> str:
         for number in range(1, MAX_DEFAULT_PROFILES + 1):
             name = "default" if number == 1 else f"default-{number}"
-            lock = FilesystemLock(str(folder / f"{name}.lock"))
-            if lock.lock():
+            # The system holds the lock, and so frees it however the process ends.
+            lock = FileLock(folder / f"{name}.key.lock", timeout=0, thread_local=False)
+            with suppress(Timeout):
+                lock.acquire()
                 self._lock = lock
                 return name
         raise SetupError(f"{folder}: all {MAX_DEFAULT_PROFILES} default profiles are in use; name one")

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from netgame.errors import SetupError
+from netgame.tap.common import escapeOutput
 from netgame.wire.record import RecordError
 
 #: Each is a module here with a click command of the same name, imported only when it is wanted.
@@ -32,3 +33,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="netgame")
 def main() -> None:
     """Run, play and operate netgame servers."""
+    escapeOutput()

@@ -19,6 +19,7 @@ from netgame.cli.interruptible import runInterruptibly
 from netgame.cli.swarm import JOINS_PER_SECOND, Swarm
 from netgame.errors import SetupError
 from netgame.game.client.protocol import GameClientProtocol
+from netgame.sockets import raiseFileLimit
 from netgame.tap.common import globalReactor, loadClass, loadGame
 from netgame.testing.impair import ImpairedReactor
 from netgame.testing.network import Conditions
@@ -26,6 +27,8 @@ from netgame.zeus.config import DEFAULT_GAME
 
 REFRESH_SECONDS = 0.2
 MAX_BOTS = 10_000
+#: Beside each bot's two sockets.
+SPARE_FILES = 64
 #: Above this share of a core, the gaps are as much the bots' as the server's.
 BUSY = 0.8
 
@@ -51,7 +54,8 @@ def bots(address: str, count: int, seconds: float | None, asJson: bool, **given:
 
     They play until Ctrl-C, or for --seconds. The exit status is 1 if any was refused or disconnected.
     """
-    _allowFiles(2 * count + 64)
+    if count > (fitting := (raiseFileLimit() - SPARE_FILES) // 2):
+        raise SetupError(f"-n: the limit of open files leaves room for {fitting} bots; raise ulimit -Hn")
     reactor = line = globalReactor()
     if given["latency"] or given["jitter"] or given["loss"]:
         conditions = Conditions(given["latency"] / 2000, given["jitter"] / 1000, given["loss"] / 100)
@@ -67,9 +71,9 @@ def bots(address: str, count: int, seconds: float | None, asJson: bool, **given:
         password=given["password"] or "",
         levelFolder=given["levels"],
     )
-    began, cpu = time.monotonic(), time.process_time()
+    began, cpu = time.perf_counter(), time.process_time()
     runInterruptibly(reactor, _play(reactor, swarm, seconds))
-    took = time.monotonic() - began
+    took = time.perf_counter() - began
     report = swarm.report() | {"seconds": round(took, 1), "cpu": round((time.process_time() - cpu) / took, 2)}
     if asJson:
         click.echo(json.dumps(report, indent=2))
@@ -117,16 +121,3 @@ def _table(report: dict[str, Any]) -> Table:
 def _addReasons(table: Table, title: str, reasons: dict[str, int]) -> None:
     lines = [f"{count}: {reason}" for reason, count in sorted(reasons.items(), key=lambda each: -each[1])]
     table.add_row(title, Text("\n".join(lines), "red") if lines else "0")
-
-
-def _allowFiles(wanted: int) -> None:
-    if sys.platform == "win32":
-        return
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < wanted:
-        try:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-        except (ValueError, OSError):
-            raise SetupError(f"-n: that many bots need {wanted} open files; raise ulimit -n") from None

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.game.server.factory import MAX_PLAYERS
+from netgame.sockets import allowManySockets
 from netgame.steady import useSteadyClock
 from netgame.timer import Timer
 from netgame.wire.record import RecordError
@@ -63,10 +65,19 @@ def oneLineErrors() -> Iterator[None]:
 
 
 def globalReactor() -> Reactor:
+    """Twisted's own, with the process made ready to serve and to log."""
     from twisted.internet import reactor
 
     useSteadyClock(reactor)
+    allowManySockets()
+    escapeOutput()
     return reactor
+
+
+def escapeOutput() -> None:
+    """Print a character that stdout's encoding lacks as an escape, as stderr does, and not lose its line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def collectOften(reactor: Reactor) -> None:

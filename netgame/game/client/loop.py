@@ -2,12 +2,15 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from twisted.internet.selectreactor import SelectReactor
 from twisted.python.failure import Failure
 
 from netgame.address import Reactor
+from netgame.game.client.interrupts import holdingInterrupts, raiseHeldInterrupt
+from netgame.sockets import allowManySockets
 
 _local = threading.local()
 
@@ -29,16 +32,24 @@ class _PolledReactor(SelectReactor):
     def getThreadPool(self) -> Any:
         return _Lookups()
 
+    def iterate(self, delay: float = 0.0) -> None:
+        """An interrupt waits for the next `turn`."""
+        holdingInterrupts(partial(super().iterate, delay))
+
 
 def privateReactor() -> Reactor:
     """This thread's, shared by all its polled clients and servers."""
     if not hasattr(_local, "reactor"):
+        allowManySockets()
         _local.reactor = _PolledReactor()
     return _local.reactor
 
 
 def turn(reactor: Reactor) -> None:
-    """Read, so that timers act on the newest; run the timers; and write what they sent."""
-    reactor.doIteration(0)
-    reactor.iterate(0)
-    reactor.iterate(0)
+    """Read, so that timers act on the newest; run the timers; and write what they sent.
+
+    Raises the KeyboardInterrupt or SystemExit of a signal's handler, or of the game.
+    """
+    doIO, runTimers = partial(reactor.doIteration, 0), reactor.runUntilCurrent
+    holdingInterrupts(doIO, runTimers, doIO, runTimers, doIO)
+    raiseHeldInterrupt()

@@ -86,7 +86,7 @@ def play(script: Path, *arguments: str, hold: Iterable[str] = (), until: Callabl
     def flip() -> None:
         assert time.monotonic() < deadline, "the window never showed what was expected"
         if until(names):
-            pygame.event.post(pygame.Event(pygame.QUIT))
+            pygame.event.post(pygame.event.Event(pygame.QUIT))
             names["finished"] = True
 
     with (

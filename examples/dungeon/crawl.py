@@ -64,7 +64,8 @@ def draw(*lines: str) -> None:
 
 
 pygame.init()
-screen, font, clock = pygame.display.set_mode((20 * TILE, 13 * TILE)), pygame.Font(None, 22), pygame.Clock()
+screen = pygame.display.set_mode((20 * TILE, 13 * TILE))
+font, clock = pygame.font.Font(None, 22), pygame.time.Clock()
 name = sys.argv[1] if sys.argv[1:] else "Hero"
 bag, give, want, offer, news = [], list(Item), list(Item), None, "Bring three gems to the altar."
 with Client(Dungeon, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile=name) as client:

@@ -5,7 +5,7 @@ from walk import Steer, Walk
 
 from netgame import Client
 
-screen, clock = pygame.display.set_mode((640, 480)), pygame.Clock()
+screen, clock = pygame.display.set_mode((640, 480)), pygame.time.Clock()
 with Client(Walk, sys.argv[1] if sys.argv[1:] else "127.0.0.1") as client:
     while not any(event.type == pygame.QUIT for event in pygame.event.get()):
         for event in client.poll():

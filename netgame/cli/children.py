@@ -43,8 +43,9 @@ class Children:
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                # Ctrl-C then reaches only the parent, which stops them in order.
+                # Ctrl-C then reaches only the parent, which stops them in order. The second is for Windows.
                 start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
 
     def check(self) -> None:

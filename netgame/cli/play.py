@@ -38,6 +38,12 @@ def play(address: str | None, name: str, profile: str | None, password: str | No
     if find_spec("pygame") is None:
         raise SetupError("netgame play: pygame-ce is not installed; run pip install pygame-ce")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    import pygame
+
+    if not hasattr(pygame, "IS_CE"):
+        raise SetupError(
+            "netgame play: it needs pygame-ce; run pip uninstall pygame, then pip install pygame-ce"
+        )
     from netgame.ex0.window import Window
 
     with ExitStack() as stack:

@@ -1,9 +1,10 @@
 """Letting a process hold thousands of sockets."""
 
-import select
+import selectors
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from selectors import EVENT_READ, EVENT_WRITE
 from typing import Any
 
 from twisted.internet import selectreactor
@@ -16,6 +17,8 @@ PAUSE_SECONDS = 0.002
 
 Ready = tuple[list[Any], list[Any], list[Any]]
 
+_plainSelect: Callable[..., Ready] = selectreactor._select
+
 
 def allowManySockets() -> None:
     """Lift the limits of open files and of Twisted's select reactor, the default on Windows and macOS.
@@ -23,7 +26,7 @@ def allowManySockets() -> None:
     Past its limit that reactor stops all I/O, and logs no error. It may be installed before any code of ours
     runs, so we replace its call to `select` instead of installing another.
     """
-    selectreactor._select = _poll if hasattr(select, "poll") else _selectInGroups
+    selectreactor._select = _select
     raiseFileLimit()
 
 
@@ -46,33 +49,35 @@ def raiseFileLimit() -> int:
     return soft
 
 
-def _poll(readers: Collection[Any], writers: Collection[Any], _: object, seconds: float | None) -> Ready:
-    reading, writing = ({each.fileno(): each for each in group} for group in (readers, writers))
-    poller = select.poll()
-    for descriptor in reading:
-        poller.register(descriptor, select.POLLIN)
-    for descriptor in writing:
-        poller.register(descriptor, select.POLLOUT | select.POLLIN * (descriptor in reading))
-    events = poller.poll(None if seconds is None else seconds * 1000)
-    # As with select, an error or a hang-up counts as ready for both.
+def _select(readers: Collection[Any], writers: Collection[Any], _: object, seconds: float | None) -> Ready:
+    try:
+        return _plainSelect(readers, writers, [], seconds)
+    except ValueError:  # More than 512 sockets on Windows, or a descriptor past 1023 elsewhere.
+        onlySelect = selectors.DefaultSelector is selectors.SelectSelector
+        return (_selectInGroups if onlySelect else _poll)(list(readers), list(writers), seconds)
+
+
+def _poll(readers: list[Any], writers: list[Any], seconds: float | None) -> Ready:
+    events = dict.fromkeys(readers, EVENT_READ)
+    for each in writers:
+        events[each] = events.get(each, 0) | EVENT_WRITE
+    # For a single use poll is the cheapest, but some builds of Python for macOS have only kqueue.
+    with getattr(selectors, "PollSelector", selectors.DefaultSelector)() as selector:
+        for each, wanted in events.items():
+            selector.register(each, wanted)
+        ready = selector.select(seconds)
     return (
-        [reading[each] for each, event in events if event & ~select.POLLOUT and each in reading],
-        [writing[each] for each, event in events if event & ~select.POLLIN and each in writing],
+        [key.fileobj for key, event in ready if event & EVENT_READ],
+        [key.fileobj for key, event in ready if event & EVENT_WRITE],
         [],
     )
 
 
-def _selectInGroups(
-    readers: Collection[Any], writers: Collection[Any], _: object, seconds: float | None
-) -> Ready:
-    count = max(len(readers), len(writers))
-    if count <= GROUP_SIZE:
-        ready: Ready = selectreactor.win32select(readers, writers, [], seconds)
-        return ready
-    readers, writers, readable, writable = list(readers), list(writers), [], []
-    for start in range(0, count, GROUP_SIZE):
+def _selectInGroups(readers: list[Any], writers: list[Any], seconds: float | None) -> Ready:
+    readable, writable = [], []
+    for start in range(0, max(len(readers), len(writers)), GROUP_SIZE):
         group = slice(start, start + GROUP_SIZE)
-        ready = selectreactor.win32select(readers[group], writers[group], [], 0)
+        ready = _plainSelect(readers[group], writers[group], [], 0)
         readable += ready[0]
         writable += ready[1]
     if not (readable or writable):

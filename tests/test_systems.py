@@ -1,15 +1,15 @@
 """What differs on Windows and macOS, as far as Linux can show it."""
 
 import os
-import select
+import selectors
 import time
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
 from twisted.internet import selectreactor
 
-from netgame import Client, Host
-from netgame.sockets import allowManySockets, raiseFileLimit
+from netgame import Client, Host, sockets
 from netgame.steady import useSteadyClock
 from tests.games import Yard
 from tests.processes import NETGAME, TWISTD, run, waitFor
@@ -22,7 +22,7 @@ LIMITED = ("sh", "-c", 'ulimit -Sn 256 && exec "$@"', "sh")
 
 @pytest.fixture
 def manyFiles():
-    if raiseFileLimit() < 2048:
+    if sockets.raiseFileLimit() < 2048:
         pytest.skip("the hard limit of open files is under 2048")
 
 
@@ -48,30 +48,26 @@ def test_a_server_on_the_select_reactor_passes_both_limits(manyFiles, processes,
     assert plays(server.says(r"listens on (\S+)")[1])
 
 
-def test_without_poll_sockets_are_selected_in_groups_of_512(manyFiles, monkeypatch):
+def test_where_there_is_only_select_it_is_given_512_sockets_at_a_time(monkeypatch):
     def windowsSelect(readers, writers, errors, seconds):
         if max(len(readers), len(writers)) > 512:
             raise ValueError("too many file descriptors in select()")
-        return [each for each in readers if each in crowd], [], []
+        return list(readers), list(writers), []
 
-    class Reader:
-        def logPrefix(self):
-            return ""
-
-        def doRead(self):
-            crowd.remove(self)
-
-    reactor, crowd = selectreactor.SelectReactor(), {Reader() for _ in range(1100)}
-    monkeypatch.setattr(selectreactor, "_select", selectreactor.win32select)
-    monkeypatch.setattr(select, "select", windowsSelect)
-    monkeypatch.delattr(select, "poll")
-    allowManySockets()
+    monkeypatch.setattr(sockets, "_plainSelect", windowsSelect)
+    monkeypatch.setattr(selectors, "DefaultSelector", selectors.SelectSelector)
+    sockets.allowManySockets()
+    reactor, crowd = (
+        selectreactor.SelectReactor(),
+        [Mock(**{"doRead.return_value": None}) for _ in range(600)],
+    )
+    reactor.removeReader(reactor.waker)
     for reader in crowd:
         reactor.addReader(reader)
 
     reactor.iterate(0)
 
-    assert not crowd
+    assert {reader.doRead.call_count for reader in crowd} == {1}
 
 
 def test_the_file_limit_rises_although_the_hard_limit_is_misreported(monkeypatch):
@@ -82,7 +78,7 @@ def test_the_file_limit_rises_although_the_hard_limit_is_misreported(monkeypatch
     monkeypatch.setattr(resource, "getrlimit", lambda _: (256, resource.RLIM_INFINITY))
     monkeypatch.setattr(resource, "setrlimit", setLimit)
 
-    assert raiseFileLimit() == 8192
+    assert sockets.raiseFileLimit() == 8192
 
 
 def test_bots_that_cannot_fit_are_refused_with_the_number_that_can():

@@ -9,7 +9,7 @@ from twisted.internet.selectreactor import SelectReactor
 from twisted.python.failure import Failure
 
 from netgame.address import Reactor
-from netgame.game.client.interrupts import holdingInterrupts, raiseHeldInterrupt
+from netgame.interrupts import holdingInterrupts, raiseHeldInterrupt
 from netgame.sockets import allowManySockets
 
 _local = threading.local()

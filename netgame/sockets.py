@@ -26,7 +26,7 @@ def allowManySockets() -> None:
     Past its limit that reactor stops all I/O, and logs no error. It may be installed before any code of ours
     runs, so we replace its call to `select` instead of installing another.
     """
-    selectreactor._select = _select
+    selectreactor._select = _select  # type: ignore[assignment]
     raiseFileLimit()
 
 
@@ -53,7 +53,7 @@ def _select(readers: Collection[Any], writers: Collection[Any], _: object, secon
     try:
         return _plainSelect(readers, writers, [], seconds)
     except ValueError:  # More than 512 sockets on Windows, or a descriptor past 1023 elsewhere.
-        onlySelect = selectors.DefaultSelector is selectors.SelectSelector
+        onlySelect = issubclass(selectors.DefaultSelector, selectors.SelectSelector)
         return (_selectInGroups if onlySelect else _poll)(list(readers), list(writers), seconds)
 
 

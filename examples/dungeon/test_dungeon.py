@@ -209,7 +209,7 @@ def test_three_gems_on_the_altar_are_news_on_every_shard(cluster):
 
 def test_window_takes_the_sword_and_offers_it():
     def hasOffered(window):
-        window["pygame"].event.post(window["pygame"].Event(window["pygame"].KEYDOWN, key=ord("t")))
+        window["pygame"].event.post(window["pygame"].event.Event(window["pygame"].KEYDOWN, key=ord("t")))
         return window["bag"] == [Item.SWORD] and any(isinstance(event, Offer) for event in ben.poll())
 
     with Host(Dungeon, port=0) as host, Client(Dungeon, host.server, "Ben") as ben:

@@ -1,5 +1,7 @@
 import signal
 import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 
 import pytest
 from click.testing import CliRunner
@@ -30,6 +32,15 @@ def test_missing_pygame_is_one_line(monkeypatch):
 
     assert result.exit_code == 1
     assert result.output == "netgame play: pygame-ce is not installed; run pip install pygame-ce\n"
+
+
+def test_plain_pygame_is_one_line(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygame", module_from_spec(ModuleSpec("pygame", None)))
+
+    result = CliRunner().invoke(main, ["play"])
+
+    assert result.exit_code == 1
+    assert result.output.startswith("netgame play: it needs pygame-ce; run pip uninstall pygame")
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,13 @@ STUCK_SECONDS = 1.0
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
+class Exited(Exception):
+    """Stands for a hook's `sys.exit`, so that its caller tidies up as after any error. It is not logged."""
+
+
+_INTERRUPTS = KeyboardInterrupt, SystemExit, Exited
+
+
 class _Thread(threading.local):
     #: Whether `holdingInterrupts` is running.
     holding = False
@@ -53,6 +60,14 @@ def holdingInterrupts(*steps: Callable[[], object]) -> None:
         for each, wrapper in wrappers.items():
             if signal.getsignal(each) is wrapper:  # Or the game has set another meanwhile.
                 signal.signal(each, handlers[each])
+
+
+def holdExit(exit: SystemExit) -> BaseException:
+    """What to raise in place of a hook's SystemExit."""
+    if not _thread.holding:
+        return exit
+    _thread.held = _thread.held or exit
+    return Exited()
 
 
 def raiseHeldInterrupt() -> None:
@@ -102,7 +117,7 @@ class _Watchdog:
 def _holdLogged(event: LogEvent) -> None:
     """Twisted catches BaseException in timers, sockets and Deferreds. The log is where all of them meet."""
     failure = event.get("log_failure") or event.get("failure")
-    if _thread.holding and isinstance(failure, Failure) and failure.check(KeyboardInterrupt, SystemExit):
+    if _thread.holding and isinstance(failure, Failure) and failure.check(*_INTERRUPTS):
         _thread.held = _thread.held or failure.value
         for key in ("log_failure", "failure", "log_text", "isError"):
             event.pop(key, None)

@@ -15,6 +15,7 @@ from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.game.server.factory import GameServerFactory
 from netgame.game.server.protocol import GameServerProtocol
+from netgame.interrupts import holdingInterrupts
 from netgame.status.server import ServerStatus
 from netgame.tap.common import collectOften, globalReactor, oneLineErrors
 from netgame.tap.embedded import EmbeddedCluster, hideClusterLog
@@ -127,7 +128,7 @@ class Host:
     def close(self) -> None:
         """Blocks until everyone is saved, for a few seconds at most."""
         done: list[object] = []
-        self._service.stopService().addBoth(done.append)
+        holdingInterrupts(lambda: self._service.stopService().addBoth(done.append))
         while not done:
             privateReactor().iterate(0.005)
         turn(privateReactor())

@@ -185,6 +185,9 @@ class Channel(Protocol):
             self.closeFor("malformed", f"bad packet: {error}")
         except Exception:
             self.receiver.crashed()
+        except BaseException:
+            self.close("the program was interrupted")  # Or the records so far would be delivered again.
+            raise
         del self._buffer[:offset]
 
     def spendRecord(self) -> None:

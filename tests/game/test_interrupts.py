@@ -29,19 +29,26 @@ class Stopping(Yard):
     def joined(self, player):
         self.reached("joined")
 
+    def left(self, player):
+        self.reached("left")
+
     def onWave(self, player, wave):
         self.reached("lossy message")
 
     async def onLetter(self, player, letter):
         player.data["letters"] = player.data.get("letters", 0) + 1
         self.reached("message")
-        await deferLater(player.connection.factory.reactor, 0)
+        self.pause = deferLater(player.connection.factory.reactor, 0)
+        await self.pause
         self.reached("after an await")
 
 
 class Watching(GameClientProtocol):
     def updated(self):
         Stopping.reached(None, "client")
+
+    def onLetter(self, letter):
+        Stopping.reached(None, letter.text)
 
 
 @pytest.fixture
@@ -112,6 +119,30 @@ def test_sys_exit_in_a_handler_comes_out_of_poll_without_a_store(stopAt, port):
         client.send(Letter("", []))
         with pytest.raises(SystemExit, match="7"):
             pollFor(5, client)
+
+
+def test_sys_exit_in_left_lets_close_finish(stopAt, store):
+    with ExitStack() as stack, pytest.raises(SystemExit, match="7"), Host(Stopping, store=store) as host:
+        join(stack, host)
+        host.world.playing[0].data["level"] = 3
+        stopAt("left", lambda: sys.exit(7))
+
+    assert savedData(store)[1] == {"level": 3}
+
+
+def test_no_message_comes_twice_after_sys_exit_in_a_client(stopAt):
+    with Host(Stopping) as host, ExitStack() as stack:
+        client, heard = join(stack, host), []
+        client.factory.listeners.append(heard.append)
+        stopAt("quit", lambda: sys.exit(7))
+        for text in ("hello", "quit"):
+            host.world.send(Letter(text, []))
+        with pytest.raises(SystemExit, match="7"):
+            pollFor(5, client)
+
+        pollFor(0.2, client)
+
+        assert heard.count(Letter("hello", [])) == 1
 
 
 def test_ctrl_c_lets_the_running_hook_finish(stopAt, store):

@@ -14,6 +14,7 @@ from twisted.python.failure import Failure
 
 from netgame.game.tracking import hasOneHolder, protect
 from netgame.game.transaction import Transaction, afterHook, hookEnded, onCommit, onUndo
+from netgame.interrupts import holdExit
 
 ASYNCIO_ADVICE = "a hook cannot await asyncio; write await world.inThread(asyncio.run, yourCoroutine())"
 
@@ -53,7 +54,10 @@ def call(hook: Callable[..., Any], *arguments: Any) -> Any:
     if (inner := getattr(hook, "__wrapped__", None)) and isgeneratorfunction(inner):
         bound = MethodType(inner, hook.__self__) if isinstance(hook, MethodType) else inner
         return _yielding(bound(*arguments))
-    return hook(*arguments)
+    try:
+        return hook(*arguments)
+    except SystemExit as exit:
+        raise holdExit(exit) from None
 
 
 def tryOut(hook: Callable[..., Any], *arguments: Any) -> Failure | None:
@@ -91,6 +95,8 @@ class _AsyncHook:
                 awaited = self._context.run(self._coroutine.send, result)
         except StopIteration as stop:
             onCommit(self._done.callback, stop.value)
+        except SystemExit as exit:
+            raise holdExit(exit) from None
         else:
             if isfuture(awaited):
                 self._advance(transaction, Failure(TypeError(ASYNCIO_ADVICE)))

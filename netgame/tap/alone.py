@@ -16,6 +16,7 @@ from netgame.game.rules import Game
 from netgame.game.server.factory import GameServerFactory
 from netgame.game.server.protocol import GameServerProtocol
 from netgame.interrupts import holdingInterrupts
+from netgame.sockets import allowManySockets
 from netgame.status.server import ServerStatus
 from netgame.tap.common import collectOften, globalReactor, oneLineErrors
 from netgame.tap.embedded import EmbeddedCluster, hideClusterLog
@@ -51,6 +52,7 @@ class LoneServer(ListeningService):
         status: str | None = None,
         user: User | None = None,
     ) -> None:
+        allowManySockets()
         trust = Trust(
             parseEach(parseProxy, trustedProxies, "--trusted-proxies"),
             parseEach(parseOrigin, allowedOrigins, "--allowed-origins"),

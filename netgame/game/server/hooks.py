@@ -39,8 +39,6 @@ class HookRunner:
     def run(self, hook: Callable[..., Any], *arguments: Any) -> Any:
         """The hook's result, or a Deferred of it if it is async. An error is raised once it is undone."""
         with Transaction() as transaction:
-            if transaction.outer is not None:
-                protect(transaction, arguments)
             result = call(hook, *arguments)
             if result is not None and isinstance(result, Coroutine | Deferred):
                 result = _AsyncHook(self, result).start(transaction)

@@ -1,7 +1,6 @@
 """`sees` and `introduce`, in which an error may be the fault of the viewer or of the subject."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from twisted.python.failure import Failure
@@ -9,7 +8,7 @@ from twisted.python.failure import Failure
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.rules import Game
-from netgame.game.server.hooks import HookRunner, tryOut
+from netgame.game.server.hooks import call, tryOut
 from netgame.game.server.lobby import QuietLog
 from netgame.game.transaction import Transaction
 from netgame.game.world import World
@@ -18,44 +17,53 @@ T = TypeVar("T", Player, Thing)
 
 
 class PairHooks:
-    """Calls them for one world's Stage, which owns it. A bad subject costs its viewers nothing."""
+    """Calls them for one world's Stage, which owns it. A bad subject costs its viewers nothing.
+
+    They only look, and so may read the data of a player who is frozen.
+    """
 
     def __init__(self, world: World, log: QuietLog) -> None:
         self.hides = type(world.game).sees is not Game.sees
         self._world = world
         self._log = log
-        self._hooks = HookRunner()
 
     def seen(self, viewer: Player, subjects: Collection[T]) -> list[T]:
         """Those that the viewer sees, which always includes themselves and what they own."""
         if not self.hides:
             return list(subjects)
         sees = self._world.game.sees
-        with self._observing():
-            try:
-                with Transaction():
-                    return [each for each in subjects if _isOwn(viewer, each) or sees(viewer, each)]
-            except Exception:
-                return self._seenOneByOne(viewer, subjects, Failure())
+        before, self._world._observing = self._world._observing, True
+        try:
+            with Transaction():
+                return [each for each in subjects if _isOwn(viewer, each) or sees(viewer, each)]
+        except Exception:
+            return self._seenOneByOne(viewer, subjects, Failure())
+        finally:
+            self._world._observing = before
 
     def introduce(self, viewer: Player, player: Player) -> None:
-        if viewer._seat.entered and player._seat.entered:
-            hook = self._world.game.introduce
-            with self._observing(not (viewer.present and player.present)):
-                try:
-                    result = self._hooks.run(hook, viewer, player)
-                except Exception:
-                    self._blame(Failure(), hook, viewer, player)
-                else:
-                    if result is not None:
-                        viewer.guard(lambda: result)  # It is async.
+        if not (viewer._seat.entered and player._seat.entered):
+            return
+        hook, world, before = self._world.game.introduce, self._world, self._world._observing
+        world._observing = before or not (viewer.present and player.present)
+        try:
+            with Transaction():
+                result = call(hook, viewer, player)
+        except Exception:
+            self._blame(Failure(), hook, viewer, player)
+        else:
+            if result is not None:
+                viewer.guard(lambda: result)  # It is async.
+        finally:
+            world._observing = before
 
     def _seenOneByOne(self, viewer: Player, subjects: Collection[T], first: Failure) -> list[T]:
         sees, seen, faults = self._world.game.sees, [], 0
         for each in subjects:
             try:
-                if _isOwn(viewer, each) or self._hooks.run(sees, viewer, each):
-                    seen.append(each)
+                with Transaction():
+                    if _isOwn(viewer, each) or sees(viewer, each):
+                        seen.append(each)
             except Exception:
                 faults += 1
                 # After the first, another thing could only lead to the same verdict.
@@ -74,16 +82,6 @@ class PairHooks:
                 return player
         self._log.failure("Error in the game for {pair[0]!r} and {pair[1]!r}", failure, pair=pair)
         return None
-
-    @contextmanager
-    def _observing(self, isOn: bool = True) -> Iterator[None]:
-        """For hooks that only look, and so may read the data of a player who is frozen."""
-        before = self._world._observing
-        self._world._observing = before or isOn
-        try:
-            yield
-        finally:
-            self._world._observing = before
 
 
 def _isOwn(viewer: Player, subject: Player | Thing) -> bool:

@@ -9,6 +9,7 @@ import click
 
 from netgame.cli.operating import jsonOption, report
 from netgame.errors import SetupError
+from netgame.zeus.config import POSTGRES_SCHEMES
 from netgame.zeus.stores import Changes, Record, copyToPostgres, tables, transaction
 from netgame.zeus.stores.base import worldKey
 from netgame.zeus.stores.formats import readWorlds
@@ -16,10 +17,8 @@ from netgame.zeus.stores.sql import oneLine
 from netgame.zeus.stores.sqlitefiles import backUp, connect
 from netgame.zeus.worlds import dropWorld, holdsData, moveWorld, worldsIn
 
-SCHEMES = "postgresql://", "postgres://"
-
 storeArgument = click.argument(
-    "place", metavar="STORE", type=lambda text: text if text.startswith(SCHEMES) else Path(text)
+    "place", metavar="STORE", type=lambda text: text if text.startswith(POSTGRES_SCHEMES) else Path(text)
 )
 
 
@@ -34,7 +33,7 @@ def store() -> None:
 @jsonOption
 def copy(source: Path, url: str, asJson: bool) -> None:
     """Copy a stopped Zeus's SQLite file into an empty PostgreSQL database, all or nothing."""
-    if not url.startswith(SCHEMES):
+    if not url.startswith(POSTGRES_SCHEMES):
         raise SetupError("URL: write it as postgresql://user@host/database")
     records = copyToPostgres(source, url)
     report(asJson, f"Copied {records} records. Now put the URL in zeus.store.", records=records)

@@ -17,6 +17,7 @@ from netgame.game.world import World
 from netgame.testing.trading import Act, Deed, Go, minted, miscount
 from netgame.wire.fields import i8, u64
 from netgame.wire.record import Record
+from netgame.zeus.stores.base import WORLD, splitKey
 
 
 class Bug(Exception):
@@ -49,7 +50,7 @@ class Bugs:
         """As `trading.miscount`. An item that was migrated twice, or not at all, counts as another."""
         counted = {}
         for key, data in stored.items():
-            saved = readWorld(data) if key.startswith("world:") else readPlayer((), data, None)
+            saved = readWorld(data) if splitKey(key)[0] == WORLD else readPlayer((), data, None)
             self.stored.add(saved.data.get("receipt", -1))
             if "items" in saved.data:
                 counted[key] = {"items": [item - saved.version for each in _piles(saved) for item in each]}

@@ -29,6 +29,7 @@ from netgame.zeus import (
     loadConfig,
 )
 from netgame.zeus.config import OPERATOR
+from netgame.zeus.stores.base import worldKey
 
 #: Alice holds x < 0 and Bob the rest.
 TWO_SHARDS: dict[str, Any] = {
@@ -176,7 +177,7 @@ class SimulatedCluster(Simulation):
         return None
 
     def storedWorld(self, shard: str) -> Saved:
-        record = self.disk.records.get(f"world:{self.config.shard(shard).name}")
+        record = self.disk.records.get(worldKey(self.config.shard(shard).name))
         return readWorld(msgspec.json.decode(record.data if record else EMPTY))
 
     @property

@@ -18,6 +18,7 @@ OPERATOR = "operator"
 DEFAULT_GAME = "netgame.ex0:Ex0"
 DEFAULT_MAX_PLAYERS = 16
 MIN_AUTOSAVE_SECONDS = 0.05
+POSTGRES_SCHEMES = "postgresql://", "postgres://"
 
 _NAME = re.compile(r"\w[\w-]{0,47}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
@@ -193,7 +194,7 @@ class _Reader:
 
     def store(self, node: Node) -> Path | str:
         store = node.optionalText() or "zeus.db"
-        if store.startswith(("postgresql://", "postgres://")):
+        if store.startswith(POSTGRES_SCHEMES):
             return store
         if "://" in store:
             node.fail("unknown kind of store; give a file name or a postgresql:// URL")

@@ -140,8 +140,9 @@ class Keeper:
 
     def _snapshot(self, resident: Resident, checked: bytes = b"") -> Snapshot:
         loc, data = self._shard.savePlayer(resident)
-        snapshot = Snapshot.ofPlayer(checkLocation(loc), data, checked)
-        resident.location = checkLocation(loc)
+        loc = checkLocation(loc)
+        snapshot = Snapshot.ofPlayer(loc, data, checked)
+        resident.location = loc
         return snapshot
 
     def _refused(self, tenures: list[Tenure], reason: str) -> None:

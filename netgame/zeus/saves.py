@@ -156,13 +156,16 @@ class Outbox:
 
     def giveUp(self) -> None:
         self.detach()
-        saves = [*self._sealed.values(), *dict.fromkeys(self._waiting.values())]
+        saves = self._unanswered()
         self._sealed, self._sealedBytes, self._waiting = {}, 0, {}
         for save in saves:
             if save.timesSent:
                 save.finishUnknown("the shard stopped before Zeus answered")
             else:
                 save.finish(False)
+
+    def _unanswered(self) -> list[_Save]:
+        return [*self._sealed.values(), *dict.fromkeys(self._waiting.values())]
 
     def _keepTogether(self, group: Group) -> list[Group]:
         """Safety: those who traded go in one message, which Zeus stores whole or not at all."""
@@ -211,7 +214,7 @@ class Outbox:
 
     def _prune(self) -> None:
         """A game that ignores its saves' results must not pay for them while Zeus is down."""
-        saves = [*self._sealed.values(), *dict.fromkeys(self._waiting.values())]
+        saves = self._unanswered()
         count = sum(save.forgetIgnored() for save in saves)
         self._addsUntilPruning = max(64, len(saves), count // 4)
         overdue: list[Deferred[bool]] = []

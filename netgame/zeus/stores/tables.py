@@ -6,12 +6,13 @@ from typing import Any, Protocol
 import msgspec
 
 from netgame.location import Location
+from netgame.payload import MAX_WORLD_BYTES
 from netgame.zeus.stores.base import MAX_FOUND, PLAYER, WORLD, Changes, Record, joinKey, splitKey
 
 #: Rows go to the database in batches, each of which has its own deadline.
 BATCH_ROWS, BATCH_BYTES = 500, 4 * 1024 * 1024
 #: What a deadline allows for a read that may hold a world.
-LARGE_READ_BYTES = 16 * 1024 * 1024
+LARGE_READ_BYTES = MAX_WORLD_BYTES
 
 #: A record's fields in order, with `loc` as JSON. `data` is None if its row is missing.
 Row = Sequence[Any]

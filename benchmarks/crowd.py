@@ -12,7 +12,8 @@ from typing import Any, Self
 from benchmarks.processes import Measured
 from benchmarks.walker import Walker
 from netgame.ex0 import Ex0
-from netgame.wire import extended, original
+from netgame.protocol import v1 as original
+from netgame.protocol import v2 as extended
 
 WARM_UP_SECONDS = 2.0
 UPDATES = (original.ServerUpdate.TYPE, extended.Snapshot.TYPE)

@@ -10,11 +10,12 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.ex0.weapons import Action, Arsenal
-from netgame.game import identity
 from netgame.game.schema import schemaOf
+from netgame.protocol import identity
+from netgame.protocol import v1 as original
+from netgame.protocol import v2 as extended
+from netgame.protocol.packet import Packet
 from netgame.transport.channel import frame
-from netgame.wire import extended, original
-from netgame.wire.packet import Packet
 
 
 class Walker:

@@ -16,7 +16,7 @@ import msgspec
 from benchmarks.clusters import cluster
 from benchmarks.processes import Measured, freePort, running
 from benchmarks.table import Row
-from netgame.location import Location
+from netgame.util.location import Location
 from netgame.zeus.stores import Record, transaction
 from netgame.zeus.stores.tables import toRow, writeRows
 

@@ -1,25 +1,33 @@
 """Real-time game networking on Twisted. Importing this installs no reactor."""
 
-from netgame.address import Address
-from netgame.errors import SaveUnknown, SetupError
+from netgame.client.factory import GameClientFactory
+from netgame.client.protocol import Avatar, GameClientProtocol
+from netgame.cluster.config import Config, loadConfig
+from netgame.cluster.link.proxy import Login, ProxyFactory, ProxyProtocol
+from netgame.cluster.link.shard.arrivals import TicketRefused
+from netgame.cluster.link.shard.protocol import ShardFactory, ShardProtocol
+from netgame.cluster.link.shard.resident import Resident
+from netgame.cluster.reasons import Reason, Why
 from netgame.ex0 import Ex0ClientFactory, Ex0ClientProtocol, Ex0ServerFactory, Ex0ServerProtocol
 from netgame.game import events
-from netgame.game.client.factory import GameClientFactory
-from netgame.game.client.polled import Client
-from netgame.game.client.protocol import Avatar, GameClientProtocol
 from netgame.game.player import Player, PlayerAway
+from netgame.game.protocol import GameServerProtocol
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
-from netgame.game.saves import Saved, SaveError
-from netgame.game.server.factory import GameServerFactory
-from netgame.game.server.protocol import GameServerProtocol
 from netgame.game.world import Past, World
-from netgame.location import Location
+from netgame.protocol.v1 import Status
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.run.client import Client
+from netgame.run.loneserver import Host, LoneServer, serve
+from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
-from netgame.tap.alone import Host, LoneServer, serve
+from netgame.simulation.saves import Saved, SaveError
+from netgame.util.address import Address
+from netgame.util.errors import SaveUnknown, SetupError
+from netgame.util.location import Location
+from netgame.util.payload import PayloadError
 from netgame.wire.fields import (
     Between,
     Private,
@@ -41,26 +49,11 @@ from netgame.wire.fields import (
     u32,
     u64,
 )
-from netgame.wire.original import Status
 from netgame.wire.record import Record, RecordError
-from netgame.zeus import (
-    Config,
-    Login,
-    PayloadError,
-    ProxyFactory,
-    ProxyProtocol,
-    Reason,
-    Resident,
-    ShardFactory,
-    ShardProtocol,
-    TicketRefused,
-    Transfer,
-    Why,
-    ZeusFactory,
-    ZeusProtocol,
-    loadConfig,
-    openStore,
-)
+from netgame.zeus.factory import ZeusFactory
+from netgame.zeus.protocol import ZeusProtocol
+from netgame.zeus.stores import openStore
+from netgame.zeus.transfer import Transfer
 
 __all__ = [
     "Address",

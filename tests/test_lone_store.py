@@ -10,7 +10,7 @@ import pytest
 
 from netgame import Client, Host, LoneServer, SetupError, events
 from netgame.ex0 import Ex0
-from netgame.game.client.loop import privateReactor
+from netgame.run.polledreactor import privateReactor
 from netgame.tap.zeus import STARTER
 from tests.games import Yard
 from tests.processes import NETGAME, TWISTD, freeAddress, freePort, run, waitFor

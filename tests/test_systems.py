@@ -9,8 +9,9 @@ from unittest.mock import Mock
 import pytest
 from twisted.internet import selectreactor
 
-from netgame import Client, Host, sockets
-from netgame.steady import useSteadyClock
+from netgame import Client, Host
+from netgame.util import sockets
+from netgame.util.reactor import useSteadyClock
 from tests.games import Yard
 from tests.processes import NETGAME, TWISTD, run, waitFor
 

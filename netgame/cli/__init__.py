@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from netgame.errors import SetupError
 from netgame.tap.common import escapeOutput
+from netgame.util.errors import SetupError
 from netgame.wire.record import RecordError
 
 #: Each is a module here with a click command of the same name, imported only when it is wanted.

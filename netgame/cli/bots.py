@@ -14,16 +14,16 @@ from rich.table import Table
 from rich.text import Text
 from twisted.internet.task import deferLater
 
-from netgame.address import Reactor
 from netgame.cli.interruptible import runInterruptibly
 from netgame.cli.swarm import JOINS_PER_SECOND, Swarm
-from netgame.errors import SetupError
-from netgame.game.client.protocol import GameClientProtocol
-from netgame.sockets import raiseFileLimit
+from netgame.client.protocol import GameClientProtocol
+from netgame.cluster.config import DEFAULT_GAME
 from netgame.tap.common import globalReactor, loadClass, loadGame
 from netgame.testing.impair import ImpairedReactor
 from netgame.testing.network import Conditions
-from netgame.zeus.config import DEFAULT_GAME
+from netgame.util.address import Reactor
+from netgame.util.errors import SetupError
+from netgame.util.sockets import raiseFileLimit
 
 REFRESH_SECONDS = 0.2
 MAX_BOTS = 10_000

@@ -9,8 +9,8 @@ import threading
 from pathlib import Path
 from typing import Self
 
-from netgame.errors import SetupError
-from netgame.text import printable
+from netgame.util.errors import SetupError
+from netgame.util.text import printable
 
 STOP_SECONDS = 3.0
 

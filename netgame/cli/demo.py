@@ -13,18 +13,19 @@ from rich.console import Console
 from rich.text import Text
 from twisted.internet.task import deferLater
 
-from netgame.address import Reactor
 from netgame.cli.children import Children
 from netgame.cli.interruptible import runInterruptibly
 from netgame.cli.swarm import Swarm
-from netgame.errors import SetupError
+from netgame.cluster.config import Config, loadConfig
+from netgame.cluster.link.operator import OperatorError, OperatorFactory, OperatorProtocol
+from netgame.cluster.reports import StatusReport, TransferReport
+from netgame.cluster.secrets import ensureSecrets
 from netgame.ex0 import Ex0
 from netgame.tap.common import globalReactor
-from netgame.text import printable
 from netgame.transport.dial import DEFAULT_PORT
-from netgame.zeus import Config, OperatorFactory, OperatorProtocol, ensureSecrets, loadConfig
-from netgame.zeus.operator import OperatorError
-from netgame.zeus.stats import StatusReport, TransferReport
+from netgame.util.address import Reactor
+from netgame.util.errors import SetupError
+from netgame.util.text import printable
 
 STATUS_PORT = 25080
 START_SECONDS = 60.0

@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from netgame.cli.operating import ask, configOption, jsonOption, report
-from netgame.zeus import Box, Config, OperatorError, OperatorProtocol, loadConfig
-from netgame.zeus.operator import DRAIN_SECONDS
+from netgame.cluster.config import Config, loadConfig
+from netgame.cluster.link.operator import DRAIN_SECONDS, OperatorError, OperatorProtocol
+from netgame.cluster.region import Box
 
 
 @click.command()

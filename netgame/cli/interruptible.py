@@ -5,7 +5,7 @@ from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred
 
-from netgame.address import Reactor
+from netgame.util.address import Reactor
 
 
 def runInterruptibly(reactor: Reactor, work: Coroutine[Any, Any, None]) -> None:

@@ -9,10 +9,11 @@ import msgspec
 from rich.console import Console
 
 from netgame.cli.interruptible import runInterruptibly
+from netgame.cluster.config import OPERATOR, Config
+from netgame.cluster.link.operator import OperatorError, OperatorFactory, OperatorProtocol
+from netgame.cluster.secrets import readSecret
 from netgame.tap.common import globalReactor
-from netgame.text import printable
-from netgame.zeus import Config, OperatorError, OperatorFactory, OperatorProtocol, readSecret
-from netgame.zeus.config import OPERATOR
+from netgame.util.text import printable
 
 MAX_ERROR_BYTES = 1000
 

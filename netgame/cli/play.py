@@ -10,11 +10,11 @@ import click
 from click.core import ParameterSource
 
 from netgame.cli.swarm import Swarm
-from netgame.errors import SetupError
 from netgame.ex0 import Ex0
-from netgame.game.client.loop import privateReactor
-from netgame.game.client.polled import Client
-from netgame.tap.alone import Host
+from netgame.run.client import Client
+from netgame.run.loneserver import Host
+from netgame.run.polledreactor import privateReactor
+from netgame.util.errors import SetupError
 
 MAX_BOTS, SEATS_FOR_PEOPLE = 32, 16
 

@@ -8,10 +8,10 @@ import click
 from rich.table import Column, Table
 
 from netgame.cli.operating import ask, configOption, console, jsonOption, printJson, report
-from netgame.errors import SetupError
-from netgame.location import Location
+from netgame.cluster.config import loadConfig
 from netgame.tap.common import loadCluster
-from netgame.zeus import loadConfig
+from netgame.util.errors import SetupError
+from netgame.util.location import Location
 
 _who = click.argument("who")
 _message = click.option("--message", default="", help="What the player is told.")

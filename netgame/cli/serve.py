@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from netgame.game.server.factory import MAX_PLAYERS
-from netgame.game.server.protocol import GameServerProtocol
-from netgame.tap import alone
+from netgame.cluster.config import DEFAULT_GAME
+from netgame.game.protocol import GameServerProtocol
+from netgame.run import loneserver as alone
+from netgame.server.factory import MAX_PLAYERS
 from netgame.tap.common import loadClass, loadGame
 from netgame.transport.dial import DEFAULT_PORT
-from netgame.zeus.config import DEFAULT_GAME
 
 
 @click.command(context_settings={"show_default": True})

@@ -8,8 +8,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from netgame.cli.operating import ask, configOption, console, jsonOption, printJson
-from netgame.zeus import loadConfig
-from netgame.zeus.stats import COMMITTED, ServerReport, StatusReport
+from netgame.cluster.config import loadConfig
+from netgame.cluster.reports import COMMITTED, ServerReport, StatusReport
 
 SHOWN_TRANSFERS = 8
 

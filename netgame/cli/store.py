@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from netgame.cli.operating import jsonOption, report
-from netgame.errors import SetupError
-from netgame.zeus.config import POSTGRES_SCHEMES
+from netgame.cluster.config import POSTGRES_SCHEMES
+from netgame.util.errors import SetupError
 from netgame.zeus.stores import Changes, Record, copyToPostgres, tables, transaction
 from netgame.zeus.stores.base import worldKey
 from netgame.zeus.stores.formats import readWorlds

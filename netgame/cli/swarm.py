@@ -7,17 +7,17 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from netgame.address import Address, Reactor
+from netgame.client.factory import GameClientFactory
+from netgame.client.protocol import GameClientProtocol
 from netgame.ex0 import Ex0, Ex0Bot
 from netgame.game import events
-from netgame.game.client.factory import GameClientFactory
-from netgame.game.client.protocol import GameClientProtocol
 from netgame.game.rules import Game
-from netgame.text import printable
-from netgame.timer import Timer
+from netgame.protocol.v1 import Status
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
-from netgame.wire.original import Status
+from netgame.util.address import Address, Reactor
+from netgame.util.text import printable
+from netgame.util.timer import Timer
 
 JOINS_PER_SECOND = 50.0
 MAX_REASONS = 20

@@ -3,11 +3,11 @@
 import math
 import random
 
+from netgame.client.factory import GameClientFactory
 from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.movement import RUN_SPEED, Move, Pose
 from netgame.ex0.weapons import LAUNCHER, RIFLE
 from netgame.game import events
-from netgame.game.client.factory import GameClientFactory
 
 #: Each leg of the walk is the best of this many tries, and ends this far short of a wall.
 TRIES, LONGEST_LEG, CLEARANCE = 10, 300.0, 25.0

@@ -4,13 +4,13 @@ from collections import deque
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from netgame.client.factory import GameClientFactory
+from netgame.client.protocol import GameClientProtocol
 from netgame.ex0.messages import Holding, Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
 from netgame.ex0.projectiles import STEP_SECONDS, Projectile
 from netgame.ex0.soldier import FULL_HEALTH, Soldier
 from netgame.ex0.weapons import Action, Arsenal
 from netgame.game import events
-from netgame.game.client.factory import GameClientFactory
-from netgame.game.client.protocol import GameClientProtocol
 from netgame.game.player import Player
 
 MAX_PROJECTILES = 512

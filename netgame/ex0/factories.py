@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from netgame.address import Reactor
+from netgame.client.factory import GameClientFactory
 from netgame.ex0.game import Ex0
-from netgame.game.client.factory import GameClientFactory
-from netgame.game.server.factory import GameServerFactory
+from netgame.server.factory import GameServerFactory
+from netgame.util.address import Reactor
 
 
 class Ex0ServerFactory(GameServerFactory):

@@ -20,10 +20,10 @@ from netgame.ex0.weapons import RIFLE, Action, Arsenal
 from netgame.ex0.wwl import readWwl
 from netgame.game.player import Player
 from netgame.game.rules import Game
-from netgame.game.server.trackedrecords import trackRecords
-from netgame.game.tracking import TrackedDict
-from netgame.game.transaction import onUndo
 from netgame.game.world import MAX_REWIND_SECONDS, World
+from netgame.undo.containers import TrackedDict
+from netgame.undo.records import trackRecords
+from netgame.undo.transaction import onUndo
 
 RESPAWN_SECONDS = 3.0
 MAX_WAITING_ORDERS = 8

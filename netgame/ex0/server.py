@@ -3,7 +3,7 @@
 from typing import Any
 
 from netgame.game.player import Player
-from netgame.game.server.protocol import GameServerProtocol
+from netgame.game.protocol import GameServerProtocol
 
 
 class Ex0ServerProtocol(GameServerProtocol):

@@ -1,1 +1,1 @@
-"""Games, worlds, and the server and client that run any game."""
+"""What a game's rules touch: Game, World, Player, Thing and the events."""

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from netgame.game import events
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
-from netgame.wire import extended
+from netgame.protocol import v2 as extended
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import Record, RecordError
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from netgame.errors import SetupError
 from netgame.game.rules import Game
-from netgame.text import printable
-from netgame.wire.packet import MAX_LEVEL_BYTES
+from netgame.protocol.packet import MAX_LEVEL_BYTES
+from netgame.util.errors import SetupError
+from netgame.util.text import printable
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from netgame.game.records import Message
-from netgame.game.tracking import TrackedDict
-from netgame.game.transaction import current, onCommit, remember
-from netgame.location import Location
+from netgame.undo.containers import TrackedDict
+from netgame.undo.transaction import current, onCommit, remember
+from netgame.util.location import Location
 
 if TYPE_CHECKING:
-    from netgame.game.server.protocol import GameServerProtocol
-    from netgame.game.server.seat import Seat
+    from netgame.game.protocol import GameServerProtocol
     from netgame.game.world import World
+    from netgame.server.session import Seat
 
 #: What a hook may assign, and an undo puts back.
 _UNDONE = frozenset(("state", "team", "mobile", "name"))

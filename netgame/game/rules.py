@@ -14,11 +14,11 @@ from netgame.wire.record import Record, fieldsOf
 if TYPE_CHECKING:
     from twisted.cred.checkers import ICredentialsChecker
 
-    from netgame.game.client.protocol import GameClientProtocol
+    from netgame.client.protocol import GameClientProtocol
     from netgame.game.player import Player
-    from netgame.game.saves import Saved
-    from netgame.game.server.protocol import GameServerProtocol
+    from netgame.game.protocol import GameServerProtocol
     from netgame.game.world import World
+    from netgame.simulation.saves import Saved
 
 C = TypeVar("C", bound=Record)
 S = TypeVar("S", bound=Record)

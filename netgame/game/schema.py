@@ -8,11 +8,13 @@ from typing import Any
 from netgame.game.checks import MAX_STATE_BYTES, checkGame, recordsOf
 from netgame.game.records import Message
 from netgame.game.rules import Game
-from netgame.wire import backstage, extended, original
+from netgame.protocol import proxy as backstage
+from netgame.protocol import v1 as original
+from netgame.protocol import v2 as extended
+from netgame.protocol.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Packet
 from netgame.wire.codec import Audience, Codec, codecFor
 from netgame.wire.fields import Rounded
-from netgame.wire.glimpse import Glimpse
-from netgame.wire.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Packet
+from netgame.wire.quantized import Glimpse
 from netgame.wire.record import Malformed, RecordError, fieldsOf
 from netgame.wire.values import Budget
 

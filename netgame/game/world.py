@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
-from netgame.game.tracking import TrackedDict, reach
-from netgame.game.transaction import remember
+from netgame.undo.containers import TrackedDict, reach
+from netgame.undo.transaction import remember
 
 if TYPE_CHECKING:
     from twisted.internet.defer import Deferred
 
     from netgame.game.schema import Schema
-    from netgame.game.server.stage import Stage
+    from netgame.simulation.world import Stage
 
 T = TypeVar("T", bound=Thing)
 P = ParamSpec("P")

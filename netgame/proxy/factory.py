@@ -5,19 +5,21 @@ from typing import Any
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
 
-from netgame.address import Address, Reactor
+from netgame.cluster.config import Config
+from netgame.cluster.link.proxy import Login, ProxyFactory, ProxyProtocol
+from netgame.cluster.reasons import Reason, Why
+from netgame.frontend.authenticator import Admission, Refused
+from netgame.frontend.clientconnection import Reception
+from netgame.frontend.table import Lobby
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
-from netgame.game.server.admission import Admission, Refused
-from netgame.game.server.lobby import Lobby
-from netgame.game.server.reception import Reception
-from netgame.proxy.passage import Passage
+from netgame.protocol.v1 import Refusal
 from netgame.proxy.protocol import Ex0ProxyProtocol
-from netgame.steady import useSteadyClock
+from netgame.proxy.session import Passage
 from netgame.transport.channel import Traffic
 from netgame.transport.dial import Dialer
-from netgame.wire.original import Refusal
-from netgame.zeus import Config, Login, ProxyFactory, ProxyProtocol, Reason, Why
+from netgame.util.address import Address, Reactor
+from netgame.util.reactor import useSteadyClock
 
 
 class GameProxyProtocol(ProxyProtocol):

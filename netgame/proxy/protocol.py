@@ -1,7 +1,7 @@
 """The hooks for one player on a proxy."""
 
-from netgame.game.identity import Identity
-from netgame.game.server.door import HostedProtocol
+from netgame.frontend.connection import HostedProtocol
+from netgame.protocol.identity import Identity
 
 
 class Ex0ProxyProtocol(HostedProtocol):

@@ -6,17 +6,19 @@ from typing import Any
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
 
-from netgame.address import Reactor
-from netgame.errors import SetupError
+from netgame.cluster.config import Config
+from netgame.cluster.link.shard.protocol import ShardFactory
+from netgame.cluster.region import portalExit
 from netgame.game.level import LevelFile
 from netgame.game.records import Message
 from netgame.game.rules import Game
-from netgame.game.server.factory import GameServerFactory
-from netgame.location import Location
-from netgame.shard.door import TicketDoor
+from netgame.server.factory import GameServerFactory
+from netgame.shard.connection import TicketDoor
 from netgame.shard.link import GameShardProtocol
-from netgame.shard.seat import ShardSeat
-from netgame.zeus import Config, ShardFactory, portalExit
+from netgame.shard.session import ShardSeat
+from netgame.util.address import Reactor
+from netgame.util.errors import SetupError
+from netgame.util.location import Location
 
 
 class ShardServerFactory(GameServerFactory):

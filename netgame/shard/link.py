@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Raw, json
 from twisted.internet.defer import Deferred
 
-from netgame.game.saves import isTooNew
-from netgame.game.server.hooks import HookRunner
-from netgame.game.transaction import Transaction, current, onCommit
-from netgame.location import Location
-from netgame.payload import pack
-from netgame.shard.seat import ShardSeat
-from netgame.wire.original import Refusal
-from netgame.zeus import Reason, Resident, ShardProtocol, Why
-from netgame.zeus.hooks import MaybeAsync
-from netgame.zeus.messages import Broadcast, MovePlayer, Reply
+from netgame.cluster.link.shard.protocol import ShardProtocol
+from netgame.cluster.link.shard.resident import Resident
+from netgame.cluster.messages import Broadcast, MovePlayer, Reply
+from netgame.cluster.reasons import Reason, Why
+from netgame.protocol.v1 import Refusal
+from netgame.shard.session import ShardSeat
+from netgame.simulation.saves import isTooNew
+from netgame.undo.atomic import HookRunner
+from netgame.undo.transaction import Transaction, current, onCommit
+from netgame.util.hooks import MaybeAsync
+from netgame.util.location import Location
+from netgame.util.payload import pack
 
 if TYPE_CHECKING:
     from netgame.shard.factory import ShardServerFactory

@@ -12,8 +12,8 @@ from prometheus_client.core import (
 )
 from prometheus_client.utils import floatToGoString
 
+from netgame.cluster.reports import BUCKET_SECONDS, Durations
 from netgame.status.site import Answer
-from netgame.zeus.stats import BUCKET_SECONDS, Durations
 
 PREFIX = "netgame_"
 

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from netgame.game.server.lobby import Lobby
-from netgame.game.server.stage import Stage
+from netgame.cluster.link.proxy import ProxyProtocol
+from netgame.cluster.link.shard.protocol import ShardProtocol
+from netgame.cluster.reports import COMMITTED
+from netgame.frontend.table import Lobby
+from netgame.protocol.v1 import Status
+from netgame.simulation.world import Stage
 from netgame.status.metrics import Scrape
 from netgame.status.site import Answer, Pages
 from netgame.transport.channel import Traffic
-from netgame.wire.original import Status
-from netgame.zeus import ProxyProtocol, ShardProtocol
-from netgame.zeus.stats import COMMITTED
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from twisted.internet.protocol import Factory
 from twisted.logger import Logger
 from twisted.web import http
 
-from netgame.address import Address, Reactor
-from netgame.errors import SetupError
-from netgame.private import createPrivately
-from netgame.timer import Timer
-from netgame.user import User, actingAs
-from netgame.zeus.secrets import SECRET_BYTES
+from netgame.cluster.secrets import SECRET_BYTES
+from netgame.util.address import Address, Reactor
+from netgame.util.errors import SetupError
+from netgame.util.secretfile import createPrivately
+from netgame.util.timer import Timer
+from netgame.util.user import User, actingAs
 
 MAX_CONNECTIONS = 64
 #: Room for the cookies that other programs on localhost have set.

@@ -7,11 +7,11 @@ from zlib import crc32
 
 import msgspec
 
+from netgame.cluster.reasons import Reason
+from netgame.cluster.reports import COMMITTED
 from netgame.status.metrics import Scrape
 from netgame.status.site import Answer, Pages
-from netgame.zeus import ZeusFactory
-from netgame.zeus.reasons import Reason
-from netgame.zeus.stats import COMMITTED
+from netgame.zeus.factory import ZeusFactory
 
 Outline = Sequence[Sequence[tuple[float, float]]]
 

@@ -1,1 +1,1 @@
-"""twistd options, and the services that they ask for."""
+"""twistd's options."""

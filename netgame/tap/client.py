@@ -7,13 +7,13 @@ from typing import Any
 from twisted.application.service import Service
 from twisted.logger import Logger
 
+from netgame.client.factory import GameClientFactory
+from netgame.client.protocol import GameClientProtocol
+from netgame.cluster.config import DEFAULT_GAME
 from netgame.ex0 import Ex0, Ex0Bot
 from netgame.game import events
-from netgame.game.client.factory import GameClientFactory
-from netgame.game.client.protocol import GameClientProtocol
 from netgame.tap.common import PluginOptions, between, globalReactor, loadGame, oneLineErrors
 from netgame.transport.dial import Dialer
-from netgame.zeus.config import DEFAULT_GAME
 
 log = Logger("netgame")
 

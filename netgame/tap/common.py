@@ -11,17 +11,17 @@ from typing import Any
 
 from twisted.python import usage
 
-from netgame.address import Address, Reactor
-from netgame.errors import SetupError
+from netgame.cluster.config import Config, loadConfig
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
-from netgame.game.server.factory import MAX_PLAYERS
-from netgame.sockets import allowManySockets
-from netgame.steady import useSteadyClock
-from netgame.timer import Timer
+from netgame.server.factory import MAX_PLAYERS
+from netgame.util.address import Address, Reactor
+from netgame.util.errors import SetupError
+from netgame.util.reactor import useSteadyClock
+from netgame.util.sockets import allowManySockets
+from netgame.util.timer import Timer
 from netgame.wire.record import RecordError
-from netgame.zeus import Config, loadConfig
 
 COLLECT_SECONDS = 10.0
 

@@ -1,12 +1,12 @@
 """twistd ex0proxy"""
 
-from netgame.errors import SetupError
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.run.service import ListeningService, statusAddress
 from netgame.status.server import ServerStatus
 from netgame.tap.common import PluginOptions, collectOften, globalReactor, loadCluster, oneLineErrors
-from netgame.tap.service import ListeningService, statusAddress
-from netgame.user import userOf
+from netgame.util.errors import SetupError
+from netgame.util.user import userOf
 
 
 class Options(PluginOptions):

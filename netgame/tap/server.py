@@ -5,13 +5,15 @@ import os
 
 from twisted.logger import Logger
 
-from netgame.errors import SetupError
-from netgame.game.server.factory import MAX_PLAYERS
-from netgame.game.server.protocol import GameServerProtocol
+from netgame.cluster.config import DEFAULT_GAME
+from netgame.game.protocol import GameServerProtocol
+from netgame.run.embedded import hideClusterLog
+from netgame.run.loneserver import LoneServer
+from netgame.run.service import ListeningService, statusAddress
+from netgame.server.factory import MAX_PLAYERS
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.status.server import ServerStatus
-from netgame.tap.alone import LoneServer
 from netgame.tap.common import (
     PluginOptions,
     between,
@@ -21,10 +23,8 @@ from netgame.tap.common import (
     loadGame,
     oneLineErrors,
 )
-from netgame.tap.embedded import hideClusterLog
-from netgame.tap.service import ListeningService, statusAddress
-from netgame.user import userOf
-from netgame.zeus.config import DEFAULT_GAME
+from netgame.util.errors import SetupError
+from netgame.util.user import userOf
 
 #: The options of a lone server, by the names that LoneServer gives them.
 _ALONE = {

@@ -8,18 +8,21 @@ from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.logger import Logger
 
-from netgame.address import Address
-from netgame.errors import SetupError
+from netgame.cluster.config import Config, ServerConfig
+from netgame.cluster.secrets import ensureSecrets
+from netgame.cluster.tls import ensureCertificate
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
+from netgame.run.service import statusAddress
 from netgame.status.site import StatusSite
 from netgame.status.zeus import Outline, ZeusStatus
 from netgame.tap.common import PluginOptions, globalReactor, loadCluster, oneLineErrors
-from netgame.tap.service import statusAddress
-from netgame.user import User, actingAs, userOf
-from netgame.zeus import Config, ZeusFactory, ZeusProtocol, ensureSecrets, openStore
-from netgame.zeus.config import ServerConfig
-from netgame.zeus.tls import ensureCertificate
+from netgame.util.address import Address
+from netgame.util.errors import SetupError
+from netgame.util.user import User, actingAs, userOf
+from netgame.zeus.factory import ZeusFactory
+from netgame.zeus.protocol import ZeusProtocol
+from netgame.zeus.stores import openStore
 
 DEFAULT_CONFIG = "cluster.yaml"
 

@@ -4,7 +4,7 @@ from netgame.testing.audit import Audit, BrokenPromise
 from netgame.testing.cluster import TWO_SHARDS, SimulatedCluster
 from netgame.testing.faults import Faults
 from netgame.testing.network import Conditions, Network, Process
-from netgame.testing.simulation import SimulatedPlayer, SimulatedServer
+from netgame.testing.server import SimulatedPlayer, SimulatedServer
 
 __all__ = [
     "TWO_SHARDS",

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 
 from twisted.python.failure import Failure
 
-from netgame.errors import SaveUnknown
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.rules import Game
-from netgame.game.saves import Saved, readPlayer, readWorld
 from netgame.game.world import World
+from netgame.simulation.saves import Saved, readPlayer, readWorld
 from netgame.testing.trading import Act, Deed, Go, minted, miscount
+from netgame.util.errors import SaveUnknown
 from netgame.wire.fields import i8, u64
 from netgame.wire.record import Record
 from netgame.zeus.stores.base import WORLD, splitKey

@@ -6,29 +6,23 @@ from typing import Any
 import msgspec
 from twisted.internet.defer import Deferred
 
+from netgame.cluster.config import OPERATOR, Config, buildConfig, loadConfig
+from netgame.cluster.link.operator import OperatorFactory, OperatorProtocol
+from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
-from netgame.game.saves import Saved, readWorld
-from netgame.game.server.factory import GameServerFactory
-from netgame.game.server.protocol import GameServerProtocol
-from netgame.payload import EMPTY, Snapshot
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
+from netgame.simulation.saves import Saved, readWorld
 from netgame.testing.network import Conditions, Network, Process
-from netgame.testing.simulation import SimulatedPlayer, Simulation
+from netgame.testing.server import SimulatedPlayer, Simulation
 from netgame.testing.store import Disk
 from netgame.transport.listen import Listener
-from netgame.zeus import (
-    Config,
-    OperatorFactory,
-    OperatorProtocol,
-    ZeusFactory,
-    ZeusProtocol,
-    buildConfig,
-    loadConfig,
-)
-from netgame.zeus.config import OPERATOR
+from netgame.util.payload import EMPTY, Snapshot
+from netgame.zeus.factory import ZeusFactory
+from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores.base import worldKey
 
 #: Alice holds x < 0 and Bob the rest.

@@ -9,7 +9,7 @@ from twisted.logger import LogEvent, formatEvent, globalLogPublisher
 
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Network
-from netgame.testing.simulation import SimulatedServer
+from netgame.testing.server import SimulatedServer
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from twisted.internet.protocol import connectionDone
 from twisted.protocols.policies import ProtocolWrapper, WrappingFactory
 from twisted.python.failure import Failure
 
-from netgame.address import Reactor
 from netgame.testing.network import Conditions
 from netgame.transport.udp import UdpSocket
+from netgame.util.address import Reactor
 
 #: On the way, for one socket. More datagrams are lost; more of a stream breaks it.
 MAX_DATAGRAMS, MAX_STREAM_BYTES = 4096, 16 * 1024 * 1024

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from netgame.cluster.reasons import Reason
 from netgame.game import events
 from netgame.testing.audit import Audit, BrokenPromise
 from netgame.testing.buggy import BuggyTrading, Bugs
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.faults import Faults
 from netgame.testing.network import Conditions, Network
-from netgame.testing.simulation import SimulatedPlayer
+from netgame.testing.server import SimulatedPlayer
 from netgame.testing.trading import EAST, MARKET, PORTAL, WEST, Act, Deed, Go, Trading, miscount
-from netgame.timer import Timer
-from netgame.zeus import Reason
+from netgame.util.timer import Timer
 
 NO_LOCKOUT_SECONDS = 30.0
 TURN_SECONDS = 0.25

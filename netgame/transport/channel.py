@@ -17,10 +17,10 @@ from twisted.protocols.tls import TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from netgame.address import Reactor
-from netgame.text import printable
-from netgame.trust import LOCAL, Trust, plainHost
-from netgame.wire.packet import MAX_PACKET_BYTES
+from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.util.address import Reactor
+from netgame.util.text import printable
+from netgame.util.trust import LOCAL, Trust, plainHost
 from netgame.wire.record import Malformed
 
 log = Logger()

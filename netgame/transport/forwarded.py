@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from netgame.trust import Trust
+from netgame.util.trust import Trust
 
 Headers = Sequence[tuple[bytes, bytes]]
 

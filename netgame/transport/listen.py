@@ -10,13 +10,13 @@ from twisted.internet.protocol import Factory
 from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.python.failure import Failure
 
-from netgame.address import EVERY_ADDRESS, Address, Reactor
-from netgame.errors import SetupError
 from netgame.transport.channel import Channel, PacketProtocol, Traffic
-from netgame.transport.dual import ServerChannel, Switchboard
+from netgame.transport.tcpudp import ServerChannel, Switchboard
 from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.websocket import WebSocketChannel
-from netgame.trust import Trust
+from netgame.util.address import EVERY_ADDRESS, Address, Reactor
+from netgame.util.errors import SetupError
+from netgame.util.trust import Trust
 
 BACKLOG = 1024
 

@@ -10,8 +10,8 @@ from twisted.internet.protocol import DatagramProtocol
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from netgame.address import EVERY_ADDRESS, Reactor, allowIpv4
-from netgame.wire.packet import MAX_PACKET_BYTES
+from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.util.address import EVERY_ADDRESS, Reactor, allowIpv4
 
 #: Timers get their turn after this many datagrams. Twisted's own port counts bytes, so empty ones are free.
 MAX_DATAGRAMS_PER_READ = 512

@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from netgame.wire import values
+from netgame.wire.compiled import compileFlat
 from netgame.wire.fields import Mark
-from netgame.wire.flat import compileFlat
 from netgame.wire.record import Field, Malformed, Record, RecordError, fieldsOf
 from netgame.wire.values import Budget, Number, Value
 

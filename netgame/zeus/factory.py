@@ -12,17 +12,17 @@ from twisted.internet.task import deferLater
 from twisted.logger import Logger
 from twisted.protocols.tls import TLSMemoryBIOFactory
 
-from netgame.address import Reactor
-from netgame.errors import SetupError
-from netgame.timer import Timer
-from netgame.zeus import messages as m
-from netgame.zeus.config import OPERATOR, Config, ServerConfig
-from netgame.zeus.reasons import Reason
-from netgame.zeus.server import ZeusProtocol
-from netgame.zeus.stats import COMMITTED, Durations, ServerReport, StatusReport, TransferReport
+from netgame.cluster import messages as m
+from netgame.cluster.config import OPERATOR, Config, ServerConfig
+from netgame.cluster.reasons import Reason
+from netgame.cluster.reports import COMMITTED, Durations, ServerReport, StatusReport, TransferReport
+from netgame.cluster.tls import serverOptions
+from netgame.util.address import Reactor
+from netgame.util.errors import SetupError
+from netgame.util.timer import Timer
+from netgame.zeus.leader import Term
+from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores.base import Store, StoreError
-from netgame.zeus.term import Term
-from netgame.zeus.tls import serverOptions
 from netgame.zeus.transfer import Transfer
 from netgame.zeus.worlds import planMoves, regionsOf
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from netgame.payload import EMPTY
-from netgame.text import printable
-from netgame.zeus import messages as m
-from netgame.zeus.reasons import Reason
+from netgame.cluster import messages as m
+from netgame.cluster.reasons import Reason
+from netgame.util.payload import EMPTY
+from netgame.util.text import printable
 from netgame.zeus.stores.base import Record
 from netgame.zeus.transfer import Step, Transfer
 
 if TYPE_CHECKING:
-    from netgame.zeus.server import ZeusProtocol
-    from netgame.zeus.term import Term
+    from netgame.zeus.leader import Term
+    from netgame.zeus.protocol import ZeusProtocol
 
 MAX_OPEN_TRANSFERS = 10_000
 #: A proxy gives up on a player 60 s after losing their shard, which may take it 12 s to notice.

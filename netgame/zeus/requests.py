@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import msgspec
 from twisted.logger import Logger
 
-from netgame.text import printable
-from netgame.zeus import messages as m
-from netgame.zeus.reasons import Reason
-from netgame.zeus.stats import PlayerReport
+from netgame.cluster import messages as m
+from netgame.cluster.reasons import Reason
+from netgame.cluster.reports import PlayerReport
+from netgame.util.text import printable
 from netgame.zeus.stores.base import Record
 
 if TYPE_CHECKING:
-    from netgame.zeus.server import ZeusProtocol
-    from netgame.zeus.term import Term
+    from netgame.zeus.leader import Term
+    from netgame.zeus.protocol import ZeusProtocol
 
 PlayerRequest = m.ShowPlayer | m.MovePlayer | m.KickPlayer | m.BanPlayer
 

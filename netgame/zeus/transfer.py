@@ -8,10 +8,10 @@ from typing import Protocol
 
 from msgspec import Raw
 
-from netgame.location import Location
-from netgame.payload import EMPTY
-from netgame.zeus import messages as m
-from netgame.zeus.reasons import Reason
+from netgame.cluster import messages as m
+from netgame.cluster.reasons import Reason
+from netgame.util.location import Location
+from netgame.util.payload import EMPTY
 
 VET_SECONDS = 10.0
 RELEASE_SECONDS = 5.0

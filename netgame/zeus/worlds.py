@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from netgame.errors import SetupError
-from netgame.payload import EMPTY, VERSION_KEY
-from netgame.zeus.config import Config
+from netgame.cluster.config import Config
+from netgame.util.errors import SetupError
+from netgame.util.payload import EMPTY, VERSION_KEY
 from netgame.zeus.stores.base import WORLD, Record, splitKey
 
 

@@ -5,12 +5,12 @@ import pytest
 from twisted.internet.protocol import Factory, Protocol
 
 from netgame import Host
-from netgame.address import Address
 from netgame.cli.swarm import MAX_GAP_MS, Gaps, Swarm
 from netgame.ex0 import Ex0
 from netgame.testing import Conditions
 from netgame.testing.impair import ImpairedReactor
 from netgame.transport.udp import UdpSocket
+from netgame.util.address import Address
 from tests.processes import NETGAME, waitFor
 
 OWN_BOT = """

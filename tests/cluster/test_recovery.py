@@ -7,9 +7,9 @@ import pytest
 from twisted.internet.defer import Deferred
 
 from netgame import Location, events
+from netgame.cluster.reasons import Reason
 from netgame.ex0 import FORWARD, Ex0, Move
 from netgame.testing import TWO_SHARDS, Audit, Faults, Network, SimulatedCluster
-from netgame.zeus import Reason
 from tests.strict import StrictClient
 from tests.zeus.conftest import logged  # noqa: F401
 

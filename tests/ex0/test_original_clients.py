@@ -24,7 +24,7 @@ def test_the_join_is_the_originals_packet_for_packet(startServer):
 
 
 def test_the_strict_client_can_fail(startServer, loggedErrors, monkeypatch):
-    monkeypatch.setattr("netgame.game.server.slots.LINGER_SECONDS", 0)
+    monkeypatch.setattr("netgame.server.v1.slots.LINGER_SECONDS", 0)
     server = startServer(Ex0)
     StrictClient(server).play()
     shooter = server.join()

@@ -8,7 +8,7 @@ import pytest
 from netgame import Client, Location, events
 from netgame.ex0 import LAUNCHER, RIFLE, Ex0
 from netgame.ex0.movement import STEALTH_SPEED
-from netgame.game.client import polled
+from netgame.run import client as polled
 from netgame.testing import TWO_SHARDS
 
 pygame = pytest.importorskip("pygame")

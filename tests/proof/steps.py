@@ -2,8 +2,8 @@
 
 import json
 
+from netgame.protocol.proxy import Attach
 from netgame.testing.trading import EAST, Go
-from netgame.wire.backstage import Attach
 
 TRANSFER = [
     "alice > zeus: save_player_data",

@@ -3,9 +3,9 @@
 import json
 
 from netgame import events
+from netgame.cluster.link.shard.protocol import ShardFactory
+from netgame.protocol.proxy import Attach
 from netgame.testing.trading import EAST, Go
-from netgame.wire.backstage import Attach
-from netgame.zeus import ShardFactory
 from tests.strict import RawClient
 
 from .steps import runTo

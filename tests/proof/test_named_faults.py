@@ -4,9 +4,10 @@ import pytest
 from twisted.internet.defer import Deferred
 
 from netgame import Location, events
+from netgame.cluster.link.operator import OperatorError
+from netgame.cluster.reasons import Reason
 from netgame.testing import Conditions
 from netgame.testing.trading import EAST, PORTAL, Deed, Go, minted
-from netgame.zeus import OperatorError, Reason
 
 from .steps import LOGIN, TRANSFER, cross, runTo
 

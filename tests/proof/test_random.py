@@ -7,15 +7,16 @@ import sys
 import pytest
 
 from netgame import SaveError
-from netgame.game.transaction import Transaction
+from netgame.cluster.link.proxy import ProxyProtocol
+from netgame.cluster.link.shard.departures import Departures
+from netgame.cluster.link.shard.outbox import Outbox
+from netgame.cluster.reasons import Reason, Why
 from netgame.testing import BrokenPromise, Network
 from netgame.testing.buggy import Bug
 from netgame.testing.trading import EAST, Deed, Go
 from netgame.testing.trial import Trial
-from netgame.zeus import ProxyProtocol, Reason, Why
-from netgame.zeus.departures import Departures
-from netgame.zeus.ledger import Ledger
-from netgame.zeus.saves import Outbox
+from netgame.undo.transaction import Transaction
+from netgame.zeus.recordcache import Ledger
 
 from .steps import runTo
 
@@ -52,9 +53,9 @@ def savingAnyway(transaction, rollBack=Transaction._rollBack):
 @pytest.mark.parametrize(
     ("safeguard", "mutant"),
     [
-        ("netgame.game.transaction.Transaction._rollBack", lambda _: None),
-        ("netgame.game.transaction.Transaction._rollBack", savingAnyway),
-        ("netgame.game.saves._upToDate", lambda game, saved: saved),
+        ("netgame.undo.transaction.Transaction._rollBack", lambda _: None),
+        ("netgame.undo.transaction.Transaction._rollBack", savingAnyway),
+        ("netgame.simulation.saves._upToDate", lambda game, saved: saved),
     ],
     ids=["the undo", "discarding an undone hook's saves", "migration"],
 )

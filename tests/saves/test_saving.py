@@ -162,7 +162,7 @@ def test_every_result_that_a_game_waits_for_comes_when_zeus_returns(cluster):
 
 
 def test_oldest_results_are_unknown_when_too_many_are_waited_for(cluster, monkeypatch):
-    monkeypatch.setattr("netgame.zeus.saves.MAX_WAITERS", 100)
+    monkeypatch.setattr("netgame.cluster.link.shard.outbox.MAX_WAITERS", 100)
     world, results = worldOf(cluster), []
     cluster.kill("zeus")
     cluster.advance(0.1)
@@ -198,7 +198,7 @@ def test_waiting_saves_take_memory_by_the_data_and_not_by_the_trades(cluster):
 
 
 def test_link_that_keeps_failing_does_not_pile_up_saves(cluster, monkeypatch):
-    monkeypatch.setattr("netgame.zeus.saves.WINDOW_BYTES", 1)
+    monkeypatch.setattr("netgame.cluster.link.shard.outbox.WINDOW_BYTES", 1)
     world, sent = worldOf(cluster), set()
     cluster.disk.writeSeconds = 60
     cluster.network.taps.append(lambda _, __, ___, data: b'"save_player_data"' in data and sent.add(data))

@@ -21,8 +21,8 @@ from netgame import (
     i16,
     u8,
 )
-from netgame.payload import Snapshot
 from netgame.testing import SimulatedServer
+from netgame.util.payload import Snapshot
 
 from .scenes import Play, Steer, problemOf, storedWorld, worldOf
 

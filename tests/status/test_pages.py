@@ -11,7 +11,7 @@ from threading import Thread
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from netgame.address import Address
+from netgame.util.address import Address
 from tests.deployment.clusters import GAME, LoopbackCluster, get
 from tests.processes import freeAddress
 

@@ -6,9 +6,9 @@ import pytest
 from twisted.internet.testing import MemoryReactorClock, StringTransport
 from twisted.logger import capturedLogs
 
-from netgame.address import Address
-from netgame.errors import SetupError
 from netgame.status.site import CONNECTION_SECONDS, MAX_CONNECTIONS, MAX_REQUEST_BYTES, Answer, StatusSite
+from netgame.util.address import Address
+from netgame.util.errors import SetupError
 
 PAGES = {"/": lambda: Answer.text(200, "the page"), "/broken": lambda: 1 / 0}
 

@@ -13,10 +13,9 @@ from twisted.internet import reactor
 
 from netgame import Client, Host
 from netgame.cli import main
-from netgame.errors import SetupError
 from netgame.ex0 import Ex0
-from netgame.zeus import openStore
-from netgame.zeus.stores import Standby, StoreError
+from netgame.util.errors import SetupError
+from netgame.zeus.stores import Standby, StoreError, openStore
 from tests.postgres import place, query  # noqa: F401
 from tests.processes import waitFor
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from twisted.internet.protocol import Factory
 from twisted.protocols.portforward import ProxyServer
 
-from netgame.game.client.loop import privateReactor, turn
+from netgame.run.polledreactor import privateReactor, turn
 from tests.processes import waitFor
 
 

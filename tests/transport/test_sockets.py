@@ -6,7 +6,7 @@ import pytest
 import trustme
 
 from netgame import Client, Host
-from netgame.game.client.loop import privateReactor
+from netgame.run.polledreactor import privateReactor
 from netgame.transport.udp import UdpSocket
 from tests.games import Yard
 from tests.processes import freePort, waitFor

@@ -4,9 +4,9 @@ from collections import Counter
 from netgame.ex0 import Ex0
 from netgame.ex0.messages import Order, WeaponAction, WeaponCommand
 from netgame.game.schema import schemaOf
+from netgame.protocol import v1 as original
+from netgame.protocol.packet import Packet
 from netgame.transport.channel import frame
-from netgame.wire import original
-from netgame.wire.packet import Packet
 from netgame.wire.values import Budget
 
 SCHEMA = schemaOf(Ex0)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from netgame import Between, Private, Record, RecordError, Rounded, Unsent, angle, axis, f32, i16, u8
 from netgame.wire.codec import Audience, codecFor
-from netgame.wire.glimpse import Glimpse
+from netgame.wire.quantized import Glimpse
 from netgame.wire.record import Malformed
 from tests.games import Item, Mood
 

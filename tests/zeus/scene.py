@@ -9,20 +9,16 @@ from twisted.internet.defer import ensureDeferred
 from twisted.internet.protocol import Factory, Protocol
 from twisted.python.failure import Failure
 
-from netgame.location import Location
+from netgame.cluster.config import buildConfig
+from netgame.cluster.link.operator import OperatorFactory
+from netgame.cluster.link.proxy import ProxyFactory, ProxyProtocol
+from netgame.cluster.link.shard.arrivals import TicketRefused
+from netgame.cluster.link.shard.protocol import ShardFactory, ShardProtocol
+from netgame.cluster.reasons import Reason
 from netgame.testing.store import Disk
-from netgame.zeus import (
-    OperatorFactory,
-    ProxyFactory,
-    ProxyProtocol,
-    Reason,
-    ShardFactory,
-    ShardProtocol,
-    TicketRefused,
-    ZeusFactory,
-    ZeusProtocol,
-    buildConfig,
-)
+from netgame.util.location import Location
+from netgame.zeus.factory import ZeusFactory
+from netgame.zeus.protocol import ZeusProtocol
 
 WEST, EAST, CELLAR = Location("over", -10), Location("over", 10), Location("cellar")
 PORTAL = Location("over", -55, 5)

@@ -1,8 +1,10 @@
 import pytest
 
-from netgame.errors import SetupError
-from netgame.location import Location
-from netgame.zeus import Box, ensureSecrets, loadConfig, readSecret
+from netgame.cluster.config import loadConfig
+from netgame.cluster.region import Box
+from netgame.cluster.secrets import ensureSecrets, readSecret
+from netgame.util.errors import SetupError
+from netgame.util.location import Location
 
 CLEAN = """\
 # Café

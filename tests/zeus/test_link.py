@@ -2,8 +2,10 @@ from uuid import UUID
 
 import pytest
 
+from netgame.cluster.link.proxy import ProxyFactory
+from netgame.cluster.link.shard.protocol import ShardFactory
 from netgame.transport.local import LocalEndpoint
-from netgame.zeus import PayloadError, ProxyFactory, ShardFactory
+from netgame.util.payload import PayloadError
 
 
 @pytest.mark.parametrize(
@@ -115,7 +117,7 @@ def test_proxy_may_not_send_a_shards_messages(bare, logged):
 
 @pytest.fixture
 def smallSaves(monkeypatch):
-    monkeypatch.setattr("netgame.zeus.lines.MAX_SAVE_BYTES", 5 * 2**20)
+    monkeypatch.setattr("netgame.cluster.stream.MAX_SAVE_BYTES", 5 * 2**20)
 
 
 @pytest.mark.parametrize(("name", "mebibytes"), [("gate", 4), ("alice", 5)])

@@ -1,6 +1,6 @@
 import pytest
 
-from netgame.zeus import ZeusProtocol
+from netgame.zeus.protocol import ZeusProtocol
 
 from .scene import EAST, WEST, Scene
 

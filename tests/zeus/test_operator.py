@@ -1,7 +1,8 @@
 import pytest
 
-from netgame.errors import SetupError
-from netgame.zeus import OperatorError, buildConfig
+from netgame.cluster.config import buildConfig
+from netgame.cluster.link.operator import OperatorError
+from netgame.util.errors import SetupError
 
 from .scene import CELLAR, EAST, PORTAL, WEST, Scene
 

@@ -2,7 +2,7 @@ from uuid import UUID
 
 import pytest
 
-from netgame.location import Location
+from netgame.util.location import Location
 
 from .scene import EAST
 

@@ -13,11 +13,10 @@ from twisted.internet import reactor
 from twisted.internet.task import deferLater
 
 from netgame.cli import main
-from netgame.errors import SetupError
-from netgame.location import Location
 from netgame.testing.store import MemoryStore
-from netgame.zeus import copyToPostgres, openStore
-from netgame.zeus.stores import Changes, Record, Standby, StoreError
+from netgame.util.errors import SetupError
+from netgame.util.location import Location
+from netgame.zeus.stores import Changes, Record, Standby, StoreError, copyToPostgres, openStore
 from tests.postgres import pgbouncer, place, query  # noqa: F401
 
 PLAYING = Record(

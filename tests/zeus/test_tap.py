@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from netgame.cluster.config import loadConfig
 from netgame.tap.zeus import STARTER, Options, makeService
-from netgame.zeus import loadConfig
 from tests.processes import freePort
 
 
@@ -22,7 +22,7 @@ def folder(tmp_path):
 
 def test_starter_is_written_only_for_a_bare_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("netgame.zeus.ZeusFactory.listen", lambda self, server: None)
+    monkeypatch.setattr("netgame.ZeusFactory.listen", lambda self, server: None)
     monkeypatch.setattr("netgame.tap.common.useSteadyClock", lambda reactor: None)
     monkeypatch.setattr(sys, "path", [*sys.path])
     named, bare = Options(), Options()
@@ -39,7 +39,7 @@ def test_starter_is_written_only_for_a_bare_command(tmp_path, monkeypatch, capsy
 
 def test_zeus_reloads_on_sighup_and_stops_on_sigterm(folder, twistd):
     (folder / "warden.py").write_text(
-        "from netgame.zeus import ZeusProtocol\nclass Warden(ZeusProtocol): ..."
+        "from netgame import ZeusProtocol\nclass Warden(ZeusProtocol): ..."
     )
     zeus, path = twistd("zeus", "--protocol", "warden:Warden"), folder / "cluster.yaml"
     zeus.says("Zeus listens on 127.0.0.1:")

@@ -9,10 +9,13 @@ import trustme
 from twisted.internet import reactor
 from twisted.internet.task import deferLater
 
-from netgame.errors import SetupError
+from netgame.cluster.config import buildConfig
+from netgame.cluster.link.shard.protocol import ShardFactory
+from netgame.cluster.secrets import ensureSecrets
+from netgame.cluster.tls import serverOptions
 from netgame.testing.store import MemoryStore
-from netgame.zeus import ShardFactory, ZeusFactory, buildConfig, ensureSecrets
-from netgame.zeus.tls import serverOptions
+from netgame.util.errors import SetupError
+from netgame.zeus.factory import ZeusFactory
 
 from .scene import DOCUMENT
 

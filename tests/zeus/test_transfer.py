@@ -4,8 +4,9 @@ import pytest
 from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
 
-from netgame.location import Location
-from netgame.zeus import TicketRefused, ZeusProtocol
+from netgame.cluster.link.shard.arrivals import TicketRefused
+from netgame.util.location import Location
+from netgame.zeus.protocol import ZeusProtocol
 
 from .scene import CELLAR, EAST, PORTAL, WEST, Scene
 

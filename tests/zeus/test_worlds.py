@@ -10,11 +10,12 @@ from twisted.internet import reactor
 
 from netgame import Host
 from netgame.cli import main
-from netgame.errors import SetupError
+from netgame.cluster.config import buildConfig
 from netgame.ex0 import Ex0
 from netgame.testing import Audit
-from netgame.zeus import ZeusFactory, buildConfig, openStore
-from netgame.zeus.stores import Changes, Record, transaction
+from netgame.util.errors import SetupError
+from netgame.zeus.factory import ZeusFactory
+from netgame.zeus.stores import Changes, Record, openStore, transaction
 from netgame.zeus.stores.tables import write
 from tests.postgres import place  # noqa: F401
 from tests.processes import waitFor

@@ -10,7 +10,7 @@ from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.movement import STILL, Move
 from netgame.ex0.weapons import LAUNCHER, RIFLE
 from netgame.ex0.window.overlays import menuButtons
-from netgame.text import printable
+from netgame.util.text import printable
 
 MAX_CHAT_BYTES = 256
 #: By place on the keyboard, so that they are under the same fingers in every layout.

@@ -5,12 +5,12 @@ import math
 import pygame
 from pygame import Rect, Surface, Vector2
 
+from netgame.client.protocol import Avatar
 from netgame.ex0.level import RADIUS
 from netgame.ex0.soldier import FULL_HEALTH, Soldier
 from netgame.ex0.weapons import RIFLE
 from netgame.ex0.window import paint
 from netgame.ex0.window.camera import Camera
-from netgame.game.client.protocol import Avatar
 
 
 def drawFigure(screen: Surface, camera: Camera, avatar: Avatar, soldier: Soldier, facing: float) -> None:

@@ -6,7 +6,6 @@ from typing import Self, cast
 import pygame
 from pygame import Surface, Vector2
 
-from netgame.errors import SetupError
 from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.window import hud, overlays, paint
 from netgame.ex0.window.camera import Camera
@@ -15,8 +14,9 @@ from netgame.ex0.window.effects import Effects
 from netgame.ex0.window.figures import drawFigure
 from netgame.ex0.window.scenery import Scenery
 from netgame.game import events
-from netgame.game.client.polled import Client
-from netgame.text import printable
+from netgame.run.client import Client
+from netgame.util.errors import SetupError
+from netgame.util.text import printable
 
 SIZE = (1280, 720)
 FRAMES_PER_SECOND = 120

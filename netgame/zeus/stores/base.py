@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 from twisted.internet.defer import Deferred
 
-from netgame.location import Location
-from netgame.payload import EMPTY
+from netgame.util.location import Location
+from netgame.util.payload import EMPTY
 
 MAX_FOUND = 8
 PLAYER, WORLD = "player", "world"

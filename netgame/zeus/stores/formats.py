@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from netgame.errors import SetupError
+from netgame.util.errors import SetupError
 from netgame.zeus.stores import tables
 from netgame.zeus.stores.base import Contents
 from netgame.zeus.stores.tables import Database, Row

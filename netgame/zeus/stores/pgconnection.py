@@ -14,7 +14,7 @@ from typing import Any
 
 import psycopg
 
-from netgame.errors import SetupError
+from netgame.util.errors import SetupError
 from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND
 from netgame.zeus.stores.formats import checkFormat
 from netgame.zeus.stores.tables import LARGE_READ_BYTES, Row

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import msgspec
 
-from netgame.location import Location
-from netgame.payload import MAX_WORLD_BYTES
+from netgame.util.location import Location
+from netgame.util.payload import MAX_WORLD_BYTES
 from netgame.zeus.stores.base import MAX_FOUND, PLAYER, WORLD, Changes, Record, joinKey, splitKey
 
 #: Rows go to the database in batches, each of which has its own deadline.

@@ -1,0 +1,101 @@
+"""The client's copy of the things."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+from netgame.game import events
+from netgame.game.records import Thing, identify
+from netgame.netcode.timeline import Timeline
+from netgame.protocol import v2 as extended
+from netgame.wire.codec import Audience, codecFor
+from netgame.wire.record import Malformed
+
+if TYPE_CHECKING:
+    from netgame.client.session import Session
+
+
+@dataclass(slots=True)
+class _Copy:
+    thing: Thing
+    history: Timeline[Any]
+    addedAt: int
+    removedAt: float = inf
+
+
+class ThingCopies:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._copies: dict[int, _Copy] = {}
+        #: Removed, but still on screen, since the screen is a moment behind.
+        self._fading: list[_Copy] = []
+        self._reliableTick = -1
+        self._codecs = {
+            index | owned: codecFor(kind, audience)
+            for index, kind in enumerate(session.factory.game.things)
+            for owned, audience in ((0, Audience.PUBLIC), (extended.OWNED, Audience.OWNER))
+        }
+
+    def clear(self) -> None:
+        for id in list(self._copies):
+            self._remove(id, 0)
+        self._fading.clear()
+        self._reliableTick = -1
+
+    def read(self, tick: int, entries: bytes, reliable: bool) -> None:
+        offset = 0
+        while offset < len(entries):
+            if offset + extended.THING_HEAD.size > len(entries):
+                raise Malformed("a thing is cut short")
+            id, index = extended.THING_HEAD.unpack_from(entries, offset)
+            offset += extended.THING_HEAD.size
+            if index == extended.REMOVED:
+                self._remove(id, tick)
+                continue
+            if index not in self._codecs:
+                raise Malformed("an unknown kind of thing")
+            record, offset = self._codecs[index].read(entries, offset)
+            if id in self._copies:
+                self._change(self._copies[id], tick, record)
+            # A late datagram must not bring back what a reliable packet has removed since.
+            elif reliable or tick > self._reliableTick:
+                self._add(id, index, tick, record)
+        if reliable:
+            self._reliableTick = tick
+
+    def shown(self, tick: float) -> list[Thing]:
+        things = []
+        for copy in (*self._copies.values(), *self._fading):
+            if copy.addedAt <= tick < copy.removedAt:
+                things.append(copy.history.at(tick))
+                things[-1].__dict__.update(copy.thing.__dict__)
+        return things
+
+    def forgetBefore(self, tick: float) -> None:
+        if self._fading:
+            self._fading = [copy for copy in self._fading if copy.removedAt > tick]
+
+    def _add(self, id: int, index: int, tick: int, record: Thing) -> None:
+        session = self._session
+        thing = self._codecs[index].clone(record)
+        identify(thing, id, session.me if index & extended.OWNED else None)
+        self._copies[id] = _Copy(thing, Timeline(session.world.tickRate + 2, extended.REST_TICKS), tick)
+        self._copies[id].history.add(tick, record)
+        session.world.things[id] = thing
+        session.emit(events.ThingAdded(thing))
+
+    def _change(self, copy: _Copy, tick: int, record: Thing) -> None:
+        if type(record) is not type(copy.thing):
+            raise Malformed("a thing has changed its kind")
+        if copy.history.add(tick, record):
+            for name in record.__struct_fields__:
+                setattr(copy.thing, name, getattr(record, name))
+
+    def _remove(self, id: int, tick: int) -> None:
+        if copy := self._copies.pop(id, None):
+            copy.removedAt = tick
+            self._fading.append(copy)
+            del self._session.world.things[id]
+            self._session.emit(events.ThingRemoved(copy.thing))

@@ -1,0 +1,1 @@
+"""What every process of a cluster shares: its configuration and Zeus's messages."""

@@ -1,0 +1,1 @@
+"""The shard's end of a link to Zeus."""

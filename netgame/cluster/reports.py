@@ -1,0 +1,98 @@
+"""What a cluster shows of itself."""
+
+from bisect import bisect_left
+from collections import deque
+from math import ceil
+
+from netgame.cluster.messages import Part
+from netgame.util.location import Location
+
+BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, float("inf"))
+RECENT_DURATIONS = 1024
+COMMITTED = "COMMITTED"
+
+
+class Durations:
+    """How long something took: a histogram of every time, and the latest times exactly."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.totalSeconds = 0.0
+        #: How many fell in each of BUCKET_SECONDS; not cumulative.
+        self.buckets = [0] * len(BUCKET_SECONDS)
+        self.recent: deque[float] = deque(maxlen=RECENT_DURATIONS)
+
+    def add(self, seconds: float) -> None:
+        self.count += 1
+        self.totalSeconds += seconds
+        self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
+        self.recent.append(seconds)
+
+    def report(self) -> dict[str, float | None]:
+        """The count of all, and percentiles of the latest."""
+        ordered = sorted(self.recent)
+        shares = {"p50": 0.5, "p99": 0.99, "max": 1.0}
+        return {"count": self.count} | {
+            name: ordered[ceil(share * len(ordered)) - 1] if ordered else None
+            for name, share in shares.items()
+        }
+
+
+class Report(Part, omit_defaults=False):
+    """Plain facts for people. None holds a secret, a ticket or a player's address."""
+
+
+class ServerReport(Report):
+    name: str
+    role: str
+    address: str
+    online: bool
+    draining: bool
+    players: int
+    load: float | None
+    #: What the server says is wrong with it, such as data that it cannot save.
+    problem: str | None = None
+
+
+class TransferReport(Report):
+    id: str
+    player: str
+    name: str
+    #: None for a login.
+    source: str | None
+    target: str | None
+    #: On the game clock.
+    time: float
+    seconds: float
+    #: None if it committed.
+    reason: str | None
+
+    def __str__(self) -> str:
+        return (
+            f"Transfer {self.id}: {self.name} from {self.source or 'login'} to {self.target or 'nowhere'}:"
+            f" {self.reason or COMMITTED} in {1000 * self.seconds:.0f} ms"
+        )
+
+
+class PlayerReport(Report):
+    player: str
+    name: str
+    shard: str | None
+    proxy: str | None
+    #: As last saved.
+    loc: Location | None
+    guest: bool
+    #: The ban's text, if there is a ban.
+    banned: str | None
+    data: dict[str, object]
+
+
+class StatusReport(Report):
+    active: bool
+    time: float
+    servers: list[ServerReport]
+    #: Oldest first.
+    transfers: list[TransferReport]
+    #: Counts by rejection reason, and under "COMMITTED".
+    transferOutcomes: dict[str, int]
+    loginOutcomes: dict[str, int]

@@ -1,0 +1,1 @@
+"""Accepting clients, for a lone server and a proxy alike."""

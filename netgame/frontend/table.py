@@ -1,0 +1,116 @@
+"""What all the connections of one server or proxy share: the limits that no single one can see."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from twisted.logger import Logger, LogLevel
+from twisted.python.failure import Failure
+
+from netgame.protocol.v1 import Refusal, Status
+from netgame.util.address import Reactor
+from netgame.util.timer import Timer
+from netgame.util.tokenbucket import Allowance
+
+if TYPE_CHECKING:
+    from netgame.frontend.connection import Door
+
+SWEEP_SECONDS = 0.5
+MAX_JOINING = 512
+#: A joining client asks for the time every 50 ms, so one that is quiet this long has stalled.
+STALLED_SECONDS = 0.5
+MAX_REMEMBERED_HOSTS = 4096
+
+
+class QuietLog:
+    """A log that peers cannot flood: 100 lines at once, then 10 a second."""
+
+    def __init__(self, seconds: Callable[[], float]) -> None:
+        self._log = Logger("netgame")
+        self._seconds = seconds
+        self._allowance = Allowance(10, 100)
+        self._skipped = 0
+
+    def info(self, format: str, **fields: Any) -> None:
+        self._emit(LogLevel.info, format, fields)
+
+    def warn(self, format: str, **fields: Any) -> None:
+        """For what is said only once, and so is never left out."""
+        self._log.warn(format, **fields)
+
+    def failure(self, format: str, failure: Failure | None = None, **fields: Any) -> None:
+        # A traceback is many lines, and a broken tick has one every time.
+        self._emit(LogLevel.critical, format, {**fields, "log_failure": failure or Failure()}, cost=20)
+
+    def _emit(self, level: Any, format: str, fields: dict[str, Any], cost: int = 1) -> None:
+        if not self._allowance.take(self._seconds(), cost):
+            self._skipped += 1
+            return
+        if self._skipped:
+            self._log.warn("Left out {count} log lines", count=self._skipped)
+            self._skipped = 0
+        self._log.emit(level, format, **fields)
+
+
+class Lobby:
+    """Deadlines count sweeps and not seconds, so a stall of this process costs nobody their connection."""
+
+    def __init__(self, reactor: Reactor, now: Callable[[], float]) -> None:
+        self.reactor = reactor
+        #: The game clock.
+        self.now = now
+        self.log = QuietLog(reactor.seconds)
+        self.doors: dict[Door, None] = {}
+        self.joining: dict[Door, None] = {}
+        self._guesses: dict[str, Allowance] = {}
+        self._sweeper = Timer(reactor)
+
+    def add(self, door: Door) -> None:
+        if not self.doors:
+            self._sweeper.repeat(SWEEP_SECONDS, self._sweep)
+        self.doors[door] = self.joining[door] = None
+        if len(self.joining) > MAX_JOINING:
+            self._mostDispensable(list(self.joining)).refuse(Refusal.UNAVAILABLE, "too many are joining")
+
+    def remove(self, door: Door) -> None:
+        del self.doors[door]
+        self.joining.pop(door, None)
+        if not self.doors:
+            self._sweeper.cancel()
+
+    def makeRoom(self, newcomer: Door) -> bool:
+        """Free a slot that is held by a stalled join, or by a host that is making many."""
+        seated = [
+            door for door in self.joining if door.status is Status.PUBLIC_CLIENT and door is not newcomer
+        ]
+        seated = [door for door in seated if door.ledger.introduced]
+        if not seated:
+            return False
+        victim, hosts = self._mostDispensable(seated), Counter(door.host for door in seated)
+        stalled = self.reactor.seconds() - victim.heardAt > STALLED_SECONDS
+        if not stalled and hosts[victim.host] <= hosts[newcomer.host] + 1:
+            return False
+        victim.refuse(Refusal.FULL, "the server is full")
+        return True
+
+    def guesses(self, host: str) -> Allowance:
+        """How many wrong passwords a host may still try."""
+        allowance = self._guesses.pop(host, None) or Allowance(0.5, 10)
+        self._guesses[host] = allowance
+        if len(self._guesses) > MAX_REMEMBERED_HOSTS:
+            del self._guesses[next(iter(self._guesses))]
+        return allowance
+
+    def _mostDispensable(self, doors: list[Door]) -> Door:
+        hosts = Counter(door.host for door in doors)
+        return min(doors, key=lambda door: (-hosts[door.host], door.heardAt))
+
+    def _sweep(self) -> None:
+        for door in list(self.doors):
+            try:
+                if door.status:
+                    door.sweep()
+            except Exception:
+                door.crashed()

@@ -1,1 +1,0 @@
-"""The server of any game: joining, simulation, and what each client is told."""

@@ -1,0 +1,1 @@
+"""Ways to run a server or a client from a user's own program."""

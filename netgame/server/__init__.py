@@ -1,0 +1,1 @@
+"""Joining connected players to a simulation, and the server that runs alone."""

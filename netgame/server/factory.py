@@ -1,0 +1,178 @@
+"""A game server on its own. A shard subclasses it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from twisted.internet.defer import Deferred
+
+from netgame.frontend.authenticator import Admission, Refused
+from netgame.frontend.clientconnection import Reception
+from netgame.frontend.connection import Door
+from netgame.frontend.table import Lobby
+from netgame.game.level import LevelFile
+from netgame.game.protocol import GameServerProtocol
+from netgame.game.records import Message
+from netgame.game.rules import Game
+from netgame.game.schema import schemaOf
+from netgame.protocol.identity import Identity
+from netgame.protocol.v1 import Refusal, Status
+from netgame.server.memorystore import MemorySaves
+from netgame.server.session import Seat
+from netgame.simulation.world import Stage
+from netgame.transport.channel import Traffic
+from netgame.undo.transaction import afterHook, hookEnded
+from netgame.util.address import Reactor
+from netgame.util.autosave import AUTOSAVE_SECONDS, Autosaver
+from netgame.util.errors import SetupError
+from netgame.util.location import Location
+from netgame.util.payload import PayloadError, Snapshot
+from netgame.util.reactor import useSteadyClock
+
+S = TypeVar("S", bound=Seat)
+
+MAX_PLAYERS = 255
+
+
+class GameServerFactory:
+    """Runs one world. Call `start`, and give it to a `Listener` or dial it from this process."""
+
+    #: Set it to a subclass, in place of the game's own.
+    protocol: type[GameServerProtocol] | None = None
+
+    def __init__(
+        self,
+        reactor: Reactor,
+        game: type[Game[Any, Any]],
+        level: LevelFile | str | Path | None = None,
+        maxPlayers: int = 16,
+        password: str | None = None,
+        worldName: str = "world",
+    ) -> None:
+        if not 1 <= maxPlayers <= MAX_PLAYERS:
+            raise SetupError(f"a server holds 1 to {MAX_PLAYERS} players, not {maxPlayers}")
+        useSteadyClock(reactor)
+        self.reactor = reactor
+        self.schema = schemaOf(game)
+        self.maxPlayers = maxPlayers
+        self.traffic = Traffic()
+        self.lobby = Lobby(reactor, self.now)
+        self.stage = Stage(
+            self, worldName, level if isinstance(level, LevelFile) else LevelFile.load(game, level)
+        )
+        self.world = self.stage.world
+        self._admission = Admission(self.schema, maxPlayers, password, self._offerId)
+        #: Stands in for a store.
+        self.saves = MemorySaves()
+        self.autosaver = Autosaver(reactor, AUTOSAVE_SECONDS)
+        self._startedAt = reactor.seconds()
+
+    def now(self) -> float:
+        """The game clock."""
+        return float(self.reactor.seconds() - self._startedAt)
+
+    def start(self) -> None:
+        self.stage.start(self.saves.load(None)[0])
+        self.autosaver.add(self.world, "the world", partial(self._autosave, None))
+
+    def stop(self) -> Deferred[Any]:
+        self.stage.stop()
+        return hookEnded().addCallback(lambda _: self._stop())
+
+    def buildProtocol(self) -> GameServerProtocol:
+        return (self.protocol or self.schema.game.serverProtocol or GameServerProtocol)()
+
+    def buildDoor(self) -> Door:
+        return Reception(self.lobby, self._seat(Seat), self._admission)
+
+    def admit(self, seat: Seat, identity: Identity) -> None:
+        for other in list(self.stage.seats.values()):
+            if other.player.uuid == identity.uuid:
+                other.door.refuse(Refusal.DISMISSED, "you logged in somewhere else")
+        if len(self.stage.seats) >= self.maxPlayers and not self.lobby.makeRoom(seat.door):
+            raise Refused(Refusal.FULL, "the server is full")
+        if seat.take(self.freeId(seat.door.ledger.playerId), identity, *self.saves.load(identity.uuid)):
+            self.lobby.log.info("{player!r} joined from {host}", player=seat.player, host=seat.door.host)
+            self.autosaver.add(seat, seat.player.name, partial(self._autosave, seat))
+            seat.begin()
+
+    def freeId(self, preferred: int) -> int:
+        return (
+            preferred
+            if preferred not in self.stage.seats
+            else min(set(range(MAX_PLAYERS)) - set(self.stage.seats))
+        )
+
+    def departed(self, seat: Seat, reason: str) -> None:
+        player = seat.player
+        self.lobby.log.info("{player!r} left: {reason}", player=player, reason=reason)
+        self.autosaver.saveLast(seat)
+
+    def ticked(self) -> None:
+        """Called at the end of each tick."""
+
+    def holds(self, x: float, y: float, z: float) -> bool:
+        return True
+
+    def send(self, seat: Seat, location: Location) -> None:
+        if location.world != self.world.name:
+            seat.hear(None, f"There is no way to {location.world}: this server runs alone.")
+        else:
+            seat.body.teleport(location.x, location.y, location.z)
+
+    def broadcast(self, message: Message) -> None:
+        self.world.send(message)
+
+    def prepareSave(self, seats: list[Seat], world: bool) -> Callable[[Deferred[bool]], None]:
+        """Take the data now, or raise. The result stores it, and then fires the Deferred that it is given."""
+        snapshots = {seat: self._snapshot(seat) for seat in [*seats, *[None] * world]}
+
+        def store(result: Deferred[bool]) -> None:
+            for seat, snapshot in snapshots.items():
+                self._store(seat, snapshot)
+            afterHook(result.callback, True)
+
+        return store
+
+    def _stop(self) -> Deferred[Any] | None:
+        for door in list(self.lobby.doors):
+            door.refuse(Refusal.UNAVAILABLE, "the server is stopping")
+        self.autosaver.saveLast(self.world)
+        return None
+
+    # In these, None in place of a seat is the world.
+
+    def _autosave(self, seat: Seat | None) -> None:
+        last = self.saves.get(seat.player.uuid if seat else None)
+        try:
+            self._store(seat, self._snapshot(seat, last.data))
+        except Exception as error:
+            if seat is None or isinstance(error, PayloadError):
+                raise
+            seat.hooks.failed()
+
+    def _snapshot(self, seat: Seat | None, checked: bytes = b"") -> Snapshot:
+        if seat is None:
+            return Snapshot.ofWorld(self.stage.saved(), checked)
+        if (data := seat.saved()) is None:
+            return self.saves.get(seat.player.uuid)
+        return Snapshot.ofPlayer(seat.player.location, data, checked)
+
+    def _store(self, seat: Seat | None, snapshot: Snapshot) -> None:
+        if seat is None or not seat.player.isGuest:
+            self.saves.put(seat.player.uuid if seat else None, snapshot)
+
+    def _seat(self, kind: type[S]) -> S:
+        protocol = self.buildProtocol()
+        protocol.factory = self
+        return kind(self, protocol)
+
+    def _offerId(self, uuid: str) -> int:
+        playing = [each.player.uuid for each in self.stage.audience.values()]
+        if len(playing) >= self.maxPlayers and uuid not in playing:
+            raise Refused(Refusal.FULL, "the server is full")
+        taken = {door.ledger.playerId for door in self.lobby.joining if door.status >= Status.ACCEPTED}
+        return next(
+            (id for id in range(self.maxPlayers) if id not in taken and id not in self.stage.seats), 0
+        )

@@ -1,0 +1,1 @@
+"""Telling each client what happens in its world."""

@@ -1,0 +1,1 @@
+"""Running one world and its players, with no network."""

@@ -1,0 +1,239 @@
+"""A server, and players who join it, on a fake clock and network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from netgame.client.factory import GameClientFactory
+from netgame.client.protocol import GameClientProtocol
+from netgame.game import events
+from netgame.game.player import Player
+from netgame.game.protocol import GameServerProtocol
+from netgame.game.rules import Game
+from netgame.protocol.identity import uuidOfKey
+from netgame.protocol.v1 import Status
+from netgame.server.factory import GameServerFactory
+from netgame.server.memorystore import MemorySaves
+from netgame.simulation.saves import Saved, readPlayer, readWorld
+from netgame.testing.network import Conditions, Network, Process
+from netgame.transport.listen import Listener
+from netgame.util.address import Address
+from netgame.util.payload import EMPTY, Snapshot
+
+E = TypeVar("E")
+
+RETURN_SECONDS = 15.0
+
+
+class SimulatedPlayer:
+    """A real client in a simulated process. `setInput`, `things` and the like are its protocol's."""
+
+    def __init__(self, simulation: "Simulation", process: Process, factory: GameClientFactory) -> None:
+        self.process = process
+        self.factory = factory
+        #: Every event and message so far.
+        self.events: list[Any] = []
+        self._simulation = simulation
+        factory.listeners.append(self.events.append)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.factory.connection, name)
+
+    @property
+    def inGame(self) -> bool:
+        return self.factory.connection.status is Status.IN_GAME
+
+    @property
+    def state(self) -> Any:
+        """The client's predicted state."""
+        return self.factory.connection.me.state
+
+    @property
+    def onServer(self) -> Player:
+        """The server's Player. A guest is found by name. Raises LookupError if no server has them."""
+        for server in self._simulation.servers():
+            for seat in server.stage.seats.values():
+                player = seat.player
+                if player.name == self.factory.name if player.isGuest else player.uuid == self.factory.uuid:
+                    return player
+        raise LookupError(f"{self.factory.name} is on no server")
+
+    def received(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def leave(self) -> None:
+        self.factory.stop()
+
+
+class Simulation(ABC):
+    """What a simulated server and a simulated cluster share."""
+
+    address: Address
+
+    def __init__(self, network: Network, game: type[Game[Any, Any]]) -> None:
+        self.network = network
+        self.game = game
+        self._keys: dict[str, Ed25519PrivateKey] = {}
+        self._newest: dict[str, SimulatedPlayer] = {}
+
+    @abstractmethod
+    def servers(self) -> list[GameServerFactory]:
+        """The game servers that are running."""
+
+    @abstractmethod
+    def update(self, game: type[Game[Any, Any]]) -> None:
+        """Stop the servers and start them with another version of the game, which later clients run too.
+
+        It runs the clock until the clients who were playing have come back, or have been refused.
+        """
+
+    @contextmanager
+    def _clientsReturning(self) -> Iterator[None]:
+        playing = [(each, len(each.events)) for each in self._newest.values() if each.inGame]
+        yield
+
+        def isDecided(event: object) -> bool:
+            return isinstance(event, events.Entered) or getattr(event, "retrying", True) is False
+
+        deadline = self.network.now + RETURN_SECONDS
+        for player, seen in playing:
+            while self.network.now < deadline and not any(map(isDecided, player.events[seen:])):
+                self.advance(0.1)
+        self.advance(1)
+
+    def stored(self, player: SimulatedPlayer | str) -> Saved | None:
+        """The last stored save of a player, or of the player with that name; None if they have none."""
+        if isinstance(player, str):
+            if player not in self._keys:
+                raise LookupError(f"no player is named {player!r}")
+            uuid = uuidOfKey(self._keys[player].public_key().public_bytes_raw())
+        else:
+            uuid = player.factory.uuid
+        loc, data, _ = self._storedPlayer(uuid)
+        return None if data == EMPTY else readPlayer(self.game.teams, msgspec.json.decode(data), loc)
+
+    @abstractmethod
+    def _storedPlayer(self, uuid: str) -> Snapshot: ...
+
+    def advance(self, seconds: float) -> None:
+        self.network.advance(seconds)
+
+    def runUntil(self, condition: Callable[[], object], timeout: float = 30.0) -> None:
+        self.network.runUntil(condition, timeout)
+
+    def connect(
+        self,
+        name: str | None = None,
+        *,
+        roundTrip: float = 0.0,
+        jitter: float = 0.0,
+        loss: float = 0.0,
+        udp: bool = True,
+        ip: str = "127.0.0.1",
+        address: Address | str | None = None,
+        game: type[Game[Any, Any]] | None = None,
+        protocol: type[GameClientProtocol] | None = None,
+        **options: Any,
+    ) -> SimulatedPlayer:
+        """Start a client. The same name is the same player. `jitter` and `loss` are for each direction."""
+        name = name or f"player{len(self._keys) + 1}"
+        if name not in self._keys:
+            self._keys[name] = Ed25519PrivateKey.from_private_bytes(self.network.random.randbytes(32))
+        process = self.network.process(name, ip, Conditions(roundTrip / 2, jitter, loss, udp))
+        factory = GameClientFactory(process, game or self.game, name, key=self._keys[name], **options)
+        factory.protocol = protocol
+        player = self._newest[name] = SimulatedPlayer(self, process, factory)
+        factory.connect(address or self.address)
+        return player
+
+    def join(self, name: str | None = None, *, team: int | None = 0, **options: Any) -> SimulatedPlayer:
+        """`connect`, then run until the player plays; or watches, in a game with teams and with None."""
+        player = self.connect(name, **options)
+
+        def runUntil(condition: Callable[[], object]) -> None:
+            def refusals() -> list[str]:
+                return [each.reason for each in player.received(events.Disconnected) if not each.retrying]
+
+            self.runUntil(lambda: refusals() or condition())
+            if refusals():
+                raise ConnectionError(refusals()[-1])
+
+        runUntil(lambda: player.inGame)
+        if self.game.teams:
+            runUntil(lambda: self._hasEntered(player))
+            if team is None:
+                return player
+            if player.onServer.team is None:
+                player.joinTeam(team)
+        runUntil(lambda: player.state is not None)
+        return player
+
+    def _hasEntered(self, player: SimulatedPlayer) -> bool:
+        with suppress(LookupError):
+            return player.onServer.connection.status is Status.IN_GAME
+        return False
+
+
+class SimulatedServer(Simulation):
+    """A lone server. `options` are GameServerFactory's."""
+
+    def __init__(
+        self,
+        network: Network,
+        game: type[Game[Any, Any]],
+        protocol: type[GameServerProtocol] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(network, game)
+        self.address = Address("127.0.0.1", 0)
+        self._protocol = protocol
+        self._options = options
+        self._saves = MemorySaves()
+        self.start()
+
+    def servers(self) -> list[GameServerFactory]:
+        return [self.factory] if self.process.alive else []
+
+    def start(self) -> None:
+        """Start again after `kill` or `stop`, at the same address and with what was saved."""
+        self.process = self.network.process("server")
+        self.factory = GameServerFactory(self.process, self.game, **self._options)
+        self.factory.protocol, self.factory.saves = self._protocol, self._saves
+        self.world = self.factory.world
+        self.world.random.seed(self.network.random.random())
+        self.listener = Listener(self.factory)
+        self.address = self.listener.listen(self.address)
+        try:
+            self.factory.start()
+        except Exception:
+            self.kill()
+            raise
+
+    def kill(self) -> None:
+        """As by SIGKILL."""
+        self.process.kill()
+
+    def stop(self) -> None:
+        """As by SIGTERM."""
+        if self.process.alive:
+            self.factory.stop()
+            self.kill()
+
+    def restart(self) -> None:
+        with self._clientsReturning():
+            self.stop()
+            self.start()
+
+    def update(self, game: type[Game[Any, Any]]) -> None:
+        self.game = game
+        self.restart()
+
+    def storedWorld(self) -> Saved:
+        return readWorld(self._saves.load(None)[0])
+
+    def _storedPlayer(self, uuid: str) -> Snapshot:
+        return self._saves.get(uuid)

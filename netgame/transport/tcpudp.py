@@ -1,0 +1,190 @@
+"""TCP for reliable packets and UDP for lossy ones, on one port number.
+
+Version 2 adds two packets of its own here. CARRIED wraps a lossy packet in a reliable one. PROBE is echoed,
+and its second byte says whether the client hears those echoes.
+"""
+
+from typing import Any
+
+from twisted.internet.interfaces import IDelayedCall
+
+from netgame.protocol.v1 import Handshake, TimeResponse
+from netgame.transport.backlog import Backlog
+from netgame.transport.channel import Channel, PacketProtocol, Traffic, frame
+from netgame.transport.udp import UdpSocket
+from netgame.util.address import Reactor
+from netgame.util.tokenbucket import Allowance
+
+CARRIED = PROBE = 255
+PROBE_SECONDS = 1.25
+RETRY_SECONDS = 0.25
+FIRST_PROBE_SECONDS = 0.05
+#: After this many probes in a row without an echo, lossy packets go over TCP.
+MAX_MISSED_PROBES = 6
+
+_PROBES = _HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
+_TIME_RESPONSE = bytes([TimeResponse.TYPE])
+
+
+class DualChannel(Channel):
+    socket: UdpSocket
+
+    def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
+        super().__init__(reactor, receiver, traffic)
+        #: Where lossy packets go; with None they are carried.
+        self.route: Any = None
+        self._backlog: Backlog | None = None
+        self._holding = False
+
+    def keepOrder(self, seconds: float) -> None:
+        self._backlog = self._backlog or Backlog(self.transport, self.reactor.seconds)
+        self._holding = self._backlog.isOlderThan(seconds)
+        self.inFlight = bool(self._backlog.marks)
+
+    def write(self, data: bytes) -> None:
+        super().write(data)
+        if self._backlog is not None:
+            self._backlog.wrote(len(data))
+            self.inFlight = True
+
+    def sendLossy(self, packet: bytes) -> None:
+        if self.route is None:
+            self.writeLossy(frame(bytes([CARRIED]) + packet))
+            return
+        if self._holding:
+            self.traffic.dropped["backlog"] += 1
+            return
+        self.traffic.bytesOut += len(packet)
+        try:
+            self.socket.sendto(packet, self.route)
+        except OSError:
+            self.traffic.dropped["send failed"] += 1
+
+    def sendDatagram(self, packet: bytes, address: Any) -> None:
+        route, self.route = self.route, address
+        self.sendLossy(packet)
+        self.route = route
+
+    def readRecord(self, data: bytearray, offset: int) -> int:
+        return self.readFrame(data, offset, self._frameReceived)
+
+    def carriedReceived(self, packet: bytes) -> None:
+        self.deliverLossy(packet)
+
+    def _frameReceived(self, packet: bytes) -> None:
+        if packet[0] == CARRIED:
+            self.carriedReceived(packet[1:])
+        else:
+            self.receiver.reliableReceived(packet)
+
+
+class Switchboard:
+    """A server's one UDP socket, and whose each source address is."""
+
+    def __init__(self, reactor: Reactor, port: int, interface: str, traffic: Traffic) -> None:
+        self.traffic = traffic
+        self.bound: dict[Any, ServerChannel] = {}
+        #: The original clients' signatures are clock readings: they can collide, and can be guessed. So a
+        #: handshake must come from the host of its TCP connection.
+        self.expected: dict[tuple[str, bytes], list[ServerChannel]] = {}
+        self.socket = UdpSocket(reactor, port, interface, self._receive)
+        self.socket.widen()
+
+    def _receive(self, packet: bytes, address: Any) -> None:
+        self.traffic.bytesIn += len(packet)
+        channel = self.bound.get(address)
+        if channel is None:
+            waiting = self.expected.get((address[0], packet))
+            if not waiting:
+                self.traffic.dropped["stranger"] += 1
+                return
+            channel = waiting[0]
+            channel.bind(address)
+        if len(packet) == 2 and packet in _PROBES:
+            channel.probed(packet)
+        else:
+            channel.deliverLossy(packet)
+
+
+class ServerChannel(DualChannel):
+    def __init__(self, reactor: Reactor, receiver: PacketProtocol, switchboard: Switchboard) -> None:
+        super().__init__(reactor, receiver, switchboard.traffic)
+        self.socket = switchboard.socket
+        self._switchboard = switchboard
+        self._expecting: tuple[str, bytes] | None = None
+        self._address: Any = None
+        self._probes = Allowance(2 / RETRY_SECONDS, 10)
+
+    def expectHandshake(self, signature: bytes) -> None:
+        self._expecting = (self.peerHost, Handshake(signature).pack())
+        self._switchboard.expected.setdefault(self._expecting, []).append(self)
+
+    def bind(self, address: Any) -> None:
+        self.released()
+        self.route = self._address = address
+        self._switchboard.bound[address] = self
+
+    def probed(self, packet: bytes) -> None:
+        if self._probes.take(self.reactor.seconds()):
+            self.route = self._address if packet[1] else None
+            self.sendDatagram(packet, self._address)
+
+    def carriedReceived(self, packet: bytes) -> None:
+        self.route = None
+        self.deliverLossy(packet)
+
+    def released(self) -> None:
+        board, self.route = self._switchboard, None
+        board.bound.pop(self._address, None)
+        if self._expecting is not None:
+            board.expected[self._expecting].remove(self)
+            if not board.expected[self._expecting]:
+                del board.expected[self._expecting]
+            self._expecting = None
+
+
+class ClientChannel(DualChannel):
+    _probe: IDelayedCall | None = None
+
+    def begin(self) -> None:
+        peer = self.transport.getPeer()
+        self.route = self._server = (peer.host, peer.port)
+        self.socket = UdpSocket(self.reactor, 0, self.transport.getHost().host, self._receive)
+        super().begin()
+
+    def watchPath(self, signature: bytes, working: bool) -> None:
+        self._handshake: bytes | None = Handshake(signature).pack()
+        self._missed = 0
+        self.route = self._server if working else None
+        # With nothing known yet, the packet that tells the server of the signature has only just left.
+        self._probe = self.reactor.callLater(0 if working else FIRST_PROBE_SECONDS, self._sendProbe)
+
+    def released(self) -> None:
+        self.route = None
+        if hasattr(self, "socket"):
+            self.socket.port.stopListening()
+        if self._probe is not None:
+            self._probe.cancel()
+
+    def _sendProbe(self) -> None:
+        if self._missed >= MAX_MISSED_PROBES:
+            self.route = None
+        if self._handshake:
+            self.sendDatagram(self._handshake, self._server)
+        self.sendDatagram(_HEARD if self.route else _UNHEARD, self._server)
+        self._missed += 1
+        wait = RETRY_SECONDS if self._missed <= MAX_MISSED_PROBES else PROBE_SECONDS
+        self._probe = self.reactor.callLater(wait, self._sendProbe)
+
+    def _receive(self, packet: bytes, address: Any) -> None:
+        if not self.open or (address != self._server and address[:2] != self._server):
+            return
+        self.traffic.bytesIn += len(packet)
+        isEcho = packet in _PROBES
+        # An answer to a time request shows as well as an echo that both directions work.
+        if self._probe is not None and (isEcho or (self.route and packet[:1] == _TIME_RESPONSE)):
+            self._handshake, self._missed = None, 0
+            self._probe.reset(PROBE_SECONDS if self.route else 0)
+            self.route = self._server
+        if not isEcho:
+            self.deliverLossy(packet)

@@ -1,0 +1,1 @@
+"""Undoing a hook that raises."""

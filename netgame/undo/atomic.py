@@ -1,0 +1,144 @@
+"""Running a hook as one transaction, or an `async` one as a transaction for each stretch between awaits."""
+
+from asyncio import isfuture
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextlib import closing
+from contextvars import copy_context
+from inspect import isgeneratorfunction
+from types import MethodType
+from typing import Any
+
+from twisted.internet.defer import Deferred, succeed
+from twisted.python.failure import Failure
+
+from netgame.undo.containers import hasOneHolder, protect
+from netgame.undo.transaction import Transaction, afterHook, hookEnded, onCommit, onUndo
+from netgame.util.interrupts import holdExit
+
+ASYNCIO_ADVICE = "a hook cannot await asyncio; write await world.inThread(asyncio.run, yourCoroutine())"
+
+
+class HookRunner:
+    """Runs hooks for its owner.
+
+    `check` sees each outermost transaction as it ends, and may raise. `resuming` precedes each that continues
+    an async hook.
+    """
+
+    def __init__(
+        self,
+        check: Callable[[Transaction], None] = lambda transaction: None,
+        resuming: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.check = check
+        self.resuming = resuming
+        #: How many hooks are awaiting, by whether they have asked for a save, which may be what they await.
+        self.awaiting: Counter[bool] = Counter()
+
+    def run(self, hook: Callable[..., Any], *arguments: Any) -> Any:
+        """The hook's result, or a Deferred of it if it is async. An error is raised once it is undone."""
+        with Transaction() as transaction:
+            result = call(hook, *arguments)
+            if result is not None and isinstance(result, Coroutine | Deferred):
+                result = _AsyncHook(self, result).start(transaction)
+            if transaction.outer is None:
+                self.check(transaction)
+        return result
+
+
+def call(hook: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a hook. An `inlineCallbacks` one becomes a coroutine, since Twisted would resume it unseen."""
+    if (inner := getattr(hook, "__wrapped__", None)) and isgeneratorfunction(inner):
+        bound = MethodType(inner, hook.__self__) if isinstance(hook, MethodType) else inner
+        return _yielding(bound(*arguments))
+    try:
+        return hook(*arguments)
+    except SystemExit as exit:
+        raise holdExit(exit) from None
+
+
+def tryOut(hook: Callable[..., Any], *arguments: Any) -> Failure | None:
+    """Run a hook and undo it whatever happens. Returns its error, if any."""
+    try:
+        with Transaction() as transaction:
+            transaction.cancelled = True
+            HookRunner().run(hook, *arguments)
+    except Exception:
+        return Failure()
+    return None
+
+
+class _AsyncHook:
+    """Drives one coroutine. The Deferred that it awaits owns it."""
+
+    def __init__(self, runner: HookRunner, result: Coroutine[Any, Any, Any] | Deferred[Any]) -> None:
+        self._runner = runner
+        self._coroutine = _awaiting(result) if isinstance(result, Deferred) else result
+        self._context = copy_context()
+        self._done: Deferred[Any] = Deferred()
+        #: Parts of the game's data that the hook's variables may lead to.
+        self._shared: list[Any] = []
+        self._hasSaved = False
+
+    def start(self, transaction: Transaction) -> Deferred[Any]:
+        self._advance(transaction, None)
+        return self._done
+
+    def _advance(self, transaction: Transaction, result: object) -> None:
+        try:
+            if isinstance(result, Failure):
+                awaited = self._context.run(result.throwExceptionIntoGenerator, self._coroutine)
+            else:
+                awaited = self._context.run(self._coroutine.send, result)
+        except StopIteration as stop:
+            onCommit(self._done.callback, stop.value)
+        except SystemExit as exit:
+            raise holdExit(exit) from None
+        else:
+            if isfuture(awaited):
+                self._advance(transaction, Failure(TypeError(ASYNCIO_ADVICE)))
+                return
+            self._shared = list({id(each): each for each in transaction.shared}.values())
+            self._hasSaved |= bool(transaction.saves)
+            onCommit(self._wait, awaited if isinstance(awaited, Deferred) else succeed(awaited))
+            # The rest of a hook must not run when its start has been undone.
+            onUndo(afterHook, tryOut, self._coroutine.close)
+
+    def _wait(self, awaited: Deferred[Any]) -> None:
+        self._runner.awaiting[self._hasSaved] += 1
+        # Another hook may fire it, and this one must not become a part of that.
+        awaited.addBoth(hookEnded).addBoth(self._resume)
+
+    def _resume(self, result: object) -> None:
+        self._runner.awaiting[self._hasSaved] -= 1
+        self._runner.resuming()
+        for index in range(len(self._shared)):
+            if hasOneHolder(self._shared, index):  # Or a hook that loops would hold ever more.
+                self._shared[index] = None
+        try:
+            with Transaction() as transaction:
+                protect(transaction, tuple(self._shared))
+                self._advance(transaction, result)
+                self._runner.check(transaction)
+        except Exception:
+            self._done.errback()
+
+
+async def _awaiting(result: Awaitable[Any]) -> Any:
+    return await result
+
+
+async def _yielding(generator: Generator[Any, Any, Any]) -> Any:
+    with closing(generator):
+        try:
+            value = generator.send(None)
+            while True:
+                try:
+                    result = await value if isinstance(value, Deferred | Coroutine) else value
+                except Exception as error:
+                    value = generator.throw(error)
+                else:
+                    value = generator.send(result)
+        except StopIteration as stop:
+            return stop.value

@@ -1,0 +1,278 @@
+"""Finding what a hook changes in a game's data, at a cost that follows what it touches.
+
+A plain list or dict cannot report a change, so it is replaced by a subclass that can: when it is loaded, or
+when a hook first reaches it. One that the game also holds elsewhere must stay the same object, so each hook
+that reaches it copies it instead.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from netgame.undo.transaction import Transaction, current
+
+#: Only a whole copy of a dict keeps the order of its keys through a deletion. A larger one does without.
+MAX_ORDERED_KEYS = 1000
+
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+_PLAIN = frozenset((dict, list, tuple))
+ABSENT = object()
+
+
+class TrackedDict(dict[str, Any]):
+    """A dict whose changes the running hook's transaction can undo."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: str) -> Any:
+        value = dict.__getitem__(self, key)
+        if type(value) in _READY:
+            return value
+        del value  # Or it would seem to be held elsewhere.
+        return reach(self, key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if transaction := current.transaction:
+            transaction.undo.append((_putBack, self, key, dict.get(self, key, ABSENT)))
+            if type(value) not in _SCALARS:
+                transaction.shared.append(value)
+        dict.__setitem__(self, key, value)
+
+    def __delitem__(self, key: str) -> None:
+        if transaction := current.transaction:
+            if len(self) <= MAX_ORDERED_KEYS:
+                _copy(transaction, self)
+            else:
+                transaction.undo.append((_putBack, self, key, dict.get(self, key, ABSENT)))
+        dict.__delitem__(self, key)
+
+    def __iter__(self) -> Iterator[str]:
+        """Overriding this makes `copy`, `dict()`, `|` and `**` read through `__getitem__`."""
+        return dict.__iter__(self)
+
+    def __ior__(self, other: Any) -> "TrackedDict":  # type: ignore[override,misc]
+        self.update(other)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, *others: Any, **more: Any) -> None:
+        for key, value in dict(*others, **more).items():
+            self[key] = value
+
+    def pop(self, key: str, *default: Any) -> Any:
+        if key not in self:
+            return dict.pop(self, key, *default)
+        value = self[key]
+        del self[key]
+        return value
+
+    def popitem(self) -> tuple[str, Any]:
+        key = next(reversed(self)) if self else dict.popitem(self)[0]
+        return key, self.pop(key)
+
+    def clear(self) -> None:
+        if transaction := current.transaction:
+            _copy(transaction, self)
+        dict.clear(self)
+
+    def values(self) -> Any:
+        _reachAll(self, dict.keys(self))
+        return dict.values(self)
+
+    def items(self) -> Any:
+        _reachAll(self, dict.keys(self))
+        return dict.items(self)
+
+
+class TrackedList(list[Any]):
+    """A list that is copied when a hook reaches or changes it. Its items are not, until they are read."""
+
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            _reachAll(self, range(len(self))[index])
+            return list.__getitem__(self, index)
+        value = list.__getitem__(self, index)
+        return value if type(value) in _READY else reach(self, index)
+
+    def __iter__(self) -> Iterator[Any]:
+        for index, value in enumerate(list.__iter__(self)):
+            yield value if type(value) in _READY else reach(self, index)
+
+    def __reversed__(self) -> Iterator[Any]:
+        return (self[index] for index in reversed(range(len(self))))
+
+    def __add__(self, other: Any) -> Any:
+        return self[:] + other
+
+    def __radd__(self, other: Any) -> Any:
+        return other + self[:]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
+
+    def copy(self) -> list[Any]:
+        return list(self)
+
+    def pop(self, index: Any = -1) -> Any:
+        value = self[index]
+        del self[index]
+        return value
+
+
+def _copyingFirst(change: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: TrackedList, *arguments: Any, **options: Any) -> Any:
+        if transaction := current.transaction:
+            _copy(transaction, self)
+        return change(self, *arguments, **options)
+
+    return method
+
+
+for _name in ("append", "extend", "insert", "remove", "clear", "sort", "reverse"):
+    setattr(TrackedList, _name, _copyingFirst(getattr(list, _name)))
+for _name in ("__setitem__", "__delitem__", "__iadd__", "__imul__"):
+    setattr(TrackedList, _name, _copyingFirst(getattr(list, _name)))
+
+
+#: What a hook may be given with no more ado.
+_READY = _SCALARS | {TrackedDict}
+
+
+def tracked(json: Any) -> Any:
+    """A copy of data that has just been loaded."""
+    if type(json) is dict:
+        if not _SCALARS.issuperset(map(type, json.values())):
+            json = {key: tracked(each) for key, each in json.items()}
+        return TrackedDict(json)
+    if type(json) is list:
+        return TrackedList(json if _SCALARS.issuperset(map(type, json)) else map(tracked, json))
+    return json
+
+
+def reach(parent: Any, key: Any) -> Any:
+    """Give the running hook `parent[key]`, once its changes to that can be undone."""
+    transaction = current.transaction
+    if transaction is None:
+        return _item(parent, key)
+    _startTracking(parent, key)
+    value = _item(parent, key)
+    if type(value) is TrackedDict or id(value) in transaction.copied:
+        return value
+    # heapq changes a list, and takes items out of it, without calling its methods.
+    isHeap = type(value) is TrackedList and value and type(_item(value, 0)) not in _SCALARS
+    if type(value) is not TrackedList:
+        _trackChildren(value)
+        protect(transaction, value)
+    elif isHeap and _trackChildren(value):
+        protect(transaction, tuple(each for each in _copy(transaction, value) if type(each) in _PLAIN))
+    else:
+        _copy(transaction, value)
+    return value
+
+
+def protect(transaction: Transaction, value: object) -> None:
+    """Copy a list or dict, and those in it that do not report their own changes, unless that is done."""
+    waiting = [value]
+    while waiting:
+        each = waiting.pop()
+        if type(each) is TrackedDict or id(each) in transaction.copied:
+            continue
+        children: Any = each if isinstance(each, tuple) else ()
+        if isinstance(each, list):
+            children = _copy(transaction, each)
+        elif isinstance(each, dict):
+            children = _copy(transaction, each).values()
+        if not _READY.issuperset(map(type, children)):
+            waiting += [child for child in children if type(child) not in _READY]
+
+
+def hasChanged(transaction: Transaction) -> bool:
+    """Whether its hook has done more than read."""
+    return bool(transaction.effects) or any(
+        call[0] is not _refill or call[1] != call[2] for call in transaction.undo
+    )
+
+
+def _reachAll(parent: Any, keys: Iterable[Any]) -> None:
+    if current.transaction:
+        for key in keys:
+            if type(_item(parent, key)) not in _READY:
+                reach(parent, key)
+
+
+def _copy(transaction: Transaction, container: Any) -> Any:
+    if id(container) in transaction.copied:
+        return None
+    copy = list.copy(container) if isinstance(container, list) else _copyOfDict(container)
+    transaction.copied.add(id(container))
+    transaction.shared.append(container)
+    transaction.undo.append((_refill, container, copy))
+    return copy
+
+
+def _copyOfDict(container: dict[Any, Any]) -> dict[Any, Any]:
+    return dict(dict.items(container) if type(container) is TrackedDict else container)
+
+
+def _refill(container: Any, copy: Any) -> None:
+    if isinstance(container, list):
+        list.__setitem__(container, slice(None), copy)
+    else:
+        kind = dict if type(container) is TrackedDict else type(container)
+        kind.clear(container)
+        kind.update(container, copy)
+
+
+def _putBack(container: dict[str, Any], key: str, value: object) -> None:
+    if value is ABSENT:
+        dict.pop(container, key, None)
+    else:
+        dict.__setitem__(container, key, value)
+
+
+def _item(parent: Any, key: Any) -> Any:
+    return dict.__getitem__(parent, key) if isinstance(parent, dict) else list.__getitem__(parent, key)
+
+
+def _references(parent: Any, key: Any) -> int:
+    return sys.getrefcount(_item(parent, key))
+
+
+_ONLY_THE_PARENT = _references([[]], 0)
+_TRACKED: dict[type, type] = {dict: TrackedDict, list: TrackedList}
+
+
+def hasOneHolder(parent: Any, key: Any) -> bool:
+    """Whether nothing but `parent` refers to `parent[key]`."""
+    return _references(parent, key) == _ONLY_THE_PARENT
+
+
+def _startTracking(parent: Any, key: Any) -> None:
+    kind = _TRACKED.get(type(_item(parent, key)))
+    if kind and hasOneHolder(parent, key):
+        base: Any = dict if isinstance(parent, dict) else list
+        base.__setitem__(parent, key, kind(_item(parent, key)))
+
+
+def _trackChildren(parent: Any) -> bool:
+    """Returns whether any was plain."""
+    if not isinstance(parent, dict | list):
+        return False
+    children = dict.values(parent) if isinstance(parent, dict) else list.__iter__(parent)
+    if _PLAIN.isdisjoint(map(type, children)):
+        return False
+    for key in dict.keys(parent) if isinstance(parent, dict) else range(len(parent)):
+        _startTracking(parent, key)
+    return True

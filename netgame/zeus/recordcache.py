@@ -1,0 +1,214 @@
+"""The records that Zeus works on, and their way to the store.
+
+A change takes effect in memory at once, so every decision sees every earlier one. Whatever tells another
+process of a change waits in `whenDurable`, a single queue, so it is heard in order and never taken back.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+from twisted.logger import Logger
+from twisted.python.failure import Failure
+
+from netgame.cluster import messages as m
+from netgame.cluster.reasons import Reason
+from netgame.cluster.reports import Durations
+from netgame.util.address import Reactor
+from netgame.util.timer import Timer
+from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, Changes, Contents, Record, Store
+
+#: Plus the time for its data.
+WRITE_SECONDS = 30.0
+MAX_WAITING = 4096
+#: After a write of this many records the next waits a moment for company, since each has a fixed cost.
+BUSY_RECORDS, GATHER_SECONDS = 4, 0.002
+
+Entry = m.PlayerSave | m.WorldSave
+_Waiting = list[tuple[Callable[..., object], tuple[object, ...]]]
+
+log = Logger()
+
+
+class Ledger:
+    """Holds the active records and those in use. After `failed` is called it does nothing more."""
+
+    def __init__(
+        self,
+        reactor: Reactor,
+        store: Store,
+        contents: Contents,
+        failed: Callable[[str], None],
+        writes: Durations,
+    ) -> None:
+        self.records = {record.key: record for record in sorted(contents.records, key=lambda each: each.key)}
+        #: Every stored world, whether or not it is in use, so that a reload can be judged at once.
+        self.worlds = {key: record for key, record in self.records.items() if record.kind == WORLD}
+        self.isOpen = True
+        self._reactor = reactor
+        self._store = store
+        self._failed = failed
+        self._writes = writes
+        #: The data that the store has, or is being given, for each record in memory that it has.
+        self._storedData = {record.key: record.data for record in contents.records}
+        self._dirty: dict[str, Record] = {}
+        self._settings: dict[str, Any] | None = None
+        self._waiting: _Waiting = []
+        #: The write under way: its records, and what waits for it.
+        self._writing: tuple[dict[str, Record], _Waiting] | None = None
+        self._isScheduled = self._isBusy = False
+        self._timer = Timer(reactor)
+
+    @property
+    def isBehind(self) -> bool:
+        return len(self._waiting) + (len(self._writing[1]) if self._writing else 0) >= MAX_WAITING
+
+    def fetch(self, keys: Sequence[str], then: Callable[[], object]) -> None:
+        """Call `then` with all of `keys` in `records`, at once if they are. Unknown players get a blank."""
+        self.records.update((key, self.worlds[key]) for key in keys if key in self.worlds)
+        missing = [key for key in keys if key not in self.records]
+        if not missing:
+            then()
+            return
+
+        def loaded(records: list[Record]) -> None:
+            found = {record.key: record for record in records}
+            # Safety: a record that came back under another key must not pass for one that does not exist.
+            if strays := found.keys() - missing:
+                self._fail(f"it answered with the record {strays.pop()!r}, which was not asked for")
+            if self.isOpen:
+                # One that is in memory by now is newer. It cannot have been changed and forgotten
+                # again meanwhile, since the store would have answered this load before that write.
+                for key in [each for each in missing if each not in self.records]:
+                    self.records[key] = found.get(key) or Record(key)
+                    if key in found:
+                        self._storedData[key] = found[key].data
+                self.fetch(keys, then)
+
+        self._store.load(missing).addCallbacks(loaded, self._storeFailed)
+
+    def find(self, name: str, then: Callable[[list[str]], object]) -> None:
+        self._store.find(name).addCallbacks(lambda keys: self.isOpen and then(keys), self._storeFailed)
+
+    def isDamaged(self, record: Record) -> bool:
+        """Whether a record's data is unfit to hand out, which is logged."""
+        if record.dataKeys() is not None:
+            return False
+        log.error("The stored data of {key} is missing or damaged; restore it from a backup", key=record.key)
+        return True
+
+    def touch(self, record: Record) -> None:
+        """Have a changed record written."""
+        self._dirty[record.key] = record
+        if record.kind == WORLD:
+            self.worlds[record.key] = record
+        self._schedule()
+
+    def setSettings(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+        self._schedule()
+
+    def whenDurable(self, function: Callable[..., object], *args: object) -> None:
+        """Safety: call `function` once every change made so far is in the store, and not before."""
+        if self._dirty or self._settings is not None:
+            self._waiting.append((function, args))
+        elif self._writing:
+            self._writing[1].append((function, args))
+        else:
+            function(*args)
+
+    def forgetIdle(self) -> None:
+        """Keep memory to the worlds and the players who are online."""
+        writing = self._writing[0] if self._writing else {}
+        self.records = {
+            key: record
+            for key, record in self.records.items()
+            if record.isActive or key in self._dirty or key in writing
+        }
+        self._storedData = {
+            key: data for key, data in self._storedData.items() if key in self.records or key in self.worlds
+        }
+
+    def close(self) -> None:
+        self.isOpen = False
+        self._timer.cancel()
+
+    # Judging a save
+
+    def isStored(self, record: Record, shard: str, entry: Entry) -> bool:
+        """Whether this entry is a repeat, whose acknowledgement was lost."""
+        return (
+            entry.epoch == record.epoch
+            and 0 < entry.counter <= record.counter
+            and record.owner in (shard, None)
+        )
+
+    def refusal(self, record: Record, shard: str, entry: Entry) -> Reason | None:
+        if not self._holdsEpoch(record, shard, entry):
+            return Reason.NOT_OWNER
+        if not self._isNext(record, entry):
+            return Reason.OUT_OF_ORDER
+        return None
+
+    def _holdsEpoch(self, record: Record, shard: str, entry: Entry) -> bool:
+        """Safety: only the owner writes, and only for the stay that the last commit began."""
+        # A world's key names its shard, so it needs no owner.
+        return record.epoch == entry.epoch > 0 and (record.owner == shard or isinstance(entry, m.WorldSave))
+
+    def _isNext(self, record: Record, entry: Entry) -> bool:
+        """Safety: a save that follows a refused one may hold half of that one's trade."""
+        return entry.counter == record.counter + 1
+
+    # Group commit: whatever changes during one write goes into the next.
+
+    def _schedule(self) -> None:
+        if self.isOpen and not self._isScheduled and not self._writing:
+            self._isScheduled = True
+            self._timer.start(GATHER_SECONDS if self._isBusy else 0, self._write)
+
+    def _write(self) -> None:
+        records, deleted, sameData, size = [], [], set(), 0
+        for record in self._dirty.values():
+            if record.guest and not record.isActive:
+                deleted.append(record.key)
+                self.records[record.key] = Record(record.key, epoch=record.epoch, counter=record.counter)
+                self._storedData.pop(record.key, None)
+                continue
+            records.append(replace(record))
+            if self._storedData.get(record.key) == record.data:
+                sameData.add(record.key)
+            else:
+                size += len(record.data)
+            self._storedData[record.key] = record.data
+        self._isBusy = len(self._dirty) >= BUSY_RECORDS
+        changes = Changes(records, deleted, self._settings, sameData)
+        self._writing = self._dirty, self._waiting
+        self._dirty, self._waiting, self._settings, self._isScheduled = {}, [], None, False
+        seconds = WRITE_SECONDS + size // SLOWEST_BYTES_PER_SECOND
+        self._timer.start(seconds, self._fail, f"a write took more than {seconds:g} s")
+        self._store.write(changes).addCallbacks(self._written, self._storeFailed, (self._reactor.seconds(),))
+
+    def _written(self, _: None, startedAt: float) -> None:
+        if not self.isOpen:
+            return
+        assert self._writing is not None
+        self._timer.cancel()
+        self._writes.add(self._reactor.seconds() - startedAt)
+        try:
+            # The list may grow meanwhile, which keeps latecomers behind those before them.
+            for function, args in self._writing[1]:
+                function(*args)
+        except Exception:
+            self._fail("an internal error")
+            raise
+        self._writing = None
+        if self._dirty or self._settings is not None:
+            self._schedule()
+
+    def _storeFailed(self, failure: Failure) -> None:
+        self._fail(failure.getErrorMessage())
+
+    def _fail(self, why: str) -> None:
+        if self.isOpen:
+            self.close()
+            self._failed(why)

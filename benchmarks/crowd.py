@@ -12,11 +12,10 @@ from typing import Any, Self
 from benchmarks.processes import Measured
 from benchmarks.walker import Walker
 from netgame.ex0 import Ex0
-from netgame.protocol import v1 as original
-from netgame.protocol import v2 as extended
+from netgame.protocol import v1, v2
 
 WARM_UP_SECONDS = 2.0
-UPDATES = (original.ServerUpdate.TYPE, extended.Snapshot.TYPE)
+UPDATES = (v1.ServerUpdate.TYPE, v2.Snapshot.TYPE)
 
 
 @dataclass
@@ -80,12 +79,10 @@ class Crowd:
         samples = []
         for number in range(5):
             sent = time.monotonic()
-            udp.send(original.TimeRequest(number).pack())
-            while (answer := udp.recv(2048))[0] != original.TimeResponse.TYPE:
+            udp.send(v1.TimeRequest(number).pack())
+            while (answer := udp.recv(2048))[0] != v1.TimeResponse.TYPE:
                 pass
-            samples.append(
-                (time.monotonic() - sent, original.TimeResponse.unpack(answer).time - time.monotonic())
-            )
+            samples.append((time.monotonic() - sent, v1.TimeResponse.unpack(answer).time - time.monotonic()))
         self._offset = min(samples)[1]
 
     def play(self, seconds: float) -> Result:
@@ -116,7 +113,7 @@ class Crowd:
                 data = source.recv(2048)
                 result.received[data[0]] += 1
                 result.bytesPerSecond += len(data)
-                if data[0] == original.Ping.TYPE:
+                if data[0] == v1.Ping.TYPE:
                     source.send(b"\x0b" + data[1:5])
                 elif data[0] in UPDATES and (walker.version < 2 or data[5] == 0):
                     now, result.updateBytes = time.monotonic(), len(data)

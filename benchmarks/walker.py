@@ -11,9 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.ex0.weapons import Action, Arsenal
 from netgame.game.schema import schemaOf
-from netgame.protocol import identity
-from netgame.protocol import v1 as original
-from netgame.protocol import v2 as extended
+from netgame.protocol import identity, v1, v2
 from netgame.protocol.packet import Packet
 from netgame.transport.channel import frame
 
@@ -51,9 +49,9 @@ class Walker:
         self.facing += 0.001
         move = struct.pack(">bBf", 0, 0, self.facing)
         if self.version == 2:
-            self.udp.send(extended.Moves((tick - 1) % 65536, self.series, 25, move * 2).pack())
+            self.udp.send(v2.Moves((tick - 1) % 65536, self.series, 25, move * 2).pack())
             if tick % 20 == self.id % 20:
-                self.udp.send(original.TimeRequest(0).pack())
+                self.udp.send(v1.TimeRequest(0).pack())
         else:
             self.udp.send(bytes([1, tick % 256, self.series, 1]) + move * 2)
 
@@ -68,8 +66,8 @@ class Walker:
 
     def locate(self, update: bytes) -> None:
         """Behind a proxy, a version-1 client has the first slot."""
-        if self.version == 2 and update[4] & extended.OWN:
-            self.at = struct.unpack_from(">ff", update, extended.SNAPSHOT_HEAD.size + extended.OWN_HEAD.size)
+        if self.version == 2 and update[4] & v2.OWN:
+            self.at = struct.unpack_from(">ff", update, v2.SNAPSHOT_HEAD.size + v2.OWN_HEAD.size)
         elif self.version == 1 and update[2]:
             self.at = struct.unpack_from(">ff", update, 4)
 
@@ -81,7 +79,7 @@ class Walker:
         self._buffer, packets, at = self._buffer + data, [], 0
         while len(self._buffer) >= (end := at + 3 + int.from_bytes(self._buffer[at : at + 2])):
             packets.append(packet := self._buffer[at + 2 : end])
-            if packet[0] == extended.Spawn.TYPE or (self.version == 1 and packet[:2] == bytes([28, self.id])):
+            if packet[0] == v2.Spawn.TYPE or (self.version == 1 and packet[:2] == bytes([28, self.id])):
                 self.series, self.arsenal = (self.series + 1) % 256, Arsenal()
             at = end
         self._buffer = self._buffer[at:]
@@ -89,18 +87,18 @@ class Walker:
 
     def _join(self, game: Any, number: int) -> None:
         signature = os.urandom(8)
-        self._send(original.JoinServerRequest(self.version, original.PASSPHRASE, signature))
+        self._send(v1.JoinServerRequest(self.version, v1.PASSPHRASE, signature))
         if self.version == 2:
-            challenge = extended.Challenge.unpack(self._await(extended.Challenge))
+            challenge = v2.Challenge.unpack(self._await(v2.Challenge))
             key = Ed25519PrivateKey.generate()
             self._send(identity.answer(challenge, schemaOf(game).fingerprint, key, identity.Secrets()))
-        self.id = self._await(original.JoinServerAccept)[1]
-        self.udp.send(original.Handshake(signature).pack())
-        self._await(original.UdpConnectionEstablished)
-        self._send(original.LocalPlayerInfo(f"bot{number}", 20, 20))
-        self._await(original.EnterGamePermission)
-        self._send(original.EnteredGameNotification())
-        self._send(original.JoinTeamRequest(number % 2))
+        self.id = self._await(v1.JoinServerAccept)[1]
+        self.udp.send(v1.Handshake(signature).pack())
+        self._await(v1.UdpConnectionEstablished)
+        self._send(v1.LocalPlayerInfo(f"bot{number}", 20, 20))
+        self._await(v1.EnterGamePermission)
+        self._send(v1.EnteredGameNotification())
+        self._send(v1.JoinTeamRequest(number % 2))
 
     def _send(self, packet: Packet) -> None:
         assert self.tcp

@@ -13,7 +13,7 @@ from twisted.python.failure import Failure
 
 from netgame.client.profile import Profile
 from netgame.client.protocol import GameClientProtocol
-from netgame.client.session import Session
+from netgame.client.session import ClientSession
 from netgame.game import events
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
@@ -101,7 +101,7 @@ class GameClientFactory:
             self._profile.release()
 
     def setInput(self, command: Any) -> None:
-        self.input.set(self.schema.command.settle(command))
+        self.input.set(self.schema.command.quantize(command))
 
     def levelNamed(self, name: str) -> LevelFile:
         """A bundled level, or a file in `levelFolder`, found by comparing names, not by building a path."""
@@ -140,7 +140,7 @@ class GameClientFactory:
     def crashed(self, failure: Failure) -> None:
         log.failure("Error in the game's client", failure)
 
-    def ended(self, session: Session, reason: str, refusal: int | None = None) -> None:
+    def ended(self, session: ClientSession, reason: str, refusal: int | None = None) -> None:
         if self._stopped:
             return
         unknownVersion = refusal in (Refusal.VERSION, GO_REFUSAL) and self.version == 2
@@ -163,5 +163,5 @@ class GameClientFactory:
         self._attempt = self.dialer.connect(self.connection._session, self.traffic)
         self._attempt.addErrback(self._failed, self.connection._session)
 
-    def _failed(self, failure: Failure, session: Session) -> None:
+    def _failed(self, failure: Failure, session: ClientSession) -> None:
         self.ended(session, f"cannot reach {self._server}: {failure.getErrorMessage()}")

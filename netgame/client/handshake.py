@@ -7,9 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from netgame.client.probe import Probe
-from netgame.protocol import identity
-from netgame.protocol import v1 as original
-from netgame.protocol import v2 as extended
+from netgame.protocol import identity, v1, v2
 from netgame.protocol.packet import MAX_LEVEL_BYTES, Packet
 from netgame.protocol.v1 import Refusal, Status
 from netgame.util.clock import WINDOW, SyncedClock
@@ -17,7 +15,7 @@ from netgame.util.text import printable
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.client.session import Session
+    from netgame.client.session import ClientSession
 
 #: The Go server takes a repeated handshake as a new one, so version 1 repeats it late.
 HANDSHAKE_SECONDS = {1: 0.5, 2: 0.1}
@@ -33,7 +31,7 @@ _REFUSALS = {Refusal.VERSION: "the server wants another protocol version", Refus
 
 
 class Joining:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ClientSession) -> None:
         self._session = session
         self._factory = session.factory
         self._seconds = session.factory.reactor.seconds
@@ -54,9 +52,7 @@ class Joining:
         self._timer = self._factory.reactor.callLater(
             JOINING_SYNC_SECONDS, self._repeat, JOINING_SYNC_SECONDS
         )
-        self._session.sendPacket(
-            original.JoinServerRequest(self.version, original.PASSPHRASE, self._signature)
-        )
+        self._session.sendPacket(v1.JoinServerRequest(self.version, v1.PASSPHRASE, self._signature))
 
     def stop(self) -> None:
         self._session.status = Status.DISCONNECTED
@@ -68,7 +64,7 @@ class Joining:
         ready = self._permitted and self.clock.count >= SAMPLES_TO_JOIN and self._session.replica.hasLevel
         if ready and self._session.status is Status.PUBLIC_CLIENT:
             self._session.status = Status.IN_GAME
-            self._session.sendPacket(original.EnteredGameNotification())
+            self._session.sendPacket(v1.EnteredGameNotification())
             self._session.entered()
 
     def _repeat(self, waited: float) -> None:
@@ -86,11 +82,11 @@ class Joining:
             return
         if self._session.status is Status.ACCEPTED:
             wait = HANDSHAKE_SECONDS[self.version]
-            self._session.sendPacket(original.Handshake(self._signature))
+            self._session.sendPacket(v1.Handshake(self._signature))
         elif self._session.status > Status.ACCEPTED:
             self._number = (self._number + 1) % 256
             self._requests[self._number] = self._seconds()
-            self._session.sendPacket(original.TimeRequest(self._number))
+            self._session.sendPacket(v1.TimeRequest(self._number))
         self._timer = self._factory.reactor.callLater(wait, self._repeat, wait)
 
     def _countSilence(self, waited: float) -> None:
@@ -108,14 +104,14 @@ class Joining:
             self._probe.close()
         self._probe, self._frozen = None, 0.0
 
-    def _challenged(self, challenge: extended.Challenge) -> None:
+    def _challenged(self, challenge: v2.Challenge) -> None:
         if self._session.status is Status.TCP_CONNECTED and self.version == 2:
             factory = self._factory
             self._session.sendPacket(
                 identity.answer(challenge, factory.schema.fingerprint, factory.key, factory.secrets)
             )
 
-    def _accepted(self, accept: original.JoinServerAccept) -> None:
+    def _accepted(self, accept: v1.JoinServerAccept) -> None:
         if self._session.status is Status.TCP_CONNECTED:
             self._session.status = Status.ACCEPTED
             self._session.replica.accepted(accept.playerId)
@@ -124,24 +120,24 @@ class Joining:
                 self._session.channel.maxPacketBytes = MAX_LEVEL_BYTES + 1
                 self._session.channel.watchPath(self._signature, working=True)
 
-    def _refused(self, refuse: original.JoinServerRefuse) -> None:
+    def _refused(self, refuse: v1.JoinServerRefuse) -> None:
         self.refusal = refuse.reason
         fallback = _REFUSALS.get(refuse.reason, f"the server refused, with reason {refuse.reason}")  # type: ignore[call-overload]
         self._session.channel.close(printable(refuse.detail, 512) or fallback)
 
-    def _established(self, packet: original.UdpConnectionEstablished) -> None:
+    def _established(self, packet: v1.UdpConnectionEstablished) -> None:
         if self._session.status is Status.ACCEPTED:
             self._session.status = Status.UDP_CONNECTED
             self._timer.reset(0)
             rate = self._factory.game.tickRate
-            self._session.sendPacket(original.LocalPlayerInfo(self._factory.name, rate, rate))
+            self._session.sendPacket(v1.LocalPlayerInfo(self._factory.name, rate, rate))
             self._session.status = Status.PUBLIC_CLIENT
 
-    def _permission(self, packet: original.EnterGamePermission) -> None:
+    def _permission(self, packet: v1.EnterGamePermission) -> None:
         self._permitted = True
         self.enterIfReady()
 
-    def _timed(self, response: original.TimeResponse) -> None:
+    def _timed(self, response: v1.TimeResponse) -> None:
         sent = self._requests.pop(response.number, None)
         if sent is not None:
             if response.time < 0:
@@ -154,23 +150,23 @@ class Joining:
             self._session.me.latency = self.clock.roundTrip
             self.enterIfReady()
 
-    def _pinged(self, ping: original.Ping) -> None:
+    def _pinged(self, ping: v1.Ping) -> None:
         if self._session.status is Status.IN_GAME:
-            self._session.sendPacket(original.Pong(ping.token))
+            self._session.sendPacket(v1.Pong(ping.token))
             for id, seconds in enumerate(ping.seconds()):
                 if id in self._session.world.players and id != self._session.me.id:
                     self._session.world.players[id].latency = seconds
 
-    def _punged(self, pung: original.Pung) -> None:
+    def _punged(self, pung: v1.Pung) -> None:
         """Time requests keep the clock in step, so this adds nothing."""
 
     HANDLERS: ClassVar[dict[type[Packet], Callable[[Any, Any], None]]] = {
-        extended.Challenge: _challenged,
-        original.JoinServerAccept: _accepted,
-        original.JoinServerRefuse: _refused,
-        original.UdpConnectionEstablished: _established,
-        original.EnterGamePermission: _permission,
-        original.TimeResponse: _timed,
-        original.Ping: _pinged,
-        original.Pung: _punged,
+        v2.Challenge: _challenged,
+        v1.JoinServerAccept: _accepted,
+        v1.JoinServerRefuse: _refused,
+        v1.UdpConnectionEstablished: _established,
+        v1.EnterGamePermission: _permission,
+        v1.TimeResponse: _timed,
+        v1.Ping: _pinged,
+        v1.Pung: _punged,
     }

@@ -6,26 +6,25 @@ from typing import TYPE_CHECKING, Any
 
 from netgame.netcode.moves import MAX_FREEZE_SECONDS, MAX_LEAD_SECONDS
 from netgame.netcode.prediction import Prediction
-from netgame.protocol import v1 as original
-from netgame.protocol import v2 as extended
+from netgame.protocol import v1, v2
 from netgame.protocol.packet import MAX_SAFE_DATAGRAM_BYTES
 from netgame.util.timer import Timer
 
 if TYPE_CHECKING:
-    from netgame.client.session import Session
+    from netgame.client.session import ClientSession
 
 #: The original servers compute in single precision; a smaller miss than this is not a correction.
 TOLERANCE = {1: 0.03, 2: 1e-4}
 MARGIN_SECONDS = 0.01
 
 
-class Pilot:
-    def __init__(self, session: Session) -> None:
+class LocalPlayer:
+    def __init__(self, session: ClientSession) -> None:
         self._session = session
         self._reactor = session.factory.reactor
         self._codec = session.factory.schema.command
         self._rate = session.world.tickRate
-        fits = (MAX_SAFE_DATAGRAM_BYTES - extended.MOVES_HEAD.size) // (self._codec.size or 1)
+        fits = (MAX_SAFE_DATAGRAM_BYTES - v2.MOVES_HEAD.size) // (self._codec.size or 1)
         self._window = min(fits, int(MAX_FREEZE_SECONDS * self._rate) + 10)
         self._timer = Timer(self._reactor)
         self.prediction: Prediction[Any, Any] | None = None
@@ -104,13 +103,9 @@ class Pilot:
         moves = b"".join([move.encoded for move in prediction.moves])
         if session.version == 1:
             session.sendPacket(
-                original.ClientCommand(
-                    (prediction.tick - 1) % 256, self.series, len(prediction.moves) - 1, moves
-                )
+                v1.ClientCommand((prediction.tick - 1) % 256, self.series, len(prediction.moves) - 1, moves)
             )
         else:
-            viewLag = min(255, round((self.lead + self.delay) / extended.VIEW_LAG_UNIT_SECONDS))
-            head = extended.MOVES_HEAD.pack(
-                extended.Moves.TYPE, prediction.baseTick % 65536, self.series, viewLag
-            )
+            viewLag = min(255, round((self.lead + self.delay) / v2.VIEW_LAG_UNIT_SECONDS))
+            head = v2.MOVES_HEAD.pack(v2.Moves.TYPE, prediction.baseTick % 65536, self.series, viewLag)
             session.channel.sendLossy(head + moves)

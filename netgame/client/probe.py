@@ -4,7 +4,7 @@ import os
 
 from twisted.python.failure import Failure
 
-from netgame.protocol import v1 as original
+from netgame.protocol import v1
 from netgame.transport.channel import PacketProtocol
 from netgame.transport.dial import Dialer
 
@@ -22,7 +22,7 @@ class Probe(PacketProtocol):
 
     def connectionMade(self) -> None:
         self.isUnanswered = True
-        self.channel.sendReliable(original.JoinServerRequest(2, original.PASSPHRASE, os.urandom(8)).pack())
+        self.channel.sendReliable(v1.JoinServerRequest(2, v1.PASSPHRASE, os.urandom(8)).pack())
 
     def reliableReceived(self, packet: bytes) -> None:
         self.close()

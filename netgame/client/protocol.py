@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from netgame.client.session import Session
+from netgame.client.session import ClientSession
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
-from netgame.protocol import v1 as original
+from netgame.protocol import v1
 from netgame.protocol.v1 import Status
 from netgame.util.text import printable
 
@@ -35,7 +35,7 @@ class GameClientProtocol:
 
     def __init__(self, factory: GameClientFactory) -> None:
         self.factory = factory
-        self._session = session = Session(factory, self)
+        self._session = session = ClientSession(factory, self)
         self.version, self.world, self.me = session.version, session.world, session.me
 
     def connectionMade(self) -> None:
@@ -82,17 +82,17 @@ class GameClientProtocol:
     @property
     def lead(self) -> float:
         """How far ahead of `time` this client's own player is."""
-        return self._session.pilot.lead
+        return self._session.localPlayer.lead
 
     @property
     def delay(self) -> float:
         """How far behind `time` the others are drawn."""
-        return self._session.pilot.delay
+        return self._session.localPlayer.delay
 
     @property
     def corrections(self) -> int:
         """How often the server has disagreed with the prediction."""
-        return self._session.pilot.corrections
+        return self._session.localPlayer.corrections
 
     @property
     def players(self) -> list[Avatar]:
@@ -102,13 +102,13 @@ class GameClientProtocol:
             return []
         tick = session.shownTick
         states = {players[id]: history.at(tick) for id, history in session.replica.histories.items()}
-        states[self.me] = session.pilot.shown()
+        states[self.me] = session.localPlayer.shown()
         return [Avatar(p.id, p.name, p.team, s, p is self.me) for p, s in states.items() if s is not None]
 
     @property
     def avatar(self) -> Avatar | None:
         """This client's own entry in `players`, for a camera to follow."""
-        state = self._session.pilot.shown() if self.status is Status.IN_GAME else None
+        state = self._session.localPlayer.shown() if self.status is Status.IN_GAME else None
         return None if state is None else Avatar(self.me.id, self.me.name, self.me.team, state, True)
 
     @property
@@ -133,13 +133,11 @@ class GameClientProtocol:
             raise ValueError(f"no team {team!r}: give an index into {game.__name__}.teams, {game.teams}")
         # A spectator's number depends on the version, which is not settled before the client is in.
         if team is not None or self.status is Status.IN_GAME:
-            session.sendInGame(
-                original.JoinTeamRequest(session.replica.SPECTATOR if team is None else team).pack()
-            )
+            session.sendInGame(v1.JoinTeamRequest(session.replica.SPECTATOR if team is None else team).pack())
 
     def say(self, text: str) -> None:
-        if text := printable(text, original.MAX_CHAT_BYTES):
-            self._session.sendInGame(original.SendTextMessage(text).pack())
+        if text := printable(text, v1.MAX_CHAT_BYTES):
+            self._session.sendInGame(v1.SendTextMessage(text).pack())
 
     def send(self, message: Message) -> None:
         """Send one of the game's messages to the server."""

@@ -9,9 +9,9 @@ from twisted.internet.defer import Deferred, ensureDeferred
 from twisted.python.failure import Failure
 
 from netgame.client.handshake import Joining
-from netgame.client.localplayer import Pilot
-from netgame.client.replica.v1 import OriginalReplica
-from netgame.client.replica.v2 import ExtendedReplica
+from netgame.client.localplayer import LocalPlayer
+from netgame.client.replica.v1 import V1Replica
+from netgame.client.replica.v2 import V2Replica
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.world import World
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from netgame.client.protocol import GameClientProtocol
 
 
-class Session(PacketProtocol):
+class ClientSession(PacketProtocol):
     def __init__(self, factory: GameClientFactory, protocol: GameClientProtocol) -> None:
         self.factory = factory
         self.protocol = protocol
@@ -34,8 +34,8 @@ class Session(PacketProtocol):
         self.world = World(factory.schema, "world", None)
         self.me = Player(self.world, 0, factory.name)
         self.joining = Joining(self)
-        self.pilot = Pilot(self)
-        self.replica = (OriginalReplica if self.version == 1 else ExtendedReplica)(self)
+        self.localPlayer = LocalPlayer(self)
+        self.replica = (V1Replica if self.version == 1 else V2Replica)(self)
         self.loading = False
         self.updatedAt = 0.0
         #: Whether the client is not to try again.
@@ -53,7 +53,7 @@ class Session(PacketProtocol):
     @property
     def shownTick(self) -> float:
         """The moment at which the others are drawn."""
-        return (self.time - self.pilot.delay) * self.world.tickRate
+        return (self.time - self.localPlayer.delay) * self.world.tickRate
 
     def connectionMade(self) -> None:
         self.joining.start()
@@ -61,7 +61,7 @@ class Session(PacketProtocol):
 
     def connectionLost(self, reason: str) -> None:
         self.joining.stop()
-        self.pilot.stop()
+        self.localPlayer.stop()
         self.factory.ended(self, reason, self.joining.refusal)
         self.protocol.connectionLost(reason)
 
@@ -92,7 +92,7 @@ class Session(PacketProtocol):
 
     def entered(self) -> None:
         self.updatedAt = self.factory.reactor.seconds()
-        self.pilot.start()
+        self.localPlayer.start()
         for packet in self.factory.entered():
             self.channel.sendReliable(packet)
         self.emit(events.Entered())

@@ -10,7 +10,7 @@ from twisted.cred.error import LoginFailed
 from twisted.internet.defer import maybeDeferred
 
 from netgame.game.schema import Schema
-from netgame.protocol.identity import Examiner, uuidOfAccount, uuidOfKey
+from netgame.protocol.identity import Challenger, uuidOfAccount, uuidOfKey
 from netgame.protocol.v1 import Refusal
 from netgame.protocol.v2 import Identify
 
@@ -22,7 +22,7 @@ class Refused(Exception):
 
 
 @dataclass
-class Admission:
+class Authenticator:
     schema: Schema
     slots: int
     password: str | None
@@ -41,7 +41,7 @@ class Admission:
             raise Refused(Refusal.VERSION, "this server needs a version-2 client")
         return str(uuid.uuid4())
 
-    async def member(self, examiner: Examiner, reply: Identify) -> str:
+    async def member(self, examiner: Challenger, reply: Identify) -> str:
         """The UUID for a version-2 client."""
         secrets = examiner.examine(reply)
         if reply.schema != self.schema.fingerprint:

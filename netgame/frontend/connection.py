@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from netgame.frontend.table import SWEEP_SECONDS, Lobby
+from netgame.frontend.table import HOUSEKEEPING_SECONDS, ConnectionTable
 from netgame.protocol.identity import Identity
-from netgame.protocol.proxy import Ledger
+from netgame.protocol.proxy import ResumeState
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.channel import PacketProtocol
 from netgame.undo.atomic import HookRunner
@@ -19,7 +19,7 @@ class HostedProtocol:
     """What the protocols of a game server and of a proxy share. There is one for each client."""
 
     factory: Any
-    _door: "Door"
+    _door: "Connection"
 
     @property
     def status(self) -> Status:
@@ -37,10 +37,10 @@ class HostedProtocol:
         """Called once the connection has ended."""
 
 
-class Guest(ABC):
+class SessionHandler(ABC):
     """What a door lets packets through to: a seat in a game, or a proxy's passage to one."""
 
-    door: "Door"
+    door: "Connection"
     protocol: HostedProtocol
 
     @abstractmethod
@@ -54,7 +54,7 @@ class Guest(ABC):
     def lossyReceived(self, packet: bytes) -> None: ...
 
     @abstractmethod
-    def sweep(self) -> None: ...
+    def housekeep(self) -> None: ...
 
     @abstractmethod
     def latencies(self) -> bytes:
@@ -67,15 +67,15 @@ class Guest(ABC):
     def leave(self, reason: str) -> None: ...
 
 
-class Door(PacketProtocol, ABC):
-    ledger: Ledger
+class Connection(PacketProtocol, ABC):
+    ledger: ResumeState
 
-    def __init__(self, lobby: Lobby, guest: Guest) -> None:
-        self.lobby = lobby
+    def __init__(self, connections: ConnectionTable, guest: SessionHandler) -> None:
+        self.connections = connections
         self.guest = guest
         guest.door = guest.protocol._door = self
         self.status = Status.TCP_CONNECTED
-        self.heardAt = lobby.reactor.seconds()
+        self.heardAt = connections.reactor.seconds()
         self.age = 0.0
         self._isAnnounced = False
         #: The type of the client's moves, which are most of its packets, and the short way for them.
@@ -93,7 +93,7 @@ class Door(PacketProtocol, ABC):
     def connectionMade(self) -> None:
         self.host = self.channel.host
         self.channel.recordsLeft = STRANGERS_RECORDS
-        self.lobby.add(self)
+        self.connections.add(self)
 
     def hostKnown(self) -> None:
         self.host, self._isAnnounced = self.channel.host, True
@@ -104,22 +104,22 @@ class Door(PacketProtocol, ABC):
 
     def connectionLost(self, reason: str) -> None:
         self.status = Status.DISCONNECTED
-        self.lobby.remove(self)
+        self.connections.remove(self)
         self.guest.leave(reason)
         if self._isAnnounced:
             HookRunner().run(self.guest.protocol.connectionLost, reason)
 
     def handshakeRefused(self, reason: str) -> None:
-        self.lobby.log.info("Refused {host}: {text}", host=self.channel.host, text=reason)
+        self.connections.log.info("Refused {host}: {text}", host=self.channel.host, text=reason)
 
     def crashed(self) -> None:
-        self.lobby.log.failure("Error on the connection with {host}", host=self.host)
+        self.connections.log.failure("Error on the connection with {host}", host=self.host)
         self.refuse(Refusal.DISMISSED, "an error on the server")
 
-    def sweep(self) -> None:
-        self.age += SWEEP_SECONDS
-        self.guest.sweep()
+    def housekeep(self) -> None:
+        self.age += HOUSEKEEPING_SECONDS
+        self.guest.housekeep()
 
     def enter(self) -> None:
         self.status = Status.IN_GAME
-        self.lobby.joining.pop(self, None)
+        self.connections.joining.pop(self, None)

@@ -3,7 +3,7 @@
 from collections import deque
 from itertools import chain, repeat
 
-from netgame.frontend.table import SWEEP_SECONDS
+from netgame.frontend.table import HOUSEKEEPING_SECONDS
 from netgame.protocol.v1 import ServerUpdate
 
 PING_SECONDS = 2.5
@@ -16,7 +16,7 @@ DEAF_STEP_SECONDS = 4.0
 _HEADS = [ServerUpdate(number, b"").pack() for number in range(256)]
 
 
-class Pulse:
+class Pinger:
     __slots__ = ("_answers", "_head", "_heads", "_mayStep", "_outstanding", "_sincePong", "_token")
 
     def __init__(self) -> None:
@@ -28,9 +28,9 @@ class Pulse:
         self._head = next(self._heads)
         self._mayStep = True
 
-    def sweep(self, now: float) -> int | None:
+    def housekeep(self, now: float) -> int | None:
         """The token to ping with, if a ping is due. An unanswered one is repeated at every sweep."""
-        self._sincePong += SWEEP_SECONDS
+        self._sincePong += HOUSEKEEPING_SECONDS
         if self._sincePong % DEAF_STEP_SECONDS == 0:
             self._mayStep = True
         if self._sincePong < PING_SECONDS:

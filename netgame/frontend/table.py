@@ -12,25 +12,25 @@ from twisted.python.failure import Failure
 from netgame.protocol.v1 import Refusal, Status
 from netgame.util.address import Reactor
 from netgame.util.timer import Timer
-from netgame.util.tokenbucket import Allowance
+from netgame.util.tokenbucket import TokenBucket
 
 if TYPE_CHECKING:
-    from netgame.frontend.connection import Door
+    from netgame.frontend.connection import Connection
 
-SWEEP_SECONDS = 0.5
+HOUSEKEEPING_SECONDS = 0.5
 MAX_JOINING = 512
 #: A joining client asks for the time every 50 ms, so one that is quiet this long has stalled.
 STALLED_SECONDS = 0.5
 MAX_REMEMBERED_HOSTS = 4096
 
 
-class QuietLog:
+class ThrottledLog:
     """A log that peers cannot flood: 100 lines at once, then 10 a second."""
 
     def __init__(self, seconds: Callable[[], float]) -> None:
         self._log = Logger("netgame")
         self._seconds = seconds
-        self._allowance = Allowance(10, 100)
+        self._allowance = TokenBucket(10, 100)
         self._skipped = 0
 
     def info(self, format: str, **fields: Any) -> None:
@@ -54,33 +54,33 @@ class QuietLog:
         self._log.emit(level, format, **fields)
 
 
-class Lobby:
+class ConnectionTable:
     """Deadlines count sweeps and not seconds, so a stall of this process costs nobody their connection."""
 
     def __init__(self, reactor: Reactor, now: Callable[[], float]) -> None:
         self.reactor = reactor
         #: The game clock.
         self.now = now
-        self.log = QuietLog(reactor.seconds)
-        self.doors: dict[Door, None] = {}
-        self.joining: dict[Door, None] = {}
-        self._guesses: dict[str, Allowance] = {}
+        self.log = ThrottledLog(reactor.seconds)
+        self.open: dict[Connection, None] = {}
+        self.joining: dict[Connection, None] = {}
+        self._guesses: dict[str, TokenBucket] = {}
         self._sweeper = Timer(reactor)
 
-    def add(self, door: Door) -> None:
-        if not self.doors:
-            self._sweeper.repeat(SWEEP_SECONDS, self._sweep)
-        self.doors[door] = self.joining[door] = None
+    def add(self, door: Connection) -> None:
+        if not self.open:
+            self._sweeper.repeat(HOUSEKEEPING_SECONDS, self._housekeep)
+        self.open[door] = self.joining[door] = None
         if len(self.joining) > MAX_JOINING:
             self._mostDispensable(list(self.joining)).refuse(Refusal.UNAVAILABLE, "too many are joining")
 
-    def remove(self, door: Door) -> None:
-        del self.doors[door]
+    def remove(self, door: Connection) -> None:
+        del self.open[door]
         self.joining.pop(door, None)
-        if not self.doors:
+        if not self.open:
             self._sweeper.cancel()
 
-    def makeRoom(self, newcomer: Door) -> bool:
+    def makeRoom(self, newcomer: Connection) -> bool:
         """Free a slot that is held by a stalled join, or by a host that is making many."""
         seated = [
             door for door in self.joining if door.status is Status.PUBLIC_CLIENT and door is not newcomer
@@ -95,22 +95,22 @@ class Lobby:
         victim.refuse(Refusal.FULL, "the server is full")
         return True
 
-    def guesses(self, host: str) -> Allowance:
+    def guesses(self, host: str) -> TokenBucket:
         """How many wrong passwords a host may still try."""
-        allowance = self._guesses.pop(host, None) or Allowance(0.5, 10)
+        allowance = self._guesses.pop(host, None) or TokenBucket(0.5, 10)
         self._guesses[host] = allowance
         if len(self._guesses) > MAX_REMEMBERED_HOSTS:
             del self._guesses[next(iter(self._guesses))]
         return allowance
 
-    def _mostDispensable(self, doors: list[Door]) -> Door:
+    def _mostDispensable(self, doors: list[Connection]) -> Connection:
         hosts = Counter(door.host for door in doors)
         return min(doors, key=lambda door: (-hosts[door.host], door.heardAt))
 
-    def _sweep(self) -> None:
-        for door in list(self.doors):
+    def _housekeep(self) -> None:
+        for door in list(self.open):
             try:
                 if door.status:
-                    door.sweep()
+                    door.housekeep()
             except Exception:
                 door.crashed()

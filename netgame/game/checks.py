@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from netgame.game import events
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
-from netgame.protocol import v2 as extended
+from netgame.protocol import v2
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import Record, RecordError
 
@@ -47,7 +47,7 @@ def checkGame(game: type[Game[Any, Any]]) -> None:
 
 def _checkRecords(game: type[Game[Any, Any]]) -> None:
     name, (command, state) = game.__name__, recordsOf(game)
-    for listed, base, most in (("things", Thing, extended.REMOVED), ("messages", Message, 256)):
+    for listed, base, most in (("things", Thing, v2.REMOVED), ("messages", Message, 256)):
         kinds = getattr(game, listed)
         if len(kinds) > most or not all(isinstance(kind, type) and issubclass(kind, base) for kind in kinds):
             raise RecordError(f"{name}.{listed} must list at most {most} subclasses of {base.__name__}")

@@ -13,7 +13,7 @@ from netgame.util.location import Location
 if TYPE_CHECKING:
     from netgame.game.protocol import GameServerProtocol
     from netgame.game.world import World
-    from netgame.server.session import Seat
+    from netgame.server.session import PlayerSession
 
 #: What a hook may assign, and an undo puts back.
 _UNDONE = frozenset(("state", "team", "mobile", "name"))
@@ -29,7 +29,7 @@ class Player:
     Games may add attributes of their own, which last as long as the player is on this server.
     """
 
-    _seat: Seat
+    _seat: PlayerSession
     #: Who this is on every server and at every login. A guest has a new one each time.
     uuid = ""
     isGuest = False
@@ -114,7 +114,7 @@ class Player:
         self._seat.factory.send(self._seat, location)
 
     def send(self, message: Message) -> None:
-        self._seat.stage.send(message, [self])
+        self._seat.simulation.send(message, [self])
 
     def tell(self, text: str) -> None:
         """Show a line of chat from the server."""

@@ -56,5 +56,5 @@ class GameServerProtocol(HostedProtocol):
 
     def say(self, text: str) -> None:
         """Send a line of chat from this player to everyone on this server."""
-        for seat in list(self.factory.stage.audience.values()):
+        for seat in list(self.factory.simulation.audience.values()):
             seat.hear(self.player, text)

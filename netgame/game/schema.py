@@ -8,13 +8,11 @@ from typing import Any
 from netgame.game.checks import MAX_STATE_BYTES, checkGame, recordsOf
 from netgame.game.records import Message
 from netgame.game.rules import Game
-from netgame.protocol import proxy as backstage
-from netgame.protocol import v1 as original
-from netgame.protocol import v2 as extended
+from netgame.protocol import proxy, v1, v2
 from netgame.protocol.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Packet
 from netgame.wire.codec import Audience, Codec, codecFor
 from netgame.wire.fields import Rounded
-from netgame.wire.quantized import Glimpse
+from netgame.wire.quantized import QuantizedCodec
 from netgame.wire.record import Malformed, RecordError, fieldsOf
 from netgame.wire.values import Budget
 
@@ -22,10 +20,10 @@ MAX_THING_BYTES = 1024
 
 _TAKEN_TYPES = {
     (kind.RELIABLE, kind.TYPE)
-    for module in (original, extended)
+    for module in (v1, v2)
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, Packet) and hasattr(kind, "TYPE")
-} | {(reliable, number) for reliable in (True, False) for number in (*backstage.TYPES, 255)}
+} | {(reliable, number) for reliable in (True, False) for number in (*proxy.TYPES, 255)}
 
 
 class Schema:
@@ -41,15 +39,17 @@ class Schema:
         self.publicState: Codec[Any] = codecFor(state, Audience.PUBLIC)
         self.savedFields = {name: self.state.fields[name] for name in self.ownState.sent}
         #: Gives the state as a client would read it, or raises RecordError.
-        self.settleState = self._settleWithin if self.state.size is None else self.state.settle
-        self.glimpse = Glimpse(state) if any(field.mark(Rounded) for field in fieldsOf(state)) else None
+        self.quantizeState = self._quantizeWithin if self.state.size is None else self.state.quantize
+        self.quantizedState = (
+            QuantizedCodec(state) if any(field.mark(Rounded) for field in fieldsOf(state)) else None
+        )
         #: The size of a state with its number, in version 1.
         self.originalStateBytes = 1 + (self.publicState.size or 0)
         self.thingIndex = {kind: index for index, kind in enumerate(game.things)}
         self._headers: dict[type[Message], bytes] = {}
         self._byHeader: dict[tuple[bool, bytes], type[Message]] = {}
         for index, kind in enumerate(game.messages):
-            envelope = extended.Envelope if kind.RELIABLE else extended.LossyEnvelope
+            envelope = v2.Envelope if kind.RELIABLE else v2.LossyEnvelope
             header = bytes([envelope.TYPE, index] if kind.TYPE is None else [kind.TYPE])
             if (kind.RELIABLE, kind.TYPE) in _TAKEN_TYPES or (kind.RELIABLE, header) in self._byHeader:
                 raise RecordError(f"{kind.__name__}: packet type {kind.TYPE} is taken")
@@ -79,10 +79,10 @@ class Schema:
                 return codecFor(kind, Audience.INPUT if items else Audience.FULL).decode(packet, size, items)
         raise Malformed(f"unknown packet type {packet[0]}")
 
-    def _settleWithin(self, state: Any) -> Any:
+    def _quantizeWithin(self, state: Any) -> Any:
         if len(self.state.encode(state)) > MAX_STATE_BYTES:
             raise RecordError(f"{self.state.cls.__name__} passes {MAX_STATE_BYTES} bytes; use player.data")
-        return self.state.settle(state)
+        return self.state.quantize(state)
 
 
 schemaOf: Callable[[type[Game[Any, Any]]], Schema] = cache(Schema)  # type: ignore[assignment]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from twisted.internet.defer import Deferred
 
     from netgame.game.schema import Schema
-    from netgame.simulation.world import Stage
+    from netgame.simulation.world import Simulation
 
 T = TypeVar("T", bound=Thing)
 P = ParamSpec("P")
@@ -36,7 +36,7 @@ class Past(NamedTuple):
 class World:
     """On a client it holds the newest that the server has told, and only reading works."""
 
-    def __init__(self, schema: Schema, name: str, level: Any, stage: Stage | None = None) -> None:
+    def __init__(self, schema: Schema, name: str, level: Any, simulation: Simulation | None = None) -> None:
         self.schema = schema
         self.tickRate = schema.game.tickRate
         self.name = name
@@ -50,7 +50,7 @@ class World:
         self.random = random.Random()
         #: Whose `step` is running.
         self.mover: Player | None = None
-        self._stage = stage
+        self._simulation = simulation
         self._observing = False
         # Made last, and with its world already set, so that its __init__ may use that.
         self.game: Any = object.__new__(schema.game)
@@ -58,10 +58,10 @@ class World:
         schema.game.__init__(self.game)
 
     @property
-    def _server(self) -> Stage:
-        if self._stage is None:
+    def _server(self) -> Simulation:
+        if self._simulation is None:
             raise RuntimeError("only a server changes the world; step must only read it, so use Game.moved")
-        return self._stage
+        return self._simulation
 
     @property
     def data(self) -> dict[str, Any]:
@@ -134,7 +134,7 @@ class World:
 
     def rewound(self, viewer: Player) -> Past:
         """The others and the things that `viewer` saw when making their latest move, as they were then."""
-        stage, time = self._server, max(self.time - MAX_REWIND_SECONDS, viewer._seat.body.viewTime)
-        others = stage.seen(viewer, [each for each in self.playing if each is not viewer])
-        things = stage.things.at(time * self.tickRate, stage.seen(viewer, self.things.values()))
+        simulation, time = self._server, max(self.time - MAX_REWIND_SECONDS, viewer._seat.body.viewTime)
+        others = simulation.seen(viewer, [each for each in self.playing if each is not viewer])
+        things = simulation.things.at(time * self.tickRate, simulation.seen(viewer, self.things.values()))
         return Past(time, {each: each.stateAt(time) for each in others}, things)

@@ -13,15 +13,15 @@ class InputLatch(Generic[R]):
     def __init__(self, idle: R) -> None:
         self._current = idle
         self._sampled = asdict(idle)
-        self._blips: dict[str, Any] = {}
+        self._taps: dict[str, Any] = {}
 
     def set(self, command: R) -> None:
         self._current = command
         for name, value in asdict(command).items():
             if value != self._sampled[name]:
-                self._blips[name] = value
+                self._taps[name] = value
 
     def sample(self) -> R:
-        command = replace(self._current, **self._blips)
-        self._sampled, self._blips = asdict(self._current), {}
+        command = replace(self._current, **self._taps)
+        self._sampled, self._taps = asdict(self._current), {}
         return command

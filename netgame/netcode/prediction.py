@@ -49,7 +49,7 @@ class Prediction(Generic[C, S]):
 
     def advance(self, command: C, encoded: bytes) -> None:
         self._before = self.state
-        state = self._codec.settle(self._step(self._codec.clone(self._before), command))
+        state = self._codec.quantize(self._step(self._codec.clone(self._before), command))
         self.moves.append(Predicted(command, encoded, state))
 
     def confirm(self, tick: int, state: S, now: float) -> bool:

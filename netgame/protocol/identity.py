@@ -50,7 +50,7 @@ def answer(challenge: Challenge, schema: bytes, key: Ed25519PrivateKey, secrets:
     return Identify(schema, key.public_key().public_bytes_raw(), exchangeKey, proof, sealed)
 
 
-class Examiner:
+class Challenger:
     """The server's side, for one connection."""
 
     def __init__(self, wantsPassword: bool) -> None:

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from netgame.protocol import v1 as original
-from netgame.protocol import v2 as extended
+from netgame.protocol import v1, v2
 from netgame.protocol.packet import Reliable
 from netgame.wire.fields import f32, f64, rest, u8, u32
 from netgame.wire.record import Record
@@ -18,7 +17,7 @@ class Known(Record):
     team: u8
 
 
-class Ledger(Record):
+class ResumeState(Record):
     """What one client has been told, which each of its servers must carry on from."""
 
     version: u8
@@ -38,7 +37,7 @@ class Ledger(Record):
 
     @property
     def ownTeam(self) -> int:
-        return next((each.team for each in self.known if each.playerId == self.playerId), original.SPECTATOR)
+        return next((each.team for each in self.known if each.playerId == self.playerId), v1.SPECTATOR)
 
     @property
     def settleSeconds(self) -> float:
@@ -48,32 +47,32 @@ class Ledger(Record):
     def note(self, packet: bytes, stateBytes: int) -> None:
         """Follow a reliable packet on its way to the client."""
         kind = packet[0]
-        if kind == original.EnterGamePermission.TYPE:
+        if kind == v1.EnterGamePermission.TYPE:
             self.introduced = True
         elif self.version == 1:
             self._noteOriginal(kind, packet, stateBytes)
-        elif kind == extended.EnterWorld.TYPE:
-            self.visit = extended.EnterWorld.unpack(packet).visit
-        elif kind == extended.Spawn.TYPE:
-            self.series = extended.Spawn.unpack(packet).series
+        elif kind == v2.EnterWorld.TYPE:
+            self.visit = v2.EnterWorld.unpack(packet).visit
+        elif kind == v2.Spawn.TYPE:
+            self.series = v2.Spawn.unpack(packet).series
 
     def _noteOriginal(self, kind: int, packet: bytes, stateBytes: int) -> None:
-        if kind == original.LoadLevel.TYPE:
-            self.level = original.LoadLevel.unpack(packet).name
-        elif kind == original.CurrentPlayersInfo.TYPE:
-            entries = original.CurrentPlayersInfo.unpack(packet).entries(stateBytes)
+        if kind == v1.LoadLevel.TYPE:
+            self.level = v1.LoadLevel.unpack(packet).name
+        elif kind == v1.CurrentPlayersInfo.TYPE:
+            entries = v1.CurrentPlayersInfo.unpack(packet).entries(stateBytes)
             self.known = [Known(index, entry.team) for index, entry in enumerate(entries) if entry]
-        elif kind == original.PlayerJoinedServer.TYPE:
-            self.known.append(Known(original.PlayerJoinedServer.unpack(packet).playerId, original.SPECTATOR))
-        elif kind == original.PlayerLeftServer.TYPE:
-            left = original.PlayerLeftServer.unpack(packet).playerId
+        elif kind == v1.PlayerJoinedServer.TYPE:
+            self.known.append(Known(v1.PlayerJoinedServer.unpack(packet).playerId, v1.SPECTATOR))
+        elif kind == v1.PlayerLeftServer.TYPE:
+            left = v1.PlayerLeftServer.unpack(packet).playerId
             self.known = [each for each in self.known if each.playerId != left]
-        elif kind == original.PlayerJoinedTeam.TYPE:
-            joined = original.PlayerJoinedTeam.unpack(packet)
+        elif kind == v1.PlayerJoinedTeam.TYPE:
+            joined = v1.PlayerJoinedTeam.unpack(packet)
             for each in self.known:
                 if each.playerId == joined.playerId:
                     each.team = joined.team
-            if joined.playerId == self.playerId and joined.team != original.SPECTATOR:
+            if joined.playerId == self.playerId and joined.team != v1.SPECTATOR:
                 self.series = (self.series + 1) % 256
 
 
@@ -81,9 +80,9 @@ class Attach(Reliable, type=70):
     """The proxy's first packet."""
 
     ticket: str
-    schema: extended.key
-    signature: original.signature
-    ledger: Ledger
+    schema: v2.key
+    signature: v1.signature
+    ledger: ResumeState
 
 
 class Frozen(Reliable, type=71):

@@ -8,14 +8,14 @@ from twisted.internet.interfaces import IStreamClientEndpoint
 from netgame.cluster.config import Config
 from netgame.cluster.link.proxy import Login, ProxyFactory, ProxyProtocol
 from netgame.cluster.reasons import Reason, Why
-from netgame.frontend.authenticator import Admission, Refused
-from netgame.frontend.clientconnection import Reception
-from netgame.frontend.table import Lobby
+from netgame.frontend.authenticator import Authenticator, Refused
+from netgame.frontend.clientconnection import ClientConnection
+from netgame.frontend.table import ConnectionTable
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.protocol.v1 import Refusal
 from netgame.proxy.protocol import Ex0ProxyProtocol
-from netgame.proxy.session import Passage
+from netgame.proxy.session import ProxySession
 from netgame.transport.channel import Traffic
 from netgame.transport.dial import Dialer
 from netgame.util.address import Address, Reactor
@@ -56,8 +56,8 @@ class Ex0ProxyFactory:
             reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol
         )
         self.link = self.linkFactory.link
-        self.lobby = Lobby(reactor, self.link.clock.now)
-        self._admission = Admission(
+        self.connections = ConnectionTable(reactor, self.link.clock.now)
+        self._admission = Authenticator(
             self.schema, config.maxPlayers, config.password, self._offerId, self.isStarting
         )
 
@@ -65,17 +65,17 @@ class Ex0ProxyFactory:
         self.linkFactory.start()
 
     def stop(self) -> Deferred[Any]:
-        for door in list(self.lobby.doors):
+        for door in list(self.connections.open):
             door.refuse(Refusal.UNAVAILABLE, Reason.SHUTDOWN.text)
         return self.linkFactory.stop()
 
     def buildProtocol(self) -> Ex0ProxyProtocol:
         return self.protocol()
 
-    def buildDoor(self) -> Reception:
+    def buildConnection(self) -> ClientConnection:
         protocol = self.buildProtocol()
         protocol.factory = self
-        return Reception(self.lobby, Passage(self, protocol), self._admission)
+        return ClientConnection(self.connections, ProxySession(self, protocol), self._admission)
 
     def dialer(self, address: Address) -> Dialer:
         return Dialer.to(self.reactor, address)

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 from netgame.cluster.link.proxy import Login
 from netgame.cluster.reasons import Reason, Why
-from netgame.frontend.connection import Guest
-from netgame.frontend.table import SWEEP_SECONDS
-from netgame.protocol import proxy as backstage
-from netgame.protocol import v1 as original
+from netgame.frontend.connection import SessionHandler
+from netgame.frontend.table import HOUSEKEEPING_SECONDS
+from netgame.protocol import proxy, v1
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import SPECTATOR, Refusal, Status
 from netgame.proxy.protocol import Ex0ProxyProtocol
-from netgame.proxy.upstream import Leg
+from netgame.proxy.upstream import Upstream
 from netgame.server.v1.parking import Parking
 from netgame.transport.channel import MAX_UNREAD_BYTES
 from netgame.transport.tcpudp import PROBE
@@ -31,7 +30,7 @@ _REFUSALS = {Reason.TARGET_REJECT: Refusal.FULL} | dict.fromkeys(
 )
 
 
-class Passage(Guest):
+class ProxySession(SessionHandler):
     """Its door does the join, the clock and the ping. The rest passes to and from the player's shard."""
 
     protocol: Ex0ProxyProtocol
@@ -42,7 +41,7 @@ class Passage(Guest):
         self.login: Login | None = None
         self.parking = Parking()
         self.latencyTable = b""
-        self._leg: Leg | None = None
+        self._leg: Upstream | None = None
         self._next: tuple[Address, str] | None = None
         self._waited = 0.0
         self._backlog: list[bytes] = []
@@ -58,7 +57,7 @@ class Passage(Guest):
 
     def loginFailed(self, reason: Why) -> None:
         isFull = reason.code is Reason.TARGET_REJECT and not self.door.ledger.introduced
-        if isFull and self._attempts < MAX_LOGIN_ATTEMPTS and self.door.lobby.makeRoom(self.door):
+        if isFull and self._attempts < MAX_LOGIN_ATTEMPTS and self.door.connections.makeRoom(self.door):
             self.factory.reactor.callLater(0.1, self.admit, self.protocol.identity)
         else:
             self.door.refuse(_REFUSALS.get(reason.code, Refusal.UNAVAILABLE), reason.text)
@@ -75,7 +74,7 @@ class Passage(Guest):
             return
         (address, ticket), self._next = self._next, None
         self._dropLeg()
-        self._leg = Leg(self, self.factory.dialer(address), ticket)
+        self._leg = Upstream(self, self.factory.dialer(address), ticket)
         self._leg.dial()
 
     def legOpened(self) -> None:
@@ -120,11 +119,11 @@ class Passage(Guest):
         if self._leg is not None and self._leg.open:
             self._leg.reportRoundTrip()
 
-    def sweep(self) -> None:
-        self._waited += SWEEP_SECONDS
+    def housekeep(self) -> None:
+        self._waited += HOUSEKEEPING_SECONDS
         self.switchIfDue()
         if self._leg is not None:
-            self._leg.sweep(self.door.age)
+            self._leg.housekeep(self.door.age)
         if self.door.ledger.version == 1 and self.door.status is Status.IN_GAME:
             self._parkIfStalled()
 
@@ -139,10 +138,10 @@ class Passage(Guest):
         stalled = leg is None or leg.taken is not None or not leg.hasUpdated
         if leg is not None:
             leg.hasUpdated = False
-        if self.parking.sweep(stalled, playing=ledger.ownTeam != SPECTATOR):
-            self.tell(original.PlayerJoinedTeam(ledger.playerId, SPECTATOR).pack())
+        if self.parking.housekeep(stalled, playing=ledger.ownTeam != SPECTATOR):
+            self.tell(v1.PlayerJoinedTeam(ledger.playerId, SPECTATOR).pack())
             if leg is not None and leg.open:
-                leg.channel.sendReliable(backstage.Parked().pack())
+                leg.channel.sendReliable(proxy.Parked().pack())
 
     def _dropLeg(self) -> None:
         leg, self._leg = self._leg, None

@@ -8,23 +8,22 @@ from typing import TYPE_CHECKING
 
 from twisted.python.failure import Failure
 
-from netgame.frontend.table import SWEEP_SECONDS
-from netgame.protocol import proxy as backstage
-from netgame.protocol import v1 as original
+from netgame.frontend.table import HOUSEKEEPING_SECONDS
+from netgame.protocol import proxy, v1
 from netgame.protocol.packet import MAX_LEVEL_BYTES
 from netgame.protocol.v1 import Refusal
 from netgame.transport.channel import MAX_UNREAD_BYTES, PacketProtocol
 from netgame.transport.dial import Dialer
 
 if TYPE_CHECKING:
-    from netgame.proxy.session import Passage
+    from netgame.proxy.session import ProxySession
 
 #: A reliable packet sent this long before a freeze was announced has surely been acted on.
 RECALL_SECONDS = 5.0
 
 
-class Leg(PacketProtocol):
-    def __init__(self, client: Passage, dialer: Dialer, ticket: str) -> None:
+class Upstream(PacketProtocol):
+    def __init__(self, client: ProxySession, dialer: Dialer, ticket: str) -> None:
         self._client = client
         self._ticket = ticket
         self._seconds = dialer.reactor.seconds
@@ -46,9 +45,7 @@ class Leg(PacketProtocol):
     def connectionMade(self) -> None:
         client, signature = self._client, os.urandom(8)
         self.open, self.channel.maxPacketBytes = True, MAX_LEVEL_BYTES + 1
-        attach = backstage.Attach(
-            self._ticket, client.factory.schema.fingerprint, signature, client.door.ledger
-        )
+        attach = proxy.Attach(self._ticket, client.factory.schema.fingerprint, signature, client.door.ledger)
         self.channel.sendReliable(attach.pack())
         self.channel.watchPath(signature, working=False)
         client.legOpened()
@@ -71,34 +68,34 @@ class Leg(PacketProtocol):
         untaken = 0 if self.taken is None else self._sentCount - self.taken
         return [packet for _, packet in self._sent][-untaken:] if untaken > 0 else []
 
-    def sweep(self, age: float) -> None:
-        self._silence += SWEEP_SECONDS
+    def housekeep(self, age: float) -> None:
+        self._silence += HOUSEKEEPING_SECONDS
         while self.taken is None and self._sent and self._sent[0][0] < self._seconds() - RECALL_SECONDS:
             self._forgetOldest()
-        if self._silence > backstage.SILENCE_SECONDS:
+        if self._silence > proxy.SILENCE_SECONDS:
             self._client.legLost()
-        elif self.open and age % backstage.HEARTBEAT_SECONDS == 0:
+        elif self.open and age % proxy.HEARTBEAT_SECONDS == 0:
             self.reportRoundTrip()
 
     def reportRoundTrip(self) -> None:
-        self.channel.sendReliable(backstage.RoundTrip(self._client.door.ledger.roundTrip).pack())
+        self.channel.sendReliable(proxy.RoundTrip(self._client.door.ledger.roundTrip).pack())
 
     def reliableReceived(self, packet: bytes) -> None:
         client, kind, self._silence = self._client, packet[0], 0.0
-        if kind == original.JoinServerRefuse.TYPE:
-            refusal = original.JoinServerRefuse.unpack(packet)
+        if kind == v1.JoinServerRefuse.TYPE:
+            refusal = v1.JoinServerRefuse.unpack(packet)
             if refusal.reason != Refusal.UNAVAILABLE:
                 client.door.refuse(Refusal(refusal.reason), refusal.detail)
-        elif kind not in backstage.TYPES:
+        elif kind not in proxy.TYPES:
             client.tell(packet)
-        elif kind == backstage.Latencies.TYPE:
+        elif kind == proxy.Latencies.TYPE:
             client.latencyTable = packet[1:]
-        elif kind == backstage.Frozen.TYPE:
-            self.taken = backstage.Frozen.unpack(packet).taken
+        elif kind == proxy.Frozen.TYPE:
+            self.taken = proxy.Frozen.unpack(packet).taken
             client.switchIfDue()
-        elif kind == backstage.Thawed.TYPE:
+        elif kind == proxy.Thawed.TYPE:
             self.taken = None
-        elif kind == backstage.Parked.TYPE:
+        elif kind == proxy.Parked.TYPE:
             client.parking.acknowledged()
 
     def lossyReceived(self, packet: bytes) -> None:
@@ -109,7 +106,7 @@ class Leg(PacketProtocol):
         self.hasUpdated = True
         if client.parking.muted:
             return
-        if packet[0] == original.ServerUpdate.TYPE:
+        if packet[0] == v1.ServerUpdate.TYPE:
             client.door.sendUpdate(packet[2:])
         else:
             client.door.channel.sendLossy(packet)

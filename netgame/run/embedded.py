@@ -95,7 +95,7 @@ class EmbeddedCluster:
             if world.dataKeys() is None:
                 raise self.cannotLoad("it is damaged; restore a backup")
             try:
-                checkVersion(self.shard.stage.game, readWorld(json.decode(world.data)))
+                checkVersion(self.shard.simulation.game, readWorld(json.decode(world.data)))
             except SaveError as error:
                 raise self.cannotLoad(error) from None
 
@@ -155,13 +155,15 @@ class _Visit(Ex0ProxyProtocol):
     def switched(self, shardName: str) -> None:
         if not self._hasJoined:
             self._hasJoined = True
-            self.factory.lobby.log.info(
+            self.factory.connections.log.info(
                 "{name!r} joined from {host}", name=self.identity.name, host=self.host
             )
 
     def connectionLost(self, reason: str) -> None:
         if hasattr(self, "identity"):
-            self.factory.lobby.log.info("{name!r} left: {reason}", name=self.identity.name, reason=reason)
+            self.factory.connections.log.info(
+                "{name!r} left: {reason}", name=self.identity.name, reason=reason
+            )
 
 
 class _Proxy(Ex0ProxyFactory):

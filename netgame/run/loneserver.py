@@ -76,7 +76,7 @@ class LoneServer(ListeningService):
         if port is not None:
             self.listen(Address(interface, port), "--port", tunnel, websocket, trust)
         pages = ServerStatus(
-            "server", game.__name__, self.server.lobby, self.front.traffic, self.server.stage, link
+            "server", game.__name__, self.server.connections, self.front.traffic, self.server.simulation, link
         )
         self.serveStatus(pages, address, place, Path.cwd(), user)
 

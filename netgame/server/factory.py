@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
 
-from netgame.frontend.authenticator import Admission, Refused
-from netgame.frontend.clientconnection import Reception
-from netgame.frontend.connection import Door
-from netgame.frontend.table import Lobby
+from netgame.frontend.authenticator import Authenticator, Refused
+from netgame.frontend.clientconnection import ClientConnection
+from netgame.frontend.connection import Connection
+from netgame.frontend.table import ConnectionTable
 from netgame.game.level import LevelFile
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.records import Message
@@ -18,19 +18,19 @@ from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Refusal, Status
-from netgame.server.memorystore import MemorySaves
-from netgame.server.session import Seat
-from netgame.simulation.world import Stage
+from netgame.server.memorystore import MemoryStore
+from netgame.server.session import PlayerSession
+from netgame.simulation.world import Simulation
 from netgame.transport.channel import Traffic
 from netgame.undo.transaction import afterHook, hookEnded
 from netgame.util.address import Reactor
 from netgame.util.autosave import AUTOSAVE_SECONDS, Autosaver
 from netgame.util.errors import SetupError
 from netgame.util.location import Location
-from netgame.util.payload import PayloadError, Snapshot
+from netgame.util.payload import PayloadError, SaveData
 from netgame.util.reactor import useSteadyClock
 
-S = TypeVar("S", bound=Seat)
+S = TypeVar("S", bound=PlayerSession)
 
 MAX_PLAYERS = 255
 
@@ -57,14 +57,14 @@ class GameServerFactory:
         self.schema = schemaOf(game)
         self.maxPlayers = maxPlayers
         self.traffic = Traffic()
-        self.lobby = Lobby(reactor, self.now)
-        self.stage = Stage(
+        self.connections = ConnectionTable(reactor, self.now)
+        self.simulation = Simulation(
             self, worldName, level if isinstance(level, LevelFile) else LevelFile.load(game, level)
         )
-        self.world = self.stage.world
-        self._admission = Admission(self.schema, maxPlayers, password, self._offerId)
+        self.world = self.simulation.world
+        self._admission = Authenticator(self.schema, maxPlayers, password, self._offerId)
         #: Stands in for a store.
-        self.saves = MemorySaves()
+        self.saves = MemoryStore()
         self.autosaver = Autosaver(reactor, AUTOSAVE_SECONDS)
         self._startedAt = reactor.seconds()
 
@@ -73,40 +73,42 @@ class GameServerFactory:
         return float(self.reactor.seconds() - self._startedAt)
 
     def start(self) -> None:
-        self.stage.start(self.saves.load(None)[0])
+        self.simulation.start(self.saves.load(None)[0])
         self.autosaver.add(self.world, "the world", partial(self._autosave, None))
 
     def stop(self) -> Deferred[Any]:
-        self.stage.stop()
+        self.simulation.stop()
         return hookEnded().addCallback(lambda _: self._stop())
 
     def buildProtocol(self) -> GameServerProtocol:
         return (self.protocol or self.schema.game.serverProtocol or GameServerProtocol)()
 
-    def buildDoor(self) -> Door:
-        return Reception(self.lobby, self._seat(Seat), self._admission)
+    def buildConnection(self) -> Connection:
+        return ClientConnection(self.connections, self._seat(PlayerSession), self._admission)
 
-    def admit(self, seat: Seat, identity: Identity) -> None:
-        for other in list(self.stage.seats.values()):
+    def admit(self, seat: PlayerSession, identity: Identity) -> None:
+        for other in list(self.simulation.roster.values()):
             if other.player.uuid == identity.uuid:
                 other.door.refuse(Refusal.DISMISSED, "you logged in somewhere else")
-        if len(self.stage.seats) >= self.maxPlayers and not self.lobby.makeRoom(seat.door):
+        if len(self.simulation.roster) >= self.maxPlayers and not self.connections.makeRoom(seat.door):
             raise Refused(Refusal.FULL, "the server is full")
         if seat.take(self.freeId(seat.door.ledger.playerId), identity, *self.saves.load(identity.uuid)):
-            self.lobby.log.info("{player!r} joined from {host}", player=seat.player, host=seat.door.host)
+            self.connections.log.info(
+                "{player!r} joined from {host}", player=seat.player, host=seat.door.host
+            )
             self.autosaver.add(seat, seat.player.name, partial(self._autosave, seat))
             seat.begin()
 
     def freeId(self, preferred: int) -> int:
         return (
             preferred
-            if preferred not in self.stage.seats
-            else min(set(range(MAX_PLAYERS)) - set(self.stage.seats))
+            if preferred not in self.simulation.roster
+            else min(set(range(MAX_PLAYERS)) - set(self.simulation.roster))
         )
 
-    def departed(self, seat: Seat, reason: str) -> None:
+    def departed(self, seat: PlayerSession, reason: str) -> None:
         player = seat.player
-        self.lobby.log.info("{player!r} left: {reason}", player=player, reason=reason)
+        self.connections.log.info("{player!r} left: {reason}", player=player, reason=reason)
         self.autosaver.saveLast(seat)
 
     def ticked(self) -> None:
@@ -115,7 +117,7 @@ class GameServerFactory:
     def holds(self, x: float, y: float, z: float) -> bool:
         return True
 
-    def send(self, seat: Seat, location: Location) -> None:
+    def send(self, seat: PlayerSession, location: Location) -> None:
         if location.world != self.world.name:
             seat.hear(None, f"There is no way to {location.world}: this server runs alone.")
         else:
@@ -124,7 +126,7 @@ class GameServerFactory:
     def broadcast(self, message: Message) -> None:
         self.world.send(message)
 
-    def prepareSave(self, seats: list[Seat], world: bool) -> Callable[[Deferred[bool]], None]:
+    def prepareSave(self, seats: list[PlayerSession], world: bool) -> Callable[[Deferred[bool]], None]:
         """Take the data now, or raise. The result stores it, and then fires the Deferred that it is given."""
         snapshots = {seat: self._snapshot(seat) for seat in [*seats, *[None] * world]}
 
@@ -136,14 +138,14 @@ class GameServerFactory:
         return store
 
     def _stop(self) -> Deferred[Any] | None:
-        for door in list(self.lobby.doors):
+        for door in list(self.connections.open):
             door.refuse(Refusal.UNAVAILABLE, "the server is stopping")
         self.autosaver.saveLast(self.world)
         return None
 
     # In these, None in place of a seat is the world.
 
-    def _autosave(self, seat: Seat | None) -> None:
+    def _autosave(self, seat: PlayerSession | None) -> None:
         last = self.saves.get(seat.player.uuid if seat else None)
         try:
             self._store(seat, self._snapshot(seat, last.data))
@@ -152,14 +154,14 @@ class GameServerFactory:
                 raise
             seat.hooks.failed()
 
-    def _snapshot(self, seat: Seat | None, checked: bytes = b"") -> Snapshot:
+    def _snapshot(self, seat: PlayerSession | None, checked: bytes = b"") -> SaveData:
         if seat is None:
-            return Snapshot.ofWorld(self.stage.saved(), checked)
+            return SaveData.ofWorld(self.simulation.saved(), checked)
         if (data := seat.saved()) is None:
             return self.saves.get(seat.player.uuid)
-        return Snapshot.ofPlayer(seat.player.location, data, checked)
+        return SaveData.ofPlayer(seat.player.location, data, checked)
 
-    def _store(self, seat: Seat | None, snapshot: Snapshot) -> None:
+    def _store(self, seat: PlayerSession | None, snapshot: SaveData) -> None:
         if seat is None or not seat.player.isGuest:
             self.saves.put(seat.player.uuid if seat else None, snapshot)
 
@@ -169,10 +171,10 @@ class GameServerFactory:
         return kind(self, protocol)
 
     def _offerId(self, uuid: str) -> int:
-        playing = [each.player.uuid for each in self.stage.audience.values()]
+        playing = [each.player.uuid for each in self.simulation.audience.values()]
         if len(playing) >= self.maxPlayers and uuid not in playing:
             raise Refused(Refusal.FULL, "the server is full")
-        taken = {door.ledger.playerId for door in self.lobby.joining if door.status >= Status.ACCEPTED}
+        taken = {door.ledger.playerId for door in self.connections.joining if door.status >= Status.ACCEPTED}
         return next(
-            (id for id in range(self.maxPlayers) if id not in taken and id not in self.stage.seats), 0
+            (id for id in range(self.maxPlayers) if id not in taken and id not in self.simulation.roster), 0
         )

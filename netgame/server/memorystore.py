@@ -5,26 +5,26 @@ from typing import Any
 import msgspec
 
 from netgame.util.location import Location
-from netgame.util.payload import Snapshot
+from netgame.util.payload import SaveData
 
 MAX_REMEMBERED_PLAYERS = 10_000
 
 
-class MemorySaves:
+class MemoryStore:
     """The last saves of players, by UUID, and of the world, under None. A lone server owns it."""
 
     def __init__(self) -> None:
-        self._world = Snapshot()
-        self._players: dict[str, Snapshot] = {}
+        self._world = SaveData()
+        self._players: dict[str, SaveData] = {}
 
-    def get(self, uuid: str | None) -> Snapshot:
-        return self._world if uuid is None else self._players.get(uuid, Snapshot())
+    def get(self, uuid: str | None) -> SaveData:
+        return self._world if uuid is None else self._players.get(uuid, SaveData())
 
     def load(self, uuid: str | None) -> tuple[dict[str, Any], Location | None]:
         snapshot = self.get(uuid)
         return msgspec.json.decode(snapshot.data), snapshot.loc
 
-    def put(self, uuid: str | None, snapshot: Snapshot) -> None:
+    def put(self, uuid: str | None, snapshot: SaveData) -> None:
         if uuid is None:
             self._world = snapshot
             return

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from netgame.frontend.connection import Guest
-from netgame.frontend.table import SWEEP_SECONDS
+from netgame.frontend.connection import SessionHandler
+from netgame.frontend.table import HOUSEKEEPING_SECONDS
 from netgame.game.player import Player
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
-from netgame.protocol import v1 as original
-from netgame.protocol import v2 as extended
+from netgame.protocol import v1, v2
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import MAX_CHAT_BYTES, Refusal
-from netgame.server.replication.replicator import ExtendedView, View
-from netgame.server.v1.replicator import OriginalView
-from netgame.simulation.player import Body
+from netgame.server.replication.replicator import Replicator, V2Replicator
+from netgame.server.v1.replicator import V1Replicator
+from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.playerhooks import PlayerHooks
 from netgame.simulation.saves import loadPlayer, storePlayer
 from netgame.undo.containers import tracked
 from netgame.undo.transaction import onCommit
 from netgame.util.location import Location
 from netgame.util.text import printable
-from netgame.util.tokenbucket import Allowance
+from netgame.util.tokenbucket import TokenBucket
 from netgame.wire.record import Malformed
 from netgame.wire.values import Budget
 
@@ -34,23 +33,23 @@ ITEMS_PER_SECOND, ITEMS_BURST = 4_000, 10_000
 UNLOADABLE = "this version of the game cannot load your saved data, which has been kept"
 
 
-class Seat(Guest):
+class PlayerSession(SessionHandler):
     protocol: GameServerProtocol
     #: These four are set by `take`.
     player: Player
-    body: Body
-    view: View
+    body: PlayerSimulation
+    view: Replicator
     wasMigrated: bool
 
     def __init__(self, factory: GameServerFactory, protocol: GameServerProtocol) -> None:
         self.factory = factory
         self.protocol = protocol
-        self.stage = factory.stage
+        self.simulation = factory.simulation
         self.seated = self.entered = self._dismissed = False
         self._items = Budget(ITEMS_BURST)
-        self._chats = Allowance(1, 5)
-        self._teamRequests = Allowance(1, 5)
-        self._levelRequests = Allowance(0.1, 2)
+        self._chats = TokenBucket(1, 5)
+        self._teamRequests = TokenBucket(1, 5)
+        self._levelRequests = TokenBucket(0.1, 2)
         self._wantedTeam: list[int | None] = []
         self.hooks = PlayerHooks(self)
 
@@ -66,29 +65,29 @@ class Seat(Guest):
         fallback: Location | None = None,
     ) -> bool:
         """Make the player, from their stored data; or refuse them, and return False. Nobody is told yet."""
-        stage = self.stage
-        self.player = self.protocol.player = player = Player(stage.world, id, identity.name)
+        simulation = self.simulation
+        self.player = self.protocol.player = player = Player(simulation.world, id, identity.name)
         player._seat, player.uuid, player.isGuest = self, identity.uuid, identity.isGuest
         player.latency = self.door.ledger.roundTrip
-        self.body = Body(stage, player)
+        self.body = PlayerSimulation(simulation, player)
         try:
-            saved, format1 = loadPlayer(stage.game, data, location)
-            stage.noteUnknownFields(self.body.restore(saved, format1, fallback))
+            saved, format1 = loadPlayer(simulation.game, data, location)
+            simulation.noteUnknownFields(self.body.restore(saved, format1, fallback))
         except Exception as error:
-            stage.log.failure(
+            simulation.log.failure(
                 "Refused {player!r} ({player.uuid}), whose save is kept: {error}", player=player, error=error
             )
             self.door.refuse(Refusal.DISMISSED, UNLOADABLE)
             return False
         player.data.update(tracked(saved.data))
-        self.hooks.needsSaving = bool(saved.data) and type(stage.game).saving is not Game.saving
-        self.wasMigrated = saved.version != stage.game.saveVersion
-        self.view = (OriginalView if self.door.ledger.version == 1 else ExtendedView)(self)
+        self.hooks.needsSaving = bool(saved.data) and type(simulation.game).saving is not Game.saving
+        self.wasMigrated = saved.version != simulation.game.saveVersion
+        self.view = (V1Replicator if self.door.ledger.version == 1 else V2Replicator)(self)
         return True
 
     def begin(self, carried: dict[str, Any] | None = None) -> None:
         """Tell the client and the others. With `carried`, the player's life goes on from another shard."""
-        self.stage.seat(self)
+        self.simulation.seat(self)
         self.seated = True
         self.view.begin(carried)
         if self.door.ledger.entered:
@@ -99,7 +98,7 @@ class Seat(Guest):
         self.hooks.saving()
         if not self.hooks.isSaved:
             return None
-        return storePlayer(self.stage.game, self.player._data, self.body.save())
+        return storePlayer(self.simulation.game, self.player._data, self.body.save())
 
     def leave(self, reason: str) -> None:
         if not self.seated:
@@ -107,7 +106,7 @@ class Seat(Guest):
         self.seated = False
         self.factory.departed(self, reason)
         entered, self.entered, self.player.present = self.entered, False, False
-        self.stage.unseat(self.player)
+        self.simulation.unseat(self.player)
         if entered:
             self.hooks.left(reason)
 
@@ -127,26 +126,26 @@ class Seat(Guest):
 
     def reliableReceived(self, packet: bytes) -> None:
         kind, now = packet[0], self.factory.reactor.seconds()
-        self.stage.dropFailed()
+        self.simulation.dropFailed()
         if self._dismissed:
             return
-        if kind == extended.LevelRequest.TYPE and self.door.ledger.version == 2:
-            level = self.stage.levelFile
-            if extended.LevelRequest.unpack(packet).digest == level.digest and self._levelRequests.take(now):
-                self.view.send(extended.LevelData(level.data))
-        elif kind == original.EnteredGameNotification.TYPE:
+        if kind == v2.LevelRequest.TYPE and self.door.ledger.version == 2:
+            level = self.simulation.levelFile
+            if v2.LevelRequest.unpack(packet).digest == level.digest and self._levelRequests.take(now):
+                self.view.send(v2.LevelData(level.data))
+        elif kind == v1.EnteredGameNotification.TYPE:
             self._enter()
         elif not self.entered:
             raise Malformed(f"packet type {kind} before entering the game")
-        elif kind == original.SendTextMessage.TYPE:
-            text = printable(original.SendTextMessage.unpack(packet).text, MAX_CHAT_BYTES)
+        elif kind == v1.SendTextMessage.TYPE:
+            text = printable(v1.SendTextMessage.unpack(packet).text, MAX_CHAT_BYTES)
             if not self._chats.take(now):
                 self.factory.traffic.dropped["flood"] += 1
             elif text:
                 self.hooks.guard(self.protocol.chatReceived, text)
-        elif kind == original.JoinTeamRequest.TYPE:
-            team = self.view.readTeam(original.JoinTeamRequest.unpack(packet).team)
-            if team is not None and team >= max(1, len(self.stage.game.teams)):
+        elif kind == v1.JoinTeamRequest.TYPE:
+            team = self.view.readTeam(v1.JoinTeamRequest.unpack(packet).team)
+            if team is not None and team >= max(1, len(self.simulation.game.teams)):
                 raise Malformed(f"there is no team {team}")
             self._wantedTeam = [team]
             self._answerTeamRequest()
@@ -154,7 +153,7 @@ class Seat(Guest):
             self._message(packet, reliable=True)
 
     def lossyReceived(self, packet: bytes) -> None:
-        self.stage.dropFailed()
+        self.simulation.dropFailed()
         if self.entered and self.player.present and not self._dismissed:
             self._message(packet, reliable=False)
 
@@ -167,10 +166,10 @@ class Seat(Guest):
         ):
             self.hooks.guard(self.protocol.teamRequested, self._wantedTeam.pop())
 
-    def sweep(self) -> None:
-        self._items.left = min(ITEMS_BURST, self._items.left + ITEMS_PER_SECOND * SWEEP_SECONDS)
+    def housekeep(self) -> None:
+        self._items.left = min(ITEMS_BURST, self._items.left + ITEMS_PER_SECOND * HOUSEKEEPING_SECONDS)
         if self.seated:
-            self.view.sweep()
+            self.view.housekeep()
         if self.entered:
             self._answerTeamRequest()
 
@@ -183,27 +182,27 @@ class Seat(Guest):
     def _enter(self) -> None:
         if self.entered:
             return
-        stage, player = self.stage, self.player
+        simulation, player = self.simulation, self.player
         self.entered = self.door.ledger.entered = True
         self.door.enter()
         self.door.movesType, self.door.movesReceived = self.view.MOVES, self.view.movesReceived
-        stage.audience[player.id] = self
-        stage.world.players[player.id] = player
+        simulation.audience[player.id] = self
+        simulation.world.players[player.id] = player
         self.hooks.logIn(self._enterWorld)
 
     def _enterWorld(self) -> None:
-        stage, player, teams = self.stage, self.player, self.stage.game.teams
-        for other in list(stage.audience.values()):
+        simulation, player, teams = self.simulation, self.player, self.simulation.game.teams
+        for other in list(simulation.audience.values()):
             if other is not self:
-                stage.introduce(player, other.player)
+                simulation.introduce(player, other.player)
         savedTeam = self.body.savedTeam
         if player.team is None and (savedTeam is not None or not teams):
             self.body.joinTeam(teams.index(savedTeam) if teams else 0)
         else:
-            for other in list(stage.seats.values()):
+            for other in list(simulation.roster.values()):
                 if other is not self or player.team is None:
-                    stage.introduce(other.player, player)
+                    simulation.introduce(other.player, player)
 
     def _message(self, packet: bytes, reliable: bool) -> None:
-        message = self.stage.schema.readMessage(packet, reliable, self._items)
+        message = self.simulation.schema.readMessage(packet, reliable, self._items)
         self.hooks.guard(self.protocol.messageReceived, self.view.readMessage(message))

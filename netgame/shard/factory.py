@@ -13,9 +13,9 @@ from netgame.game.level import LevelFile
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.server.factory import GameServerFactory
-from netgame.shard.connection import TicketDoor
+from netgame.shard.connection import ProxiedConnection
 from netgame.shard.link import GameShardProtocol
-from netgame.shard.session import ShardSeat
+from netgame.shard.session import ShardSession
 from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
 from netgame.util.location import Location
@@ -66,8 +66,8 @@ class ShardServerFactory(GameServerFactory):
     def _stop(self) -> Deferred[Any]:
         return self.linkFactory.stop().addCallback(lambda _: GameServerFactory._stop(self))
 
-    def buildDoor(self) -> TicketDoor:
-        return TicketDoor(self, self._seat(ShardSeat))
+    def buildConnection(self) -> ProxiedConnection:
+        return ProxiedConnection(self, self._seat(ShardSession))
 
     def departed(self, seat: Any, reason: str) -> None:
         self.link.release(seat.resident)
@@ -95,4 +95,4 @@ class ShardServerFactory(GameServerFactory):
             self.world.send(message)
 
     def prepareSave(self, seats: list[Any], world: bool) -> Callable[[Deferred[bool]], None]:
-        return self.link._keeper.prepare([seat.resident for seat in seats], world)
+        return self.link._saver.prepare([seat.resident for seat in seats], world)

@@ -13,7 +13,7 @@ from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.messages import Broadcast, MovePlayer, Reply
 from netgame.cluster.reasons import Reason, Why
 from netgame.protocol.v1 import Refusal
-from netgame.shard.session import ShardSeat
+from netgame.shard.session import ShardSession
 from netgame.simulation.saves import isTooNew
 from netgame.undo.atomic import HookRunner
 from netgame.undo.transaction import Transaction, current, onCommit
@@ -40,17 +40,17 @@ class GameShardProtocol(ShardProtocol):
         return not (resident.guest and source and source.region.world != self.region.world)
 
     def locate(self, resident: Resident) -> Location:
-        seat: ShardSeat = resident.avatar
+        seat: ShardSession = resident.avatar
         return (seat.body.location if seat and seat.hooks.isSaved else None) or resident.location
 
     def movePlayer(self, resident: Resident, to: Location) -> None:
         resident.avatar.jump(to)
 
     def savePlayer(self, resident: Resident) -> tuple[Location, dict[str, Any]]:
-        seat: ShardSeat = resident.avatar
+        seat: ShardSession = resident.avatar
         if seat and (data := seat.saved()) is not None:
             return self.locate(resident), data
-        last = resident._tenure.latest
+        last = resident._lease.latest
         return last.loc or resident.location, json.decode(last.data)
 
     def freezePlayer(self, resident: Resident) -> None:
@@ -60,11 +60,11 @@ class GameShardProtocol(ShardProtocol):
         resident.avatar.thaw(reason)
 
     def playerState(self, resident: Resident) -> dict[str, Any]:
-        seat: ShardSeat = resident.avatar
+        seat: ShardSession = resident.avatar
         return seat.carry()
 
     def dropPlayer(self, resident: Resident, reason: Why) -> None:
-        seat: ShardSeat = resident.avatar
+        seat: ShardSession = resident.avatar
         seat.leave(reason.text)
         if reason.code is Reason.TRANSFERRED:
             seat.door.closeIn(PROXY_LEAVES_SECONDS)
@@ -73,11 +73,11 @@ class GameShardProtocol(ShardProtocol):
 
     def loadWorld(self, data: dict[str, Any]) -> None:
         with Transaction():
-            self.server.stage.start(data)
+            self.server.simulation.start(data)
             self.worldLoaded = True  # Before any save that `start` has made is queued.
 
     def saveWorld(self) -> dict[str, Any]:
-        return self.server.stage.saved()
+        return self.server.simulation.saved()
 
     def broadcastReceived(self, payload: dict[str, Any]) -> None:
         schema = self.server.schema
@@ -86,14 +86,14 @@ class GameShardProtocol(ShardProtocol):
             self.server.world.send(schema.readMessage(packet, payload["reliable"]))
 
     def load(self) -> float:
-        return self.server.stage.load
+        return self.server.simulation.load
 
     # What leaves the shard waits for the running hook.
 
     def save(self, *residents: Resident, world: bool = False) -> Deferred[bool]:
         if current.transaction is None:
             return super().save(*residents, world=world)
-        return self.server.stage.save([each.avatar for each in residents], world)
+        return self.server.simulation.save([each.avatar for each in residents], world)
 
     def release(self, resident: Resident) -> None:
         onCommit(super().release, resident)
@@ -115,7 +115,7 @@ class GameShardProtocol(ShardProtocol):
             setattr(self, name, wraps(hook)(partial(HookRunner().run, hook)))
 
     def _canLoad(self, resident: Resident) -> bool:
-        return not isTooNew(self.server.stage.game, resident.data)
+        return not isTooNew(self.server.simulation.game, resident.data)
 
     def _onMovePlayer(self, message: MovePlayer) -> None:
         to, world = message.to, self.server.world

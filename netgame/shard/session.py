@@ -10,12 +10,12 @@ from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.region import portalExit
 from netgame.game.player import PlayerAway
-from netgame.protocol import v2 as extended
+from netgame.protocol import v2
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Refusal
-from netgame.server.replication.snapshots import Frame
-from netgame.server.session import Seat
-from netgame.shard.connection import TicketDoor
+from netgame.server.replication.snapshots import SnapshotCache
+from netgame.server.session import PlayerSession
+from netgame.shard.connection import ProxiedConnection
 from netgame.simulation.saves import PLAYER_KEY
 from netgame.undo.transaction import remember
 from netgame.util.location import Location
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 SHUT = "That way leads to another world, which this client cannot load."
 
 
-class ShardSeat(Seat):
+class ShardSession(PlayerSession):
     factory: ShardServerFactory
-    door: TicketDoor
+    door: ProxiedConnection
     #: Set once Zeus has admitted the ticket.
     resident: Resident
     #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.
@@ -38,12 +38,14 @@ class ShardSeat(Seat):
 
     def arrive(self) -> None:
         resident, factory = self.resident, self.factory
-        if self.door.ledger.level not in ("", self.stage.levelFile.name):
+        if self.door.ledger.level not in ("", self.simulation.levelFile.name):
             self.door.refuse(Refusal.DISMISSED, SHUT)
             return
         carried, spawn = resident.state, factory.link.config.spawn
         hasPlace = factory.placesNewPlayers or resident.data.get(PLAYER_KEY, {}).get("state")
-        startsAtSpawn = factory.placesNewPlayers and resident.byLogin and spawn.world == self.stage.world.name
+        startsAtSpawn = (
+            factory.placesNewPlayers and resident.byLogin and spawn.world == self.simulation.world.name
+        )
         if not self.take(
             factory.freeId(0),
             Identity(resident.player, resident.name, resident.guest),
@@ -52,7 +54,7 @@ class ShardSeat(Seat):
             spawn if startsAtSpawn else None,
         ):
             return
-        teams = self.stage.game.teams
+        teams = self.simulation.game.teams
         self._savedTeam = teams.index(self.body.savedTeam) if self.body.savedTeam in teams else None
         self._inSpentPortal = not (resident.byLogin or carried)
         # The state that was carried has not been through `migrate`.
@@ -66,14 +68,14 @@ class ShardSeat(Seat):
             self.begin()
         if self.entered:
             # The tick that fell during the switch reached nobody.
-            self.view.update(Frame(self.stage, None))
+            self.view.update(SnapshotCache(self.simulation, None))
 
     def carry(self) -> dict[str, Any]:
         """What `arrive` needs at a border. Queued moves stay behind: the client repeats them."""
         player, body = self.player, self.body
         if player.state is not None and player.state != body.settled:
             away = PlayerAway(f"the state of {player!r} was changed during a transfer; check player.present")
-            self.stage.log.failure("A change to a player is lost", Failure(away))
+            self.simulation.log.failure("A change to a player is lost", Failure(away))
             player.state = self.factory.schema.state.clone(body.settled)
         if player.state is None or self.resident.destination != player.location:
             return {}
@@ -97,7 +99,7 @@ class ShardSeat(Seat):
 
     def ticked(self) -> None:
         link, player = self.factory.link, self.player
-        if self.stage.game.teams and player.team != self._savedTeam:
+        if self.simulation.game.teams and player.team != self._savedTeam:
             # Left to the autosave, a crash soon after would bring the player back as a spectator.
             self._savedTeam = player.team
             link.autosaver.save(self.resident)
@@ -108,33 +110,33 @@ class ShardSeat(Seat):
                     self.hear(None, Reason.TARGET_DOWN.text)
                 self._destination = None
         elif player.state is not None:
-            here = Location(self.stage.world.name, *self.stage.game.locate(player.state))
+            here = Location(self.simulation.world.name, *self.simulation.game.locate(player.state))
             exit = portalExit(link.portals, here)
             if exit and not self._inSpentPortal and self._mayEnter(exit):
                 link.transfer(self.resident, exit)
                 return
             self._inSpentPortal = exit is not None
-            if not link.region.contains(here, self.stage.game.borderMargin):
+            if not link.region.contains(here, self.simulation.game.borderMargin):
                 link.transfer(self.resident, here if exit else None)
 
     def freeze(self, destination: Location) -> None:
-        world = self.stage.world
+        world = self.simulation.world
         self.hooks.saving()
         self.player.present = False
         world.players.pop(self.player.id, None)
         if destination.world != world.name and not self.player.isGuest:
-            self.view.send(extended.WorldChange(destination.world))
+            self.view.send(v2.WorldChange(destination.world))
         self.door.freeze()
         self.hooks.guard(self.protocol.transferStarted)
 
     def thaw(self, reason: Why) -> None:
-        world, moves = self.stage.world, self.body.moves
+        world, moves = self.simulation.world, self.body.moves
         self.player.present = True
         if self.entered:
             world.players[self.player.id] = self.player
         moves.resume(moves.tick, world.tick)
         if not self.player.isGuest:
-            self.view.send(extended.TransferRefused(reason.code))
+            self.view.send(v2.TransferRefused(reason.code))
         self.hear(None, reason.text)
         self.hooks.guard(self.protocol.transferRejected, reason.code.value)
         self.door.thaw()
@@ -151,7 +153,7 @@ class ShardSeat(Seat):
             self.resident.data = self.player._data
 
     def _mayEnter(self, destination: Location) -> bool:
-        shut = self.player.isGuest and destination.world != self.stage.world.name
+        shut = self.player.isGuest and destination.world != self.simulation.world.name
         if shut:
             self.hear(None, SHUT)
         return not shut

@@ -14,7 +14,7 @@ from netgame.undo.transaction import Transaction, afterHook, current, remember
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.server.session import Seat
+    from netgame.server.session import PlayerSession
 
 #: Of one player's async hooks: those that have asked for a save, which Zeus may hold up; and the others.
 MAX_HOOKS_AWAITING_SAVES, MAX_WAITING_HOOKS = 4096, 64
@@ -22,11 +22,11 @@ GAME_ERROR = "an error in the game on the server"
 
 
 class PlayerHooks:
-    """Their Seat owns it."""
+    """Their PlayerSession owns it."""
 
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, seat: PlayerSession) -> None:
         self._seat = seat
-        self._runner = HookRunner(self._checkStates, seat.stage.dropFailed)
+        self._runner = HookRunner(self._checkStates, seat.simulation.dropFailed)
         self._hasLoggedIn = self._maySave = self._hasFailed = self._savingHasWritten = False
         #: Whether `data` may be incomplete without `saving`. Saved so, it could hold an item that was sold.
         self.needsSaving = False
@@ -56,15 +56,15 @@ class PlayerHooks:
     def failed(self, failure: Failure | None = None) -> None:
         """The game's own attributes may be half changed, so `saving` is not called for this player again."""
         seat = self._seat
-        seat.stage.log.failure("Error in the game; dropping {player!r}", failure, player=seat.player)
+        seat.simulation.log.failure("Error in the game; dropping {player!r}", failure, player=seat.player)
         self._hasFailed = True
-        seat.stage.dropBeforeNextHook(seat)
+        seat.simulation.dropBeforeNextHook(seat)
         seat.dismissSoon(GAME_ERROR)
 
     def drop(self, failure: Failure | None = None) -> None:
         """`failed`, for a caller that can bear the player's going as soon as the running hook has ended."""
         self.failed(failure)
-        afterHook(self._seat.stage.dropFailed)
+        afterHook(self._seat.simulation.dropFailed)
 
     def logIn(self, enterWorld: Callable[[], None]) -> None:
         """One transaction, so that a login that fails at any step has changed nothing."""
@@ -75,7 +75,7 @@ class PlayerHooks:
             self._hasLoggedIn = True
             self.allowSaves()
             enterWorld()
-            for step in ((seat.stage.game.joined, seat.player), (seat.protocol.playerJoined,)):
+            for step in ((seat.simulation.game.joined, seat.player), (seat.protocol.playerJoined,)):
                 if not self._hasFailed:
                     self.guard(self._loginStep, *step)
             assert current.transaction is not None
@@ -86,7 +86,7 @@ class PlayerHooks:
     def left(self, reason: str) -> None:
         """After a login that was undone these are undone too: the game may only tidy its own attributes."""
         seat, run = self._seat, self.guard if self._hasLoggedIn else tryOut
-        run(seat.stage.game.left, seat.player)
+        run(seat.simulation.game.left, seat.player)
         run(seat.protocol.playerLeft, reason)
 
     def saving(self) -> None:
@@ -108,7 +108,7 @@ class PlayerHooks:
         self._maySave = True
 
     def _callSaving(self) -> None:
-        self._seat.stage.game.saving(self._seat.player)
+        self._seat.simulation.game.saving(self._seat.player)
         assert current.transaction is not None
         self.needsSaving = self._savingHasWritten = self._savingHasWritten or bool(current.transaction.undo)
 

@@ -17,7 +17,7 @@ from netgame.wire.values import Bytes, Choice, List, Number, Optional, Value
 
 
 class SavedState:
-    """One player's state as it was loaded. Their Body owns it.
+    """One player's state as it was loaded. Their PlayerSimulation owns it.
 
     `format1` has the paths of the parts that are as 0.1.0 wrote them, with enums by value; "" is all of it.
     """

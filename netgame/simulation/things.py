@@ -13,14 +13,14 @@ from netgame.game.player import Player
 from netgame.game.records import Thing, identify
 from netgame.game.schema import MAX_THING_BYTES
 from netgame.netcode.timeline import Timeline
-from netgame.protocol import v2 as extended
+from netgame.protocol import v2
 from netgame.protocol.packet import MAX_SAFE_DATAGRAM_BYTES
 from netgame.undo.transaction import Transaction, afterHook, onUndo, remember
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import RecordError
 
 if TYPE_CHECKING:
-    from netgame.simulation.world import Stage
+    from netgame.simulation.world import Simulation
 
 MAX_THINGS = 20_000
 #: Of new things, and again of resting ones, so that a large world does not fill a client's buffer.
@@ -41,7 +41,7 @@ class _Tracked:
         self.index = index
         self.public = codecFor(type(thing), Audience.PUBLIC)
         self.private = codecFor(type(thing), Audience.OWNER)
-        self.head = extended.THING_HEAD.pack(thing.id, index)
+        self.head = v2.THING_HEAD.pack(thing.id, index)
         self.history: Timeline[Any] = Timeline(historyLength, maxGap=1)
         self.last: Thing | None = None
         self.changedAt = 0
@@ -52,9 +52,7 @@ class _Tracked:
         self.last = last = public.clone(thing)
         entry = longest = self.head + public.encode(last)
         if thing.owner is not None:
-            longest = extended.THING_HEAD.pack(thing.id, self.index | extended.OWNED) + self.private.encode(
-                last
-            )
+            longest = v2.THING_HEAD.pack(thing.id, self.index | v2.OWNED) + self.private.encode(last)
         if len(longest) > MAX_THING_BYTES:
             raise RecordError(f"{type(thing).__name__} passes {MAX_THING_BYTES} bytes")
         self.entry, self.ownersEntry = entry, longest
@@ -62,8 +60,8 @@ class _Tracked:
 
 
 class ThingTracker:
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
         self._tracked: dict[int, _Tracked] = {}
         self._lastId = 0
         self._isInOrder = True
@@ -74,18 +72,18 @@ class ThingTracker:
         self._shared: dict[frozenset[int], Changes] = {}
 
     def add(self, thing: Thing, owner: Player | None) -> None:
-        stage, name = self._stage, type(thing).__name__
-        if type(thing) not in stage.schema.thingIndex:
-            raise RecordError(f"{name} is not listed in {stage.schema.game.__name__}.things")
-        if stage.world.things.get(thing.id) is thing:
+        simulation, name = self._simulation, type(thing).__name__
+        if type(thing) not in simulation.schema.thingIndex:
+            raise RecordError(f"{name} is not listed in {simulation.schema.game.__name__}.things")
+        if simulation.world.things.get(thing.id) is thing:
             raise ValueError(f"this {name} is in the world already")
         if len(self._tracked) >= MAX_THINGS:
             raise ValueError(f"a world holds at most {MAX_THINGS} things")
         self._lastId += 1
         onUndo(identify, thing, thing.id, thing.owner)
         identify(thing, self._lastId, owner)
-        tracked = _Tracked(thing, stage.schema.thingIndex[type(thing)], stage.world.tickRate + 2)
-        tracked.capture(stage.world.tick)
+        tracked = _Tracked(thing, simulation.schema.thingIndex[type(thing)], simulation.world.tickRate + 2)
+        tracked.capture(simulation.world.tick)
         remember(self, "_all")
         self._insert(tracked)
         onUndo(self._delete, thing.id)
@@ -98,10 +96,10 @@ class ThingTracker:
 
     def _insert(self, tracked: _Tracked) -> None:
         thing = tracked.thing
-        self._tracked[thing.id], self._stage.world.things[thing.id], self._all = tracked, thing, None
+        self._tracked[thing.id], self._simulation.world.things[thing.id], self._all = tracked, thing, None
 
     def _delete(self, id: int) -> None:
-        del self._tracked[id], self._stage.world.things[id]
+        del self._tracked[id], self._simulation.world.things[id]
         self._all = None
 
     def _putBack(self, tracked: _Tracked) -> None:
@@ -111,7 +109,7 @@ class ThingTracker:
 
     def _restoreOrder(self) -> None:
         if not self._isInOrder:
-            things, self._isInOrder = self._stage.world.things, True
+            things, self._isInOrder = self._simulation.world.things, True
             for id in sorted(things):
                 things[id] = things.pop(id)
 
@@ -139,10 +137,10 @@ class ThingTracker:
                     tracked.capture(tick)
                     tracked.changedAt = tick
                 except RecordError:
-                    self._stage.log.failure("Clients keep the last good value of a thing")
+                    self._simulation.log.failure("Clients keep the last good value of a thing")
             if not tracked.changedAt:
                 continue
-            if tick - tracked.changedAt < extended.REST_TICKS or restingBytes > MAX_RELIABLE_BYTES_PER_TICK:
+            if tick - tracked.changedAt < v2.REST_TICKS or restingBytes > MAX_RELIABLE_BYTES_PER_TICK:
                 self._moving.append(tracked)
             else:
                 tracked.changedAt = 0
@@ -155,9 +153,9 @@ class ThingTracker:
     def changesFor(self, viewer: Player, known: frozenset[int]) -> Changes:
         """Viewers who know and see the same things share one answer."""
         assert self._all is not None
-        if self._stage.hidesThings:
+        if self._simulation.hidesThings:
             visible = frozenset(
-                each.id for each in self._stage.seen(viewer, self._stage.world.things.values())
+                each.id for each in self._simulation.seen(viewer, self._simulation.world.things.values())
             )
             return self._changes(viewer, known, visible)
         if viewer in self._owners:
@@ -178,14 +176,14 @@ class ThingTracker:
         kept = known
         if visible is not known:
             kept = known & visible
-            reliable = [extended.THING_HEAD.pack(id, extended.REMOVED) for id in known - visible]
+            reliable = [v2.THING_HEAD.pack(id, v2.REMOVED) for id in known - visible]
             new = sorted(visible - known)
             sent = next(_batches(entries(self._tracked[id] for id in new), MAX_RELIABLE_BYTES_PER_TICK), [])
             reliable += sent
             visible = visible if len(sent) == len(new) else kept.union(new[: len(sent)])
         reliable += entries(each for each in self._resting if each.thing.id in kept)
         moving = self._moving if visible is self._all else [e for e in self._moving if e.thing.id in visible]
-        room = MAX_SAFE_DATAGRAM_BYTES - extended.THINGS_HEAD.size
+        room = MAX_SAFE_DATAGRAM_BYTES - v2.THINGS_HEAD.size
         return Changes(
             [b"".join(batch) for batch in _batches(reliable, MAX_RELIABLE_BYTES_PER_TICK)],
             [b"".join(batch) for batch in _batches(entries(moving), room)],

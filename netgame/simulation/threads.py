@@ -17,7 +17,7 @@ MAX_WAITING_CALLS = 4096
 
 
 class Threads:
-    """Runs the calls of one world, whose Stage owns it."""
+    """Runs the calls of one world, whose Simulation owns it."""
 
     def __init__(self, reactor: Reactor) -> None:
         self._reactor = reactor

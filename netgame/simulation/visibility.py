@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from twisted.python.failure import Failure
 
-from netgame.frontend.table import QuietLog
+from netgame.frontend.table import ThrottledLog
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.rules import Game
@@ -17,12 +17,12 @@ T = TypeVar("T", Player, Thing)
 
 
 class PairHooks:
-    """Calls them for one world's Stage, which owns it. A bad subject costs its viewers nothing.
+    """Calls them for one world's Simulation, which owns it. A bad subject costs its viewers nothing.
 
     They only look, and so may read the data of a player who is frozen.
     """
 
-    def __init__(self, world: World, log: QuietLog) -> None:
+    def __init__(self, world: World, log: ThrottledLog) -> None:
         self.hides = type(world.game).sees is not Game.sees
         self._world = world
         self._log = log

@@ -15,7 +15,7 @@ from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.world import World
 from netgame.protocol.v1 import Ping, Refusal
-from netgame.server.replication.snapshots import Frame
+from netgame.server.replication.snapshots import SnapshotCache
 from netgame.server.v1.messages import Outgoing
 from netgame.simulation.playerhooks import GAME_ERROR
 from netgame.simulation.saves import loadWorld, storeWorld
@@ -30,18 +30,18 @@ from netgame.wire.record import RecordError
 
 if TYPE_CHECKING:
     from netgame.server.factory import GameServerFactory
-    from netgame.server.session import Seat
+    from netgame.server.session import PlayerSession
 
 #: After a stall, the game's ticks catch up on this much, and skip the rest.
 MAX_CATCH_UP_SECONDS = 0.25
 
 
-class Stage:
+class Simulation:
     def __init__(self, factory: GameServerFactory, name: str, levelFile: LevelFile) -> None:
         self.factory = factory
         self.schema = factory.schema
-        self.now = factory.lobby.now
-        self.log = factory.lobby.log
+        self.now = factory.connections.now
+        self.log = factory.connections.log
         self.levelFile = levelFile
         for kind in (self.schema.state.cls, *self.schema.game.things):
             trackRecords(kind)
@@ -50,8 +50,8 @@ class Stage:
         self.world = World(self.schema, name, levelFile.level, self)
         self.game: Game[Any, Any] = self.world.game
         #: By player id: everyone with a slot; and of those, everyone who is in the game.
-        self.seats: dict[int, Seat] = {}
-        self.audience: dict[int, Seat] = {}
+        self.roster: dict[int, PlayerSession] = {}
+        self.audience: dict[int, PlayerSession] = {}
         pairs = PairHooks(self.world, self.log)
         self.hidesThings, self.seen, self.introduce = pairs.hides, pairs.seen, pairs.introduce
         self.watchesMoves = self.schema.game.moved is not Game.moved
@@ -62,9 +62,9 @@ class Stage:
         self.tickSeconds = 0.0
         self.ticks = 0
         self._latencies: tuple[int, list[bytes]] = -1, []
-        self._frame: Frame | None = None
+        self._frame: SnapshotCache | None = None
         self._hooks = HookRunner(self._checkStates)
-        self._failed: list[Seat] = []
+        self._failed: list[PlayerSession] = []
         self._unknownFields: set[str] = set()
         self._timer: IDelayedCall | None = None
 
@@ -84,7 +84,7 @@ class Stage:
         self._hooks.run(self.game.saving, self.world)
         return storeWorld(self.game, self.world._data)
 
-    def save(self, seats: list[Seat], world: bool) -> Deferred[bool]:
+    def save(self, seats: list[PlayerSession], world: bool) -> Deferred[bool]:
         """Every `saveTogether`: the data is taken now, and stored when the running hook has returned."""
         result: Deferred[bool] = Deferred()
         with Transaction() as transaction:
@@ -111,7 +111,7 @@ class Stage:
             self._timer.cancel()
         self._timer = None
 
-    def dropBeforeNextHook(self, seat: Seat) -> None:
+    def dropBeforeNextHook(self, seat: PlayerSession) -> None:
         self._failed.append(seat)
 
     def dropFailed(self) -> None:
@@ -119,21 +119,21 @@ class Stage:
         while self._failed:
             self._failed.pop().door.refuse(Refusal.DISMISSED, GAME_ERROR)
 
-    def seat(self, seat: Seat) -> None:
-        for other in list(self.seats.values()):
+    def seat(self, seat: PlayerSession) -> None:
+        for other in list(self.roster.values()):
             other.view.playerJoined(seat.player)
-        self.seats[seat.player.id] = seat
+        self.roster[seat.player.id] = seat
 
     def unseat(self, player: Player) -> None:
-        del self.seats[player.id]
+        del self.roster[player.id]
         self.audience.pop(player.id, None)
         self.world.players.pop(player.id, None)
-        for other in list(self.seats.values()):
+        for other in list(self.roster.values()):
             other.view.playerLeft(player)
 
     def announce(self, player: Player) -> None:
         """Tell everyone of a player's new life or team."""
-        for seat in list(self.seats.values()):
+        for seat in list(self.roster.values()):
             hears = seat.view.hearsOf(player)
             onCommit(self._announceTo, seat, player)
             if hears:
@@ -146,7 +146,7 @@ class Stage:
         """By player id, their entry in a Ping. Everyone is pinged at much the same time, so it is shared."""
         if self._latencies[0] != self.world.tick:
             entries = [Ping.table([0.0])] * 256
-            for id, seat in self.seats.items():
+            for id, seat in self.roster.items():
                 entries[id] = Ping.table([seat.player.latency])
             self._latencies = self.world.tick, entries
         return self._latencies[1]
@@ -201,12 +201,12 @@ class Stage:
         for player in self.world.players.values():
             try:
                 if player.state != player._seat.body.settled and player.state is not None:
-                    player._seat.body.settle()
+                    player._seat.body.quantize()
             except Exception:
                 player._seat.hooks.failed()
         self.things.capture(self.world.tick)
         hasThings = bool(self.schema.thingIndex)
-        self._frame = frame = Frame(self, self._frame)
+        self._frame = frame = SnapshotCache(self, self._frame)
         for seat in list(self.audience.values()):
             try:
                 seat.view.update(frame)
@@ -216,7 +216,7 @@ class Stage:
                 seat.hooks.failed()
         self.factory.ticked()
 
-    def _announceTo(self, seat: Seat, player: Player) -> None:
+    def _announceTo(self, seat: PlayerSession, player: Player) -> None:
         if seat.seated and player._seat.seated:
             seat.view.playerChanged(player)
 

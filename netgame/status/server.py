@@ -6,9 +6,9 @@ from typing import Any
 from netgame.cluster.link.proxy import ProxyProtocol
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.reports import COMMITTED
-from netgame.frontend.table import Lobby
+from netgame.frontend.table import ConnectionTable
 from netgame.protocol.v1 import Status
-from netgame.simulation.world import Stage
+from netgame.simulation.world import Simulation
 from netgame.status.metrics import Scrape
 from netgame.status.site import Answer, Pages
 from netgame.transport.channel import Traffic
@@ -16,13 +16,13 @@ from netgame.transport.channel import Traffic
 
 @dataclass(frozen=True)
 class ServerStatus:
-    """A proxy has no `stage`, and a lone server without a store has no `link`."""
+    """A proxy has no `simulation`, and a lone server without a store has no `link`."""
 
     role: str
     name: str
-    lobby: Lobby
+    connections: ConnectionTable
     traffic: Traffic
-    stage: Stage | None = None
+    simulation: Simulation | None = None
     link: ShardProtocol | ProxyProtocol | None = None
 
     def pages(self) -> Pages:
@@ -35,19 +35,19 @@ class ServerStatus:
 
     @property
     def players(self) -> int:
-        if self.stage:
-            return len(self.stage.audience)
-        return sum(door.status is Status.IN_GAME for door in self.lobby.doors)
+        if self.simulation:
+            return len(self.simulation.audience)
+        return sum(door.status is Status.IN_GAME for door in self.connections.open)
 
     @property
     def problem(self) -> str | None:
         """Why a new player could not join, whatever the room; or what cannot be saved."""
         if self.link:
             return self.link.factory.problem
-        return self.stage.factory.autosaver.problem if self.stage else None
+        return self.simulation.factory.autosaver.problem if self.simulation else None
 
     def report(self) -> dict[str, Any]:
-        traffic, stage, link = self.traffic, self.stage, self.link
+        traffic, simulation, link = self.traffic, self.simulation, self.link
         report: dict[str, Any] = {
             "role": self.role,
             "name": self.name,
@@ -57,8 +57,12 @@ class ServerStatus:
             "sent_bytes": traffic.bytesOut,
             "dropped_packets": traffic.dropped,
         }
-        if stage:
-            report |= {"load": stage.load, "ticks": stage.ticks, "tick_seconds": stage.tickSeconds}
+        if simulation:
+            report |= {
+                "load": simulation.load,
+                "ticks": simulation.ticks,
+                "tick_seconds": simulation.tickSeconds,
+            }
         if isinstance(link, ShardProtocol):
             report |= {
                 "draining": link.draining,
@@ -69,15 +73,15 @@ class ServerStatus:
         return report
 
     def metrics(self) -> Answer:
-        scrape, traffic, stage, link = Scrape(), self.traffic, self.stage, self.link
+        scrape, traffic, simulation, link = Scrape(), self.traffic, self.simulation, self.link
         scrape.gauge("healthy", "1 while /healthz says ok.", self.problem is None)
         scrape.gauge("players", "Players in the game on this process.", self.players)
         scrape.counter("received_bytes", "Game traffic in.", traffic.bytesIn)
         scrape.counter("sent_bytes", "Game traffic out.", traffic.bytesOut)
         scrape.counter("dropped_packets", "Packets thrown away.", traffic.dropped, "reason")
-        if stage:
-            scrape.summary("tick_seconds", "Time spent in ticks.", stage.ticks, stage.tickSeconds)
-            scrape.gauge("tick_load", "The share of the last second spent in ticks.", stage.load)
+        if simulation:
+            scrape.summary("tick_seconds", "Time spent in ticks.", simulation.ticks, simulation.tickSeconds)
+            scrape.gauge("tick_load", "The share of the last second spent in ticks.", simulation.load)
         if isinstance(link, ShardProtocol):
             outcomes = {COMMITTED: 0} | link.transferOutcomes
             scrape.counter("departures", "Transfers that this shard began.", outcomes, "outcome")

@@ -37,7 +37,7 @@ def makeService(options: Options) -> ListeningService:
         tunnel, webSocket = options["tunnel"] or own.tunnel, options["websocket"] or own.websocket
         place = f"{config.source}: proxies.{own.name}"
         service.listen(own.listen, place, tunnel, webSocket, own.trust)
-        status = ServerStatus("proxy", own.name, proxy.lobby, proxy.traffic, link=proxy.link)
+        status = ServerStatus("proxy", own.name, proxy.connections, proxy.traffic, link=proxy.link)
         where = statusAddress(options["status"], own.status, place)
         service.serveStatus(status, *where, config.folder, userOf(options))
         return service

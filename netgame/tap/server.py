@@ -110,7 +110,9 @@ def _shard(options: Options) -> ListeningService:
     service = ListeningService(f"Shard {own.name}", server, [server])
     place = f"{config.source}: shards.{own.name}"
     service.listen(own.listen, place)
-    status = ServerStatus("shard", own.name, server.lobby, server.traffic, server.stage, server.link)
+    status = ServerStatus(
+        "shard", own.name, server.connections, server.traffic, server.simulation, server.link
+    )
     where = statusAddress(options["status"], own.status, place)
     service.serveStatus(status, *where, config.folder, userOf(options))
     return service

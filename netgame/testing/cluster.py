@@ -17,10 +17,10 @@ from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.simulation.saves import Saved, readWorld
 from netgame.testing.network import Conditions, Network, Process
-from netgame.testing.server import SimulatedPlayer, Simulation
+from netgame.testing.server import SimulatedPlayer, SimulatedService
 from netgame.testing.store import Disk
 from netgame.transport.listen import Listener
-from netgame.util.payload import EMPTY, Snapshot
+from netgame.util.payload import EMPTY, SaveData
 from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores.base import worldKey
@@ -40,7 +40,7 @@ TWO_SHARDS: dict[str, Any] = {
 _PROTOCOLS = ZeusProtocol, GameServerProtocol, GameShardProtocol, Ex0ProxyProtocol, GameProxyProtocol
 
 
-class SimulatedCluster(Simulation):
+class SimulatedCluster(SimulatedService):
     """`config` is a cluster.yaml, or a dict of the keys to change in TWO_SHARDS.
 
     Each process is named as in the file, and Zeus "zeus". `protocols` are subclasses to run in place of ours.
@@ -187,9 +187,9 @@ class SimulatedCluster(Simulation):
         self.runUntil(lambda: operator.online)
         return operator
 
-    def _storedPlayer(self, uuid: str) -> Snapshot:
+    def _storedPlayer(self, uuid: str) -> SaveData:
         record = self.disk.records.get(uuid)
-        return Snapshot(record.loc, record.data) if record else Snapshot()
+        return SaveData(record.loc, record.data) if record else SaveData()
 
     def _secrets(self, config: Config) -> dict[str, str]:
         return {each: self.secretOf(each) for each in (*config.shards, *config.proxies, OPERATOR)}

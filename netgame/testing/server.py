@@ -17,12 +17,12 @@ from netgame.game.rules import Game
 from netgame.protocol.identity import uuidOfKey
 from netgame.protocol.v1 import Status
 from netgame.server.factory import GameServerFactory
-from netgame.server.memorystore import MemorySaves
+from netgame.server.memorystore import MemoryStore
 from netgame.simulation.saves import Saved, readPlayer, readWorld
 from netgame.testing.network import Conditions, Network, Process
 from netgame.transport.listen import Listener
 from netgame.util.address import Address
-from netgame.util.payload import EMPTY, Snapshot
+from netgame.util.payload import EMPTY, SaveData
 
 E = TypeVar("E")
 
@@ -32,7 +32,7 @@ RETURN_SECONDS = 15.0
 class SimulatedPlayer:
     """A real client in a simulated process. `setInput`, `things` and the like are its protocol's."""
 
-    def __init__(self, simulation: "Simulation", process: Process, factory: GameClientFactory) -> None:
+    def __init__(self, simulation: "SimulatedService", process: Process, factory: GameClientFactory) -> None:
         self.process = process
         self.factory = factory
         #: Every event and message so far.
@@ -56,7 +56,7 @@ class SimulatedPlayer:
     def onServer(self) -> Player:
         """The server's Player. A guest is found by name. Raises LookupError if no server has them."""
         for server in self._simulation.servers():
-            for seat in server.stage.seats.values():
+            for seat in server.simulation.roster.values():
                 player = seat.player
                 if player.name == self.factory.name if player.isGuest else player.uuid == self.factory.uuid:
                     return player
@@ -69,7 +69,7 @@ class SimulatedPlayer:
         self.factory.stop()
 
 
-class Simulation(ABC):
+class SimulatedService(ABC):
     """What a simulated server and a simulated cluster share."""
 
     address: Address
@@ -117,7 +117,7 @@ class Simulation(ABC):
         return None if data == EMPTY else readPlayer(self.game.teams, msgspec.json.decode(data), loc)
 
     @abstractmethod
-    def _storedPlayer(self, uuid: str) -> Snapshot: ...
+    def _storedPlayer(self, uuid: str) -> SaveData: ...
 
     def advance(self, seconds: float) -> None:
         self.network.advance(seconds)
@@ -178,7 +178,7 @@ class Simulation(ABC):
         return False
 
 
-class SimulatedServer(Simulation):
+class SimulatedServer(SimulatedService):
     """A lone server. `options` are GameServerFactory's."""
 
     def __init__(
@@ -192,7 +192,7 @@ class SimulatedServer(Simulation):
         self.address = Address("127.0.0.1", 0)
         self._protocol = protocol
         self._options = options
-        self._saves = MemorySaves()
+        self._saves = MemoryStore()
         self.start()
 
     def servers(self) -> list[GameServerFactory]:
@@ -235,5 +235,5 @@ class SimulatedServer(Simulation):
     def storedWorld(self) -> Saved:
         return readWorld(self._saves.load(None)[0])
 
-    def _storedPlayer(self, uuid: str) -> Snapshot:
+    def _storedPlayer(self, uuid: str) -> SaveData:
         return self._saves.get(uuid)

@@ -122,7 +122,7 @@ class Trial:
             names = [record.name for record in cluster.disk.records.values() if record.isActive]
             for shard in cluster.shards.values():
                 names += [each.name for each in (*shard.link.residents.values(), *shard.link.arriving)]
-                names += [seat.player.name for seat in shard.stage.seats.values()]
+                names += [seat.player.name for seat in shard.simulation.roster.values()]
             return names + [each.name for proxy in cluster.proxies.values() for each in proxy.link.logins]
 
         self._await(CLEAR_SECONDS, "has left but is still held", held)

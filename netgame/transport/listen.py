@@ -11,7 +11,7 @@ from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.python.failure import Failure
 
 from netgame.transport.channel import Channel, PacketProtocol, Traffic
-from netgame.transport.tcpudp import ServerChannel, Switchboard
+from netgame.transport.tcpudp import DatagramDemux, ServerChannel
 from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.websocket import WebSocketChannel
 from netgame.util.address import EVERY_ADDRESS, Address, Reactor
@@ -25,7 +25,7 @@ class PacketFactory(Protocol):
     reactor: Reactor
     traffic: Traffic
 
-    def buildDoor(self) -> PacketProtocol: ...
+    def buildConnection(self) -> PacketProtocol: ...
 
 
 class ChannelFactory(Factory[Any]):
@@ -42,7 +42,7 @@ def streamFactory(
     factory: PacketFactory, kind: type[Channel] = TunnelChannel, trust: Trust = Channel.trust
 ) -> ChannelFactory:
     def build() -> Channel:
-        channel = kind(factory.reactor, factory.buildDoor(), factory.traffic)
+        channel = kind(factory.reactor, factory.buildConnection(), factory.traffic)
         channel.trust = trust
         return channel
 
@@ -81,14 +81,14 @@ class Listener:
     def listen(self, address: Address) -> Address:
         """Listen on TCP and UDP, and return where. Port 0 takes any number that is free for both."""
         factory, reactor = self._factory, self._factory.reactor
-        channels = ChannelFactory(lambda: ServerChannel(reactor, factory.buildDoor(), switchboard))
+        channels = ChannelFactory(lambda: ServerChannel(reactor, factory.buildConnection(), demux))
         attemptsLeft = 1 if address.port else 10
         while True:
             stream = None
             try:
                 stream = address.listen(reactor, channels, BACKLOG)
                 bound = Address(stream.getHost().host, stream.getHost().port)
-                switchboard = Switchboard(reactor, bound.port, bound.host, factory.traffic)
+                demux = DatagramDemux(reactor, bound.port, bound.host, factory.traffic)
             except (CannotListenError, OSError) as error:
                 if stream is not None:
                     stream.stopListening()
@@ -96,7 +96,7 @@ class Listener:
                 if not attemptsLeft:
                     raise SetupError(f"cannot listen on {address}: {_cause(error)}") from None
             else:
-                self._ports += [stream, switchboard.socket.port]
+                self._ports += [stream, demux.socket.port]
                 return bound
 
     def listenStream(

@@ -13,7 +13,7 @@ from netgame.transport.backlog import Backlog
 from netgame.transport.channel import Channel, PacketProtocol, Traffic, frame
 from netgame.transport.udp import UdpSocket
 from netgame.util.address import Reactor
-from netgame.util.tokenbucket import Allowance
+from netgame.util.tokenbucket import TokenBucket
 
 CARRIED = PROBE = 255
 PROBE_SECONDS = 1.25
@@ -26,7 +26,7 @@ _PROBES = _HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
 _TIME_RESPONSE = bytes([TimeResponse.TYPE])
 
 
-class DualChannel(Channel):
+class TcpUdpChannel(Channel):
     socket: UdpSocket
 
     def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
@@ -78,7 +78,7 @@ class DualChannel(Channel):
             self.receiver.reliableReceived(packet)
 
 
-class Switchboard:
+class DatagramDemux:
     """A server's one UDP socket, and whose each source address is."""
 
     def __init__(self, reactor: Reactor, port: int, interface: str, traffic: Traffic) -> None:
@@ -106,23 +106,23 @@ class Switchboard:
             channel.deliverLossy(packet)
 
 
-class ServerChannel(DualChannel):
-    def __init__(self, reactor: Reactor, receiver: PacketProtocol, switchboard: Switchboard) -> None:
-        super().__init__(reactor, receiver, switchboard.traffic)
-        self.socket = switchboard.socket
-        self._switchboard = switchboard
+class ServerChannel(TcpUdpChannel):
+    def __init__(self, reactor: Reactor, receiver: PacketProtocol, demux: DatagramDemux) -> None:
+        super().__init__(reactor, receiver, demux.traffic)
+        self.socket = demux.socket
+        self._demux = demux
         self._expecting: tuple[str, bytes] | None = None
         self._address: Any = None
-        self._probes = Allowance(2 / RETRY_SECONDS, 10)
+        self._probes = TokenBucket(2 / RETRY_SECONDS, 10)
 
     def expectHandshake(self, signature: bytes) -> None:
         self._expecting = (self.peerHost, Handshake(signature).pack())
-        self._switchboard.expected.setdefault(self._expecting, []).append(self)
+        self._demux.expected.setdefault(self._expecting, []).append(self)
 
     def bind(self, address: Any) -> None:
         self.released()
         self.route = self._address = address
-        self._switchboard.bound[address] = self
+        self._demux.bound[address] = self
 
     def probed(self, packet: bytes) -> None:
         if self._probes.take(self.reactor.seconds()):
@@ -134,7 +134,7 @@ class ServerChannel(DualChannel):
         self.deliverLossy(packet)
 
     def released(self) -> None:
-        board, self.route = self._switchboard, None
+        board, self.route = self._demux, None
         board.bound.pop(self._address, None)
         if self._expecting is not None:
             board.expected[self._expecting].remove(self)
@@ -143,7 +143,7 @@ class ServerChannel(DualChannel):
             self._expecting = None
 
 
-class ClientChannel(DualChannel):
+class ClientChannel(TcpUdpChannel):
     _probe: IDelayedCall | None = None
 
     def begin(self) -> None:

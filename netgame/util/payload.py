@@ -22,7 +22,7 @@ class PayloadError(ValueError):
     """A value that would not come back from Zeus as it went in. The text names the place in it."""
 
 
-class Snapshot(NamedTuple):
+class SaveData(NamedTuple):
     """A player's or a world's data, ready to be stored. Each `of` raises PayloadError."""
 
     #: None for a world.

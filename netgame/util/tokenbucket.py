@@ -1,7 +1,7 @@
 """A token bucket."""
 
 
-class Allowance:
+class TokenBucket:
     """Allows `burst` at once, and `perSecond` after that."""
 
     def __init__(self, perSecond: float, burst: float) -> None:

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from netgame.wire import values
-from netgame.wire.compiled import compileFlat
+from netgame.wire.compiled import compileCodec
 from netgame.wire.fields import Mark
 from netgame.wire.record import Field, Malformed, Record, RecordError, fieldsOf
 from netgame.wire.values import Budget, Number, Value
@@ -52,7 +52,7 @@ class Codec(Generic[R]):
         self.size = _fixedSize(self.sent)
         numbers = {name: value for name, value in self.sent.items() if isinstance(value, Number)}
         if numbers and len(numbers) == len(self.sent):
-            vars(self).update(compileFlat(cls, numbers, self.encode, self.read))
+            vars(self).update(compileCodec(cls, numbers, self.encode, self.read))
         shallow = all(isinstance(v, Number | values.Bytes | values.Choice) for v in self.fields.values())
         #: Makes a copy that shares nothing mutable.
         self.clone: Callable[[R], R] = cls.__copy__ if shallow else _deepClone  # type: ignore[attr-defined]
@@ -85,7 +85,7 @@ class Codec(Generic[R]):
             raise Malformed(f"{self.cls.__name__} has the wrong size")
         return record
 
-    def settle(self, record: R) -> R:
+    def quantize(self, record: R) -> R:
         """A new record with the values that the other end would read."""
         return self.read(self.encode(record), 0)[0]
 

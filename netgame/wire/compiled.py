@@ -31,7 +31,7 @@ def read(data, offset):
         pass
     return generalRead(data, offset)
 
-def settle(record):
+def quantize(record):
     try:
         {names} = {attributes}
         if type(record) is cls and {writable}:
@@ -44,10 +44,10 @@ def settle(record):
 """
 
 
-def compileFlat(
+def compileCodec(
     cls: type[Record], sent: dict[str, Number], encode: Callable[..., Any], read: Callable[..., Any]
 ) -> dict[str, Any]:
-    """`encode`, `read` and `settle`, by name."""
+    """`encode`, `read` and `quantize`, by name."""
     numbers = {f"v{index}": number for index, number in enumerate(sent.values())}
     layout = struct.Struct(">" + "".join(number.code for number in sent.values()))
     arguments = dict(zip(sent, numbers, strict=True))
@@ -80,4 +80,4 @@ def compileFlat(
         "generalRead": read,
     }
     exec(source, scope)
-    return {name: scope[name] for name in ("encode", "read", "settle")}
+    return {name: scope[name] for name in ("encode", "read", "quantize")}

@@ -11,7 +11,7 @@ from netgame.wire.record import Malformed, RecordError, fieldsOf
 from netgame.wire.values import Number
 
 
-class Glimpse(Generic[R]):
+class QuantizedCodec(Generic[R]):
     """The public fields of a state of numbers, with the `Rounded` ones shortened.
 
     `encode` raises struct.error for a value too large to shorten.

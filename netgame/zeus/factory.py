@@ -20,7 +20,7 @@ from netgame.cluster.tls import serverOptions
 from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
 from netgame.util.timer import Timer
-from netgame.zeus.leader import Term
+from netgame.zeus.leader import Leader
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores.base import Store, StoreError
 from netgame.zeus.transfer import Transfer
@@ -65,7 +65,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
         self.writeDurations = Durations()
         #: Why this Zeus is not the active one, or None if it is.
         self.problem: str | None = "not started"
-        self._term: Term | None = None
+        self._leader: Leader | None = None
         self._unlogged: list[TransferReport] = []
         self._isRunning = self._isWatched = False
         self._strangers: dict[ZeusProtocol, None] = {}
@@ -74,7 +74,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
 
     @property
     def active(self) -> bool:
-        return self._term is not None
+        return self._leader is not None
 
     def start(self) -> None:
         """Become the active Zeus as soon as the store allows."""
@@ -122,21 +122,21 @@ class ZeusFactory(Factory[ZeusProtocol]):
                 raise SetupError(
                     f"{config.source}: {place}: cannot change while running; undo that, or restart"
                 )
-        term, oldSecrets = self._term, self.secrets
-        moves = planMoves(config, term.ledger.worlds.values(), regionsOf(old)) if term else {}
+        leader, oldSecrets = self._leader, self.secrets
+        moves = planMoves(config, leader.cache.worlds.values(), regionsOf(old)) if leader else {}
         self.config, self.secrets = config, oldSecrets if secrets is None else secrets
         for link in self._greeted():
             if self._roleOf(link.name) != link.role or self.secrets.get(link.name) != oldSecrets[link.name]:
                 link.close("the configuration no longer allows it")
-        if term:
-            term.custody.moveWorlds(moves)
-            term.storeSettings()
+        if leader:
+            leader.ownership.moveWorlds(moves)
+            leader.storeSettings()
         self._sendSettings()
 
     def status(self) -> StatusReport:
-        term = self._term
-        links, draining = (term.links, term.draining) if term else ({}, [])
-        records = term.ledger.records.values() if term else ()
+        leader = self._leader
+        links, draining = (leader.links, leader.draining) if leader else ({}, [])
+        records = leader.cache.records.values() if leader else ()
         players = Counter(name for record in records if record.owner for name in (record.owner, record.proxy))
         servers = [
             ServerReport(
@@ -154,7 +154,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
         ]
         outcomes = dict(self.transferOutcomes), dict(self.loginOutcomes)
         return StatusReport(
-            self.active, term.time() if term else 0.0, servers, [*self.recentTransfers], *outcomes
+            self.active, leader.time() if leader else 0.0, servers, [*self.recentTransfers], *outcomes
         )
 
     def watch(self) -> dict[str, list[m.Position]]:
@@ -188,8 +188,8 @@ class ZeusFactory(Factory[ZeusProtocol]):
             self._standBy(str(error), ORPHAN_SECONDS)
             await self._closeStore()
             return
-        self._term, self.problem = Term(self, contents), None
-        self._term.custody.moveWorlds(moves)
+        self._leader, self.problem = Leader(self, contents), None
+        self._leader.ownership.moveWorlds(moves)
         online = sum(record.isActive for record in contents.records)
         log.info("This Zeus is active, with {count} players online", count=online)
 
@@ -209,9 +209,9 @@ class ZeusFactory(Factory[ZeusProtocol]):
 
     def _endTerm(self, why: str) -> None:
         links = [*self._greeted(), *self._strangers]
-        term, self._term = self._term, None
-        if term is not None:
-            term.close()
+        leader, self._leader = self._leader, None
+        if leader is not None:
+            leader.close()
         for link in links:
             link.abort(why)
 
@@ -244,7 +244,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
         return "proxy" if name in self.config.proxies else OPERATOR if name == OPERATOR else None
 
     def _greeted(self) -> list[ZeusProtocol]:
-        return [*(self._term.links.values() if self._term else ()), *self._operators]
+        return [*(self._leader.links.values() if self._leader else ()), *self._operators]
 
     def _connected(self, link: ZeusProtocol) -> None:
         self._strangers[link] = None
@@ -253,7 +253,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
             next(iter(self._strangers)).abort("too many connections have not said hello")
 
     def _welcomed(self, link: ZeusProtocol) -> None:
-        assert self._term is not None
+        assert self._leader is not None
         del self._strangers[link]
         if link.role == OPERATOR:
             self._operators[link] = None
@@ -261,7 +261,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
                 next(iter(self._operators)).abort("too many operators are connected")
         else:
             log.info("{name} is online", name=link.name)
-            self._term.linkMade(link)
+            self._leader.linkMade(link)
             self._sendSettings(link)
 
     def _disconnected(self, link: ZeusProtocol) -> None:
@@ -272,8 +272,8 @@ class ZeusFactory(Factory[ZeusProtocol]):
         config = self.config
         levels = {name: world.level for name, world in config.worlds.items()}
         for link in [only] if only else self._greeted():
-            if link.role == "shard" and self._term:
-                region, draining = config.shards[link.name].region, link.name in self._term.draining
+            if link.role == "shard" and self._leader:
+                region, draining = config.shards[link.name].region, link.name in self._leader.draining
                 link.send(
                     m.ShardSettings(
                         region, config.portals, levels, config.maxPlayers, draining, self._isWatched
@@ -295,7 +295,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
             transfer.name,
             transfer.source,
             transfer.target,
-            self._term.time() if self._term else 0.0,
+            self._leader.time() if self._leader else 0.0,
             seconds,
             reason and reason.value,
         )

@@ -13,8 +13,8 @@ from netgame.util.payload import checkLocation
 from netgame.util.text import printable
 from netgame.util.timer import Timer
 from netgame.zeus.logins import Logins
-from netgame.zeus.ownership import Custody
-from netgame.zeus.recordcache import Ledger
+from netgame.zeus.ownership import Ownership
+from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.stores.base import Contents, Record
 from netgame.zeus.transfer import RELEASE_SECONDS, Step, Transfer, Transfers
 from netgame.zeus.worlds import regionsOf
@@ -30,7 +30,7 @@ CATCH_UP_SECONDS = 30.0
 AHEAD_SECONDS = 0.25
 
 
-class Term:
+class Leader:
     """Joins the transfer machine to the ledger and the links. All that it holds is lost with it."""
 
     def __init__(self, factory: ZeusFactory, contents: Contents) -> None:
@@ -38,10 +38,12 @@ class Term:
         self.reactor = reactor = factory.reactor
         #: The shards and proxies that are online, by name.
         self.links: dict[str, ZeusProtocol] = {}
-        self.ledger = Ledger(reactor, factory.store, contents, factory._storeFailed, factory.writeDurations)
+        self.cache = RecordCache(
+            reactor, factory.store, contents, factory._storeFailed, factory.writeDurations
+        )
         self.transfers = Transfers(self, reactor.seconds)
         self.logins = Logins(self)
-        self.custody = Custody(self)
+        self.ownership = Ownership(self)
         self.draining: list[str] = contents.settings.get("draining", [])
         self._seen: set[str] = set()
         self._startedAt = now = reactor.seconds()
@@ -53,7 +55,7 @@ class Term:
         self.storeSettings()
 
     def close(self) -> None:
-        self.ledger.close()
+        self.cache.close()
         self._beats.cancel()
         self._deadlines.cancel()
         self.links.clear()
@@ -75,7 +77,7 @@ class Term:
         return shard in self.links or (isYoung and shard not in self._seen)
 
     def storeSettings(self) -> None:
-        self.ledger.setSettings(
+        self.cache.setSettings(
             {
                 "clock": [self.time(), self.reactor.seconds()],
                 "draining": [*self.draining],
@@ -88,12 +90,12 @@ class Term:
         self._seen.add(link.name)
         # What follows waits for this write, so a Zeus that was deposed unawares tells nobody its old news.
         self.storeSettings()
-        for record in self.ledger.records.values():
+        for record in self.cache.records.values():
             if record.ticket is not None:
                 self.announce(record, only=link)
             isAwaited = record.key in self.transfers.byPlayer
             if record.owner == link.name and (record.login is None or isAwaited):
-                self.ledger.whenDurable(link.send, m.ReleasePlayer(record.key))
+                self.cache.whenDurable(link.send, m.ReleasePlayer(record.key))
 
     def linkLost(self, link: ZeusProtocol) -> None:
         if self.links.get(link.name) is link:
@@ -104,7 +106,7 @@ class Term:
     def tell(self, server: str | None, message: m.Message) -> None:
         """Send news of a change, once that is durable."""
         if server in self.links:
-            self.ledger.whenDurable(self.links[server].send, message)
+            self.cache.whenDurable(self.links[server].send, message)
 
     def announce(self, record: Record, only: ZeusProtocol | None = None) -> None:
         """Tell the source, the target and the proxies of a player's last commit."""
@@ -128,12 +130,12 @@ class Term:
             )
             lines += [(link, switch) for link in links if link.role == "proxy"]
         for link, line in lines:
-            self.ledger.whenDurable(link.sendLine, line)
+            self.cache.whenDurable(link.sendLine, line)
 
     def startTransfer(self, link: ZeusProtocol, request: m.InitTransfer) -> None:
         if request.id in self.transfers.byId:
             return
-        record = self.ledger.records.get(request.player) or Record(request.player)
+        record = self.cache.records.get(request.player) or Record(request.player)
         destination = request.to or portalExit(self.factory.config.portals, request.loc) or request.loc
         transfer = Transfer(
             request.id,
@@ -172,7 +174,7 @@ class Term:
         callHook(veto, transfer, then=decided, failed=decided)
 
     def joined(self, link: ZeusProtocol, message: m.PlayerJoined) -> None:
-        record = self.ledger.records.get(message.player)
+        record = self.cache.records.get(message.player)
         if record and (record.owner, record.transfer) == (link.name, message.id) and record.ticket:
             # Not worth a write: a commit that is announced again is ignored.
             record.ticket = None
@@ -204,16 +206,16 @@ class Term:
         callHook(self.links[transfer.requester].route, transfer, then=routed, failed=failed)
 
     def releaseOverdue(self, transfer: Transfer) -> None:
-        self.custody.takeAway(self.ledger.records[transfer.player])
+        self.ownership.takeAway(self.cache.records[transfer.player])
 
     def commit(self, transfer: Transfer) -> None:
-        record = self.ledger.records[transfer.player]
+        record = self.cache.records[transfer.player]
         record.owner, record.epoch, record.counter = transfer.target, record.epoch + 1, 0
         record.transfer, record.source, record.ticket = transfer.id, transfer.source, transfer.ticket
         record.loc = transfer.destination
-        self.ledger.touch(record)
+        self.cache.touch(record)
         self.announce(record)
-        self.ledger.whenDurable(self.factory._finished, transfer, None)
+        self.cache.whenDurable(self.factory._finished, transfer, None)
 
     def aborted(self, transfer: Transfer, reason: Reason) -> None:
         if transfer.source is None:
@@ -222,7 +224,7 @@ class Term:
 
     def _beat(self) -> None:
         self.logins.expireOrphans()
-        self.ledger.forgetIdle()
+        self.cache.forgetIdle()
         self.storeSettings()
         for link in self.factory._greeted():
             link.send(m.Ping(m.newId()))

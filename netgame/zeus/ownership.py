@@ -15,17 +15,17 @@ from netgame.zeus.transfer import Step
 from netgame.zeus.worlds import moveWorld
 
 if TYPE_CHECKING:
-    from netgame.zeus.leader import Term
+    from netgame.zeus.leader import Leader
     from netgame.zeus.protocol import ZeusProtocol
 
 log = Logger()
 
 
-class Custody:
-    def __init__(self, term: Term) -> None:
-        self._term = term
-        self._ledger = term.ledger
-        self._transfers = term.transfers
+class Ownership:
+    def __init__(self, leader: Leader) -> None:
+        self._leader = leader
+        self._cache = leader.cache
+        self._transfers = leader.transfers
 
     def save(self, link: ZeusProtocol, save: m.SavePlayerData) -> None:
         entries: dict[str, Entry] = {entry.player: entry for entry in save.saves}
@@ -35,63 +35,63 @@ class Custody:
 
     def loadPlayer(self, link: ZeusProtocol, request: m.LoadPlayerData) -> None:
         record, transfer = (
-            self._ledger.records.get(request.player),
+            self._cache.records.get(request.player),
             self._transfers.byPlayer.get(request.player),
         )
         mayLoad = record and link.name in (record.owner, transfer and transfer.target)
-        if record and mayLoad and not self._ledger.isDamaged(record):
+        if record and mayLoad and not self._cache.isDamaged(record):
             link.send(m.PlayerData(request.id, record.key, Raw(record.data)))
         else:
             link.send(m.Error(m.LOAD_REFUSED, request.id))
 
     def loadWorld(self, link: ZeusProtocol, request: m.LoadWorldData) -> None:
         def load() -> None:
-            record = self._ledger.records[worldKey(link.name)]
-            if self._ledger.isDamaged(record):
+            record = self._cache.records[worldKey(link.name)]
+            if self._cache.isDamaged(record):
                 link.send(m.Error("the world's stored data is damaged; see the log of Zeus", request.id))
                 return
             # A new epoch fences off whatever was saved from the world as it was before this load.
             record.epoch, record.counter = record.epoch + 1, 0
-            self._ledger.touch(record)
-            self._ledger.whenDurable(link.send, m.WorldData(request.id, record.epoch, Raw(record.data)))
+            self._cache.touch(record)
+            self._cache.whenDurable(link.send, m.WorldData(request.id, record.epoch, Raw(record.data)))
 
         link.withRecords([worldKey(link.name)], load)
 
     def moveWorlds(self, moves: dict[str, str]) -> None:
         """Give the world of each shard that has gone to its new shard."""
         for names in moves.items():
-            old, new = (self._ledger.worlds.get(key) or Record(key) for key in map(worldKey, names))
-            self._ledger.records[new.key] = new
+            old, new = (self._cache.worlds.get(key) or Record(key) for key in map(worldKey, names))
+            self._cache.records[new.key] = new
             moveWorld(old, new)
-            self._ledger.touch(old)
-            self._ledger.touch(new)
+            self._cache.touch(old)
+            self._cache.touch(new)
             log.warn("Carrying the world's data of {names[0]} over to {names[1]}", names=names)
 
     def abandon(self, link: ZeusProtocol, message: m.AbandonPlayer) -> None:
-        record = self._ledger.records.get(message.player)
+        record = self._cache.records.get(message.player)
         if record and (record.owner, record.epoch) == (link.name, message.epoch):
             self.release(record)
 
     def release(self, record: Record) -> None:
         """Leave a player with no owner. That ends their transfer, or lets their waiting login go on."""
         record.owner = record.ticket = None
-        self._ledger.touch(record)
+        self._cache.touch(record)
         transfer = self._transfers.byPlayer.get(record.key)
         if transfer and transfer.source is not None:
             self._transfers.abort(transfer, Reason.PLAYER_LOGOFF)
         elif transfer and transfer.step is Step.RELEASING:
-            self._term.logins.released(transfer, record)
+            self._leader.logins.released(transfer, record)
 
     def takeAway(self, record: Record) -> None:
         """Release a player without waiting any longer for their last save."""
         log.warn("Taking {name} from {shard} without a last save", name=record.name, shard=record.owner)
-        self._ledger.touch(record)
-        self._term.tell(record.owner, m.EvictPlayer(record.key, record.epoch))
+        self._cache.touch(record)
+        self._leader.tell(record.owner, m.EvictPlayer(record.key, record.epoch))
         self.release(record)
 
     def sync(self, link: ZeusProtocol, sync: m.SyncShard) -> None:
         """Correct a shard that has reconnected. Commits that it may have missed are on their way already."""
-        records = self._ledger.records
+        records = self._cache.records
         held = {(holding.player, holding.epoch) for holding in sync.held}
         arriving = dict.fromkeys(sync.arriving, False)
         for record in [each for each in records.values() if each.owner == link.name]:
@@ -110,32 +110,32 @@ class Custody:
             else:
                 corrections.append(m.EvictPlayer(holding.player, holding.epoch))
         for correction in corrections:
-            self._ledger.whenDurable(link.send, correction)
+            self._cache.whenDurable(link.send, correction)
 
     def _save(self, link: ZeusProtocol, id: str, entries: dict[str, Entry]) -> None:
-        ledger, shard = self._ledger, link.name
-        fresh = [(ledger.records[key], entry) for key, entry in entries.items()]
-        fresh = [(record, entry) for record, entry in fresh if not ledger.isStored(record, shard, entry)]
+        cache, shard = self._cache, link.name
+        fresh = [(cache.records[key], entry) for key, entry in entries.items()]
+        fresh = [(record, entry) for record, entry in fresh if not cache.isStored(record, shard, entry)]
         current = [(record, entry) for record, entry in fresh if record.epoch == entry.epoch]
         if len(fresh) < len(entries):
             # A save is stored whole, so one part of it vouches for those whose epochs have ended since.
             fresh = current
         for record, entry in fresh:
-            if reason := ledger.refusal(record, shard, entry) or self._transferRefusal(record, entry):
+            if reason := cache.refusal(record, shard, entry) or self._transferRefusal(record, entry):
                 log.warn(
                     "Refused {shard}'s save of {key}: {reason}", shard=shard, key=record.key, reason=reason
                 )
-                ledger.whenDurable(link.send, m.RejectSave(id, reason, unsure=not current))
+                cache.whenDurable(link.send, m.RejectSave(id, reason, unsure=not current))
                 return
         for record, entry in fresh:
             record.counter, record.data = entry.counter, bytes(entry.data)
-            ledger.touch(record)
+            cache.touch(record)
             if isinstance(entry, m.PlayerSave):
                 record.loc = entry.loc
         for record, entry in fresh:
             if isinstance(entry, m.PlayerSave) and entry.release:
                 self.release(record)
-        ledger.whenDurable(link.send, m.PlayerDataSaved(id))
+        cache.whenDurable(link.send, m.PlayerDataSaved(id))
 
     def _transferRefusal(self, record: Record, entry: Entry) -> Reason | None:
         transfer = self._transfers.byPlayer.get(record.key)

@@ -13,7 +13,7 @@ from netgame.cluster import messages as m
 from netgame.cluster.stream import MessageStream
 from netgame.util.hooks import MaybeAsync
 from netgame.util.text import printable
-from netgame.zeus.leader import Term
+from netgame.zeus.leader import Leader
 from netgame.zeus.requests import Requests
 from netgame.zeus.transfer import Transfer
 
@@ -68,7 +68,7 @@ class ZeusProtocol(MessageStream):
         if self.name:
             level = log.debug if self.role == "operator" else log.info
             level("{name} is offline: {why}", name=self.name, why=why)
-            self._term.linkLost(self)
+            self._leader.linkLost(self)
         elif self.factory.active:
             log.warn("Closed a link from {peer}: {why}", peer=self.transport.getPeer(), why=why)
 
@@ -83,15 +83,15 @@ class ZeusProtocol(MessageStream):
             self._hello(message)
         elif handler := self._handlers.get(type(message)):
             handler(message)
-            if self._term.ledger.isBehind:
-                self._term.ledger.whenDurable(self.hold())
+            if self._leader.cache.isBehind:
+                self._leader.cache.whenDurable(self.hold())
         else:
             self._complain(f"a {self.role} may not send {m.typeOf(message)}", getattr(message, "id", None))
 
     def withRecords(self, keys: list[str], then: Callable[[], None]) -> None:
         """Call `then` with these records in memory, and before this link's next message."""
-        ledger = self._term.ledger
-        if all(map(ledger.records.__contains__, keys)):
+        cache = self._leader.cache
+        if all(map(cache.records.__contains__, keys)):
             then()
             return
         resume = self.hold()
@@ -102,7 +102,7 @@ class ZeusProtocol(MessageStream):
             if self.isOpen:
                 then()
 
-        ledger.fetch(keys, fetched)
+        cache.fetch(keys, fetched)
 
     def _hello(self, hello: m.Message) -> None:
         factory = self.factory
@@ -114,43 +114,50 @@ class ZeusProtocol(MessageStream):
             self._refuse(f'no server is named "{name}"; add it to the configuration of Zeus and reload that')
         elif not compare_digest(hello.secret.encode(), factory.secrets[name].encode()):
             self._refuse(f'wrong secret for "{name}"; copy secrets/{name} from the host of Zeus')
-        elif factory._term is None:
+        elif factory._leader is None:
             self._refuse("this Zeus is standing by")
         elif (
-            hello.instance and (other := factory._term.links.get(name)) and other._instance != hello.instance
+            hello.instance
+            and (other := factory._leader.links.get(name))
+            and other._instance != hello.instance
         ):
             host = getattr(other.transport.getPeer(), "host", "this host")
             self._refuse(f'another process is running as "{name}", on {host}; stop it, or use another name')
         else:
             self._instance = hello.instance
-            self._welcome(factory._term, name, role, hello.time)
+            self._welcome(factory._leader, name, role, hello.time)
 
-    def _welcome(self, term: Term, name: str, role: str, time: float | None) -> None:
-        if older := term.links.get(name):
+    def _welcome(self, leader: Leader, name: str, role: str, time: float | None) -> None:
+        if older := leader.links.get(name):
             older.abort("a newer link has replaced this one")
-        self.name, self.role, self._term = name, role, term
-        self._handlers = self._handlersFor(term)
+        self.name, self.role, self._leader = name, role, leader
+        self._handlers = self._handlersFor(leader)
         self._complaints = 0
         self.greeted(carriesSaves=role == "shard")
         if time is not None:
-            term.catchUp(time)
-        self.send(m.Welcome(term.time()))
+            leader.catchUp(time)
+        self.send(m.Welcome(leader.time()))
         self.factory._welcomed(self)
 
-    def _handlersFor(self, term: Term) -> dict[type[m.Message], Callable[[Any], object]]:
+    def _handlersFor(self, leader: Leader) -> dict[type[m.Message], Callable[[Any], object]]:
         """All that each role may send."""
-        custody, logins, transfers, requests = term.custody, term.logins, term.transfers, Requests(term, self)
+        ownership, logins, transfers, requests = (
+            leader.ownership,
+            leader.logins,
+            leader.transfers,
+            Requests(leader, self),
+        )
         byRole: dict[str, dict[type[m.Message], Callable[[Any], object]]] = {
             "shard": {
-                m.SavePlayerData: partial(custody.save, self),
-                m.LoadPlayerData: partial(custody.loadPlayer, self),
-                m.LoadWorldData: partial(custody.loadWorld, self),
-                m.AbandonPlayer: partial(custody.abandon, self),
-                m.SyncShard: partial(custody.sync, self),
+                m.SavePlayerData: partial(ownership.save, self),
+                m.LoadPlayerData: partial(ownership.loadPlayer, self),
+                m.LoadWorldData: partial(ownership.loadWorld, self),
+                m.AbandonPlayer: partial(ownership.abandon, self),
+                m.SyncShard: partial(ownership.sync, self),
                 m.ReplyReceivePlayerRequest: partial(transfers.replied, self.name),
                 m.TransferPlayerData: partial(transfers.stateReceived, self.name),
                 m.ReadyPlayerTransfer: partial(transfers.ready, self.name),
-                m.PlayerJoined: partial(term.joined, self),
+                m.PlayerJoined: partial(leader.joined, self),
                 m.Positions: lambda message: setattr(self, "positions", message.players),
                 m.Broadcast: lambda message: self._relay("shard", message),
                 m.Reply: lambda message: self._relay("operator", message),
@@ -170,10 +177,10 @@ class ZeusProtocol(MessageStream):
             },
         }
         return byRole[self.role] | {
-            m.Ping: lambda message: self.send(m.Pong(message.id, term.time())),
+            m.Ping: lambda message: self.send(m.Pong(message.id, leader.time())),
             m.Pong: self._pong,
             # Anyone may send this, to be told INVALID_SOURCE.
-            m.InitTransfer: partial(term.startTransfer, self),
+            m.InitTransfer: partial(leader.startTransfer, self),
         }
 
     def _pong(self, pong: m.Pong) -> None:

@@ -30,7 +30,7 @@ _Waiting = list[tuple[Callable[..., object], tuple[object, ...]]]
 log = Logger()
 
 
-class Ledger:
+class RecordCache:
     """Holds the active records and those in use. After `failed` is called it does nothing more."""
 
     def __init__(

@@ -15,7 +15,7 @@ from netgame.util.text import printable
 from netgame.zeus.stores.base import Record
 
 if TYPE_CHECKING:
-    from netgame.zeus.leader import Term
+    from netgame.zeus.leader import Leader
     from netgame.zeus.protocol import ZeusProtocol
 
 PlayerRequest = m.ShowPlayer | m.MovePlayer | m.KickPlayer | m.BanPlayer
@@ -26,30 +26,30 @@ log = Logger()
 class Requests:
     """Handles one operator's link. Each handler for a player returns the problem, if there is one."""
 
-    def __init__(self, term: Term, link: ZeusProtocol) -> None:
-        self._term = term
+    def __init__(self, leader: Leader, link: ZeusProtocol) -> None:
+        self._leader = leader
         self._link = link
 
     def status(self, request: m.GetStatus) -> None:
-        self._link.send(m.Reply(request.id, self._term.factory.status()))
+        self._link.send(m.Reply(request.id, self._leader.factory.status()))
 
     def drain(self, request: m.DrainShard) -> None:
-        term, shards = self._term, self._term.factory.config.shards
+        leader, shards = self._leader, self._leader.factory.config.shards
         if request.shard not in shards:
             self._link.send(
                 m.Error(f"no shard named {request.shard!r} (there are: {', '.join(shards)})", request.id)
             )
             return
         log.info("Draining of {shard} is set to {draining}", shard=request.shard, draining=request.draining)
-        term.draining = [name for name in term.draining if name != request.shard]
+        leader.draining = [name for name in leader.draining if name != request.shard]
         if request.draining:
-            term.draining.append(request.shard)
-        term.storeSettings()
-        term.factory._sendSettings()
+            leader.draining.append(request.shard)
+        leader.storeSettings()
+        leader.factory._sendSettings()
         self._reply(request)
 
     def aboutPlayer(self, request: PlayerRequest) -> None:
-        ledger, wanted = self._term.ledger, printable(request.player, m.MAX_NAME_BYTES)
+        cache, wanted = self._leader.cache, printable(request.player, m.MAX_NAME_BYTES)
         done = self._link.hold()
 
         def finish(problem: str | None) -> None:
@@ -59,7 +59,7 @@ class Requests:
 
         def found(keys: list[str]) -> None:
             if len(keys) == 1:
-                ledger.fetch(keys, lambda: finish(self._handle(request, ledger.records[keys[0]])))
+                cache.fetch(keys, lambda: finish(self._handle(request, cache.records[keys[0]])))
             elif keys:
                 finish(f"several players are named {wanted!r}; give one of: {', '.join(keys)}")
             else:
@@ -68,13 +68,13 @@ class Requests:
         if re.match(m.UUID_PATTERN, wanted.lower()):
             found([wanted.lower()])
         else:
-            ledger.whenDurable(ledger.find, wanted, found)
+            cache.whenDurable(cache.find, wanted, found)
 
     def _handle(self, request: PlayerRequest, record: Record) -> str | None:
         if not (record.name or record.isActive or record.loc):
             return f"no player has the UUID {record.key}"
         match request:
-            case m.ShowPlayer() if self._term.ledger.isDamaged(record):
+            case m.ShowPlayer() if self._leader.cache.isDamaged(record):
                 return f"the stored data of {record.key} is missing or damaged; restore it from a backup"
             case m.ShowPlayer():
                 data = msgspec.Raw(record.data)
@@ -89,19 +89,19 @@ class Requests:
                 return self._ban(request, record)
 
     def _move(self, request: m.MovePlayer, record: Record) -> str | None:
-        if record.owner not in self._term.links:
+        if record.owner not in self._leader.links:
             return f"{record.name} is not on a shard that is online"
-        if not self._term.factory.config.shardsAt(request.to):
+        if not self._leader.factory.config.shardsAt(request.to):
             return "no shard's region holds that place; check the world's name and the numbers"
         # The shard replies, when it knows the outcome.
-        self._term.tell(record.owner, m.MovePlayer(request.id, record.key, request.to))
+        self._leader.tell(record.owner, m.MovePlayer(request.id, record.key, request.to))
         return None
 
     def _kick(self, request: m.KickPlayer, record: Record) -> str | None:
         if not record.isActive:
             return f"{record.name} is not online"
         log.info("Kicking {name}", name=record.name)
-        self._term.logins.end(record, Reason.KICKED, printable(request.message, m.MAX_TEXT_BYTES) or None)
+        self._leader.logins.end(record, Reason.KICKED, printable(request.message, m.MAX_TEXT_BYTES) or None)
         self._reply(request)
         return None
 
@@ -110,11 +110,11 @@ class Requests:
             return f"{record.name} is a guest, who has a new identity at each visit; kick them instead"
         log.info("The ban of {name} is set to {banned}", name=record.name, banned=request.banned)
         record.banned = printable(request.message, m.MAX_TEXT_BYTES) if request.banned else None
-        self._term.ledger.touch(record)
+        self._leader.cache.touch(record)
         if request.banned:
-            self._term.logins.end(record, Reason.BANNED, record.banned or None)
+            self._leader.logins.end(record, Reason.BANNED, record.banned or None)
         self._reply(request)
         return None
 
     def _reply(self, request: PlayerRequest | m.DrainShard, result: object = None) -> None:
-        self._term.ledger.whenDurable(self._link.send, m.Reply(request.id, result))
+        self._leader.cache.whenDurable(self._link.send, m.Reply(request.id, result))

@@ -25,12 +25,14 @@ def server(request, network):
 
 
 def seats(server):
-    return {seat.player.name: seat.player for each in server.servers() for seat in each.stage.seats.values()}
+    return {
+        seat.player.name: seat.player for each in server.servers() for seat in each.simulation.roster.values()
+    }
 
 
 def doors(server):
     fronts = [*server.servers(), *getattr(server, "proxies", {}).values()]
-    return sum(len(each.lobby.doors) for each in fronts)
+    return sum(len(each.connections.open) for each in fronts)
 
 
 def cheater(server):

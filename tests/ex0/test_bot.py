@@ -43,7 +43,7 @@ def test_bots_make_even_teams_and_kill_each_other(startServer):
 def test_bot_without_bullets_takes_the_launcher(startServer):
     server = startServer(Ex0)
     bot = addBot(server)
-    arsenal = server.factory.stage.game.soldier(bot.onServer).arsenal
+    arsenal = server.factory.simulation.game.soldier(bot.onServer).arsenal
 
     arsenal.rounds[RIFLE] = arsenal.clips[RIFLE] = 0
     bot.onServer.send(Loadout(arsenal))

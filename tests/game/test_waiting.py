@@ -114,7 +114,7 @@ def test_guests_stay_through_a_long_freeze_of_their_server(startServer, tickRate
 
     assert not ann.received(events.Disconnected) and ann.onServer is player
     assert player.state.x - before == pytest.approx(2 * tickRate, rel=0.1)
-    assert len(server.factory.lobby.doors) == 1
+    assert len(server.factory.connections.open) == 1
 
 
 def test_client_gives_up_a_server_that_stays_frozen(startServer):

@@ -16,7 +16,7 @@ from netgame.testing.buggy import Bug
 from netgame.testing.trading import EAST, Deed, Go
 from netgame.testing.trial import Trial
 from netgame.undo.transaction import Transaction
-from netgame.zeus.recordcache import Ledger
+from netgame.zeus.recordcache import RecordCache
 
 from .steps import runTo
 
@@ -83,15 +83,15 @@ def test_one_seed_gives_one_trace_in_any_process():
 
 
 def halves(outbox, group):
-    return [{tenure: snapshot} for tenure, snapshot in group.items()]
+    return [{lease: snapshot} for lease, snapshot in group.items()]
 
 
 @pytest.mark.parametrize(
     ("owner", "safeguard", "mutant", "finding"),
     [
-        (Ledger, "_holdsEpoch", lambda *_: True, "one writer|no loss"),
+        (RecordCache, "_holdsEpoch", lambda *_: True, "one writer|no loss"),
         (Outbox, "_keepTogether", halves, "is stored"),
-        (Ledger, "whenDurable", lambda _, function, *arguments: function(*arguments), "not stored"),
+        (RecordCache, "whenDurable", lambda _, function, *arguments: function(*arguments), "not stored"),
         (ProxyProtocol, "shardLost", lambda *_: None, "no lockout"),
     ],
     ids=["the epoch check", "saving traders together", "durability", "logging in again"],
@@ -106,7 +106,7 @@ def test_audit_fails_without(monkeypatch, owner, safeguard, mutant, finding):
 
 def test_audit_fails_without_the_counter_check(monkeypatch, network):
     # Random runs find this too, but take a dozen seeds.
-    monkeypatch.setattr(Ledger, "_isNext", lambda *_: True)
+    monkeypatch.setattr(RecordCache, "_isNext", lambda *_: True)
     trial = Trial(network)
     ann, ben = trial.join("ann"), trial.join("ben")
     trial.cluster.cut("alice", "zeus")

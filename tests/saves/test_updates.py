@@ -22,7 +22,7 @@ from netgame import (
     u8,
 )
 from netgame.testing import SimulatedServer
-from netgame.util.payload import Snapshot
+from netgame.util.payload import SaveData
 
 from .scenes import Play, Steer, problemOf, storedWorld, worldOf
 
@@ -70,7 +70,7 @@ def asInFormat1(server, state, team=0):
     ann = server.join("Ann")
     ann.leave()
     server.advance(1)
-    server.factory.saves.put(ann.factory.uuid, Snapshot(None, data))
+    server.factory.saves.put(ann.factory.uuid, SaveData(None, data))
 
 
 def test_migrate_brings_players_and_worlds_up_to_date_once(start):

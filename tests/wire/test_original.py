@@ -4,7 +4,7 @@ from collections import Counter
 from netgame.ex0 import Ex0
 from netgame.ex0.messages import Order, WeaponAction, WeaponCommand
 from netgame.game.schema import schemaOf
-from netgame.protocol import v1 as original
+from netgame.protocol import v1
 from netgame.protocol.packet import Packet
 from netgame.transport.channel import frame
 from netgame.wire.values import Budget
@@ -12,7 +12,7 @@ from netgame.wire.values import Budget
 SCHEMA = schemaOf(Ex0)
 PACKETS = {
     (kind.RELIABLE, kind.TYPE): kind
-    for kind in vars(original).values()
+    for kind in vars(v1).values()
     if isinstance(kind, type) and issubclass(kind, Packet) and hasattr(kind, "TYPE")
 }
 
@@ -24,23 +24,21 @@ def state(data):
 def rebuild(packet):
     """Take apart even the variable parts of a packet, and put it together again."""
     match packet:
-        case original.CurrentPlayersInfo():
+        case v1.CurrentPlayersInfo():
             entries = [each and each._replace(state=state(each.state)) for each in packet.entries(13)]
             assert len(entries) == 16
             return packet.of(entries)
-        case original.ServerUpdate(number):
+        case v1.ServerUpdate(number):
             slots = [b"\1" + state(each) if each else b"\0" for each in packet.states(13)]
             assert len(slots) == 16
-            return original.ServerUpdate(number, b"".join(slots))
-        case original.PlayerJoinedTeam(id, team, data):
-            return original.PlayerJoinedTeam(id, team, state(data))
-        case original.Ping(token):
-            return original.Ping(token, packet.table(packet.seconds()))
-        case original.ClientCommand(newest, series, countLessOne, data):
+            return v1.ServerUpdate(number, b"".join(slots))
+        case v1.PlayerJoinedTeam(id, team, data):
+            return v1.PlayerJoinedTeam(id, team, state(data))
+        case v1.Ping(token):
+            return v1.Ping(token, packet.table(packet.seconds()))
+        case v1.ClientCommand(newest, series, countLessOne, data):
             moves = [SCHEMA.command.read(data, 6 * index)[0] for index in range(countLessOne + 1)]
-            return original.ClientCommand(
-                newest, series, countLessOne, b"".join(map(SCHEMA.command.encode, moves))
-            )
+            return v1.ClientCommand(newest, series, countLessOne, b"".join(map(SCHEMA.command.encode, moves)))
         case WeaponCommand() | WeaponAction():
             return packet.__replace__(detail=Order.read(packet).detail)
     return packet
@@ -56,7 +54,7 @@ def test_every_packet_of_a_recorded_match_is_written_back_as_it_was_read(ex0Data
             written = rebuild(kind.unpack(packet)).pack()
         else:
             written = SCHEMA.packMessage(rebuild(SCHEMA.readMessage(packet, reliable, Budget())))
-        if kind is original.ClientCommand:  # The C++ client writes true as 0xFF.
+        if kind is v1.ClientCommand:  # The C++ client writes true as 0xFF.
             data = bytes(min(byte, 1) if at > 3 and at % 6 == 5 else byte for at, byte in enumerate(data))
         assert (frame(written) if reliable else written) == data
         seen[reliable, packet[0]] += 1
@@ -65,4 +63,4 @@ def test_every_packet_of_a_recorded_match_is_written_back_as_it_was_read(ex0Data
 
 
 def test_a_name_length_is_clamped_to_the_packet():
-    assert original.LocalPlayerInfo.unpack(b"\x1e\xffabc\x14\x14").name == "abc"
+    assert v1.LocalPlayerInfo.unpack(b"\x1e\xffabc\x14\x14").name == "abc"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from netgame import Between, Private, Record, RecordError, Rounded, Unsent, angle, axis, f32, i16, u8
 from netgame.wire.codec import Audience, codecFor
-from netgame.wire.quantized import Glimpse
+from netgame.wire.quantized import QuantizedCodec
 from netgame.wire.record import Malformed
 from tests.games import Item, Mood
 
@@ -104,7 +104,7 @@ def test_a_type_that_cannot_be_sent_is_named():
 
 def test_each_audience_gets_its_own_fields():
     record = Secretive(7, 1.5, 0.1)
-    seen = {each: codecFor(Secretive, each).settle(record) for each in Audience}
+    seen = {each: codecFor(Secretive, each).quantize(record) for each in Audience}
     assert seen[Audience.FULL] == record
     assert seen[Audience.OWNER] == Secretive(7, 1.5, 0.0)
     assert seen[Audience.PUBLIC] == Secretive(0, 1.5, 0.0)
@@ -125,7 +125,7 @@ def test_an_angle_from_a_client_is_small_and_never_denormal(aim):
     read = codec.decode(struct.pack(">bff", 0, aim, 0))
     assert read.aim == 0 or 1e-30 < abs(read.aim) < 1024
     assert read.aim == aim or not 1e-12 < abs(aim) < 1024
-    assert codec.settle(read) == read
+    assert codec.quantize(read) == read
 
 
 def test_a_bound_that_is_no_32_bit_float_still_admits_itself():
@@ -133,7 +133,7 @@ def test_a_bound_that_is_no_32_bit_float_still_admits_itself():
         share: Annotated[f32, Between(0, 0.1)]
 
     codec = codecFor(Throttle, Audience.INPUT)
-    assert codec.settle(codec.settle(Throttle(0.1))).share == pytest.approx(0.1)
+    assert codec.quantize(codec.quantize(Throttle(0.1))).share == pytest.approx(0.1)
 
 
 def test_a_glimpse_rounds_what_is_marked():
@@ -142,8 +142,8 @@ def test_a_glimpse_rounds_what_is_marked():
         aim: Annotated[angle, Rounded()]
         hp: u8
 
-    glimpse = Glimpse(Seen)
-    data = glimpse.encode(Seen(-10.3, -0.5, 9))
-    seen, end = glimpse.read(data, 0)
+    quantizedState = QuantizedCodec(Seen)
+    data = quantizedState.encode(Seen(-10.3, -0.5, 9))
+    seen, end = quantizedState.read(data, 0)
     assert (seen.x, seen.hp, end) == (-10.5, 9, 4)
     assert seen.aim == pytest.approx(math.tau - 0.5, abs=0.013)

@@ -236,4 +236,4 @@ def test_players_who_left_are_kept_in_the_store_only(scene):
     scene.advance(3)
 
     assert len(scene.disk.records) > 50
-    assert not scene.zeus._term.ledger.records
+    assert not scene.zeus._leader.cache.records

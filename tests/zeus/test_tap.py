@@ -38,9 +38,7 @@ def test_starter_is_written_only_for_a_bare_command(tmp_path, monkeypatch, capsy
 
 
 def test_zeus_reloads_on_sighup_and_stops_on_sigterm(folder, twistd):
-    (folder / "warden.py").write_text(
-        "from netgame import ZeusProtocol\nclass Warden(ZeusProtocol): ..."
-    )
+    (folder / "warden.py").write_text("from netgame import ZeusProtocol\nclass Warden(ZeusProtocol): ...")
     zeus, path = twistd("zeus", "--protocol", "warden:Warden"), folder / "cluster.yaml"
     zeus.says("Zeus listens on 127.0.0.1:")
     zeus.says("This Zeus is active")

@@ -11,19 +11,19 @@ from netgame.game.level import LevelFile
 from netgame.game.player import Player
 from netgame.netcode.timeline import Timeline
 from netgame.netcode.wrapping import unwrap
-from netgame.protocol import v1 as original
+from netgame.protocol import v1
 from netgame.protocol.packet import MAX_PACKET_BYTES, Packet
 from netgame.util.text import printable
 
 if TYPE_CHECKING:
-    from netgame.client.session import Session
+    from netgame.client.session import ClientSession
 
 
 class Replica:
     #: The team byte of a spectator.
     SPECTATOR: int
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ClientSession) -> None:
         self.session = session
         self.world = session.world
         self.schema = session.factory.schema
@@ -45,12 +45,12 @@ class Replica:
     def add(self, id: int, name: str, team: int) -> Player:
         me = self.session.me
         player = self.world.players[id] = me if id == me.id else Player(self.world, id, "")
-        player.name = printable(name, original.MAX_NAME_BYTES)
+        player.name = printable(name, v1.MAX_NAME_BYTES)
         player.team = None if team == self.SPECTATOR else team
         if player is not me:
             self.session.emit(events.PlayerJoined(player))
         elif player.team is None:
-            self.session.pilot.spectate()
+            self.session.localPlayer.spectate()
         return player
 
     def remove(self, id: int) -> None:
@@ -75,15 +75,15 @@ class Replica:
     def begin(self, player: Player, state: bytes) -> None:
         """Take the state that came with a player's new life."""
 
-    def _joined(self, joined: original.PlayerJoinedServer) -> None:
+    def _joined(self, joined: v1.PlayerJoinedServer) -> None:
         if joined.playerId != self.session.me.id:
             self.remove(joined.playerId)
             self.add(joined.playerId, joined.name, self.SPECTATOR)
 
-    def _left(self, left: original.PlayerLeftServer) -> None:
+    def _left(self, left: v1.PlayerLeftServer) -> None:
         self.remove(left.playerId)
 
-    def _joinedTeam(self, joined: original.PlayerJoinedTeam) -> None:
+    def _joinedTeam(self, joined: v1.PlayerJoinedTeam) -> None:
         player = self.world.players.get(joined.playerId)
         if player is None:
             return
@@ -91,19 +91,19 @@ class Replica:
         if player.team is not None:
             self.begin(player, joined.state)
         elif player is self.session.me:
-            self.session.pilot.spectate()
+            self.session.localPlayer.spectate()
         else:
             self.hide(player)
         self.session.emit(events.TeamChanged(player))
 
-    def _chat(self, chat: original.BroadcastTextMessage) -> None:
+    def _chat(self, chat: v1.BroadcastTextMessage) -> None:
         self.session.emit(
             events.ChatLine(self.world.players.get(chat.playerId), printable(chat.text, MAX_PACKET_BYTES))
         )
 
     HANDLERS: ClassVar[dict[type[Packet], Callable[[Any, Any], None]]] = {
-        original.PlayerJoinedServer: _joined,
-        original.PlayerLeftServer: _left,
-        original.PlayerJoinedTeam: _joinedTeam,
-        original.BroadcastTextMessage: _chat,
+        v1.PlayerJoinedServer: _joined,
+        v1.PlayerLeftServer: _left,
+        v1.PlayerJoinedTeam: _joinedTeam,
+        v1.BroadcastTextMessage: _chat,
     }

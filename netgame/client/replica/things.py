@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from netgame.game import events
 from netgame.game.records import Thing, identify
 from netgame.netcode.timeline import Timeline
-from netgame.protocol import v2 as extended
+from netgame.protocol import v2
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.client.session import Session
+    from netgame.client.session import ClientSession
 
 
 @dataclass(slots=True)
@@ -26,7 +26,7 @@ class _Copy:
 
 
 class ThingCopies:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ClientSession) -> None:
         self._session = session
         self._copies: dict[int, _Copy] = {}
         #: Removed, but still on screen, since the screen is a moment behind.
@@ -35,7 +35,7 @@ class ThingCopies:
         self._codecs = {
             index | owned: codecFor(kind, audience)
             for index, kind in enumerate(session.factory.game.things)
-            for owned, audience in ((0, Audience.PUBLIC), (extended.OWNED, Audience.OWNER))
+            for owned, audience in ((0, Audience.PUBLIC), (v2.OWNED, Audience.OWNER))
         }
 
     def clear(self) -> None:
@@ -47,11 +47,11 @@ class ThingCopies:
     def read(self, tick: int, entries: bytes, reliable: bool) -> None:
         offset = 0
         while offset < len(entries):
-            if offset + extended.THING_HEAD.size > len(entries):
+            if offset + v2.THING_HEAD.size > len(entries):
                 raise Malformed("a thing is cut short")
-            id, index = extended.THING_HEAD.unpack_from(entries, offset)
-            offset += extended.THING_HEAD.size
-            if index == extended.REMOVED:
+            id, index = v2.THING_HEAD.unpack_from(entries, offset)
+            offset += v2.THING_HEAD.size
+            if index == v2.REMOVED:
                 self._remove(id, tick)
                 continue
             if index not in self._codecs:
@@ -80,8 +80,8 @@ class ThingCopies:
     def _add(self, id: int, index: int, tick: int, record: Thing) -> None:
         session = self._session
         thing = self._codecs[index].clone(record)
-        identify(thing, id, session.me if index & extended.OWNED else None)
-        self._copies[id] = _Copy(thing, Timeline(session.world.tickRate + 2, extended.REST_TICKS), tick)
+        identify(thing, id, session.me if index & v2.OWNED else None)
+        self._copies[id] = _Copy(thing, Timeline(session.world.tickRate + 2, v2.REST_TICKS), tick)
         self._copies[id].history.add(tick, record)
         session.world.things[id] = thing
         session.emit(events.ThingAdded(thing))

@@ -9,37 +9,36 @@ from typing import TYPE_CHECKING, Any
 from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.netcode.wrapping import unwrap
-from netgame.protocol import v1 as original
-from netgame.protocol import v2 as extended
+from netgame.protocol import v1, v2
 from netgame.protocol.packet import Reliable
-from netgame.server.replication.snapshots import Frame
+from netgame.server.replication.snapshots import SnapshotCache
 from netgame.server.v1.messages import Outgoing
 from netgame.wire.record import Malformed
 
 if TYPE_CHECKING:
-    from netgame.server.session import Seat
+    from netgame.server.session import PlayerSession
 
 #: On a busy server, a client hears of arrivals and departures this often, not one by one.
 NEWS_SECONDS = 0.2
 
-_packHead, _packOwn = extended.SNAPSHOT_HEAD.pack, extended.OWN_HEAD.pack
-_SNAPSHOT, _OWN_MOBILE = extended.Snapshot.TYPE, extended.OWN | extended.MOBILE
-_readMovesHead, _MOVES_AT = extended.MOVES_HEAD.unpack_from, extended.MOVES_HEAD.size
+_packHead, _packOwn = v2.SNAPSHOT_HEAD.pack, v2.OWN_HEAD.pack
+_SNAPSHOT, _OWN_MOBILE = v2.Snapshot.TYPE, v2.OWN | v2.MOBILE
+_readMovesHead, _MOVES_AT = v2.MOVES_HEAD.unpack_from, v2.MOVES_HEAD.size
 
 
-class View(ABC):
+class Replicator(ABC):
     """Speaks in one client's terms, carrying on from its ledger."""
 
     #: The packet type of this version's moves.
     MOVES: int
 
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, seat: PlayerSession) -> None:
         self.door = seat.door
         self.channel = seat.door.channel
         self.ledger = seat.door.ledger
         self.player = seat.player
         self.body = seat.body
-        self.stage = seat.stage
+        self.simulation = seat.simulation
 
     def send(self, packet: Reliable) -> None:
         self.channel.sendReliable(packet.pack())
@@ -70,7 +69,7 @@ class View(ABC):
         """The player has a new life, or has become a spectator."""
 
     @abstractmethod
-    def update(self, frame: Frame) -> None: ...
+    def update(self, frame: SnapshotCache) -> None: ...
 
     @abstractmethod
     def chat(self, speaker: Player | None, text: str) -> None: ...
@@ -87,7 +86,7 @@ class View(ABC):
     @abstractmethod
     def readTeam(self, team: int) -> int | None: ...
 
-    def sweep(self) -> None:  # noqa: B027
+    def housekeep(self) -> None:  # noqa: B027
         """Called twice a second, also while the client gets no updates."""
 
     def updateThings(self) -> None:  # noqa: B027
@@ -97,14 +96,14 @@ class View(ABC):
         return message
 
 
-class ExtendedView(View):
+class V2Replicator(Replicator):
     """Version 2: the client takes this server's ids at every visit, so nothing is translated."""
 
-    MOVES = extended.Moves.TYPE
+    MOVES = v2.Moves.TYPE
 
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, seat: PlayerSession) -> None:
         super().__init__(seat)
-        self._encodeOwn = self.stage.schema.ownState.encode
+        self._encodeOwn = self.simulation.schema.ownState.encode
         self._things: frozenset[int] = frozenset()
         #: Roster packets that wait for company, until the next tick or any other reliable packet.
         self._news: list[bytes] = []
@@ -115,19 +114,19 @@ class ExtendedView(View):
         super().send(packet)
 
     def begin(self, carried: dict[str, Any] | None) -> None:
-        stage, ledger = self.stage, self.ledger
+        simulation, ledger = self.simulation, self.ledger
         ledger.visit = (ledger.visit + 1) % 256
-        level = stage.levelFile
+        level = simulation.levelFile
         self.send(
-            extended.EnterWorld(self.player.id, ledger.visit, stage.world.name, level.name, level.digest)
+            v2.EnterWorld(self.player.id, ledger.visit, simulation.world.name, level.name, level.digest)
         )
-        roster: list[original.RosterEntry | None] = [None] * (max(stage.seats) + 1)
-        for id, seat in stage.seats.items():
-            roster[id] = original.RosterEntry(seat.player.name, _team(seat.player), b"")
-        self.send(original.CurrentPlayersInfo.of(roster))
+        roster: list[v1.RosterEntry | None] = [None] * (max(simulation.roster) + 1)
+        for id, seat in simulation.roster.items():
+            roster[id] = v1.RosterEntry(seat.player.name, _team(seat.player), b"")
+        self.send(v1.CurrentPlayersInfo.of(roster))
         if not ledger.introduced:
             ledger.introduced = True
-            self.send(original.EnterGamePermission())
+            self.send(v1.EnterGamePermission())
 
     def playerJoined(self, player: Player) -> None:
         self._news.append(_joined(player.id, player.name))
@@ -141,16 +140,16 @@ class ExtendedView(View):
         self._news.append(_joinedTeam(player.id, _team(player)))
         if player is self.player and player.team is not None:
             self.ledger.series = (self.ledger.series + 1) % 256
-            state = self.stage.schema.state.encode(self.body.settled)
-            self.send(extended.Spawn(self.ledger.series, self.body.moves.tick % 65536, state))
+            state = self.simulation.schema.state.encode(self.body.settled)
+            self.send(v2.Spawn(self.ledger.series, self.body.moves.tick % 65536, state))
 
-    def update(self, frame: Frame) -> None:
+    def update(self, frame: SnapshotCache) -> None:
         player, body, ledger = self.player, self.body, self.ledger
-        if self._news and self.stage.world.time >= self._newsDue:
+        if self._news and self.simulation.world.time >= self._newsDue:
             self._sendNews()
         flags, own = 0, b""
         if player.state is not None:
-            flags = _OWN_MOBILE if player.mobile else extended.OWN
+            flags = _OWN_MOBILE if player.mobile else v2.OWN
             own = _packOwn(ledger.series, body.moves.tick % 65536) + self._encodeOwn(body.settled)
         for encoding, firstId, lastId, entries in frame.parts(player):
             head = _packHead(_SNAPSHOT, frame.tick % 65536, ledger.visit, flags | encoding, firstId, lastId)
@@ -158,17 +157,17 @@ class ExtendedView(View):
             flags, own = 0, b""
 
     def updateThings(self) -> None:
-        if self._things or self.stage.world.things:
+        if self._things or self.simulation.world.things:
             player, ledger, sendLossy = self.player, self.ledger, self.channel.sendLossy
-            tick = self.stage.world.tick % 65536
-            reliable, lossy, self._things = self.stage.things.changesFor(player, self._things)
+            tick = self.simulation.world.tick % 65536
+            reliable, lossy, self._things = self.simulation.things.changesFor(player, self._things)
             for entries in reliable:
-                self.send(extended.ThingsChanged(tick, ledger.visit, entries))
+                self.send(v2.ThingsChanged(tick, ledger.visit, entries))
             for entries in lossy:
-                sendLossy(extended.THINGS_HEAD.pack(extended.ThingsMoved.TYPE, tick, ledger.visit) + entries)
+                sendLossy(v2.THINGS_HEAD.pack(v2.ThingsMoved.TYPE, tick, ledger.visit) + entries)
 
     def chat(self, speaker: Player | None, text: str) -> None:
-        self.send(original.BroadcastTextMessage(speaker.id, text) if speaker else extended.Notice(text))
+        self.send(v1.BroadcastTextMessage(speaker.id, text) if speaker else v2.Notice(text))
 
     def deliver(self, outgoing: Outgoing) -> None:
         if outgoing.reliable:
@@ -178,7 +177,7 @@ class ExtendedView(View):
             self.channel.sendLossy(outgoing.packet)
 
     def latencies(self) -> bytes:
-        return b"".join(self.stage.latencies()[: max(self.stage.seats) + 1])
+        return b"".join(self.simulation.latencies()[: max(self.simulation.roster) + 1])
 
     def movesReceived(self, packet: bytes) -> None:
         body, size = self.body, len(packet) - _MOVES_AT
@@ -186,29 +185,29 @@ class ExtendedView(View):
             raise Malformed("Moves has the wrong size")
         _, first, series, viewLag = _readMovesHead(packet)
         if series == self.ledger.series and self.player.present and self.player.state is not None:
-            now = self.stage.world.tick
-            body.viewLag = viewLag * extended.VIEW_LAG_UNIT_SECONDS
+            now = self.simulation.world.tick
+            body.viewLag = viewLag * v2.VIEW_LAG_UNIT_SECONDS
             body.moves.offer(unwrap(first, now, 65536), size // body.moves.size, packet, _MOVES_AT, now)
 
     def readTeam(self, team: int) -> int | None:
-        return None if team == extended.NO_TEAM else team
+        return None if team == v2.NO_TEAM else team
 
-    def sweep(self) -> None:
+    def housekeep(self) -> None:
         if not self.ledger.entered:
             self._sendNews()
 
     def _sendNews(self) -> None:
         if self._news:
-            news, self._news, self._newsDue = self._news, [], self.stage.world.time + NEWS_SECONDS
+            news, self._news, self._newsDue = self._news, [], self.simulation.world.time + NEWS_SECONDS
             self.channel.sendReliable(news[0] if len(news) == 1 else _bundle(tuple(news)))
 
 
 # Every view says the same, so each of these is packed once.
-_joined = lru_cache(4)(lambda id, name: original.PlayerJoinedServer(id, name).pack())
-_left = lru_cache(4)(lambda id: original.PlayerLeftServer(id).pack())
-_joinedTeam = lru_cache(4)(lambda id, team: original.PlayerJoinedTeam(id, team).pack())
-_bundle = lru_cache(16)(lambda packets: extended.Bundle(packets).pack())
+_joined = lru_cache(4)(lambda id, name: v1.PlayerJoinedServer(id, name).pack())
+_left = lru_cache(4)(lambda id: v1.PlayerLeftServer(id).pack())
+_joinedTeam = lru_cache(4)(lambda id, team: v1.PlayerJoinedTeam(id, team).pack())
+_bundle = lru_cache(16)(lambda packets: v2.Bundle(packets).pack())
 
 
 def _team(player: Player) -> int:
-    return extended.NO_TEAM if player.team is None else player.team
+    return v2.NO_TEAM if player.team is None else player.team

@@ -5,12 +5,12 @@ After 12 s of that its buffer overruns. So it is made a spectator, and the shard
 
 from enum import Enum, auto
 
-from netgame.frontend.table import SWEEP_SECONDS
+from netgame.frontend.table import HOUSEKEEPING_SECONDS
 
 STALL_SECONDS = 2.0
 
 
-class Step(Enum):
+class ParkingState(Enum):
     PLAYING = auto()
     MUTED = auto()  # Datagrams that show the player active must land before they become a spectator.
     PARKED = auto()  # The shard's datagrams are wrong until it knows.
@@ -21,28 +21,28 @@ class Step(Enum):
 class Parking:
     def __init__(self) -> None:
         self.muted = False
-        self._step = Step.PLAYING
+        self._step = ParkingState.PLAYING
         self._stall = 0.0
 
-    def sweep(self, stalled: bool, playing: bool) -> bool:
+    def housekeep(self, stalled: bool, playing: bool) -> bool:
         """Returns True when the client is to be made a spectator."""
-        self._stall = self._stall + SWEEP_SECONDS if stalled else 0.0
+        self._stall = self._stall + HOUSEKEEPING_SECONDS if stalled else 0.0
         due = playing and self._stall >= STALL_SECONDS
         before = self._step
         self._step = {
-            Step.PLAYING: Step.MUTED if due else Step.PLAYING,
-            Step.MUTED: Step.PARKED if due else Step.PLAYING,
-            Step.PARKED: Step.PARKED,
-            Step.ACKNOWLEDGED: Step.DRAINED,
-            Step.DRAINED: Step.PLAYING,
+            ParkingState.PLAYING: ParkingState.MUTED if due else ParkingState.PLAYING,
+            ParkingState.MUTED: ParkingState.PARKED if due else ParkingState.PLAYING,
+            ParkingState.PARKED: ParkingState.PARKED,
+            ParkingState.ACKNOWLEDGED: ParkingState.DRAINED,
+            ParkingState.DRAINED: ParkingState.PLAYING,
         }[before]
-        self.muted = self._step is not Step.PLAYING
-        return before is Step.MUTED and self._step is Step.PARKED
+        self.muted = self._step is not ParkingState.PLAYING
+        return before is ParkingState.MUTED and self._step is ParkingState.PARKED
 
     def acknowledged(self) -> None:
-        if self._step is Step.PARKED:
-            self._step = Step.ACKNOWLEDGED
+        if self._step is ParkingState.PARKED:
+            self._step = ParkingState.ACKNOWLEDGED
 
     def attached(self) -> None:
         """A new shard has been given the ledger, and so knows."""
-        self.muted, self._step, self._stall = False, Step.PLAYING, 0.0
+        self.muted, self._step, self._stall = False, ParkingState.PLAYING, 0.0

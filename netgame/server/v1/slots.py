@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator
 from math import inf
 
 from netgame.game.player import Player
-from netgame.protocol.proxy import Ledger
+from netgame.protocol.proxy import ResumeState
 from netgame.protocol.v1 import SPECTATOR
 from netgame.server.replication.snapshots import NOBODY
 
@@ -39,7 +39,7 @@ class Slots:
         "unsettled",
     )
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: ResumeState) -> None:
         self._ledger = ledger
         #: By player id, their slot; NOBODY if the client has not been told of them.
         self.indexOf = bytearray([NOBODY]) * 256

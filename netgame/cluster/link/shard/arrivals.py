@@ -14,7 +14,7 @@ from twisted.logger import Logger
 from netgame.cluster import messages as m
 from netgame.cluster.link.shard.resident import Resident, Stay
 from netgame.util.hooks import callHook
-from netgame.util.payload import Snapshot
+from netgame.util.payload import SaveData
 
 if TYPE_CHECKING:
     from netgame.cluster.link.shard.protocol import ShardProtocol
@@ -68,7 +68,7 @@ class Arrivals:
 
     def decide(self) -> None:
         """Ask the subclass about those on offer, unless the world has yet to be loaded."""
-        while self._undecided and (self._shard.worldLoaded or self._shard._keeper.loadError):
+        while self._undecided and (self._shard.worldLoaded or self._shard._saver.loadError):
             self._ask(self._undecided.pop(0))
 
     def stateReceived(self, message: m.TransferPlayerData) -> None:
@@ -83,7 +83,7 @@ class Arrivals:
         """Returns whether the transfer is one of these."""
         if resident := self._at(commit.id, Stay.READY):
             resident.step = Stay.EXPECTED
-            resident._tenure.epoch = commit.epoch
+            resident._lease.epoch = commit.epoch
             resident._timer.start(JOIN_SECONDS, self.cancel, commit.id, "it expired unused")
             self._join(self._byId[commit.id])
         return resident is not None or commit.id in self._byId
@@ -144,7 +144,7 @@ class Arrivals:
             self._shard._send(m.ReplyReceivePlayerRequest(resident.transferId, False))
             self.cancel(resident.transferId, "their save is from a newer version of the game")
             return
-        resident._tenure.latest = Snapshot(resident.location, bytes(data))
+        resident._lease.latest = SaveData(resident.location, bytes(data))
         resident.step = Stay.READY
         self._shard._send(m.ReadyPlayerTransfer(resident.transferId))
 
@@ -157,9 +157,7 @@ class Arrivals:
             self._remove(arrival, "it has been used before")
             resident.step = Stay.PLAYING
             self._shard.residents[resident.player] = resident
-            self._shard.autosaver.add(
-                resident, resident.name, partial(self._shard._keeper.autosave, resident)
-            )
+            self._shard.autosaver.add(resident, resident.name, partial(self._shard._saver.autosave, resident))
             self._shard._send(m.PlayerJoined(resident.transferId, resident.player))
             log.info("Transfer {id}: {name} has joined", id=resident.transferId, name=resident.name)
             arrival.admission.callback(resident)

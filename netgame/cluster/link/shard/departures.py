@@ -54,7 +54,7 @@ class Departures:
         if resident.step is not Stay.SAVING:
             return
         try:
-            queue = shard._keeper.prepare([resident], False)
+            queue = shard._saver.prepare([resident], False)
         except PayloadError as error:
             shard.autosaver.failed(resident, error)
             self.rejected(id, Why.of(Reason.SAVE_FAILED))

@@ -16,7 +16,7 @@ from netgame.cluster import messages as m
 from netgame.cluster.reports import Durations
 from netgame.cluster.stream import MAX_SAVE_BYTES
 from netgame.util.errors import SaveUnknown
-from netgame.util.payload import PayloadError, Snapshot
+from netgame.util.payload import PayloadError, SaveData
 
 #: Beyond this much unacknowledged, saves wait and merge as they do with no link.
 WINDOW_BYTES = 8 * 1024 * 1024
@@ -29,17 +29,17 @@ ENVELOPE_BYTES = 1024
 
 
 @dataclass(eq=False)
-class Tenure:
+class WriteLease:
     """One epoch in which this shard may write a player's record, or the world's if `player` is None."""
 
     player: str | None
     epoch: int = 0
     counter: int = 0
     #: The last that was loaded or queued.
-    latest: Snapshot = Snapshot()
+    latest: SaveData = SaveData()
 
 
-Group = dict[Tenure, Snapshot]
+Group = dict[WriteLease, SaveData]
 
 
 @dataclass(eq=False)
@@ -75,7 +75,9 @@ def _size(group: Group) -> int:
 class Outbox:
     """Sends saves in order, again after a lost link, and merges those that have to wait."""
 
-    def __init__(self, seconds: Callable[[], float], refused: Callable[[list[Tenure], str], None]) -> None:
+    def __init__(
+        self, seconds: Callable[[], float], refused: Callable[[list[WriteLease], str], None]
+    ) -> None:
         self.durations = Durations()
         self._seconds = seconds
         self._refused = refused
@@ -83,8 +85,8 @@ class Outbox:
         #: Numbered, so they can no longer change.
         self._sealed: dict[str, _Save] = {}
         self._sealedBytes = 0
-        #: No two of these saves share a tenure, so their order does not matter.
-        self._waiting: dict[Tenure, _Save] = {}
+        #: No two of these saves share a lease, so their order does not matter.
+        self._waiting: dict[WriteLease, _Save] = {}
         self._whenEmpty: list[Callable[[], object]] = []
         self._addsUntilPruning = 0
 
@@ -93,13 +95,13 @@ class Outbox:
 
     def unsent(self) -> list[tuple[str, int]]:
         """The players, with their epochs, whose latest save has yet to be sent."""
-        return [(tenure.player, tenure.epoch) for tenure in self._waiting if tenure.player is not None]
+        return [(lease.player, lease.epoch) for lease in self._waiting if lease.player is not None]
 
     def releaseWithUnsent(self, player: str, epoch: int) -> bool:
         """Have a player's unsent save give them up. False if they have none."""
-        for tenure, save in self._waiting.items():
-            if (tenure.player, tenure.epoch) == (player, epoch):
-                save.group[tenure] = save.group[tenure]._replace(release=True)
+        for lease, save in self._waiting.items():
+            if (lease.player, lease.epoch) == (player, epoch):
+                save.group[lease] = save.group[lease]._replace(release=True)
                 return True
         return False
 
@@ -172,8 +174,8 @@ class Outbox:
         return [group]
 
     def _merge(self, group: Group) -> _Save:
-        earlier = list(dict.fromkeys(self._waiting[tenure] for tenure in group if tenure in self._waiting))
-        merged = {tenure: snapshot for save in earlier for tenure, snapshot in save.group.items()} | group
+        earlier = list(dict.fromkeys(self._waiting[lease] for lease in group if lease in self._waiting))
+        merged = {lease: snapshot for save in earlier for lease, snapshot in save.group.items()} | group
         if _size(merged) > MAX_SAVE_BYTES:
             for save in earlier:
                 self._seal(save)
@@ -182,9 +184,9 @@ class Outbox:
         save.group = merged
         for other in earlier[1:]:
             save.waiters += other.waiters
-        for tenure, snapshot in merged.items():
-            tenure.latest = snapshot
-            self._waiting[tenure] = save
+        for lease, snapshot in merged.items():
+            lease.latest = snapshot
+            self._waiting[lease] = save
         return save
 
     def _pump(self) -> None:
@@ -193,14 +195,14 @@ class Outbox:
 
     def _seal(self, save: _Save) -> None:
         message = m.SavePlayerData(m.newId(), [])
-        for tenure, (loc, data, release) in save.group.items():
-            del self._waiting[tenure]
-            tenure.counter += 1
-            if tenure.player is None or loc is None:
-                message.world = m.WorldSave(tenure.epoch, tenure.counter, Raw(data))
+        for lease, (loc, data, release) in save.group.items():
+            del self._waiting[lease]
+            lease.counter += 1
+            if lease.player is None or loc is None:
+                message.world = m.WorldSave(lease.epoch, lease.counter, Raw(data))
             else:
                 message.saves.append(
-                    m.PlayerSave(tenure.player, tenure.epoch, tenure.counter, loc, Raw(data), release)
+                    m.PlayerSave(lease.player, lease.epoch, lease.counter, loc, Raw(data), release)
                 )
         save.line = m.encode(message)
         self._sealed[message.id] = save

@@ -13,7 +13,7 @@ from netgame.cluster.link.base import LinkFactory, LinkProtocol
 from netgame.cluster.link.shard.arrivals import Arrivals
 from netgame.cluster.link.shard.departures import Departures
 from netgame.cluster.link.shard.resident import Resident, Stay
-from netgame.cluster.link.shard.saver import Keeper
+from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.region import Box, Portal
 from netgame.cluster.reports import Durations
@@ -134,7 +134,7 @@ class ShardProtocol(LinkProtocol):
         Fires True once that is durable. If it cannot be stored, the players are dropped, the world is rolled
         back, and it fires False. It fails with SaveUnknown when the shard will never learn which.
         """
-        return self._keeper.save(residents, world)
+        return self._saver.save(residents, world)
 
     def broadcast(self, payload: dict[str, Any]) -> bool:
         """Send to every online shard, at most once. False if there is no link. Raises PayloadError."""
@@ -153,36 +153,36 @@ class ShardProtocol(LinkProtocol):
         self.region, self.portals = config.shard(self.name).region, config.portals
         self.levels = {name: world.level for name, world in config.worlds.items()}
         self.capacity = config.maxPlayers
-        self._arrivals, self._departures, self._keeper = Arrivals(self), Departures(self), Keeper(self)
-        self.freezeDurations, self.saveDurations = Durations(), self._keeper.outbox.durations
+        self._arrivals, self._departures, self._saver = Arrivals(self), Departures(self), Saver(self)
+        self.freezeDurations, self.saveDurations = Durations(), self._saver.outbox.durations
         self.autosaver = Autosaver(self.reactor, config.autosave)
         self._drains, self._positions = Timer(self.reactor), Timer(self.reactor)
         self.transferOutcomes = Counter()
         self._isStopping = False
 
     def _started(self) -> None:
-        self.autosaver.add(self, "the world", self._keeper.autosaveWorld)
+        self.autosaver.add(self, "the world", self._saver.autosaveWorld)
 
     def _problem(self) -> str | None:
         if not self.worldLoaded:
-            return ": ".join(filter(None, ("the world is not loaded", self._keeper.loadError)))
+            return ": ".join(filter(None, ("the world is not loaded", self._saver.loadError)))
         return self.autosaver.problem
 
     def _recover(self) -> None:
         assert self._stream is not None
-        self._keeper.outbox.attach(self._stream.sendLine)
+        self._saver.outbox.attach(self._stream.sendLine)
         held = [
             m.Holding(each.player, each.epoch, each.transferId if each.step in _UNDECIDED else None)
             for each in [*self.residents.values(), *self.arriving]
             if each.step is not Stay.READY
         ]
         # Those who have left are held until their last save has been sent.
-        held += [m.Holding(player, epoch) for player, epoch in self._keeper.outbox.unsent()]
+        held += [m.Holding(player, epoch) for player, epoch in self._saver.outbox.unsent()]
         self._send(m.SyncShard(held, [each.transferId for each in self.arriving if each.step is Stay.READY]))
-        self._keeper.requestWorld()
+        self._saver.requestWorld()
 
     def _detached(self) -> None:
-        self._keeper.outbox.detach()
+        self._saver.outbox.detach()
         self._positions.cancel()
         for resident in self.arriving:
             if resident.step in (Stay.OFFERED, Stay.RESERVED):
@@ -195,7 +195,7 @@ class ShardProtocol(LinkProtocol):
         for resident in list(self.residents.values()):
             self._release(resident, Why.of(Reason.SHUTDOWN))
         self.autosaver.saveLast(self)
-        outbox, deadline = self._keeper.outbox, Timer(self.reactor)
+        outbox, deadline = self._saver.outbox, Timer(self.reactor)
         done: Deferred[None] = Deferred()
         deadline.start(STOP_SECONDS, done.callback, None)
         outbox.whenEmpty(lambda: done.called or done.callback(None))  # type: ignore[func-returns-value]
@@ -224,7 +224,7 @@ class ShardProtocol(LinkProtocol):
 
     def _release(self, resident: Resident, why: Why) -> None:
         if self.residents.get(resident.player) is resident:
-            self._keeper.saveLast(resident)
+            self._saver.saveLast(resident)
             self._drop(resident, why)
 
     def _drop(self, resident: Resident, why: Why) -> None:
@@ -244,7 +244,7 @@ class ShardProtocol(LinkProtocol):
 
     def _abandon(self, player: str, epoch: int) -> None:
         """Spare the next login its wait for a last save, without overtaking a save of ours."""
-        if not self._keeper.outbox.releaseWithUnsent(player, epoch):
+        if not self._saver.outbox.releaseWithUnsent(player, epoch):
             self._send(m.AbandonPlayer(player, epoch))
 
     # Messages
@@ -291,19 +291,19 @@ class ShardProtocol(LinkProtocol):
                 self._drop(resident, Why.of(Reason.NOT_OWNER))
 
     def _onPlayerDataSaved(self, message: m.PlayerDataSaved) -> None:
-        self._keeper.outbox.answered(message.id)
+        self._saver.outbox.answered(message.id)
 
     def _onRejectSave(self, message: m.RejectSave) -> None:
-        self._keeper.outbox.answered(message.id, message.reason, message.unsure)
+        self._saver.outbox.answered(message.id, message.reason, message.unsure)
 
     def _onError(self, error: m.Error) -> None:
         # A load that crossed the abort of its transfer is refused, and nothing is wrong.
         if error.message != m.LOAD_REFUSED:
             super()._onError(error)
-        self._keeper.outbox.answered(error.id, error.message)
+        self._saver.outbox.answered(error.id, error.message)
 
     def _onWorldData(self, message: m.WorldData) -> None:
-        self._keeper.worldReceived(message)
+        self._saver.worldReceived(message)
 
     def _onBroadcast(self, message: m.Broadcast) -> None:
         callHook(lambda: self.broadcastReceived(msgspec.json.decode(message.payload)))

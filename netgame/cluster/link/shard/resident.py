@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import Any
 
-from netgame.cluster.link.shard.outbox import Tenure
+from netgame.cluster.link.shard.outbox import WriteLease
 from netgame.cluster.messages import ReceivePlayerRequest
 from netgame.util.address import Reactor
 from netgame.util.location import Location
@@ -47,7 +47,7 @@ class Resident:
         #: The id of the transfer that brought them, then of the latest that tried to take them.
         self.transferId = request.id
         self.step = Stay.OFFERED
-        self._tenure = Tenure(request.player)
+        self._lease = WriteLease(request.player)
         self._timer = Timer(reactor)
         self._frozenAt = self._retryAt = self._backoffSeconds = 0.0
         self._moveId: str | None = None
@@ -62,7 +62,7 @@ class Resident:
 
     @property
     def epoch(self) -> int:
-        return self._tenure.epoch
+        return self._lease.epoch
 
     def __repr__(self) -> str:
         return f"<Resident {self.name} {self.player}>"

@@ -11,12 +11,12 @@ from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from netgame.cluster import messages as m
-from netgame.cluster.link.shard.outbox import Group, Outbox, Tenure
+from netgame.cluster.link.shard.outbox import Group, Outbox, WriteLease
 from netgame.cluster.link.shard.resident import Resident, Stay
 from netgame.cluster.reasons import Reason, Why
 from netgame.util.autosave import MAX_PROBLEM_BYTES
 from netgame.util.hooks import callHook
-from netgame.util.payload import PayloadError, Snapshot, checkLocation
+from netgame.util.payload import PayloadError, SaveData, checkLocation
 from netgame.util.text import printable
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ SAVABLE = (Stay.PLAYING, Stay.SAVING)
 log = Logger()
 
 
-class Keeper:
+class Saver:
     """Takes snapshots of a shard's residents and world, and queues them."""
 
     def __init__(self, shard: ShardProtocol) -> None:
@@ -36,7 +36,7 @@ class Keeper:
         self._shard = shard
         #: Why `loadWorld` failed, if it did.
         self.loadError: str | None = None
-        self._world: Tenure | None = None
+        self._world: WriteLease | None = None
         self._loadId: str | None = None
 
     def prepare(self, residents: Sequence[Resident], world: bool) -> Callable[[Deferred[bool]], None]:
@@ -44,13 +44,13 @@ class Keeper:
         group: Group = {}
         for resident in residents:
             if resident.step in SAVABLE:
-                group[resident._tenure] = self._snapshot(resident)
+                group[resident._lease] = self._snapshot(resident)
             elif not resident.frozen:
                 raise PayloadError(f"{resident.name} is not on this shard")
-            elif self._snapshot(resident).data != resident._tenure.latest.data:
+            elif self._snapshot(resident).data != resident._lease.latest.data:
                 raise PayloadError(f"the data of {resident.name} changed while they were frozen")
         if world and self._world and not self.loadError:
-            group[self._world] = Snapshot.ofWorld(self._shard.saveWorld())
+            group[self._world] = SaveData.ofWorld(self._shard.saveWorld())
         self.outbox.checkRoom(group)
         return partial(self._queue, residents, world, group)
 
@@ -72,18 +72,18 @@ class Keeper:
 
     def saveLast(self, resident: Resident) -> None:
         """Queue the save that gives a resident up. Failing a new snapshot, it repeats the last."""
-        tenure = resident._tenure
-        taken = [tenure.latest]
+        lease = resident._lease
+        taken = [lease.latest]
         if resident.step in SAVABLE:
             callHook(self._snapshot, resident, then=taken.append)
-        self.outbox.add({tenure: taken[-1]._replace(release=True)})
+        self.outbox.add({lease: taken[-1]._replace(release=True)})
 
     def autosave(self, resident: Resident) -> None:
         """Data that cannot be stored is the autosaver's to report. A hook's error drops the player."""
         if resident.step is not Stay.PLAYING:
             return
         try:
-            self._saveChanges(resident._tenure, self._snapshot(resident, resident._tenure.latest.data))
+            self._saveChanges(resident._lease, self._snapshot(resident, resident._lease.latest.data))
         except PayloadError:
             raise
         except Exception:
@@ -92,7 +92,7 @@ class Keeper:
 
     def autosaveWorld(self) -> None:
         if self._world and self._shard.worldLoaded:
-            self._saveChanges(self._world, Snapshot.ofWorld(self._shard.saveWorld(), self._world.latest.data))
+            self._saveChanges(self._world, SaveData.ofWorld(self._shard.saveWorld(), self._world.latest.data))
 
     def requestWorld(self) -> None:
         if not self._shard.worldLoaded:
@@ -101,7 +101,7 @@ class Keeper:
 
     def worldReceived(self, message: m.WorldData) -> None:
         if message.id == self._loadId:
-            self._install(Tenure(None, message.epoch, latest=Snapshot(None, bytes(message.data))))
+            self._install(WriteLease(None, message.epoch, latest=SaveData(None, bytes(message.data))))
 
     def _queue(
         self, residents: Sequence[Resident], world: bool, group: Group, result: Deferred[bool]
@@ -115,10 +115,10 @@ class Keeper:
         else:
             result.callback(True)
 
-    def _saveChanges(self, tenure: Tenure, snapshot: Snapshot) -> None:
-        if snapshot != tenure.latest:
-            self.outbox.checkRoom({tenure: snapshot})
-            self.outbox.add({tenure: snapshot})
+    def _saveChanges(self, lease: WriteLease, snapshot: SaveData) -> None:
+        if snapshot != lease.latest:
+            self.outbox.checkRoom({lease: snapshot})
+            self.outbox.add({lease: snapshot})
 
     def _undo(self, residents: Sequence[Resident], reason: Reason) -> None:
         """Saving any of them later could store half of a trade, so all go back to their last save."""
@@ -126,7 +126,7 @@ class Keeper:
             self._shard._drop(resident, Why.of(reason))
             self._shard._abandon(resident.player, resident.epoch)
 
-    def _install(self, world: Tenure) -> None:
+    def _install(self, world: WriteLease) -> None:
         shard = self._shard
         self._world, self.loadError, shard.worldLoaded = world, None, False
         try:
@@ -138,23 +138,23 @@ class Keeper:
             log.failure("The world is not loaded, and its save is kept: {error}", error=self.loadError)
         shard._arrivals.decide()
 
-    def _snapshot(self, resident: Resident, checked: bytes = b"") -> Snapshot:
+    def _snapshot(self, resident: Resident, checked: bytes = b"") -> SaveData:
         loc, data = self._shard.savePlayer(resident)
         loc = checkLocation(loc)
-        snapshot = Snapshot.ofPlayer(loc, data, checked)
+        snapshot = SaveData.ofPlayer(loc, data, checked)
         resident.location = loc
         return snapshot
 
-    def _refused(self, tenures: list[Tenure], reason: str) -> None:
+    def _refused(self, leases: list[WriteLease], reason: str) -> None:
         shard = self._shard
-        names = [tenure.player or "the world" for tenure in tenures]
+        names = [lease.player or "the world" for lease in leases]
         log.warn("Zeus refused a save of {names}: {reason}", names=", ".join(names), reason=reason)
-        if self._world in tenures and shard.worldLoaded:
+        if self._world in leases and shard.worldLoaded:
             shard.worldLoaded = False
             self.requestWorld()
-        for tenure in tenures:
-            if tenure.player is not None:
-                resident = shard.residents.get(tenure.player)
-                if resident and resident._tenure is tenure:
+        for lease in leases:
+            if lease.player is not None:
+                resident = shard.residents.get(lease.player)
+                if resident and resident._lease is lease:
                     shard._drop(resident, Why.of(Reason.SAVE_REFUSED))
-                shard._abandon(tenure.player, tenure.epoch)
+                shard._abandon(lease.player, lease.epoch)

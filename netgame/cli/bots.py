@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 from rich.console import Console
@@ -21,8 +21,8 @@ from netgame.cluster.config import DEFAULT_GAME
 from netgame.tap.common import globalReactor, loadClass, loadGame
 from netgame.testing.impair import ImpairedReactor
 from netgame.testing.network import Conditions
-from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
 from netgame.util.sockets import raiseFileLimit
 
 REFRESH_SECONDS = 0.2
@@ -56,10 +56,11 @@ def bots(address: str, count: int, seconds: float | None, asJson: bool, **given:
     """
     if count > (fitting := (raiseFileLimit() - SPARE_FILES) // 2):
         raise SetupError(f"-n: the limit of open files leaves room for {fitting} bots; raise ulimit -Hn")
-    reactor = line = globalReactor()
+    reactor = globalReactor()
+    line: Reactor = reactor
     if given["latency"] or given["jitter"] or given["loss"]:
         conditions = Conditions(given["latency"] / 2000, given["jitter"] / 1000, given["loss"] / 100)
-        line = ImpairedReactor(reactor, conditions)
+        line = cast(Reactor, ImpairedReactor(reactor, conditions))
     swarm = Swarm(
         line,
         loadGame(given["game"]),

@@ -23,8 +23,8 @@ from netgame.cluster.secrets import ensureSecrets
 from netgame.ex0 import Ex0
 from netgame.tap.common import globalReactor
 from netgame.transport.dial import DEFAULT_PORT
-from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
 
 STATUS_PORT = 25080

@@ -5,10 +5,10 @@ from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred
 
-from netgame.util.address import Reactor
+from netgame.util.reactor import MainReactor
 
 
-def runInterruptibly(reactor: Reactor, work: Coroutine[Any, Any, None]) -> None:
+def runInterruptibly(reactor: MainReactor, work: Coroutine[Any, Any, None]) -> None:
     """Return when `work` does, and raise what it raises. Ctrl-C and SIGTERM cancel it, and are no error."""
     errors: list[Exception] = []
 

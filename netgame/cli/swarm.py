@@ -15,7 +15,8 @@ from netgame.game.rules import Game
 from netgame.protocol.v1 import Status
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
-from netgame.util.address import Address, Reactor
+from netgame.util.address import Address
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
 from netgame.util.timer import Timer
 
@@ -69,7 +70,7 @@ class Swarm:
     def __init__(
         self,
         reactor: Reactor,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         server: str | Address | PacketFactory,
         count: int,
         *,

@@ -21,14 +21,14 @@ from netgame.game.schema import schemaOf
 from netgame.netcode.latch import InputLatch
 from netgame.protocol.identity import Secrets, uuidOfKey
 from netgame.protocol.v1 import MAX_NAME_BYTES, Refusal
-from netgame.transport.channel import Traffic
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
-from netgame.util.address import Address, Reactor
+from netgame.util.address import Address
 from netgame.util.errors import SetupError
-from netgame.util.reactor import useSteadyClock
+from netgame.util.reactor import Reactor, useSteadyClock
 from netgame.util.text import printable
 from netgame.util.timer import Timer
+from netgame.util.traffic import Traffic
 
 log = Logger()
 
@@ -52,7 +52,7 @@ class GameClientFactory:
     def __init__(
         self,
         reactor: Reactor,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         name: str = "Player",
         *,
         profile: str | None = None,

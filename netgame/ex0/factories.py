@@ -5,7 +5,7 @@ from typing import Any
 from netgame.client.factory import GameClientFactory
 from netgame.ex0.game import Ex0
 from netgame.server.factory import GameServerFactory
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 
 
 class Ex0ServerFactory(GameServerFactory):

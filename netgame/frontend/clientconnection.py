@@ -129,8 +129,6 @@ class ClientConnection(Connection):
         )
         refilled = min(4 * self._datagramsPerSweep, self._datagramsLeft + self._datagramsPerSweep)
         self._datagramsLeft = self._leftAtSweep = refilled
-        if self.status >= Status.PUBLIC_CLIENT:
-            self.channel.recordsLeft = min(RECORDS_BURST, self.channel.recordsLeft + RECORDS_PER_SWEEP)
         if self.status is not Status.IN_GAME:
             if self.age > (JOIN_SECONDS if self.ledger.version else REQUEST_SECONDS):
                 self.channel.close("the join took too long")
@@ -185,7 +183,7 @@ class ClientConnection(Connection):
         if self._admission.wantsPassword and not guesses.take(self.connections.reactor.seconds()):
             raise Refused(Refusal.UNAVAILABLE, "too many wrong passwords; wait a little")
         uuid = await self._admission.member(self._examiner, reply)
-        guesses.giveBack()
+        guesses.left += 1
         return uuid
 
     def _accept(self, uuid: str) -> None:
@@ -202,7 +200,7 @@ class ClientConnection(Connection):
             self.channel.sendReliable(v1.UdpConnectionEstablished().pack())
 
     def _named(self, info: v1.LocalPlayerInfo) -> None:
-        self.status, self.channel.recordsLeft = Status.PUBLIC_CLIENT, RECORDS_BURST
+        self.status, self.channel.frameLimit = Status.PUBLIC_CLIENT, TokenBucket(1000, 4000)
         if self.ledger.version == 2:
             self.channel.maxPacketBytes = MAX_MESSAGE_BYTES
         self._keepOrder()

@@ -10,6 +10,7 @@ from netgame.protocol.proxy import ResumeState
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.channel import PacketProtocol
 from netgame.undo.atomic import HookRunner
+from netgame.util.tokenbucket import TokenBucket
 
 #: What a connection may send on its stream before it has said who it is.
 STRANGERS_RECORDS = 200
@@ -92,7 +93,7 @@ class Connection(PacketProtocol, ABC):
 
     def connectionMade(self) -> None:
         self.host = self.channel.host
-        self.channel.recordsLeft = STRANGERS_RECORDS
+        self.channel.frameLimit = TokenBucket(0, STRANGERS_RECORDS)
         self.connections.add(self)
 
     def hostKnown(self) -> None:

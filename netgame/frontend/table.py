@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
-from twisted.logger import Logger, LogLevel
-from twisted.python.failure import Failure
+from typing import TYPE_CHECKING
 
 from netgame.protocol.v1 import Refusal, Status
-from netgame.util.address import Reactor
+from netgame.util.log import ThrottledLog
+from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 from netgame.util.tokenbucket import TokenBucket
 
@@ -22,36 +20,6 @@ MAX_JOINING = 512
 #: A joining client asks for the time every 50 ms, so one that is quiet this long has stalled.
 STALLED_SECONDS = 0.5
 MAX_REMEMBERED_HOSTS = 4096
-
-
-class ThrottledLog:
-    """A log that peers cannot flood: 100 lines at once, then 10 a second."""
-
-    def __init__(self, seconds: Callable[[], float]) -> None:
-        self._log = Logger("netgame")
-        self._seconds = seconds
-        self._allowance = TokenBucket(10, 100)
-        self._skipped = 0
-
-    def info(self, format: str, **fields: Any) -> None:
-        self._emit(LogLevel.info, format, fields)
-
-    def warn(self, format: str, **fields: Any) -> None:
-        """For what is said only once, and so is never left out."""
-        self._log.warn(format, **fields)
-
-    def failure(self, format: str, failure: Failure | None = None, **fields: Any) -> None:
-        # A traceback is many lines, and a broken tick has one every time.
-        self._emit(LogLevel.critical, format, {**fields, "log_failure": failure or Failure()}, cost=20)
-
-    def _emit(self, level: Any, format: str, fields: dict[str, Any], cost: int = 1) -> None:
-        if not self._allowance.take(self._seconds(), cost):
-            self._skipped += 1
-            return
-        if self._skipped:
-            self._log.warn("Left out {count} log lines", count=self._skipped)
-            self._skipped = 0
-        self._log.emit(level, format, **fields)
 
 
 class ConnectionTable:

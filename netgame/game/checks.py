@@ -27,7 +27,7 @@ def recordsOf(game: Any) -> tuple[type[Record], type[Record]]:
         raise RecordError(f"give the class {type(game).__name__}, not an instance of it")
     for ancestor in game.__mro__:
         for base in vars(ancestor).get("__orig_bases__", ()):
-            records = get_args(base)
+            records = get_args(base)[:2]
             if get_origin(base) is Game and all(
                 isinstance(r, type) and issubclass(r, Record) for r in records
             ):
@@ -35,7 +35,7 @@ def recordsOf(game: Any) -> tuple[type[Record], type[Record]]:
     raise RecordError(f"{game.__name__} must subclass Game[YourCommand, YourState], with two Record classes")
 
 
-def checkGame(game: type[Game[Any, Any]]) -> None:
+def checkGame(game: type[Game]) -> None:
     """Raises RecordError."""
     if not (isinstance(game.tickRate, int) and 1 <= game.tickRate <= MAX_TICK_RATE):
         raise RecordError(f"{game.__name__}.tickRate must be a whole number from 1 to {MAX_TICK_RATE}")
@@ -45,7 +45,7 @@ def checkGame(game: type[Game[Any, Any]]) -> None:
     _checkMethods(game)
 
 
-def _checkRecords(game: type[Game[Any, Any]]) -> None:
+def _checkRecords(game: type[Game]) -> None:
     name, (command, state) = game.__name__, recordsOf(game)
     for listed, base, most in (("things", Thing, v2.REMOVED), ("messages", Message, 256)):
         kinds = getattr(game, listed)
@@ -75,7 +75,7 @@ def _checkRecords(game: type[Game[Any, Any]]) -> None:
             )
 
 
-def _checkMethods(game: type[Game[Any, Any]]) -> None:
+def _checkMethods(game: type[Game]) -> None:
     name = game.__name__
     if game.step is Game.step:
         raise RecordError(f"{name} needs a method step(self, state, command, world)")

@@ -21,14 +21,14 @@ class LevelFile:
     digest: bytes = b""
 
     @classmethod
-    def parse(cls, game: type[Game[Any, Any]], name: str, data: bytes) -> Self:
+    def parse(cls, game: type[Game], name: str, data: bytes) -> Self:
         """Raises ValueError."""
         if len(data) > MAX_LEVEL_BYTES:
             raise ValueError(f"a level is at most {MAX_LEVEL_BYTES} bytes")
         return cls(printable(name, 255), data, game.readLevel(data), hashlib.sha256(data).digest())
 
     @classmethod
-    def load(cls, game: type[Game[Any, Any]], level: str | Path | None, folder: Path = Path()) -> Self:
+    def load(cls, game: type[Game], level: str | Path | None, folder: Path = Path()) -> Self:
         """Read a file, relative to `folder`, or one of `game.levels`. Raises SetupError."""
         level = game.defaultLevel if level is None else level
         if level is None:

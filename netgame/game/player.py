@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
 
 from netgame.game.records import Message
+from netgame.game.types import MaybeNone, StateT
 from netgame.undo.containers import TrackedDict
 from netgame.undo.transaction import current, onCommit, remember
 from netgame.util.location import Location
@@ -23,7 +24,7 @@ class PlayerAway(Exception):
     """A game touched a player who has left, or whose data is on its way to another shard."""
 
 
-class Player:
+class Player(Generic[StateT]):
     """A client's copy has `id`, `name`, `team`, `state` and `latency`. The rest is the server's.
 
     Games may add attributes of their own, which last as long as the player is on this server.
@@ -41,7 +42,7 @@ class Player:
         #: An index into `Game.teams`, 0 in a game without teams, or None for a spectator.
         self.team: int | None = None
         #: None for a spectator; on a client, also for a player who is out of sight.
-        self.state: Any = None
+        self.state: StateT | MaybeNone = None
         #: While false, the player's moves are ignored and their client makes none.
         self.mobile = True
         #: False once the player has left, and while they are frozen for a transfer.

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from msgspec.structs import replace
 
 from netgame.game.records import Message, Thing
-from netgame.wire.record import Record, fieldsOf
+from netgame.game.types import CommandT, LevelT, StateT
+from netgame.wire.record import fieldsOf
 
 if TYPE_CHECKING:
     from twisted.cred.checkers import ICredentialsChecker
@@ -20,13 +21,11 @@ if TYPE_CHECKING:
     from netgame.game.world import World
     from netgame.simulation.saves import Saved
 
-C = TypeVar("C", bound=Record)
-S = TypeVar("S", bound=Record)
 
 Point = tuple[float, float, float]
 
 
-class Game(Generic[C, S]):
+class Game(Generic[CommandT, StateT, LevelT]):
     """Subclass `Game[Command, State]` and write `step`. Each world has one instance, on every client too.
 
     Only `step` and `readLevel` run on a client. A message from a client goes to `on<Name>(player, message)`.
@@ -56,13 +55,13 @@ class Game(Generic[C, S]):
 
     world: World
 
-    def step(self, state: S, command: C, world: World) -> S:
+    def step(self, state: StateT, command: CommandT, world: World) -> StateT:
         """Return the state one tick on. Client and server both run it, so it must only read the world."""
         raise NotImplementedError(f"{type(self).__name__} needs a step method")
 
-    def spawn(self, player: Player) -> S:
+    def spawn(self, player: Player) -> StateT:
         """The state for a new life. By default every field has its default, or zero."""
-        state: S = self.world.schema.state.zero()
+        state: StateT = self.world.schema.state.zero()
         return state
 
     def start(self, world: World) -> None:
@@ -77,7 +76,7 @@ class Game(Generic[C, S]):
     def left(self, player: Player) -> None:
         """Called when a player has gone, to another shard too. Their last save has been made."""
 
-    def moved(self, player: Player, command: C) -> None:
+    def moved(self, player: Player, command: CommandT) -> None:
         """Called after each of a player's moves: the place for what a button does to the world."""
 
     def teamRequested(self, player: Player, team: int | None) -> None:
@@ -97,11 +96,11 @@ class Game(Generic[C, S]):
     def migrate(self, saved: Saved) -> None:
         """Called before a player's or world's save of an older `saveVersion` is loaded. Change `saved`."""
 
-    def locate(self, state: S) -> Point:
+    def locate(self, state: StateT) -> Point:
         """Where a state is. By default its fields `x`, `y` and `z`, each 0 if absent."""
         return getattr(state, "x", 0.0), getattr(state, "y", 0.0), getattr(state, "z", 0.0)
 
-    def place(self, state: S, x: float, y: float, z: float) -> S:
+    def place(self, state: StateT, x: float, y: float, z: float) -> StateT:
         """The state, moved there."""
         point = {"x": x, "y": y, "z": z}
         fields = [field for field in fieldsOf(type(state)) if field.name in point]

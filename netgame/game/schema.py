@@ -29,7 +29,7 @@ _TAKEN_TYPES = {
 class Schema:
     """Get one with `schemaOf`, which raises RecordError for a game that cannot be run."""
 
-    def __init__(self, game: type[Game[Any, Any]]) -> None:
+    def __init__(self, game: type[Game]) -> None:
         self.game = game
         command, state = recordsOf(game)
         checkGame(game)
@@ -85,4 +85,4 @@ class Schema:
         return self.state.quantize(state)
 
 
-schemaOf: Callable[[type[Game[Any, Any]]], Schema] = cache(Schema)  # type: ignore[assignment]
+schemaOf: Callable[[type[Game]], Schema] = cache(Schema)  # type: ignore[assignment]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import random
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
+from netgame.game.types import GameT, LevelT, StateT
 from netgame.undo.containers import TrackedDict, reach
 from netgame.undo.transaction import remember
 
@@ -33,7 +34,7 @@ class Past(NamedTuple):
     things: dict[int, Thing]
 
 
-class World:
+class World(Generic[StateT, LevelT, GameT]):
     """On a client it holds the newest that the server has told, and only reading works."""
 
     def __init__(self, schema: Schema, name: str, level: Any, simulation: Simulation | None = None) -> None:
@@ -43,7 +44,7 @@ class World:
         self.level = level
         self.tick = 0
         #: By id, spectators too. On a server it leaves out whoever is still joining or is frozen.
-        self.players: dict[int, Player] = {}
+        self.players: dict[int, Player[StateT]] = {}
         self.things: dict[int, Thing] = {}
         self._data: dict[str, Any] = TrackedDict()
         #: For the server's dice. A simulation seeds it.

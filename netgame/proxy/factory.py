@@ -16,10 +16,10 @@ from netgame.game.schema import schemaOf
 from netgame.protocol.v1 import Refusal
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.proxy.session import ProxySession
-from netgame.transport.channel import Traffic
 from netgame.transport.dial import Dialer
-from netgame.util.address import Address, Reactor
-from netgame.util.reactor import useSteadyClock
+from netgame.util.address import Address
+from netgame.util.reactor import Reactor, useSteadyClock
+from netgame.util.traffic import Traffic
 
 
 class GameProxyProtocol(ProxyProtocol):
@@ -40,7 +40,7 @@ class Ex0ProxyFactory:
     def __init__(
         self,
         reactor: Reactor,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         config: Config,
         name: str,
         secret: str | None = None,

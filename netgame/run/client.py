@@ -25,7 +25,7 @@ class Client:
 
     def __init__(
         self,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         server: str | Address | PacketFactory = "127.0.0.1",
         name: str = "Player",
         protocol: type[GameClientProtocol] | None = None,

@@ -22,8 +22,9 @@ from netgame.shard.link import GameShardProtocol
 from netgame.simulation.saves import SaveError, checkVersion, readWorld
 from netgame.transport.dial import Dialer
 from netgame.transport.local import LocalEndpoint
-from netgame.util.address import Address, Reactor
+from netgame.util.address import Address
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
 from netgame.zeus import factory
 from netgame.zeus import protocol as server
@@ -47,7 +48,7 @@ class EmbeddedCluster:
     def __init__(
         self,
         reactor: Reactor,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         level: LevelFile,
         maxPlayers: int,
         password: str | None,

@@ -18,9 +18,10 @@ from netgame.server.factory import GameServerFactory
 from netgame.status.server import ServerStatus
 from netgame.tap.common import collectOften, globalReactor, oneLineErrors
 from netgame.transport.dial import DEFAULT_PORT
-from netgame.util.address import Address, Reactor
+from netgame.util.address import Address
 from netgame.util.errors import SetupError
 from netgame.util.interrupts import holdingInterrupts
+from netgame.util.reactor import Reactor
 from netgame.util.sockets import allowManySockets
 from netgame.util.trust import Trust, parseEach, parseOrigin, parseProxy
 from netgame.util.user import User, actingAs
@@ -35,7 +36,7 @@ class LoneServer(ListeningService):
     def __init__(
         self,
         reactor: Reactor,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         *,
         port: int | None = DEFAULT_PORT,
         interface: str = "127.0.0.1",
@@ -81,7 +82,7 @@ class LoneServer(ListeningService):
         self.serveStatus(pages, address, place, Path.cwd(), user)
 
 
-def serve(game: type[Game[Any, Any]], **options: Any) -> None:
+def serve(game: type[Game], **options: Any) -> None:
     """Run a server until Ctrl-C. `options` are LoneServer's."""
     reactor = globalReactor()
     with oneLineErrors():
@@ -104,7 +105,7 @@ class Host:
     Connect to it with `Client(game, host.server)`. `options` are LoneServer's; by default it opens no port.
     """
 
-    def __init__(self, game: type[Game[Any, Any]], port: int | None = None, **options: Any) -> None:
+    def __init__(self, game: type[Game], port: int | None = None, **options: Any) -> None:
         self._service = LoneServer(privateReactor(), game, port=port, **options)
         self._errors: list[SetupError] = []
         self._service.failed.addCallback(self._errors.append)

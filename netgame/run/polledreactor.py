@@ -8,7 +8,6 @@ from typing import Any
 from twisted.internet.selectreactor import SelectReactor
 from twisted.python.failure import Failure
 
-from netgame.util.address import Reactor
 from netgame.util.interrupts import holdingInterrupts, raiseHeldInterrupt
 from netgame.util.sockets import allowManySockets
 
@@ -37,7 +36,7 @@ class _PolledReactor(SelectReactor):
         holdingInterrupts(partial(super().iterate, delay))
 
 
-def privateReactor() -> Reactor:
+def privateReactor() -> Any:
     """This thread's, shared by all its polled clients and servers."""
     if not hasattr(_local, "reactor"):
         allowManySockets()
@@ -45,7 +44,7 @@ def privateReactor() -> Reactor:
     return _local.reactor
 
 
-def turn(reactor: Reactor) -> None:
+def turn(reactor: Any) -> None:
     """Read, so that timers act on the newest; run the timers; and write what they sent.
 
     Raises the KeyboardInterrupt or SystemExit of a signal's handler, or of the game.

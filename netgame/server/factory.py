@@ -21,14 +21,13 @@ from netgame.protocol.v1 import Refusal, Status
 from netgame.server.memorystore import MemoryStore
 from netgame.server.session import PlayerSession
 from netgame.simulation.world import Simulation
-from netgame.transport.channel import Traffic
 from netgame.undo.transaction import afterHook, hookEnded
-from netgame.util.address import Reactor
 from netgame.util.autosave import AUTOSAVE_SECONDS, Autosaver
 from netgame.util.errors import SetupError
 from netgame.util.location import Location
 from netgame.util.payload import PayloadError, SaveData
-from netgame.util.reactor import useSteadyClock
+from netgame.util.reactor import Reactor, useSteadyClock
+from netgame.util.traffic import Traffic
 
 S = TypeVar("S", bound=PlayerSession)
 
@@ -44,7 +43,7 @@ class GameServerFactory:
     def __init__(
         self,
         reactor: Reactor,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         level: LevelFile | str | Path | None = None,
         maxPlayers: int = 16,
         password: str | None = None,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from math import inf
 from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred
@@ -125,7 +124,7 @@ class ProxiedConnection(Connection):
     def _attach(self, attach: proxy.Attach) -> None:
         self.ledger = attach.ledger
         # The client's waiting messages follow at once, and may be here before Zeus's commit.
-        self.channel.maxPacketBytes, self.channel.recordsLeft = MAX_MESSAGE_BYTES, inf
+        self.channel.maxPacketBytes, self.channel.frameLimit = MAX_MESSAGE_BYTES, None
         self.channel.expectHandshake(attach.signature)
         self._admission = self._factory.link.admit(attach.ticket).addCallback(self._admitted, attach)
         self._admission.addErrback(self._notAdmitted)

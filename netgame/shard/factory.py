@@ -16,9 +16,9 @@ from netgame.server.factory import GameServerFactory
 from netgame.shard.connection import ProxiedConnection
 from netgame.shard.link import GameShardProtocol
 from netgame.shard.session import ShardSession
-from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
 from netgame.util.location import Location
+from netgame.util.reactor import Reactor
 
 
 class ShardServerFactory(GameServerFactory):
@@ -30,7 +30,7 @@ class ShardServerFactory(GameServerFactory):
     def __init__(
         self,
         reactor: Reactor,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         config: Config,
         name: str,
         secret: str | None = None,
@@ -95,4 +95,4 @@ class ShardServerFactory(GameServerFactory):
             self.world.send(message)
 
     def prepareSave(self, seats: list[Any], world: bool) -> Callable[[Deferred[bool]], None]:
-        return self.link._saver.prepare([seat.resident for seat in seats], world)
+        return self.link.prepareSave([seat.resident for seat in seats], world)

@@ -5,12 +5,11 @@ from __future__ import annotations
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Raw, json
+from msgspec import json
 from twisted.internet.defer import Deferred
 
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.link.shard.resident import Resident
-from netgame.cluster.messages import Broadcast, MovePlayer, Reply
 from netgame.cluster.reasons import Reason, Why
 from netgame.protocol.v1 import Refusal
 from netgame.shard.session import ShardSession
@@ -50,7 +49,7 @@ class GameShardProtocol(ShardProtocol):
         seat: ShardSession = resident.avatar
         if seat and (data := seat.saved()) is not None:
             return self.locate(resident), data
-        last = resident._lease.latest
+        last = resident.lastSave
         return last.loc or resident.location, json.decode(last.data)
 
     def freezePlayer(self, resident: Resident) -> None:
@@ -104,7 +103,7 @@ class GameShardProtocol(ShardProtocol):
         return mayTransfer
 
     def broadcast(self, payload: dict[str, Any]) -> bool:
-        onCommit(self._send, Broadcast(Raw(pack(payload, "payload"))))
+        onCommit(super().broadcast, json.decode(pack(payload, "payload")))
         return self.online
 
     def _setUp(self) -> None:
@@ -117,10 +116,7 @@ class GameShardProtocol(ShardProtocol):
     def _canLoad(self, resident: Resident) -> bool:
         return not isTooNew(self.server.simulation.game, resident.data)
 
-    def _onMovePlayer(self, message: MovePlayer) -> None:
-        to, world = message.to, self.server.world
+    def _canStand(self, to: Location) -> bool:
+        world = self.server.world
         # Another world's walls are not known here. Its shard spawns a player who would arrive in one.
-        if to.world == world.name and not self.server.schema.game.canStand(world.level, to.x, to.y, to.z):
-            self._send(Reply(message.id, Reason.VETOED))
-        else:
-            super()._onMovePlayer(message)
+        return to.world != world.name or self.server.schema.game.canStand(world.level, to.x, to.y, to.z)

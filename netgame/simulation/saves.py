@@ -52,13 +52,13 @@ def readWorld(stored: dict[str, Any]) -> Saved:
     return Saved("world", data.pop(VERSION_KEY, 1), data)
 
 
-def loadWorld(game: Game[Any, Any], stored: dict[str, Any]) -> dict[str, Any]:
+def loadWorld(game: Game, stored: dict[str, Any]) -> dict[str, Any]:
     """`world.data`. Raises SaveError, or what `migrate` does."""
     saved = readWorld(stored)
     return _upToDate(game, saved).data if saved.data else {}
 
 
-def checkVersion(game: Game[Any, Any], saved: Saved) -> None:
+def checkVersion(game: Game, saved: Saved) -> None:
     """Raises SaveError for a save from a newer version."""
     if saved.version > game.saveVersion:
         raise SaveError(
@@ -67,7 +67,7 @@ def checkVersion(game: Game[Any, Any], saved: Saved) -> None:
         )
 
 
-def storeWorld(game: Game[Any, Any], data: dict[str, Any]) -> dict[str, Any]:
+def storeWorld(game: Game, data: dict[str, Any]) -> dict[str, Any]:
     _checkFree(data, "world.data", VERSION_KEY, "its version")
     return data if game.saveVersion == 1 else _with(data, VERSION_KEY, game.saveVersion)
 
@@ -80,9 +80,7 @@ def readPlayer(teams: Sequence[str], stored: dict[str, Any], location: Location 
     return Saved("player", own.get("version", 1), data, own.get("state", {}), team, location)
 
 
-def loadPlayer(
-    game: Game[Any, Any], stored: dict[str, Any], location: Location | None
-) -> tuple[Saved, Sequence[str]]:
+def loadPlayer(game: Game, stored: dict[str, Any], location: Location | None) -> tuple[Saved, Sequence[str]]:
     """The save, whose `version` is still the stored one, and its SavedState's `format1`.
 
     Raises as `loadWorld` does.
@@ -104,23 +102,23 @@ def loadPlayer(
     return saved, own.get("format1", [""])
 
 
-def isTooNew(game: Game[Any, Any], stored: dict[str, Any]) -> bool:
+def isTooNew(game: Game, stored: dict[str, Any]) -> bool:
     return readPlayer(game.teams, stored, None).version > game.saveVersion
 
 
-def storePlayer(game: Game[Any, Any], data: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+def storePlayer(game: Game, data: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     _checkFree(data, "player.data", PLAYER_KEY, "the state")
     return _with(data, PLAYER_KEY, {"version": game.saveVersion} | own)
 
 
-def misfit(game: Game[Any, Any], problem: str) -> SaveError:
+def misfit(game: Game, problem: str) -> SaveError:
     name = type(game).__name__
     return SaveError(
         f"a saved value no longer fits: {problem}; raise {name}.saveVersion, and convert it in {name}.migrate"
     )
 
 
-def _upToDate(game: Game[Any, Any], saved: Saved) -> Saved:
+def _upToDate(game: Game, saved: Saved) -> Saved:
     version = saved.version
     checkVersion(game, saved)
     if version == game.saveVersion:

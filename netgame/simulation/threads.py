@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred, DeferredSemaphore
 from twisted.internet.threads import deferToThreadPool
 
 from netgame.undo.transaction import onCommit
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 
 T = TypeVar("T")
 

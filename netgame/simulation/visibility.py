@@ -5,13 +5,13 @@ from typing import Any, TypeVar
 
 from twisted.python.failure import Failure
 
-from netgame.frontend.table import ThrottledLog
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.rules import Game
 from netgame.game.world import World
 from netgame.undo.atomic import call, tryOut
 from netgame.undo.transaction import Transaction
+from netgame.util.log import ThrottledLog
 
 T = TypeVar("T", Player, Thing)
 

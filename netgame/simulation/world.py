@@ -48,7 +48,7 @@ class Simulation:
         self.things = ThingTracker(self)
         self.threads = Threads(factory.reactor)
         self.world = World(self.schema, name, levelFile.level, self)
-        self.game: Game[Any, Any] = self.world.game
+        self.game: Game = self.world.game
         #: By player id: everyone with a slot; and of those, everyone who is in the game.
         self.roster: dict[int, PlayerSession] = {}
         self.audience: dict[int, PlayerSession] = {}
@@ -100,7 +100,7 @@ class Simulation:
     def noteUnknownFields(self, paths: set[str]) -> None:
         for path in sorted(paths - self._unknownFields):
             self._unknownFields.add(path)
-            self.log.warn(
+            self.log.unthrottled.warn(
                 "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate",
                 path=path,
                 state=self.schema.state.cls.__name__,

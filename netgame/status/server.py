@@ -11,7 +11,7 @@ from netgame.protocol.v1 import Status
 from netgame.simulation.world import Simulation
 from netgame.status.metrics import Scrape
 from netgame.status.site import Answer, Pages
-from netgame.transport.channel import Traffic
+from netgame.util.traffic import Traffic
 
 
 @dataclass(frozen=True)

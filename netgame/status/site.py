@@ -14,8 +14,9 @@ from twisted.logger import Logger
 from twisted.web import http
 
 from netgame.cluster.secrets import SECRET_BYTES
-from netgame.util.address import Address, Reactor
+from netgame.util.address import Address
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
 from netgame.util.secretfile import createPrivately
 from netgame.util.timer import Timer
 from netgame.util.user import User, actingAs

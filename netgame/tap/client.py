@@ -66,8 +66,8 @@ class ClientService(Service):
                 log.warn("Disconnected: {reason}{more}", reason=reason, more="; trying again" * retrying)
                 if not retrying:
                     # twistd has no way for a service to set the exit status.
-                    self._factory.reactor.addSystemEventTrigger("after", "shutdown", os._exit, 1)
-                    self._factory.reactor.stop()
+                    globalReactor().addSystemEventTrigger("after", "shutdown", os._exit, 1)
+                    globalReactor().stop()
 
 
 def makeService(options: Options) -> ClientService:

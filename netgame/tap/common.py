@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from twisted.python import usage
 
@@ -16,9 +16,9 @@ from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.server.factory import MAX_PLAYERS
-from netgame.util.address import Address, Reactor
+from netgame.util.address import Address
 from netgame.util.errors import SetupError
-from netgame.util.reactor import useSteadyClock
+from netgame.util.reactor import MainReactor, Reactor, useSteadyClock
 from netgame.util.sockets import allowManySockets
 from netgame.util.timer import Timer
 from netgame.wire.record import RecordError
@@ -64,10 +64,11 @@ def oneLineErrors() -> Iterator[None]:
         raise SystemExit(str(error)) from None
 
 
-def globalReactor() -> Reactor:
+def globalReactor() -> MainReactor:
     """Twisted's own, with the process made ready to serve and to log."""
-    from twisted.internet import reactor
+    from twisted.internet import reactor as installed
 
+    reactor = cast(MainReactor, installed)
     useSteadyClock(reactor)
     allowManySockets()
     escapeOutput()
@@ -131,8 +132,8 @@ def loadClass(name: str, base: type | tuple[type, ...], place: str, folder: Path
     return found
 
 
-def loadGame(name: str, place: str = "--game", folder: Path | None = None) -> type[Game[Any, Any]]:
-    game: type[Game[Any, Any]] = loadClass(name, Game, place, folder)
+def loadGame(name: str, place: str = "--game", folder: Path | None = None) -> type[Game]:
+    game: type[Game] = loadClass(name, Game, place, folder)
     try:
         schemaOf(game)
     except RecordError as error:
@@ -140,7 +141,7 @@ def loadGame(name: str, place: str = "--game", folder: Path | None = None) -> ty
     return game
 
 
-def loadCluster(path: Path | str) -> tuple[Config, type[Game[Any, Any]], dict[str, LevelFile]]:
+def loadCluster(path: Path | str) -> tuple[Config, type[Game], dict[str, LevelFile]]:
     """A cluster's file, its game and each world's level, checked against each other. Raises SetupError."""
     config = loadConfig(path)
     game, levels = loadGame(config.game, f"{config.source}: game", config.folder), {}

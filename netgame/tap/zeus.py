@@ -136,7 +136,7 @@ def makeService(options: Options) -> ZeusService:
         return service
 
 
-def _outlines(game: type[Game[Any, Any]], levels: dict[str, LevelFile]) -> dict[str, Outline]:
+def _outlines(game: type[Game], levels: dict[str, LevelFile]) -> dict[str, Outline]:
     return {world: [] if file.level is None else game.outline(file.level) for world, file in levels.items()}
 
 

@@ -50,7 +50,7 @@ class SimulatedCluster(SimulatedService):
     def __init__(
         self,
         network: Network,
-        game: type[Game[Any, Any]] | None,
+        game: type[Game] | None,
         config: Config | Path | str | dict[str, Any] | None = None,
         protocols: tuple[type, ...] = (),
         started: bool = True,
@@ -128,7 +128,7 @@ class SimulatedCluster(SimulatedService):
         self.terminate(name)
         self.runUntil(lambda: not self.processes[name].alive)
 
-    def update(self, game: type[Game[Any, Any]]) -> None:
+    def update(self, game: type[Game]) -> None:
         names = [*self.proxies, *self.shards]
         with self._clientsReturning():
             for name in names:

@@ -13,7 +13,7 @@ from twisted.python.failure import Failure
 
 from netgame.testing.network import Conditions
 from netgame.transport.udp import UdpSocket
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 
 #: On the way, for one socket. More datagrams are lost; more of a stream breaks it.
 MAX_DATAGRAMS, MAX_STREAM_BYTES = 4096, 16 * 1024 * 1024

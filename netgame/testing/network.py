@@ -7,13 +7,14 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from twisted.internet.base import DelayedCall
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.protocol import ClientFactory, DatagramProtocol, Factory
 from twisted.logger import Logger
 from twisted.python.failure import Failure
+from twisted.python.threadpool import ThreadPool
 from zope.interface import implementer
 
 from netgame.testing.sockets import Connector, DatagramPort, StreamEnd, StreamPort
@@ -188,8 +189,8 @@ class Process:
     def callFromThread(self, callable: Callable[..., Any], *args: Any, **kw: Any) -> None:
         self.callLater(0, callable, *args, **kw)
 
-    def getThreadPool(self) -> Process:
-        return self
+    def getThreadPool(self) -> ThreadPool:
+        return cast(ThreadPool, self)
 
     def callInThreadWithCallback(
         self, done: Callable[[bool, Any], object], function: Callable[[], Any]

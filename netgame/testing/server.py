@@ -74,7 +74,7 @@ class SimulatedService(ABC):
 
     address: Address
 
-    def __init__(self, network: Network, game: type[Game[Any, Any]]) -> None:
+    def __init__(self, network: Network, game: type[Game]) -> None:
         self.network = network
         self.game = game
         self._keys: dict[str, Ed25519PrivateKey] = {}
@@ -85,7 +85,7 @@ class SimulatedService(ABC):
         """The game servers that are running."""
 
     @abstractmethod
-    def update(self, game: type[Game[Any, Any]]) -> None:
+    def update(self, game: type[Game]) -> None:
         """Stop the servers and start them with another version of the game, which later clients run too.
 
         It runs the clock until the clients who were playing have come back, or have been refused.
@@ -135,7 +135,7 @@ class SimulatedService(ABC):
         udp: bool = True,
         ip: str = "127.0.0.1",
         address: Address | str | None = None,
-        game: type[Game[Any, Any]] | None = None,
+        game: type[Game] | None = None,
         protocol: type[GameClientProtocol] | None = None,
         **options: Any,
     ) -> SimulatedPlayer:
@@ -184,7 +184,7 @@ class SimulatedServer(SimulatedService):
     def __init__(
         self,
         network: Network,
-        game: type[Game[Any, Any]],
+        game: type[Game],
         protocol: type[GameServerProtocol] | None = None,
         **options: Any,
     ) -> None:
@@ -228,7 +228,7 @@ class SimulatedServer(SimulatedService):
             self.stop()
             self.start()
 
-    def update(self, game: type[Game[Any, Any]]) -> None:
+    def update(self, game: type[Game]) -> None:
         self.game = game
         self.restart()
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 from netgame.zeus.stores.base import MAX_FOUND, WORLD, Changes, Contents, Record, Standby, StoreError
 
 T = TypeVar("T")

@@ -1,11 +1,8 @@
 """What every kind of connection shares: frames on a stream, bounded buffers, and who pays for an error."""
 
-import math
 import struct
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -18,8 +15,10 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from netgame.protocol.packet import MAX_PACKET_BYTES
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
+from netgame.util.tokenbucket import TokenBucket
+from netgame.util.traffic import Traffic
 from netgame.util.trust import LOCAL, Trust, plainHost
 from netgame.wire.record import Malformed
 
@@ -33,15 +32,6 @@ LINGER_SECONDS = 5.0
 _LENGTH = struct.Struct(">H")
 _LONG_LENGTH = struct.Struct(">HI")
 _LONG = 0xFFFF
-
-
-@dataclass
-class Traffic:
-    """Counts for all the connections of one server."""
-
-    bytesIn: int = 0
-    bytesOut: int = 0
-    dropped: Counter[str] = field(default_factory=Counter)
 
 
 class PacketProtocol:
@@ -84,8 +74,8 @@ class Channel(Protocol):
     transport: Any
     #: Whether `keepOrder` has anything to watch.
     inFlight = False
-    #: Frames that the peer may still send, however empty. A server tops it up.
-    recordsLeft = math.inf
+    #: A server's limit on the frames that the peer sends, however empty.
+    frameLimit: TokenBucket | None = None
     #: A server sets it before the connection is made.
     trust = Trust()
     #: The client's address, which behind a trusted proxy is not the peer's.
@@ -191,8 +181,7 @@ class Channel(Protocol):
         del self._buffer[:offset]
 
     def spendRecord(self) -> None:
-        self.recordsLeft -= 1
-        if self.recordsLeft < 0 and self.open:
+        if self.frameLimit and self.open and not self.frameLimit.take(self.reactor.seconds()):
             self.closeFor("flood", "too many packets")
 
     def readRecord(self, data: bytearray, offset: int) -> int:

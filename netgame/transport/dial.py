@@ -13,15 +13,17 @@ from twisted.internet.interfaces import IStreamClientEndpoint
 from twisted.internet.ssl import optionsForClientTLS
 from wsproto.events import Request
 
-from netgame.transport.channel import Channel, PacketProtocol, Traffic
+from netgame.transport.channel import Channel, PacketProtocol
 from netgame.transport.listen import ChannelFactory, PacketFactory, streamFactory
 from netgame.transport.local import LocalEndpoint
 from netgame.transport.roots import addPublicRoots
 from netgame.transport.tcpudp import ClientChannel
 from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.websocket import WebSocketChannel
-from netgame.util.address import Address, Reactor
+from netgame.util.address import Address
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
+from netgame.util.traffic import Traffic
 
 DEFAULT_PORT = 25045
 

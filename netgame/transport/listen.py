@@ -10,12 +10,14 @@ from twisted.internet.protocol import Factory
 from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.python.failure import Failure
 
-from netgame.transport.channel import Channel, PacketProtocol, Traffic
+from netgame.transport.channel import Channel, PacketProtocol
 from netgame.transport.tcpudp import DatagramDemux, ServerChannel
 from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.websocket import WebSocketChannel
-from netgame.util.address import EVERY_ADDRESS, Address, Reactor
+from netgame.util.address import EVERY_ADDRESS, Address
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
+from netgame.util.traffic import Traffic
 from netgame.util.trust import Trust
 
 BACKLOG = 1024

@@ -8,7 +8,7 @@ from twisted.internet.interfaces import IStreamClientEndpoint
 from twisted.internet.protocol import connectionDone
 from zope.interface import implementer
 
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 
 _ADDRESS = UNIXAddress(None)
 

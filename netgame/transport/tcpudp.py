@@ -10,10 +10,11 @@ from twisted.internet.interfaces import IDelayedCall
 
 from netgame.protocol.v1 import Handshake, TimeResponse
 from netgame.transport.backlog import Backlog
-from netgame.transport.channel import Channel, PacketProtocol, Traffic, frame
+from netgame.transport.channel import Channel, PacketProtocol, frame
 from netgame.transport.udp import UdpSocket
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 from netgame.util.tokenbucket import TokenBucket
+from netgame.util.traffic import Traffic
 
 CARRIED = PROBE = 255
 PROBE_SECONDS = 1.25

@@ -11,7 +11,8 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from netgame.protocol.packet import MAX_PACKET_BYTES
-from netgame.util.address import EVERY_ADDRESS, Reactor, allowIpv4
+from netgame.util.address import EVERY_ADDRESS, allowIpv4
+from netgame.util.reactor import Reactor
 
 #: Timers get their turn after this many datagrams. Twisted's own port counts bytes, so empty ones are free.
 MAX_DATAGRAMS_PER_READ = 512
@@ -43,7 +44,7 @@ class UdpSocket:
 class _Port:
     """Unlike Twisted's, it logs nothing: a proxy opens one for every transfer."""
 
-    def __init__(self, reactor: Reactor, port: int, interface: str, receive: Receiver) -> None:
+    def __init__(self, reactor: IReactorFDSet, port: int, interface: str, receive: Receiver) -> None:
         self._reactor = reactor
         self._receive = receive
         self._socket = socket.socket(

@@ -7,10 +7,11 @@ from wsproto.connection import ConnectionState
 from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
-from netgame.transport.channel import PacketProtocol, Traffic
+from netgame.transport.channel import PacketProtocol
 from netgame.transport.forwarded import forwardedClient, valuesOf
 from netgame.transport.tunnel import TunnelChannel
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
+from netgame.util.traffic import Traffic
 
 _CLOSE_CODES = {"malformed": CloseReason.PROTOCOL_ERROR, "flood": CloseReason.POLICY_VIOLATION}
 

@@ -2,7 +2,7 @@
 
 import socket
 from ipaddress import ip_address
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from twisted.internet import tcp
@@ -10,8 +10,7 @@ from twisted.internet.abstract import isIPAddress, isIPv6Address
 from twisted.internet.endpoints import HostnameEndpoint, TCP4ClientEndpoint, TCP6ClientEndpoint
 from twisted.internet.interfaces import IReactorFDSet, IStreamClientEndpoint
 
-# A real reactor or a simulated process. No one Twisted interface covers time, TCP and UDP.
-Reactor: TypeAlias = Any
+from netgame.util.reactor import Reactor
 
 EVERY_ADDRESS = "::"
 

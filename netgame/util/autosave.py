@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from twisted.logger import Logger
 
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
 from netgame.util.timer import Timer
 

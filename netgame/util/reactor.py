@@ -1,8 +1,50 @@
-"""Timers that ignore steps of the system clock."""
+"""What the project asks of a reactor, and timers that ignore steps of the system clock."""
 
 import time
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
-from netgame.util.address import Reactor
+from twisted.internet.address import IPv4Address, IPv6Address
+from twisted.internet.interfaces import (
+    IDelayedCall,
+    IReactorFromThreads,
+    IReactorTime,
+)
+from twisted.internet.protocol import ClientFactory, DatagramProtocol, Factory
+from twisted.python.threadpool import ThreadPool
+from zope.interface import implementer
+
+Function = Callable[..., object]
+
+
+class Port(Protocol):
+    """A listening socket. Whoever opened it stops it."""
+
+    def getHost(self) -> IPv4Address | IPv6Address: ...
+    def stopListening(self) -> object: ...
+
+
+@implementer(IReactorTime, IReactorFromThreads)
+class Reactor(Protocol):
+    """Twisted's reactor, or a simulated process. No one interface of Twisted's covers time, TCP and UDP."""
+
+    def seconds(self) -> float: ...
+    def callLater(self, delay: float, callable: Function, *args: object, **kw: object) -> IDelayedCall: ...
+    def getDelayedCalls(self) -> Sequence[IDelayedCall]: ...
+    def callFromThread(self, callable: Function, *args: object, **kwargs: object) -> None: ...
+    def getThreadPool(self) -> ThreadPool: ...
+    def listenTCP(self, port: int, factory: Factory, backlog: int, interface: str) -> Port: ...
+    def connectTCP(self, host: str, port: int, factory: ClientFactory) -> object: ...
+    def listenUDP(self, port: int, protocol: DatagramProtocol, host: str, size: int, /) -> Port: ...
+
+
+class MainReactor(Reactor, Protocol):
+    """The one that a process runs until it ends."""
+
+    def run(self) -> None: ...
+    def stop(self) -> None: ...
+    def callWhenRunning(self, callable: Function, *args: object) -> object: ...
+    def addSystemEventTrigger(self, phase: str, event: str, callable: Function, *args: object) -> object: ...
 
 
 def useSteadyClock(reactor: Reactor) -> None:
@@ -13,4 +55,4 @@ def useSteadyClock(reactor: Reactor) -> None:
     """
     if reactor.seconds is time.time:
         offset = time.time() - time.perf_counter()
-        reactor.seconds = lambda: time.perf_counter() + offset
+        reactor.seconds = lambda: time.perf_counter() + offset  # type: ignore[method-assign]

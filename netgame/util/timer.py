@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 
 
 class Timer:

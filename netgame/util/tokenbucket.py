@@ -1,21 +1,21 @@
-"""A token bucket."""
+"""The one rate limiter."""
 
 
 class TokenBucket:
-    """Allows `burst` at once, and `perSecond` after that."""
+    """Allows `burst` at once, and `perSecond` after that. Whatever it limits owns it."""
+
+    __slots__ = ("_burst", "_perSecond", "_refilledAt", "left")
 
     def __init__(self, perSecond: float, burst: float) -> None:
         self._perSecond = perSecond
-        self._burst = self._left = burst
-        self._at = 0.0
+        self._burst = self.left = burst
+        self._refilledAt = 0.0
 
     def take(self, now: float, amount: float = 1) -> bool:
-        self._left = min(self._burst, self._left + max(0.0, now - self._at) * self._perSecond)
-        self._at = now
-        if self._left < amount:
+        if now > self._refilledAt:
+            self.left = min(self._burst, self.left + (now - self._refilledAt) * self._perSecond)
+            self._refilledAt = now
+        if self.left < amount:
             return False
-        self._left -= amount
+        self.left -= amount
         return True
-
-    def giveBack(self) -> None:
-        self._left += 1

@@ -17,8 +17,8 @@ from netgame.cluster.config import OPERATOR, Config, ServerConfig
 from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import COMMITTED, Durations, ServerReport, StatusReport, TransferReport
 from netgame.cluster.tls import serverOptions
-from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 from netgame.zeus.leader import Leader
 from netgame.zeus.protocol import ZeusProtocol

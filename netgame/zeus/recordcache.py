@@ -14,7 +14,7 @@ from twisted.python.failure import Failure
 from netgame.cluster import messages as m
 from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import Durations
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, Changes, Contents, Record, Store
 

@@ -18,9 +18,9 @@ from netgame.cluster.link.shard.outbox import MAX_BACKLOG_BYTES
 from netgame.cluster.secrets import readSecret
 from netgame.cluster.stream import PING_SECONDS, MessageStream
 from netgame.cluster.tls import clientOptions
-from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
 from netgame.util.hooks import callHook
+from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 
 DIAL_SECONDS = 3

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 
 SAMPLES = 8
 MAX_ROUND_TRIP_SECONDS = 1.0

@@ -13,9 +13,9 @@ from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.link.base import LinkFactory, LinkProtocol
 from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import PlayerReport, StatusReport
-from netgame.util.address import Reactor
 from netgame.util.location import Location
 from netgame.util.payload import checkLocation
+from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 
 LINK_SECONDS = 5.0

@@ -9,8 +9,9 @@ from twisted.logger import Logger
 from netgame.cluster import messages as m
 from netgame.cluster.link.base import LinkFactory, LinkProtocol
 from netgame.cluster.reasons import Reason, Why
-from netgame.util.address import Address, Reactor
+from netgame.util.address import Address
 from netgame.util.hooks import MaybeAsync, callHook
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
 from netgame.util.timer import Timer
 

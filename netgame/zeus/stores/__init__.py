@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
 from netgame.zeus.stores import formats, sqlite, tables
 from netgame.zeus.stores.base import Changes, Contents, Record, Standby, Store, StoreError
 from netgame.zeus.stores.sqlite import SqliteStore

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager, suppress
 import psycopg
 
 from netgame.cluster.messages import newId
-from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
 from netgame.zeus.stores.base import Contents, Standby
 from netgame.zeus.stores.formats import migrate, readWorlds
 from netgame.zeus.stores.pgconnection import PLACE, PostgresConnection

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import msgspec
 from twisted.internet.defer import Deferred
 
-from netgame.util.address import Reactor
+from netgame.util.reactor import Reactor
 from netgame.zeus.stores import tables
 from netgame.zeus.stores.base import Changes, Contents, Record, StoreError
 from netgame.zeus.stores.tables import Database

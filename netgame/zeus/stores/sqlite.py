@@ -9,8 +9,8 @@ from typing import Any
 
 from twisted.logger import Logger
 
-from netgame.util.address import Reactor
 from netgame.util.errors import SetupError
+from netgame.util.reactor import Reactor
 from netgame.zeus.stores.base import Contents, StoreError
 from netgame.zeus.stores.formats import checkFormat, migrate, readWorlds
 from netgame.zeus.stores.sql import Purpose, SqlStore, oneLine

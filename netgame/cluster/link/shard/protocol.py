@@ -136,6 +136,10 @@ class ShardProtocol(LinkProtocol):
         """
         return self._saver.save(residents, world)
 
+    def prepareSave(self, residents: list[Resident], world: bool) -> Callable[[Deferred[bool]], None]:
+        """`save` in two steps: take the data now, or raise. The result queues it, and fires its Deferred."""
+        return self._saver.prepare(residents, world)
+
     def broadcast(self, payload: dict[str, Any]) -> bool:
         """Send to every online shard, at most once. False if there is no link. Raises PayloadError."""
         self._send(m.Broadcast(msgspec.Raw(pack(payload, "payload"))))
@@ -210,6 +214,10 @@ class ShardProtocol(LinkProtocol):
 
     def _canLoad(self, resident: Resident) -> bool:
         """False, once their data is loaded, leaves a player who is being transferred where they are."""
+        return True
+
+    def _canStand(self, to: Location) -> bool:
+        """False refuses an operator's move."""
         return True
 
     def _mayTransfer(self, resident: Resident, to: Location | None) -> bool:
@@ -310,7 +318,9 @@ class ShardProtocol(LinkProtocol):
 
     def _onMovePlayer(self, message: m.MovePlayer) -> None:
         resident = self.residents.get(message.player)
-        if resident is None or resident.frozen:
+        if not self._canStand(message.to):
+            self._send(m.Reply(message.id, Reason.VETOED))
+        elif resident is None or resident.frozen:
             self._send(m.Reply(message.id, Reason.TRANSFER_IN_PROGRESS))
         else:
             resident._moveId, resident._retryAt = message.id, 0.0

@@ -5,8 +5,9 @@ from typing import Any
 
 from netgame.cluster.link.shard.outbox import WriteLease
 from netgame.cluster.messages import ReceivePlayerRequest
-from netgame.util.address import Reactor
 from netgame.util.location import Location
+from netgame.util.payload import SaveData
+from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 
 
@@ -63,6 +64,11 @@ class Resident:
     @property
     def epoch(self) -> int:
         return self._lease.epoch
+
+    @property
+    def lastSave(self) -> SaveData:
+        """What was last loaded or queued."""
+        return self._lease.latest
 
     def __repr__(self) -> str:
         return f"<Resident {self.name} {self.player}>"

@@ -38,18 +38,18 @@ def _checkPayload(raw: Raw, name: str, maxBytes: int = MAX_PAYLOAD_BYTES) -> Non
         raise ValueError(f"`{name}` must be an object of at most {maxBytes} bytes")
 
 
-class Part(msgspec.Struct, rename=_snakeCase, omit_defaults=True, gc=False):
+class MessagePart(msgspec.Struct, rename=_snakeCase, omit_defaults=True, gc=False):
     """An object inside a message."""
 
 
-class Message(Part, tag=_snakeCase):
+class ZeusMessage(MessagePart, tag=_snakeCase):
     """One line on a link."""
 
 
 # The link
 
 
-class Hello(Message):
+class Hello(ZeusMessage):
     name: str
     secret: str
     time: Seconds | None = None
@@ -57,20 +57,20 @@ class Hello(Message):
     instance: Id | None = None
 
 
-class Welcome(Message):
+class Welcome(ZeusMessage):
     time: float
 
 
-class Error(Message):
+class Error(ZeusMessage):
     message: str
     id: Id | None = None
 
 
-class Ping(Message):
+class Ping(ZeusMessage):
     id: Id
 
 
-class Pong(Message):
+class Pong(ZeusMessage):
     id: Id
     time: float | None = None
     load: float | None = None
@@ -80,7 +80,7 @@ class Pong(Message):
 # Saved data
 
 
-class PlayerSave(Part):
+class PlayerSave(MessagePart):
     player: PlayerId
     epoch: int
     counter: int
@@ -94,7 +94,7 @@ class PlayerSave(Part):
             raise ValueError("`loc` names no world")
 
 
-class WorldSave(Part):
+class WorldSave(MessagePart):
     epoch: int
     counter: int
     data: Raw
@@ -103,7 +103,7 @@ class WorldSave(Part):
         _checkPayload(self.data, "data", MAX_WORLD_BYTES)
 
 
-class SavePlayerData(Message):
+class SavePlayerData(ZeusMessage):
     id: Id
     saves: list[PlayerSave]
     world: WorldSave | None = None
@@ -113,50 +113,50 @@ class SavePlayerData(Message):
             raise ValueError("a player is named twice")
 
 
-class PlayerDataSaved(Message):
+class PlayerDataSaved(ZeusMessage):
     id: Id
 
 
-class RejectSave(Message):
+class RejectSave(ZeusMessage):
     id: Id
     reason: Reason
     #: Every epoch in it is over, so if it is a repeat it may have been stored before that.
     unsure: bool = False
 
 
-class LoadPlayerData(Message):
+class LoadPlayerData(ZeusMessage):
     id: Id
     player: str
 
 
-class PlayerData(Message):
+class PlayerData(ZeusMessage):
     id: Id
     player: str
     data: Raw
 
 
-class LoadWorldData(Message):
+class LoadWorldData(ZeusMessage):
     id: Id
 
 
-class WorldData(Message):
+class WorldData(ZeusMessage):
     id: Id
     epoch: int
     data: Raw
 
 
-class ReleasePlayer(Message):
+class ReleasePlayer(ZeusMessage):
     player: str
     reason: Reason = Reason.RELEASED
     message: str | None = None
 
 
-class AbandonPlayer(Message):
+class AbandonPlayer(ZeusMessage):
     player: str
     epoch: int
 
 
-class EvictPlayer(Message):
+class EvictPlayer(ZeusMessage):
     player: str
     epoch: int
 
@@ -164,14 +164,14 @@ class EvictPlayer(Message):
 # Transfer
 
 
-class InitTransfer(Message):
+class InitTransfer(ZeusMessage):
     id: NewId
     player: PlayerId
     loc: Location
     to: Location | None = None
 
 
-class ReceivePlayerRequest(Message):
+class ReceivePlayerRequest(ZeusMessage):
     id: Id
     player: str
     name: str
@@ -181,16 +181,16 @@ class ReceivePlayerRequest(Message):
     guest: bool = False
 
 
-class ReplyReceivePlayerRequest(Message):
+class ReplyReceivePlayerRequest(ZeusMessage):
     id: Id
     accept: bool
 
 
-class AcceptTransfer(Message):
+class AcceptTransfer(ZeusMessage):
     id: Id
 
 
-class TransferPlayerData(Message):
+class TransferPlayerData(ZeusMessage):
     id: Id
     player: str
     state: Raw
@@ -199,17 +199,17 @@ class TransferPlayerData(Message):
         _checkPayload(self.state, "state")
 
 
-class ReadyPlayerTransfer(Message):
+class ReadyPlayerTransfer(ZeusMessage):
     id: Id
 
 
-class CommitTransfer(Message):
+class CommitTransfer(ZeusMessage):
     id: Id
     player: str
     epoch: int
 
 
-class TransferPlayerBungee(Message):
+class TransferPlayerBungee(ZeusMessage):
     id: Id
     player: str
     login: str
@@ -219,25 +219,25 @@ class TransferPlayerBungee(Message):
     epoch: int
 
 
-class PlayerJoined(Message):
+class PlayerArrived(ZeusMessage, tag="player_joined"):
     id: Id
     player: str
 
 
-class RejectTransfer(Message):
+class RejectTransfer(ZeusMessage):
     id: Id
     reason: Reason
     message: str | None = None
 
 
-class AbortTransfer(Message):
+class AbortTransfer(ZeusMessage):
     id: Id
 
 
 # Login
 
 
-class PlayerLogin(Message):
+class PlayerLogin(ZeusMessage):
     id: NewId
     player: PlayerId
     name: Text
@@ -246,13 +246,13 @@ class PlayerLogin(Message):
     epoch: int | None = None
 
 
-class RejectLogin(Message):
+class RejectLogin(ZeusMessage):
     id: Id
     reason: Reason
     message: str | None = None
 
 
-class PlayerLogout(Message):
+class PlayerLogout(ZeusMessage):
     player: str
     login: Id
     continues: Id | None = None
@@ -261,31 +261,31 @@ class PlayerLogout(Message):
 # Recovery
 
 
-class Holding(Part):
+class HeldPlayer(MessagePart):
     player: str
     epoch: int
     transfer: Id | None = None
 
 
-class SyncShard(Message):
-    held: list[Holding]
+class SyncShard(ZeusMessage):
+    held: list[HeldPlayer]
     arriving: list[Id]
 
 
-class Session(Part):
+class ProxyLogin(MessagePart):
     player: str
     login: Id
     continues: Id
 
 
-class SyncProxy(Message):
-    sessions: list[Session]
+class SyncProxy(ZeusMessage):
+    sessions: list[ProxyLogin]
 
 
 # Running a cluster
 
 
-class ShardSettings(Message):
+class ShardSettings(ZeusMessage):
     region: Box
     portals: tuple[Portal, ...]
     levels: dict[str, str | None]
@@ -294,66 +294,66 @@ class ShardSettings(Message):
     watched: bool
 
 
-class Broadcast(Message):
+class Broadcast(ZeusMessage):
     payload: Raw
 
     def __post_init__(self) -> None:
         _checkPayload(self.payload, "payload")
 
 
-class Position(Part):
+class Position(MessagePart):
     player: str
     name: str
     loc: Location
 
 
-class Positions(Message):
+class Positions(ZeusMessage):
     players: list[Position]
 
 
 # The operator's requests. In these, `player` is a UUID or a name.
 
 
-class GetStatus(Message):
+class GetStatus(ZeusMessage):
     id: Id
 
 
-class ShowPlayer(Message):
+class ShowPlayer(ZeusMessage):
     id: Id
     player: Text
 
 
-class MovePlayer(Message):
+class MovePlayer(ZeusMessage):
     id: Id
     player: Text
     to: Location
 
 
-class KickPlayer(Message):
+class KickPlayer(ZeusMessage):
     id: Id
     player: Text
     message: Text = ""
 
 
-class BanPlayer(Message):
+class BanPlayer(ZeusMessage):
     id: Id
     player: Text
     banned: bool
     message: Text = ""
 
 
-class DrainShard(Message):
+class DrainShard(ZeusMessage):
     id: Id
     shard: Text
     draining: bool
 
 
-class Reply(Message):
+class Reply(ZeusMessage):
     id: Id
     result: Any
 
 
-class Malformed(Exception):
+class MalformedLine(Exception):
     """A line that is no message. `id` is the one it seems to have."""
 
     def __init__(self, problem: str, line: bytes) -> None:
@@ -364,27 +364,27 @@ class Malformed(Exception):
             self.id = None
 
 
-class _Identified(Part):
+class _Identified(MessagePart):
     id: Id
 
 
-_AnyMessage: Any = Union[tuple(Message.__subclasses__())]  # noqa: UP007
+_AnyMessage: Any = Union[tuple(ZeusMessage.__subclasses__())]  # noqa: UP007
 _decode = msgspec.json.Decoder(_AnyMessage).decode
 _encode = msgspec.json.Encoder().encode
 
 
-def encode(message: Message) -> bytes:
+def encode(message: ZeusMessage) -> bytes:
     return _encode(message) + b"\n"
 
 
-def decode(line: bytes) -> Message:
-    """Raises Malformed."""
+def decode(line: bytes) -> ZeusMessage:
+    """Raises MalformedLine."""
     try:
-        message: Message = _decode(line)
+        message: ZeusMessage = _decode(line)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise Malformed(str(error), line) from None
+        raise MalformedLine(str(error), line) from None
     return message
 
 
-def typeOf(message: Message) -> str:
+def typeOf(message: ZeusMessage) -> str:
     return str(message.__struct_config__.tag)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import deque
 from math import ceil
 
-from netgame.cluster.messages import Part
+from netgame.cluster.messages import MessagePart
 from netgame.util.location import Location
 
 BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, float("inf"))
@@ -38,7 +38,7 @@ class Durations:
         }
 
 
-class Report(Part, omit_defaults=False):
+class Report(MessagePart, omit_defaults=False):
     """Plain facts for people. None holds a secret, a ticket or a player's address."""
 
 

@@ -34,10 +34,10 @@ class MessageStream(Protocol):
     maxUnsentBytes = MAX_UNSENT_BYTES
     isOpen = False
 
-    def messageReceived(self, message: messages.Message) -> None:
+    def messageReceived(self, message: messages.ZeusMessage) -> None:
         raise NotImplementedError
 
-    def malformedReceived(self, error: messages.Malformed) -> None:
+    def malformedReceived(self, error: messages.MalformedLine) -> None:
         raise NotImplementedError
 
     def streamClosed(self, why: str) -> None:
@@ -73,7 +73,7 @@ class MessageStream(Protocol):
         self._heardAt = self.reactor.seconds()
         self._checkSilence()
 
-    def send(self, message: messages.Message) -> None:
+    def send(self, message: messages.ZeusMessage) -> None:
         self.sendLine(messages.encode(message))
 
     def sendLine(self, line: bytes) -> None:
@@ -140,7 +140,7 @@ class MessageStream(Protocol):
         while lines and not self._holds and len(lines[0]) < self._maxLineBytes:
             try:
                 message = messages.decode(lines.popleft())
-            except messages.Malformed as error:
+            except messages.MalformedLine as error:
                 self.malformedReceived(error)
             else:
                 self.messageReceived(message)

@@ -103,7 +103,7 @@ class Leader:
             self.transfers.serverLost(link.name)
             self.logins.serverLost(link.name)
 
-    def tell(self, server: str | None, message: m.Message) -> None:
+    def tell(self, server: str | None, message: m.ZeusMessage) -> None:
         """Send news of a change, once that is durable."""
         if server in self.links:
             self.cache.whenDurable(self.links[server].send, message)
@@ -173,17 +173,17 @@ class Leader:
 
         callHook(veto, transfer, then=decided, failed=decided)
 
-    def joined(self, link: ZeusProtocol, message: m.PlayerJoined) -> None:
+    def joined(self, link: ZeusProtocol, message: m.PlayerArrived) -> None:
         record = self.cache.records.get(message.player)
         if record and (record.owner, record.transfer) == (link.name, message.id) and record.ticket:
             # Not worth a write: a commit that is announced again is ignored.
             record.ticket = None
             if record.proxy and record.login and record.continues != record.login:
-                self.send(record.proxy, m.PlayerJoined(record.login, record.key))
+                self.send(record.proxy, m.PlayerArrived(record.login, record.key))
 
     # What the transfer machine asks for
 
-    def send(self, server: str, message: m.Message) -> None:
+    def send(self, server: str, message: m.ZeusMessage) -> None:
         if link := self.links.get(server):
             link.send(message)
 

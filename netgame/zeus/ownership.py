@@ -99,7 +99,9 @@ class Ownership:
                 arriving[record.transfer] = True
             elif (record.key, record.epoch) not in held:
                 self.release(record)
-        corrections: list[m.Message] = [m.AbortTransfer(id) for id, isOurs in arriving.items() if not isOurs]
+        corrections: list[m.ZeusMessage] = [
+            m.AbortTransfer(id) for id, isOurs in arriving.items() if not isOurs
+        ]
         for holding in sync.held:
             record = records.get(holding.player) or Record(holding.player)
             if (record.owner, record.epoch) == (link.name, holding.epoch):

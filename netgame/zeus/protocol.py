@@ -72,13 +72,13 @@ class ZeusProtocol(MessageStream):
         elif self.factory.active:
             log.warn("Closed a link from {peer}: {why}", peer=self.transport.getPeer(), why=why)
 
-    def malformedReceived(self, error: m.Malformed) -> None:
+    def malformedReceived(self, error: m.MalformedLine) -> None:
         if self.name:
             self._complain(f"malformed message: {printable(str(error), m.MAX_TEXT_BYTES)}", error.id)
         else:
             self._refuse("the first line must be hello, with a name and a secret")
 
-    def messageReceived(self, message: m.Message) -> None:
+    def messageReceived(self, message: m.ZeusMessage) -> None:
         if not self.name:
             self._hello(message)
         elif handler := self._handlers.get(type(message)):
@@ -104,7 +104,7 @@ class ZeusProtocol(MessageStream):
 
         cache.fetch(keys, fetched)
 
-    def _hello(self, hello: m.Message) -> None:
+    def _hello(self, hello: m.ZeusMessage) -> None:
         factory = self.factory
         if not isinstance(hello, m.Hello):
             self._refuse("the first line must be hello, with a name and a secret")
@@ -139,7 +139,7 @@ class ZeusProtocol(MessageStream):
         self.send(m.Welcome(leader.time()))
         self.factory._welcomed(self)
 
-    def _handlersFor(self, leader: Leader) -> dict[type[m.Message], Callable[[Any], object]]:
+    def _handlersFor(self, leader: Leader) -> dict[type[m.ZeusMessage], Callable[[Any], object]]:
         """All that each role may send."""
         ownership, logins, transfers, requests = (
             leader.ownership,
@@ -147,7 +147,7 @@ class ZeusProtocol(MessageStream):
             leader.transfers,
             Requests(leader, self),
         )
-        byRole: dict[str, dict[type[m.Message], Callable[[Any], object]]] = {
+        byRole: dict[str, dict[type[m.ZeusMessage], Callable[[Any], object]]] = {
             "shard": {
                 m.SavePlayerData: partial(ownership.save, self),
                 m.LoadPlayerData: partial(ownership.loadPlayer, self),
@@ -157,7 +157,7 @@ class ZeusProtocol(MessageStream):
                 m.ReplyReceivePlayerRequest: partial(transfers.replied, self.name),
                 m.TransferPlayerData: partial(transfers.stateReceived, self.name),
                 m.ReadyPlayerTransfer: partial(transfers.ready, self.name),
-                m.PlayerJoined: partial(leader.joined, self),
+                m.PlayerArrived: partial(leader.joined, self),
                 m.Positions: lambda message: setattr(self, "positions", message.players),
                 m.Broadcast: lambda message: self._relay("shard", message),
                 m.Reply: lambda message: self._relay("operator", message),
@@ -186,7 +186,7 @@ class ZeusProtocol(MessageStream):
     def _pong(self, pong: m.Pong) -> None:
         self.load, self.problem = pong.load, pong.problem and printable(pong.problem, 1024)
 
-    def _relay(self, role: str, message: m.Message) -> None:
+    def _relay(self, role: str, message: m.ZeusMessage) -> None:
         line = m.encode(message)
         for link in self.factory._greeted():
             if link.role == role:

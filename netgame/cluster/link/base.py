@@ -78,7 +78,7 @@ class LinkProtocol:
     async def _finish(self) -> None:
         """Take leave, and stop the role's timers."""
 
-    def _send(self, message: m.Message) -> None:
+    def _send(self, message: m.ZeusMessage) -> None:
         if self._stream is not None:
             self._stream.send(message)
 
@@ -243,7 +243,7 @@ class _Connection(MessageStream):
         for waiter in self.waiters:
             waiter.callback(None)
 
-    def messageReceived(self, message: m.Message) -> None:
+    def messageReceived(self, message: m.ZeusMessage) -> None:
         link = self._link
         if link._stream is not self:
             if isinstance(message, m.Welcome):
@@ -256,7 +256,7 @@ class _Connection(MessageStream):
         elif handler := getattr(link, "_on" + type(message).__name__, None):
             handler(message)
 
-    def malformedReceived(self, error: m.Malformed) -> None:
+    def malformedReceived(self, error: m.MalformedLine) -> None:
         log.warn("Ignored a line from Zeus: {problem!r}", problem=str(error))
 
     def streamClosed(self, why: str) -> None:

@@ -108,7 +108,9 @@ class ProxyProtocol(LinkProtocol):
         self._byId: dict[str, Login] = {}
 
     def _recover(self) -> None:
-        sessions = [m.Session(each.player, each.id, each._firstId) for each in self.logins if each._firstId]
+        sessions = [
+            m.ProxyLogin(each.player, each.id, each._firstId) for each in self.logins if each._firstId
+        ]
         self._send(m.SyncProxy(sessions))
         for login in self.logins:
             if login.shard is None:
@@ -170,7 +172,7 @@ class ProxyProtocol(LinkProtocol):
 
         callHook(switchPlayer, failed=lambda: self._fail(login, Reason.ERROR))
 
-    def _onPlayerJoined(self, message: m.PlayerJoined) -> None:
+    def _onPlayerArrived(self, message: m.PlayerArrived) -> None:
         login = self._byId.get(message.id)
         if login and login.shard is not None:
             login._lostAt = None

@@ -158,7 +158,7 @@ class Arrivals:
             resident.step = Stay.PLAYING
             self._shard.residents[resident.player] = resident
             self._shard.autosaver.add(resident, resident.name, partial(self._shard._saver.autosave, resident))
-            self._shard._send(m.PlayerJoined(resident.transferId, resident.player))
+            self._shard._send(m.PlayerArrived(resident.transferId, resident.player))
             log.info("Transfer {id}: {name} has joined", id=resident.transferId, name=resident.name)
             arrival.admission.callback(resident)
 

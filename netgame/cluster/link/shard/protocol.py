@@ -176,12 +176,12 @@ class ShardProtocol(LinkProtocol):
         assert self._stream is not None
         self._saver.outbox.attach(self._stream.sendLine)
         held = [
-            m.Holding(each.player, each.epoch, each.transferId if each.step in _UNDECIDED else None)
+            m.HeldPlayer(each.player, each.epoch, each.transferId if each.step in _UNDECIDED else None)
             for each in [*self.residents.values(), *self.arriving]
             if each.step is not Stay.READY
         ]
         # Those who have left are held until their last save has been sent.
-        held += [m.Holding(player, epoch) for player, epoch in self._saver.outbox.unsent()]
+        held += [m.HeldPlayer(player, epoch) for player, epoch in self._saver.outbox.unsent()]
         self._send(m.SyncShard(held, [each.transferId for each in self.arriving if each.step is Stay.READY]))
         self._saver.requestWorld()
 

@@ -14,6 +14,7 @@ from netgame.game.player import Player, PlayerAway
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
+from netgame.game.saved import Saved, SaveError
 from netgame.game.world import Past, World
 from netgame.protocol.v1 import Status
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
@@ -23,7 +24,6 @@ from netgame.run.loneserver import Host, LoneServer, serve
 from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
-from netgame.simulation.saves import Saved, SaveError
 from netgame.util.address import Address
 from netgame.util.errors import SaveUnknown, SetupError
 from netgame.util.location import Location

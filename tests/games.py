@@ -23,7 +23,7 @@ class Mood(Enum):
     ANGRY = "angry"
 
 
-class Connection(Thing):
+class Door(Thing):
     x: f32
     open: bool = False
 
@@ -54,7 +54,7 @@ class Wave(Message, reliable=False):
 
 
 class Yard(Game[Steer, Spot]):
-    things = (Connection, Monster, Chest)
+    things = (Door, Monster, Chest)
     messages = (Letter, Wave)
 
     def start(self, world):
@@ -62,7 +62,7 @@ class Yard(Game[Steer, Spot]):
 
     def step(self, spot, steer, world):
         x = spot.x + steer.dx
-        if not any(not door.open and abs(door.x - x) < 1 for door in world.all(Connection)):
+        if not any(not door.open and abs(door.x - x) < 1 for door in world.all(Door)):
             spot.x = x
         spot.y += steer.dy
         return spot

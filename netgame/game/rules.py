@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from netgame.client.protocol import GameClientProtocol
     from netgame.game.player import Player
     from netgame.game.protocol import GameServerProtocol
+    from netgame.game.saved import Saved
     from netgame.game.world import World
-    from netgame.simulation.saves import Saved
 
 
 Point = tuple[float, float, float]

@@ -15,11 +15,12 @@ from netgame.cluster.link.shard import arrivals, departures
 from netgame.cluster.link.shard import protocol as shard
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
+from netgame.game.saved import SaveError
 from netgame.proxy.factory import Ex0ProxyFactory
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
-from netgame.simulation.saves import SaveError, checkVersion, readWorld
+from netgame.simulation.saves import checkVersion, readWorld
 from netgame.transport.dial import Dialer
 from netgame.transport.local import LocalEndpoint
 from netgame.util.address import Address

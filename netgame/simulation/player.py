@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from netgame.game.player import Player
+from netgame.game.saved import Saved
 from netgame.netcode.moves import MAX_MOVES_PER_TICK, MoveQueue
 from netgame.netcode.timeline import Timeline
 from netgame.simulation.savedstate import SavedState
-from netgame.simulation.saves import Saved, misfit
+from netgame.simulation.saves import misfit
 from netgame.undo.transaction import Transaction, onCommit, remember
 from netgame.util.location import Location
 from netgame.wire.record import RecordError

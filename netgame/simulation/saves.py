@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from netgame.game.saved import Saved, SaveError
 from netgame.simulation.savedstate import asJson
 from netgame.undo.containers import hasChanged
 from netgame.undo.transaction import Transaction
@@ -26,25 +27,6 @@ if TYPE_CHECKING:
 
 #: The key of a player's stored data that holds their team, state and versions.
 PLAYER_KEY = "netgame"
-
-
-class SaveError(Exception):
-    """A save that this version of the game cannot load. It stays as it is."""
-
-
-@dataclass
-class Saved:
-    """A copy of an older save, for `Game.migrate` to change."""
-
-    kind: Literal["player", "world"]
-    #: The `saveVersion` that it was made with.
-    version: int
-    data: dict[str, Any]
-    #: The rest is a player's. Their state by field name, with enums by name.
-    state: dict[str, Any] = field(default_factory=dict)
-    #: A name from `Game.teams`, or None.
-    team: str | None = None
-    location: Location | None = None
 
 
 def readWorld(stored: dict[str, Any]) -> Saved:

@@ -11,8 +11,9 @@ from twisted.python.failure import Failure
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.rules import Game
+from netgame.game.saved import Saved
 from netgame.game.world import World
-from netgame.simulation.saves import Saved, readPlayer, readWorld
+from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.trading import Act, Deed, Go, minted, miscount
 from netgame.util.errors import SaveUnknown
 from netgame.wire.fields import i8, u64

@@ -10,12 +10,13 @@ from netgame.cluster.config import OPERATOR, Config, buildConfig, loadConfig
 from netgame.cluster.link.operator import OperatorFactory, OperatorProtocol
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
+from netgame.game.saved import Saved
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
-from netgame.simulation.saves import Saved, readWorld
+from netgame.simulation.saves import readWorld
 from netgame.testing.network import Conditions, Network, Process
 from netgame.testing.server import SimulatedPlayer, SimulatedService
 from netgame.testing.store import Disk

@@ -14,11 +14,12 @@ from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
+from netgame.game.saved import Saved
 from netgame.protocol.identity import uuidOfKey
 from netgame.protocol.v1 import Status
 from netgame.server.factory import GameServerFactory
 from netgame.server.memorystore import MemoryStore
-from netgame.simulation.saves import Saved, readPlayer, readWorld
+from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.network import Conditions, Network, Process
 from netgame.transport.listen import Listener
 from netgame.util.address import Address

@@ -19,7 +19,7 @@ SIZE = (640, 400)
 MIDDLE = (320, 200)
 
 
-class PlayerSession:
+class Seat:
     """Somebody at the window."""
 
     def __init__(self, simulation, window):
@@ -82,7 +82,7 @@ def sit(network, monkeypatch):
 
         def sit(simulation):
             client = stack.enter_context(Client(Ex0, simulation.address, "Ada"))
-            return PlayerSession(simulation, stack.enter_context(Window(client, "a test", SIZE)))
+            return Seat(simulation, stack.enter_context(Window(client, "a test", SIZE)))
 
         yield sit
 

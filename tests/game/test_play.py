@@ -13,7 +13,7 @@ from netgame import (
     events,
 )
 from netgame.ex0 import Ex0, Move
-from tests.games import Connection, Monster, Spot, Steer, Yard
+from tests.games import Door, Monster, Spot, Steer, Yard
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_a_teleport_is_not_smoothed(server):
 
 
 def test_a_closed_door_is_predicted(server):
-    door = server.world.add(Connection(10))
+    door = server.world.add(Door(10))
     player = server.join(roundTrip=0.15)
     server.advance(0.5)
     player.setInput(Steer(dx=1))
@@ -249,10 +249,10 @@ def test_a_stall_of_the_server_does_not_fast_forward_the_game(startServer):
 
 def test_a_rewound_world_holds_neither_the_viewer_nor_what_is_hidden_from_them(startServer):
     server = startServer(
-        type("Dark", (Yard,), {"sees": lambda self, viewer, subject: isinstance(subject, Connection)})
+        type("Dark", (Yard,), {"sees": lambda self, viewer, subject: isinstance(subject, Door)})
     )
     viewer, _ = server.join(), server.join()
-    door, _ = server.world.add(Connection(9)), server.world.add(Monster(9))
+    door, _ = server.world.add(Door(9)), server.world.add(Monster(9))
     past = server.world.rewound(viewer.onServer)
     assert (past.players, past.things) == ({}, {door.id: door})
 

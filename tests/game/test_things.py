@@ -5,7 +5,7 @@ import pytest
 
 from netgame import Player, RecordError, Thing, events
 from netgame.testing import Network, SimulatedServer
-from tests.games import Chest, Connection, Monster, Mood, Steer, Yard
+from tests.games import Chest, Door, Monster, Mood, Steer, Yard
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_things_at_rest_cost_no_traffic(server):
 
     empty = bytesInASecond()
     for _ in range(300):
-        server.world.add(Connection(500))
+        server.world.add(Door(500))
     assert bytesInASecond() == pytest.approx(empty, abs=10)
 
 

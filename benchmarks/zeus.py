@@ -17,7 +17,8 @@ from benchmarks.clusters import cluster
 from benchmarks.processes import Measured, freePort, running
 from benchmarks.table import Row
 from netgame.util.location import Location
-from netgame.zeus.stores import Record, transaction
+from netgame.zeus.stores import transaction
+from netgame.zeus.stores.base import StoredRecord
 from netgame.zeus.stores.tables import toRow, writeRows
 
 IN_FLIGHT = 100
@@ -127,7 +128,8 @@ def ofRelay(secrets: Path, seconds: float) -> float:
 
 def fill(path: Path, players: int) -> None:
     records = (
-        Record(str(uuid.uuid4()), f"p{n}", loc=Location("hall"), data=bytes(DATA)) for n in range(players)
+        StoredRecord(str(uuid.uuid4()), f"p{n}", loc=Location("hall"), data=bytes(DATA))
+        for n in range(players)
     )
     path.touch(0o600)
     with transaction(path, writing=True) as database:

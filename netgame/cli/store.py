@@ -10,8 +10,8 @@ import click
 from netgame.cli.operating import jsonOption, report
 from netgame.cluster.config import POSTGRES_SCHEMES
 from netgame.util.errors import SetupError
-from netgame.zeus.stores import Changes, Record, copyToPostgres, tables, transaction
-from netgame.zeus.stores.base import worldKey
+from netgame.zeus.stores import copyToPostgres, tables, transaction
+from netgame.zeus.stores.base import ChangeSet, StoredRecord, worldKey
 from netgame.zeus.stores.formats import readWorlds
 from netgame.zeus.stores.sql import oneLine
 from netgame.zeus.stores.sqlitefiles import backUp, connect
@@ -84,11 +84,11 @@ def move(place: Path | str, old: str, new: str, asJson: bool) -> None:
         raise SetupError(f"{new!r}: not a shard's name; give one from the configuration")
     with transaction(place, writing=True) as database:
         source = _world(database, old)
-        (target,) = tables.load(database, [worldKey(new)]) or [Record(worldKey(new))]
+        (target,) = tables.load(database, [worldKey(new)]) or [StoredRecord(worldKey(new))]
         if holdsData(target):
             raise SetupError(f"{new}: has world data of its own; move or drop that first")
         moveWorld(source, target)
-        tables.write(database, Changes([source, target]))
+        tables.write(database, ChangeSet([source, target]))
     size = len(target.data)
     report(asJson, f"Moved {size:,} bytes of world data from {old} to {new}.", bytes=size)
 
@@ -103,16 +103,16 @@ def drop(place: Path | str, shard: str, asJson: bool) -> None:
         world = _world(database, shard)
         size = len(world.data)
         dropWorld(world)
-        tables.write(database, Changes([world]))
+        tables.write(database, ChangeSet([world]))
     report(asJson, f"Dropped {size:,} bytes of world data of {shard}.", bytes=size)
 
 
-def _worldsWithData(database: tables.Database) -> dict[str, Record]:
+def _worldsWithData(database: tables.Database) -> dict[str, StoredRecord]:
     worlds = worldsIn(readWorlds(database).records)
     return {name: worlds[name] for name in sorted(worlds) if holdsData(worlds[name])}
 
 
-def _world(database: tables.Database, shard: str) -> Record:
+def _world(database: tables.Database, shard: str) -> StoredRecord:
     worlds = _worldsWithData(database)
     if shard not in worlds:
         raise SetupError(f"{shard}: has no world data (those that have: {', '.join(worlds) or 'none'})")

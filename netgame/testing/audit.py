@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Process
-from netgame.zeus.stores.base import WORLD, Changes, Record, worldKey
+from netgame.zeus.stores.base import WORLD, ChangeSet, StoredRecord, worldKey
 from netgame.zeus.worlds import holdsData
 
 Json = dict[str, Any]
@@ -47,7 +47,7 @@ class Audit:
         self._rule = rule
         self._trace = sha256()
         self._broken: str | None = None
-        self._records: dict[str, Record] = {}
+        self._records: dict[str, StoredRecord] = {}
         self._saves: dict[str, list[_Offer]] = {}
         #: By shard, key and epoch: the data under each counter.
         self._offers: dict[tuple[str | None, str, int], dict[int, Json]] = defaultdict(dict)
@@ -57,9 +57,9 @@ class Audit:
         #: By transfer: the source's last save, what each target loaded, and the outcome.
         self._lastSaved: dict[str, Json] = {}
         self._loaded: dict[tuple[str | None, str | None], Json] = {}
-        self._committed: dict[str | None, Record] = {}
+        self._committed: dict[str | None, StoredRecord] = {}
         self._rejected: set[str] = set()
-        self._written(Changes(list(cluster.disk.records.values())), checked=False)
+        self._written(ChangeSet(list(cluster.disk.records.values())), checked=False)
         cluster.disk.observers.append(self._written)
         cluster.network.taps.append(self._delivered)
         cluster.network.checks.append(self._check)
@@ -150,10 +150,10 @@ class Audit:
 
     # The disk
 
-    def _written(self, changes: Changes, checked: bool = True) -> None:
+    def _written(self, changes: ChangeSet, checked: bool = True) -> None:
         hasChanged, heirs = False, self._heirs(changes)
         for new in changes.records:
-            old, data = self._records.get(new.key) or Record(new.key), json.loads(new.data)
+            old, data = self._records.get(new.key) or StoredRecord(new.key), json.loads(new.data)
             if checked and new.key in heirs:
                 self._checkWriter(old, new, json.loads(heirs[new.key].data))
                 self.require(not data, "one writer", f"{new.key} kept data that was carried over")
@@ -172,12 +172,13 @@ class Audit:
         if hasChanged and (problem := self._rule(self.data)):
             self.require(False, "the game's rule", problem)
 
-    def _heirs(self, changes: Changes) -> dict[str, Record]:
+    def _heirs(self, changes: ChangeSet) -> dict[str, StoredRecord]:
         """For each world whose data this write carries over to an empty one, that one."""
         begun = {
             new.key: (old, new)
             for new in changes.records
-            if new.kind == WORLD and new.epoch > (old := self._records.get(new.key) or Record(new.key)).epoch
+            if new.kind == WORLD
+            and new.epoch > (old := self._records.get(new.key) or StoredRecord(new.key)).epoch
         }
         return {
             worldKey(new.source): new
@@ -185,7 +186,7 @@ class Audit:
             if new.source and worldKey(new.source) in begun and holdsData(new) and not holdsData(old)
         }
 
-    def _checkWriter(self, old: Record, new: Record, data: Json) -> None:
+    def _checkWriter(self, old: StoredRecord, new: StoredRecord, data: Json) -> None:
         key = new.key
         isNewer = (new.epoch, new.counter) >= (old.epoch, old.counter)
         self.require(isNewer, "one writer", f"an older save of {key} replaced a newer one")
@@ -202,7 +203,7 @@ class Audit:
         expected = self.data.get(key, {}) if counter == old.counter else offers.get(counter)
         self.require(data == expected, "one writer", f"the data stored for {key} is not its owner's save")
 
-    def _checkCommit(self, old: Record, new: Record, data: Json) -> None:
+    def _checkCommit(self, old: StoredRecord, new: StoredRecord, data: Json) -> None:
         id, key = new.transfer or "", new.key
         isFirst = id not in self._committed and id not in self._rejected
         self.require(isFirst, "one outcome", f"a transfer of {key} committed after it had ended")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 
 from netgame.util.reactor import Reactor
-from netgame.zeus.stores.base import MAX_FOUND, WORLD, Changes, Contents, Record, Standby, StoreError
+from netgame.zeus.stores.base import MAX_FOUND, WORLD, ChangeSet, Contents, Standby, StoredRecord, StoreError
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ class Disk:
     """What is durable, and the faults to play on it. Make a `store` on it for each Zeus process."""
 
     def __init__(self, leaseSeconds: float = 0.0) -> None:
-        self.records: dict[str, Record] = {}
+        self.records: dict[str, StoredRecord] = {}
         self.settings: dict[str, Any] = {}
         #: A write lands halfway through this time, so a crash can fall on either side of that.
         self.writeSeconds = 0.002
@@ -25,22 +25,22 @@ class Disk:
         #: While true, every operation fails and nothing lands.
         self.broken = False
         #: Called with each write as it lands.
-        self.observers: list[Callable[[Changes], None]] = []
+        self.observers: list[Callable[[ChangeSet], None]] = []
         #: How long a writer keeps others out, as on PostgreSQL. At 0 the latest to open wins.
         self.leaseSeconds = leaseSeconds
-        self._writer: MemoryStore | None = None
+        self._writer: SimulatedStore | None = None
         self._leaseEnds = 0.0
         self._nextWriteFault: str | None = None
 
-    def store(self, reactor: Reactor) -> "MemoryStore":
-        return MemoryStore(reactor, self)
+    def store(self, reactor: Reactor) -> "SimulatedStore":
+        return SimulatedStore(reactor, self)
 
     def failNextWrite(self, *, landed: bool = False) -> None:
         """Report the next write as failed, with or without its having been stored."""
         self._nextWriteFault = "after" if landed else "before"
 
 
-class MemoryStore:
+class SimulatedStore:
     """One process's connection to a Disk."""
 
     def __init__(self, reactor: Reactor, disk: Disk | None = None) -> None:
@@ -54,7 +54,7 @@ class MemoryStore:
     def open(self) -> Deferred[Contents]:
         return self._run(self.disk.readSeconds, self._open)
 
-    def load(self, keys: Sequence[str]) -> Deferred[list[Record]]:
+    def load(self, keys: Sequence[str]) -> Deferred[list[StoredRecord]]:
         records = self.disk.records
         return self._run(
             self.disk.readSeconds, lambda: [copy(records[key]) for key in keys if key in records]
@@ -66,7 +66,7 @@ class MemoryStore:
 
         return self._run(self.disk.readSeconds, lambda: find()[:MAX_FOUND])
 
-    def write(self, changes: Changes) -> Deferred[None]:
+    def write(self, changes: ChangeSet) -> Deferred[None]:
         return self._run(self.disk.writeSeconds, lambda: self._write(changes))
 
     def close(self) -> Deferred[None]:
@@ -86,7 +86,7 @@ class MemoryStore:
             deepcopy(disk.settings),
         )
 
-    def _write(self, changes: Changes) -> None:
+    def _write(self, changes: ChangeSet) -> None:
         disk = self.disk
         if disk._writer is not self:
             raise Standby("another Zeus holds the lease")

@@ -15,8 +15,8 @@ from netgame.util.timer import Timer
 from netgame.zeus.logins import Logins
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
-from netgame.zeus.stores.base import Contents, Record
-from netgame.zeus.transfer import RELEASE_SECONDS, Step, Transfer, Transfers
+from netgame.zeus.stores.base import Contents, StoredRecord
+from netgame.zeus.transfer import RELEASE_SECONDS, Transfer, Transfers, TransferStep
 from netgame.zeus.worlds import regionsOf
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class Leader:
         if server in self.links:
             self.cache.whenDurable(self.links[server].send, message)
 
-    def announce(self, record: Record, only: ZeusProtocol | None = None) -> None:
+    def announce(self, record: StoredRecord, only: ZeusProtocol | None = None) -> None:
         """Tell the source, the target and the proxies of a player's last commit."""
         shard = self.factory.config.shards.get(record.owner or "")
         if shard is None or record.transfer is None or record.ticket is None:
@@ -135,7 +135,7 @@ class Leader:
     def startTransfer(self, link: ZeusProtocol, request: m.InitTransfer) -> None:
         if request.id in self.transfers.byId:
             return
-        record = self.cache.records.get(request.player) or Record(request.player)
+        record = self.cache.records.get(request.player) or StoredRecord(request.player)
         destination = request.to or portalExit(self.factory.config.portals, request.loc) or request.loc
         transfer = Transfer(
             request.id,
@@ -168,7 +168,7 @@ class Leader:
         def decided(text: object = "") -> None:
             if text is not None:
                 self.transfers.abort(transfer, Reason.VETOED, printable(str(text), m.MAX_TEXT_BYTES) or None)
-            elif transfer.step is Step.VETTING:
+            elif transfer.step is TransferStep.VETTING:
                 proceed()
 
         callHook(veto, transfer, then=decided, failed=decided)

@@ -8,8 +8,8 @@ from netgame.cluster import messages as m
 from netgame.cluster.reasons import Reason
 from netgame.util.payload import EMPTY
 from netgame.util.text import printable
-from netgame.zeus.stores.base import Record
-from netgame.zeus.transfer import Step, Transfer
+from netgame.zeus.stores.base import StoredRecord
+from netgame.zeus.transfer import Transfer, TransferStep
 
 if TYPE_CHECKING:
     from netgame.zeus.leader import Leader
@@ -62,7 +62,7 @@ class Logins:
         if record and record.proxy == link.name and _isCurrent(record, message.login, message.continues):
             self.end(record)
 
-    def end(self, record: Record, reason: Reason = Reason.RELEASED, text: str | None = None) -> None:
+    def end(self, record: StoredRecord, reason: Reason = Reason.RELEASED, text: str | None = None) -> None:
         """End the current login, and have the owner make its last save."""
         proxy, first = record.proxy, record.continues
         record.login = record.continues = record.proxy = None
@@ -90,7 +90,7 @@ class Logins:
             if record.proxy == link.name and record.key not in kept:
                 self.end(record)
 
-    def released(self, login: Transfer, record: Record) -> None:
+    def released(self, login: Transfer, record: StoredRecord) -> None:
         """The player has no owner. Look for one once that is durable."""
         if login.guest and login.continues is None:
             record.loc, record.data = None, EMPTY
@@ -107,7 +107,7 @@ class Logins:
             self.end(record)
 
     def serverLost(self, name: str) -> None:
-        for login in [each for each in self._transfers.byId.values() if each.step is Step.RELEASING]:
+        for login in [each for each in self._transfers.byId.values() if each.step is TransferStep.RELEASING]:
             record = self._cache.records[login.player]
             if record.owner == name:
                 self._leader.ownership.takeAway(record)
@@ -125,7 +125,7 @@ class Logins:
                 self.end(self._cache.records[key])
 
     def _vetted(self, login: Transfer, epoch: int | None) -> None:
-        if login.step is not Step.VETTING:
+        if login.step is not TransferStep.VETTING:
             return
         record = self._cache.records[login.player]
         if record.banned is not None:
@@ -139,7 +139,7 @@ class Logins:
         else:
             self._takeOver(login, record, epoch)
 
-    def _takeOver(self, login: Transfer, record: Record, epoch: int | None) -> None:
+    def _takeOver(self, login: Transfer, record: StoredRecord, epoch: int | None) -> None:
         leader, transfers = self._leader, self._transfers
         rivals = self._vetting[login.player]
         older = rivals[: rivals.index(login)]
@@ -172,5 +172,5 @@ class Logins:
             self._vetting[login.player] = others
 
 
-def _isCurrent(record: Record, login: str, continues: str | None) -> bool:
+def _isCurrent(record: StoredRecord, login: str, continues: str | None) -> bool:
     return record.login is not None and (login == record.login or continues == record.continues)

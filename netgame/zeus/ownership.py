@@ -10,8 +10,8 @@ from twisted.logger import Logger
 from netgame.cluster import messages as m
 from netgame.cluster.reasons import Reason
 from netgame.zeus.recordcache import Entry
-from netgame.zeus.stores.base import Record, worldKey
-from netgame.zeus.transfer import Step
+from netgame.zeus.stores.base import StoredRecord, worldKey
+from netgame.zeus.transfer import TransferStep
 from netgame.zeus.worlds import moveWorld
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Ownership:
     def moveWorlds(self, moves: dict[str, str]) -> None:
         """Give the world of each shard that has gone to its new shard."""
         for names in moves.items():
-            old, new = (self._cache.worlds.get(key) or Record(key) for key in map(worldKey, names))
+            old, new = (self._cache.worlds.get(key) or StoredRecord(key) for key in map(worldKey, names))
             self._cache.records[new.key] = new
             moveWorld(old, new)
             self._cache.touch(old)
@@ -72,17 +72,17 @@ class Ownership:
         if record and (record.owner, record.epoch) == (link.name, message.epoch):
             self.release(record)
 
-    def release(self, record: Record) -> None:
+    def release(self, record: StoredRecord) -> None:
         """Leave a player with no owner. That ends their transfer, or lets their waiting login go on."""
         record.owner = record.ticket = None
         self._cache.touch(record)
         transfer = self._transfers.byPlayer.get(record.key)
         if transfer and transfer.source is not None:
             self._transfers.abort(transfer, Reason.PLAYER_LOGOFF)
-        elif transfer and transfer.step is Step.RELEASING:
+        elif transfer and transfer.step is TransferStep.RELEASING:
             self._leader.logins.released(transfer, record)
 
-    def takeAway(self, record: Record) -> None:
+    def takeAway(self, record: StoredRecord) -> None:
         """Release a player without waiting any longer for their last save."""
         log.warn("Taking {name} from {shard} without a last save", name=record.name, shard=record.owner)
         self._cache.touch(record)
@@ -103,7 +103,7 @@ class Ownership:
             m.AbortTransfer(id) for id, isOurs in arriving.items() if not isOurs
         ]
         for holding in sync.held:
-            record = records.get(holding.player) or Record(holding.player)
+            record = records.get(holding.player) or StoredRecord(holding.player)
             if (record.owner, record.epoch) == (link.name, holding.epoch):
                 if holding.transfer is not None and holding.transfer not in self._transfers.byId:
                     corrections.append(m.RejectTransfer(holding.transfer, Reason.TARGET_DOWN))
@@ -139,7 +139,7 @@ class Ownership:
                 self.release(record)
         cache.whenDurable(link.send, m.PlayerDataSaved(id))
 
-    def _transferRefusal(self, record: Record, entry: Entry) -> Reason | None:
+    def _transferRefusal(self, record: StoredRecord, entry: Entry) -> Reason | None:
         transfer = self._transfers.byPlayer.get(record.key)
         if transfer and transfer.source is not None and isinstance(entry, m.PlayerSave) and not entry.release:
             return Reason.TRANSFER_IN_PROGRESS

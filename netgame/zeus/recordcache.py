@@ -16,7 +16,7 @@ from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import Durations
 from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
-from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, Changes, Contents, Record, Store
+from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, ChangeSet, Contents, Store, StoredRecord
 
 #: Plus the time for its data.
 WRITE_SECONDS = 30.0
@@ -51,11 +51,11 @@ class RecordCache:
         self._writes = writes
         #: The data that the store has, or is being given, for each record in memory that it has.
         self._storedData = {record.key: record.data for record in contents.records}
-        self._dirty: dict[str, Record] = {}
+        self._dirty: dict[str, StoredRecord] = {}
         self._settings: dict[str, Any] | None = None
         self._waiting: _Waiting = []
         #: The write under way: its records, and what waits for it.
-        self._writing: tuple[dict[str, Record], _Waiting] | None = None
+        self._writing: tuple[dict[str, StoredRecord], _Waiting] | None = None
         self._isScheduled = self._isBusy = False
         self._timer = Timer(reactor)
 
@@ -71,7 +71,7 @@ class RecordCache:
             then()
             return
 
-        def loaded(records: list[Record]) -> None:
+        def loaded(records: list[StoredRecord]) -> None:
             found = {record.key: record for record in records}
             # Safety: a record that came back under another key must not pass for one that does not exist.
             if strays := found.keys() - missing:
@@ -80,7 +80,7 @@ class RecordCache:
                 # One that is in memory by now is newer. It cannot have been changed and forgotten
                 # again meanwhile, since the store would have answered this load before that write.
                 for key in [each for each in missing if each not in self.records]:
-                    self.records[key] = found.get(key) or Record(key)
+                    self.records[key] = found.get(key) or StoredRecord(key)
                     if key in found:
                         self._storedData[key] = found[key].data
                 self.fetch(keys, then)
@@ -90,14 +90,14 @@ class RecordCache:
     def find(self, name: str, then: Callable[[list[str]], object]) -> None:
         self._store.find(name).addCallbacks(lambda keys: self.isOpen and then(keys), self._storeFailed)
 
-    def isDamaged(self, record: Record) -> bool:
+    def isDamaged(self, record: StoredRecord) -> bool:
         """Whether a record's data is unfit to hand out, which is logged."""
         if record.dataKeys() is not None:
             return False
         log.error("The stored data of {key} is missing or damaged; restore it from a backup", key=record.key)
         return True
 
-    def touch(self, record: Record) -> None:
+    def touch(self, record: StoredRecord) -> None:
         """Have a changed record written."""
         self._dirty[record.key] = record
         if record.kind == WORLD:
@@ -135,7 +135,7 @@ class RecordCache:
 
     # Judging a save
 
-    def isStored(self, record: Record, shard: str, entry: Entry) -> bool:
+    def isStored(self, record: StoredRecord, shard: str, entry: Entry) -> bool:
         """Whether this entry is a repeat, whose acknowledgement was lost."""
         return (
             entry.epoch == record.epoch
@@ -143,19 +143,19 @@ class RecordCache:
             and record.owner in (shard, None)
         )
 
-    def refusal(self, record: Record, shard: str, entry: Entry) -> Reason | None:
+    def refusal(self, record: StoredRecord, shard: str, entry: Entry) -> Reason | None:
         if not self._holdsEpoch(record, shard, entry):
             return Reason.NOT_OWNER
         if not self._isNext(record, entry):
             return Reason.OUT_OF_ORDER
         return None
 
-    def _holdsEpoch(self, record: Record, shard: str, entry: Entry) -> bool:
+    def _holdsEpoch(self, record: StoredRecord, shard: str, entry: Entry) -> bool:
         """Safety: only the owner writes, and only for the stay that the last commit began."""
         # A world's key names its shard, so it needs no owner.
         return record.epoch == entry.epoch > 0 and (record.owner == shard or isinstance(entry, m.WorldSave))
 
-    def _isNext(self, record: Record, entry: Entry) -> bool:
+    def _isNext(self, record: StoredRecord, entry: Entry) -> bool:
         """Safety: a save that follows a refused one may hold half of that one's trade."""
         return entry.counter == record.counter + 1
 
@@ -171,7 +171,9 @@ class RecordCache:
         for record in self._dirty.values():
             if record.guest and not record.isActive:
                 deleted.append(record.key)
-                self.records[record.key] = Record(record.key, epoch=record.epoch, counter=record.counter)
+                self.records[record.key] = StoredRecord(
+                    record.key, epoch=record.epoch, counter=record.counter
+                )
                 self._storedData.pop(record.key, None)
                 continue
             records.append(replace(record))
@@ -181,7 +183,7 @@ class RecordCache:
                 size += len(record.data)
             self._storedData[record.key] = record.data
         self._isBusy = len(self._dirty) >= BUSY_RECORDS
-        changes = Changes(records, deleted, self._settings, sameData)
+        changes = ChangeSet(records, deleted, self._settings, sameData)
         self._writing = self._dirty, self._waiting
         self._dirty, self._waiting, self._settings, self._isScheduled = {}, [], None, False
         seconds = WRITE_SECONDS + size // SLOWEST_BYTES_PER_SECOND

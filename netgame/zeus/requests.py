@@ -12,7 +12,7 @@ from netgame.cluster import messages as m
 from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import PlayerReport
 from netgame.util.text import printable
-from netgame.zeus.stores.base import Record
+from netgame.zeus.stores.base import StoredRecord
 
 if TYPE_CHECKING:
     from netgame.zeus.leader import Leader
@@ -70,7 +70,7 @@ class Requests:
         else:
             cache.whenDurable(cache.find, wanted, found)
 
-    def _handle(self, request: PlayerRequest, record: Record) -> str | None:
+    def _handle(self, request: PlayerRequest, record: StoredRecord) -> str | None:
         if not (record.name or record.isActive or record.loc):
             return f"no player has the UUID {record.key}"
         match request:
@@ -88,7 +88,7 @@ class Requests:
             case m.BanPlayer():
                 return self._ban(request, record)
 
-    def _move(self, request: m.MovePlayer, record: Record) -> str | None:
+    def _move(self, request: m.MovePlayer, record: StoredRecord) -> str | None:
         if record.owner not in self._leader.links:
             return f"{record.name} is not on a shard that is online"
         if not self._leader.factory.config.shardsAt(request.to):
@@ -97,7 +97,7 @@ class Requests:
         self._leader.tell(record.owner, m.MovePlayer(request.id, record.key, request.to))
         return None
 
-    def _kick(self, request: m.KickPlayer, record: Record) -> str | None:
+    def _kick(self, request: m.KickPlayer, record: StoredRecord) -> str | None:
         if not record.isActive:
             return f"{record.name} is not online"
         log.info("Kicking {name}", name=record.name)
@@ -105,7 +105,7 @@ class Requests:
         self._reply(request)
         return None
 
-    def _ban(self, request: m.BanPlayer, record: Record) -> str | None:
+    def _ban(self, request: m.BanPlayer, record: StoredRecord) -> str | None:
         if record.guest:
             return f"{record.name} is a guest, who has a new identity at each visit; kick them instead"
         log.info("The ban of {name} is set to {banned}", name=record.name, banned=request.banned)

@@ -1,4 +1,4 @@
-"""The transfer machine. It does no I/O: it is told messages and the time, and acts through a Host."""
+"""The transfer machine. It does no I/O: it is told messages and the time, and acts through a TransferHost."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ SEARCH_SECONDS = 14.0
 TICKET_BYTES = 16
 
 
-class Step(IntEnum):
+class TransferStep(IntEnum):
     VETTING = auto()  # The subclass may veto.
     RELEASING = auto()  # A login waits for the old owner's last save.
     ROUTING = auto()  # The subclass names the candidates.
@@ -34,15 +34,23 @@ class Step(IntEnum):
 
 
 #: Every legal move, and the seconds that it starts the deadline at. None leaves the deadline running.
-STEPS: dict[Step, dict[Step, float | None]] = {
-    Step.VETTING: {Step.RELEASING: RELEASE_SECONDS, Step.ROUTING: VET_SECONDS, Step.ABORTED: None},
-    Step.RELEASING: {Step.ROUTING: VET_SECONDS, Step.ABORTED: None},
-    Step.ROUTING: {Step.ASKING: REPLY_SECONDS, Step.ABORTED: None},
-    Step.ASKING: {Step.ASKING: REPLY_SECONDS, Step.ACCEPTED: READY_SECONDS, Step.ABORTED: None},
-    Step.ACCEPTED: {Step.LOADING: None, Step.ABORTED: None},
-    Step.LOADING: {Step.COMMITTED: None, Step.ABORTED: None},
-    Step.COMMITTED: {},
-    Step.ABORTED: {},
+STEPS: dict[TransferStep, dict[TransferStep, float | None]] = {
+    TransferStep.VETTING: {
+        TransferStep.RELEASING: RELEASE_SECONDS,
+        TransferStep.ROUTING: VET_SECONDS,
+        TransferStep.ABORTED: None,
+    },
+    TransferStep.RELEASING: {TransferStep.ROUTING: VET_SECONDS, TransferStep.ABORTED: None},
+    TransferStep.ROUTING: {TransferStep.ASKING: REPLY_SECONDS, TransferStep.ABORTED: None},
+    TransferStep.ASKING: {
+        TransferStep.ASKING: REPLY_SECONDS,
+        TransferStep.ACCEPTED: READY_SECONDS,
+        TransferStep.ABORTED: None,
+    },
+    TransferStep.ACCEPTED: {TransferStep.LOADING: None, TransferStep.ABORTED: None},
+    TransferStep.LOADING: {TransferStep.COMMITTED: None, TransferStep.ABORTED: None},
+    TransferStep.COMMITTED: {},
+    TransferStep.ABORTED: {},
 }
 
 
@@ -62,14 +70,14 @@ class Transfer:
     startedAt: float
     #: For a login, the earlier one that it continues.
     continues: str | None = None
-    step: Step = Step.VETTING
+    step: TransferStep = TransferStep.VETTING
     deadline: float = 0.0
     target: str | None = None
     candidates: list[str] = field(default_factory=list)
     ticket: str = field(default="", repr=False)
 
 
-class Host(Protocol):
+class TransferHost(Protocol):
     def send(self, server: str, message: m.ZeusMessage) -> None: ...
 
     def isOpenToPlayers(self, shard: str) -> bool: ...
@@ -88,7 +96,7 @@ class Host(Protocol):
 class Transfers:
     """Every open transfer. A message from the wrong server, or in the wrong step, changes nothing."""
 
-    def __init__(self, host: Host, seconds: Callable[[], float]) -> None:
+    def __init__(self, host: TransferHost, seconds: Callable[[], float]) -> None:
         self.byId: dict[str, Transfer] = {}
         #: At most one for each player. A login comes here only once it has passed vetting.
         self.byPlayer: dict[str, Transfer] = {}
@@ -103,15 +111,15 @@ class Transfers:
 
     def awaitRelease(self, login: Transfer) -> None:
         self.byPlayer[login.player] = login
-        self._move(login, Step.RELEASING)
+        self._move(login, TransferStep.RELEASING)
 
     def route(self, transfer: Transfer) -> None:
-        if Step.ROUTING in STEPS[transfer.step]:
-            self._move(transfer, Step.ROUTING)
+        if TransferStep.ROUTING in STEPS[transfer.step]:
+            self._move(transfer, TransferStep.ROUTING)
             self._host.route(transfer)
 
     def routed(self, transfer: Transfer, candidates: list[str]) -> None:
-        if transfer.step is Step.ROUTING:
+        if transfer.step is TransferStep.ROUTING:
             transfer.candidates = [name for name in candidates if name != transfer.source]
             self._askNext(transfer, Reason.TARGET_DOWN if transfer.candidates else Reason.NO_TARGET_FOUND)
 
@@ -119,14 +127,14 @@ class Transfers:
         transfer = self.byId.get(reply.id)
         if transfer is None or sender != transfer.target:
             return
-        if transfer.step is Step.LOADING and not reply.accept:
+        if transfer.step is TransferStep.LOADING and not reply.accept:
             self.abort(transfer, Reason.TARGET_REJECT)
-        if transfer.step is not Step.ASKING:
+        if transfer.step is not TransferStep.ASKING:
             return
         if not reply.accept:
             self._askNext(transfer, Reason.TARGET_REJECT)
             return
-        self._move(transfer, Step.ACCEPTED)
+        self._move(transfer, TransferStep.ACCEPTED)
         if transfer.source is None:
             self._passState(transfer, Raw(EMPTY))
         else:
@@ -134,20 +142,20 @@ class Transfers:
 
     def stateReceived(self, sender: str, message: m.TransferPlayerData) -> None:
         transfer = self.byId.get(message.id)
-        if transfer and transfer.step is Step.ACCEPTED and sender == transfer.source:
+        if transfer and transfer.step is TransferStep.ACCEPTED and sender == transfer.source:
             self._passState(transfer, message.state)
 
     def ready(self, sender: str, message: m.ReadyPlayerTransfer) -> None:
         transfer = self.byId.get(message.id)
-        if transfer and transfer.step is Step.LOADING and sender == transfer.target:
+        if transfer and transfer.step is TransferStep.LOADING and sender == transfer.target:
             # The transfer closes before its write starts, so nothing is left for a deadline to abort.
-            self._close(transfer, Step.COMMITTED)
+            self._close(transfer, TransferStep.COMMITTED)
             self._host.commit(transfer)
 
     def abort(self, transfer: Transfer, reason: Reason, text: str | None = None) -> None:
-        if Step.ABORTED not in STEPS[transfer.step]:
+        if TransferStep.ABORTED not in STEPS[transfer.step]:
             return
-        self._close(transfer, Step.ABORTED)
+        self._close(transfer, TransferStep.ABORTED)
         if transfer.target is not None:
             self._host.send(transfer.target, m.AbortTransfer(transfer.id))
         rejection = m.RejectLogin if transfer.source is None else m.RejectTransfer
@@ -156,7 +164,7 @@ class Transfers:
 
     def dismiss(self, login: Transfer) -> None:
         """Close a login that needs no transfer after all, telling nobody."""
-        self._close(login, Step.ABORTED)
+        self._close(login, TransferStep.ABORTED)
 
     def serverLost(self, server: str) -> None:
         for transfer in list(self.byId.values()):
@@ -167,7 +175,7 @@ class Transfers:
         """Act on the deadlines that have passed. Returns the time of the next."""
         now = self._seconds()
         for transfer in [each for each in self.byId.values() if each.deadline <= now]:
-            if transfer.step is Step.RELEASING:
+            if transfer.step is TransferStep.RELEASING:
                 self._host.releaseOverdue(transfer)
             else:
                 self.abort(transfer, Reason.TARGET_TIMEOUT)
@@ -177,7 +185,7 @@ class Transfers:
         while transfer.candidates:
             name = transfer.candidates.pop(0)
             if self._host.isOpenToPlayers(name):
-                self._move(transfer, Step.ASKING)
+                self._move(transfer, TransferStep.ASKING)
                 transfer.target, transfer.ticket = name, token_urlsafe(TICKET_BYTES)
                 request = m.ReceivePlayerRequest(
                     transfer.id,
@@ -194,18 +202,18 @@ class Transfers:
 
     def _passState(self, transfer: Transfer, state: Raw) -> None:
         assert transfer.target is not None
-        self._move(transfer, Step.LOADING)
+        self._move(transfer, TransferStep.LOADING)
         self._host.send(transfer.target, m.TransferPlayerData(transfer.id, transfer.player, state))
 
-    def _move(self, transfer: Transfer, step: Step) -> None:
+    def _move(self, transfer: Transfer, step: TransferStep) -> None:
         seconds = STEPS[transfer.step][step]
         transfer.step = step
         if seconds is not None:
             transfer.deadline = self._seconds() + seconds
-            if transfer.source is not None and step is not Step.ACCEPTED:
+            if transfer.source is not None and step is not TransferStep.ACCEPTED:
                 transfer.deadline = min(transfer.deadline, transfer.startedAt + SEARCH_SECONDS)
 
-    def _close(self, transfer: Transfer, step: Step) -> None:
+    def _close(self, transfer: Transfer, step: TransferStep) -> None:
         self._move(transfer, step)
         del self.byId[transfer.id]
         if self.byPlayer.get(transfer.player) is transfer:

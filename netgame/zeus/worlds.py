@@ -9,15 +9,15 @@ import msgspec
 from netgame.cluster.config import Config
 from netgame.util.errors import SetupError
 from netgame.util.payload import EMPTY, VERSION_KEY
-from netgame.zeus.stores.base import WORLD, Record, splitKey
+from netgame.zeus.stores.base import WORLD, StoredRecord, splitKey
 
 
-def holdsData(world: Record) -> bool:
+def holdsData(world: StoredRecord) -> bool:
     keys = world.dataKeys()
     return keys is None or not keys <= {VERSION_KEY}
 
 
-def worldsIn(records: Iterable[Record]) -> dict[str, Record]:
+def worldsIn(records: Iterable[StoredRecord]) -> dict[str, StoredRecord]:
     """By the shard's name."""
     return {splitKey(record.key)[1]: record for record in records if record.kind == WORLD}
 
@@ -27,7 +27,9 @@ def regionsOf(config: Config) -> dict[str, str]:
     return {name: msgspec.json.encode(shard.region).decode() for name, shard in config.shards.items()}
 
 
-def planMoves(config: Config, records: Iterable[Record], before: Mapping[str, str] | None) -> dict[str, str]:
+def planMoves(
+    config: Config, records: Iterable[StoredRecord], before: Mapping[str, str] | None
+) -> dict[str, str]:
     """The new shard for each world that has data and no shard. Raises SetupError unless that is plain.
 
     `before` is `regionsOf` the last configuration, if the store has that.
@@ -49,19 +51,19 @@ def planMoves(config: Config, records: Iterable[Record], before: Mapping[str, st
     return moves
 
 
-def moveWorld(old: Record, new: Record) -> None:
+def moveWorld(old: StoredRecord, new: StoredRecord) -> None:
     new.data, new.source = old.data, splitKey(old.key)[1]
     _fence(new)
     dropWorld(old)
 
 
-def dropWorld(world: Record) -> None:
+def dropWorld(world: StoredRecord) -> None:
     """The record stays: were it deleted, its epochs would be given out again."""
     world.data = EMPTY
     _fence(world)
 
 
-def _fence(world: Record) -> None:
+def _fence(world: StoredRecord) -> None:
     """Safety: a process that still runs the world as it was can save nothing of it."""
     world.epoch, world.counter = world.epoch + 1, 0
 

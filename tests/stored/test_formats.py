@@ -15,7 +15,8 @@ from netgame import Client, Host
 from netgame.cli import main
 from netgame.ex0 import Ex0
 from netgame.util.errors import SetupError
-from netgame.zeus.stores import Standby, StoreError, openStore
+from netgame.zeus.stores import openStore
+from netgame.zeus.stores.base import Standby, StoreError
 from tests.postgres import place, query  # noqa: F401
 from tests.processes import waitFor
 

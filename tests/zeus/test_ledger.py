@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from netgame.testing.store import MemoryStore
+from netgame.testing.store import SimulatedStore
 
 from .scene import EAST
 
@@ -60,9 +60,9 @@ def test_damaged_world_is_neither_started_nor_overwritten(scene):
 
 
 def test_record_that_comes_back_under_another_key_is_no_new_player(scene, monkeypatch):
-    ann, load = leftWithGold(scene), MemoryStore.load
+    ann, load = leftWithGold(scene), SimulatedStore.load
     monkeypatch.setattr(
-        MemoryStore,
+        SimulatedStore,
         "load",
         lambda *args: load(*args).addCallback(
             lambda found: [replace(each, key=each.key.encode()) for each in found]

@@ -13,13 +13,14 @@ from twisted.internet import reactor
 from twisted.internet.task import deferLater
 
 from netgame.cli import main
-from netgame.testing.store import MemoryStore
+from netgame.testing.store import SimulatedStore
 from netgame.util.errors import SetupError
 from netgame.util.location import Location
-from netgame.zeus.stores import Changes, Record, Standby, StoreError, copyToPostgres, openStore
+from netgame.zeus.stores import copyToPostgres, openStore
+from netgame.zeus.stores.base import ChangeSet, Standby, StoredRecord, StoreError
 from tests.postgres import pgbouncer, place, query  # noqa: F401
 
-PLAYING = Record(
+PLAYING = StoredRecord(
     "a",
     "Zoë",
     "alice",
@@ -36,7 +37,7 @@ PLAYING = Record(
     Location("w", 0.1),
     b'{"a":"\\u0000"}',
 )
-OFFLINE = Record("b", "Zoë", banned="")
+OFFLINE = StoredRecord("b", "Zoë", banned="")
 
 
 @pytest_twisted.async_yield_fixture()
@@ -57,7 +58,7 @@ async def opened():
 @pytest.fixture(params=["memory", "sqlite", "postgres"])
 def newStore(request, tmp_path):
     if request.param == "memory":
-        return MemoryStore(reactor).disk.store
+        return SimulatedStore(reactor).disk.store
     place = tmp_path / "zeus.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
     return lambda reactor: openStore(reactor, place)
 
@@ -65,8 +66,8 @@ def newStore(request, tmp_path):
 async def test_next_zeus_gets_the_settings_and_only_the_active_records(newStore, opened):
     first = newStore(reactor)
     assert await first.open() == ([], {})
-    await first.write(Changes([PLAYING, OFFLINE], settings={"draining": ["alice"]}))
-    await first.write(Changes())
+    await first.write(ChangeSet([PLAYING, OFFLINE], settings={"draining": ["alice"]}))
+    await first.write(ChangeSet())
     await first.close()
 
     second = await opened(newStore(reactor))
@@ -78,18 +79,18 @@ async def test_next_zeus_gets_the_settings_and_only_the_active_records(newStore,
 async def test_records_are_replaced_and_deleted_in_the_order_asked(newStore, opened):
     store = await opened(newStore(reactor))
 
-    store.write(Changes([PLAYING, OFFLINE]))
+    store.write(ChangeSet([PLAYING, OFFLINE]))
     before = store.load(["a", "b"])
-    store.write(Changes([Record("a", counter=4)], deleted=["b"]))
+    store.write(ChangeSet([StoredRecord("a", counter=4)], deleted=["b"]))
 
-    assert await store.load(["a", "b"]) == [Record("a", counter=4)]
+    assert await store.load(["a", "b"]) == [StoredRecord("a", counter=4)]
     assert await before == [PLAYING, OFFLINE]
 
 
 async def test_players_are_found_by_their_exact_name(newStore, opened):
     store = await opened(newStore(reactor))
 
-    await store.write(Changes([OFFLINE, PLAYING, Record("world:alice")]))
+    await store.write(ChangeSet([OFFLINE, PLAYING, StoredRecord("world:alice")]))
 
     assert [await store.find(name) for name in ("Zoë", "Zo%", "")] == [["a", "b"], [], []]
 
@@ -99,7 +100,7 @@ async def test_failed_write_stores_none_of_its_records(newStore, opened):
     store = await opened(newStore(reactor))
 
     with pytest.raises(StoreError):
-        await store.write(Changes([PLAYING, Record("b", name=None)]))
+        await store.write(ChangeSet([PLAYING, StoredRecord("b", name=None)]))
 
     assert await store.open() == ([], {})
 
@@ -114,7 +115,7 @@ async def test_second_zeus_on_one_sqlite_file_is_refused(tmp_path, opened):
 
 async def test_sqlite_can_be_backed_up_while_it_is_in_use(tmp_path, opened):
     store = await opened(openStore(reactor, tmp_path / "zeus.db"))
-    await store.write(Changes([PLAYING]))
+    await store.write(ChangeSet([PLAYING]))
 
     with closing(sqlite3.connect(tmp_path / "zeus.db")) as database:
         database.execute("VACUUM INTO ?", (str(tmp_path / "backup.db"),))
@@ -127,9 +128,9 @@ async def test_sqlite_can_be_backed_up_while_it_is_in_use(tmp_path, opened):
 async def running(tmp_path):
     """A store with a save that is still only in its log, and older.db, a backup from before that."""
     store = openStore(reactor, tmp_path / "zeus.db")
-    await store.write(Changes([OFFLINE]))
+    await store.write(ChangeSet([OFFLINE]))
     assert CliRunner().invoke(main, ["store", "backup", f"{tmp_path}/zeus.db", f"{tmp_path}/older.db"]).output
-    await store.write(Changes([PLAYING]))
+    await store.write(ChangeSet([PLAYING]))
     yield store
     await store.close()
 
@@ -158,7 +159,7 @@ async def keysIn(path):
 async def test_sqlite_file_that_is_replaced_stops_the_store_for_good(running, tmp_path, command, kept):
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
 
-    for attempt in (running.write(Changes(deleted=["b"])), running.open(), running.load(["a"])):
+    for attempt in (running.write(ChangeSet(deleted=["b"])), running.open(), running.load(["a"])):
         with pytest.raises(StoreError, match="zeus.db.*: (overwritten|replaced or removed) while Zeus ran"):
             await attempt
 
@@ -168,21 +169,21 @@ async def test_sqlite_file_that_is_replaced_stops_the_store_for_good(running, tm
 
 async def test_older_copy_of_the_sqlite_file_itself_is_noticed(running, tmp_path):
     subprocess.run(["cp", "zeus.db", "raw.db"], cwd=tmp_path, check=True)
-    await running.write(Changes([Record("world:alice", data=bytes(17 << 20))]))
-    await running.write(Changes())
+    await running.write(ChangeSet([StoredRecord("world:alice", data=bytes(17 << 20))]))
+    await running.write(ChangeSet())
 
     subprocess.run(["cp", "raw.db", "zeus.db"], cwd=tmp_path, check=True)
 
     with pytest.raises(StoreError, match="overwritten"):
-        await running.write(Changes())
+        await running.write(ChangeSet())
 
 
 async def test_sqlite_file_may_be_touched_and_checkpointed_by_others(running, tmp_path):
     os.utime(tmp_path / "zeus.db", (1, 1))
-    await running.write(Changes([OFFLINE]))
+    await running.write(ChangeSet([OFFLINE]))
     query(tmp_path / "zeus.db", "PRAGMA wal_checkpoint(TRUNCATE)")
 
-    await running.write(Changes(deleted=["b"]))
+    await running.write(ChangeSet(deleted=["b"]))
 
     assert await running.load(["a", "b"]) == [PLAYING]
 
@@ -230,9 +231,9 @@ async def test_newer_format_on_postgres_is_refused(postgres, opened):
 
 async def test_kinds_are_kept_apart_and_a_new_one_needs_no_new_schema(place, opened):
     store = await opened(openStore(reactor, place))
-    records = [Record(key, data=b'{"%d":1}' % len(key)) for key in ("a", "world:a", "shared:guild:a")]
+    records = [StoredRecord(key, data=b'{"%d":1}' % len(key)) for key in ("a", "world:a", "shared:guild:a")]
 
-    await store.write(Changes(records))
+    await store.write(ChangeSet(records))
 
     assert await store.load([each.key for each in records]) == records
     assert (await store.open()).records == [records[1]]
@@ -242,9 +243,9 @@ async def test_kinds_are_kept_apart_and_a_new_one_needs_no_new_schema(place, ope
 
 async def test_data_is_left_alone_when_a_write_says_that_it_is_the_same(newStore, opened):
     store = await opened(newStore(reactor))
-    await store.write(Changes([PLAYING]))
+    await store.write(ChangeSet([PLAYING]))
 
-    await store.write(Changes([replace(PLAYING, owner="bob", data=b"{}")], sameData={"a"}))
+    await store.write(ChangeSet([replace(PLAYING, owner="bob", data=b"{}")], sameData={"a"}))
 
     assert await store.load(["a"]) == [replace(PLAYING, owner="bob")]
 
@@ -261,7 +262,7 @@ async def test_data_is_left_alone_when_a_write_says_that_it_is_the_same(newStore
 )
 async def test_damaged_record_is_not_taken_for_a_new_one(place, opened, damage):
     store = await opened(openStore(reactor, place))
-    await store.write(Changes([PLAYING]))
+    await store.write(ChangeSet([PLAYING]))
 
     query(place, damage)
 
@@ -287,10 +288,10 @@ async def test_any_text_comes_back_whatever_the_encodings(
     if variable:
         monkeypatch.setenv("PGCLIENTENCODING", variable)
     player = replace(PLAYING, name=text, owner=text, banned=text, login=text, loc=Location(text))
-    world = Record(f"world:{text}", data='{"é":1}'.encode())
+    world = StoredRecord(f"world:{text}", data='{"é":1}'.encode())
     store = await opened(openStore(reactor, url))
 
-    await store.write(Changes([player, world], settings={"draining": [text]}))
+    await store.write(ChangeSet([player, world], settings={"draining": [text]}))
 
     assert await store.open() == ([player, world], {"draining": [text]})
     assert await store.load([world.key, "a"]) == [world, player]
@@ -303,7 +304,7 @@ async def test_leader_and_standby_work_through_pgbouncer(pgbouncer, opened):
     # More often than psycopg needs to prepare a statement.
     for counter in range(8):
         records = [replace(each, counter=counter) for each in (PLAYING, OFFLINE)]
-        await leader.write(Changes(records, settings={}))
+        await leader.write(ChangeSet(records, settings={}))
         assert await leader.load(["a", "b"]) == records
         with pytest.raises(Standby):
             await standby.open()
@@ -315,9 +316,9 @@ async def test_leader_and_standby_work_through_pgbouncer(pgbouncer, opened):
 async def test_large_write_is_stored_whole(place, opened):
     store = await opened(openStore(reactor, place))
     sizes = {"world:alice": 16, **dict.fromkeys("abcdef", 1)}
-    records = [Record(key, data=b'{"a":"%s"}' % (b"x" * (size << 20))) for key, size in sizes.items()]
+    records = [StoredRecord(key, data=b'{"a":"%s"}' % (b"x" * (size << 20))) for key, size in sizes.items()]
 
-    await store.write(Changes(records))
+    await store.write(ChangeSet(records))
 
     assert await store.load(list(sizes)) == records
 
@@ -333,7 +334,7 @@ async def test_write_that_outlasts_the_lease_and_a_statements_deadline_lands(pos
     )
     with monkeypatch.context() as patch:
         patch.setattr("netgame.zeus.stores.pgconnection.STATEMENT_SECONDS", 0.3)
-        await leader.write(Changes([Record(key, data=bytes(1 << 20)) for key in "ab"]))
+        await leader.write(ChangeSet([StoredRecord(key, data=bytes(1 << 20)) for key in "ab"]))
 
     with pytest.raises(Standby):
         await standby.open()
@@ -350,7 +351,7 @@ async def test_lease_keeps_a_standby_out_and_then_fences_the_old_leader(postgres
     await deferLater(reactor, 0.55)
     await opened(standby)
 
-    for attempt in (leader.write(Changes([PLAYING])), leader.open()):
+    for attempt in (leader.write(ChangeSet([PLAYING])), leader.open()):
         with pytest.raises(Standby):
             await attempt
     assert await standby.load(["a"]) == []
@@ -358,12 +359,12 @@ async def test_lease_keeps_a_standby_out_and_then_fences_the_old_leader(postgres
 
 async def test_leader_carries_on_after_postgres_crashes(postgresServer, postgres, opened):
     store = await opened(openStore(reactor, postgres))
-    await store.write(Changes([PLAYING]))
+    await store.write(ChangeSet([PLAYING]))
 
     postgresServer.crashAndRestart()
 
     with pytest.raises(StoreError):
-        await store.write(Changes([OFFLINE]))
+        await store.write(ChangeSet([OFFLINE]))
     assert (await store.open()).records == [PLAYING]
 
 
@@ -376,7 +377,7 @@ async def test_wait_for_a_frozen_database_is_bounded(postgres, opened, monkeypat
     try:
         with monkeypatch.context() as patch, pytest.raises(StoreError):
             patch.setattr("netgame.zeus.stores.pgconnection.STATEMENT_SECONDS", 0.2)
-            await store.write(Changes([PLAYING]))
+            await store.write(ChangeSet([PLAYING]))
     finally:
         os.kill(backend, signal.SIGCONT)
 
@@ -385,7 +386,7 @@ async def test_wait_for_a_frozen_database_is_bounded(postgres, opened, monkeypat
 
 async def test_sqlite_is_copied_into_an_empty_postgres_only(tmp_path, postgres, opened):
     old = openStore(reactor, tmp_path / "zeus.db")
-    await old.write(Changes([PLAYING, OFFLINE], settings={"draining": []}))
+    await old.write(ChangeSet([PLAYING, OFFLINE], settings={"draining": []}))
     with pytest.raises(SetupError, match="another Zeus"):
         copyToPostgres(tmp_path / "zeus.db", postgres)
     await old.close()

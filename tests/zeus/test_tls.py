@@ -13,7 +13,7 @@ from netgame.cluster.config import buildConfig
 from netgame.cluster.link.shard.protocol import ShardFactory
 from netgame.cluster.secrets import ensureSecrets
 from netgame.cluster.tls import serverOptions
-from netgame.testing.store import MemoryStore
+from netgame.testing.store import SimulatedStore
 from netgame.util.errors import SetupError
 from netgame.zeus.factory import ZeusFactory
 
@@ -40,7 +40,7 @@ class Site:
         certificate.private_key_pem.write_to_path(self.folder / "zeus.key")
 
     async def startZeus(self, config):
-        zeus = ZeusFactory(reactor, config, MemoryStore(reactor), ensureSecrets(config))
+        zeus = ZeusFactory(reactor, config, SimulatedStore(reactor), ensureSecrets(config))
         self.cleanUps += [zeus.stop, zeus.listen().stopListening]
         zeus.start()
         await until(lambda: zeus.active)

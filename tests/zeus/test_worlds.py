@@ -15,7 +15,8 @@ from netgame.ex0 import Ex0
 from netgame.testing import Audit
 from netgame.util.errors import SetupError
 from netgame.zeus.factory import ZeusFactory
-from netgame.zeus.stores import Changes, Record, openStore, transaction
+from netgame.zeus.stores import openStore, transaction
+from netgame.zeus.stores.base import ChangeSet, StoredRecord
 from netgame.zeus.stores.tables import write
 from tests.postgres import place  # noqa: F401
 from tests.processes import waitFor
@@ -119,7 +120,9 @@ def test_empty_world_is_no_orphan(scene, data):
 
 def test_lone_servers_world_goes_to_a_cluster_of_one_shard(network):
     scene = Scene(network, shards={"spare": DOCUMENT["shards"]["spare"]}, portals=[])
-    scene.disk.records["world:server"] = Record("world:server", epoch=1, data=json.dumps(CHEST).encode())
+    scene.disk.records["world:server"] = StoredRecord(
+        "world:server", epoch=1, data=json.dumps(CHEST).encode()
+    )
     scene.disk.settings["regions"] = {"server": '{"world":"world"}'}
 
     scene.startZeus()
@@ -151,10 +154,11 @@ def fill(place, **worlds):
     if not isinstance(place, str):
         place.touch()
     records = [
-        Record(f"world:{name}", epoch=1, data=json.dumps(data).encode()) for name, data in worlds.items()
+        StoredRecord(f"world:{name}", epoch=1, data=json.dumps(data).encode())
+        for name, data in worlds.items()
     ]
     with transaction(place, writing=True) as database:
-        write(database, Changes(records))
+        write(database, ChangeSet(records))
 
 
 def netgame(*arguments):

@@ -7,21 +7,8 @@ from pathlib import Path
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
 from netgame.zeus.stores import formats, sqlite, tables
-from netgame.zeus.stores.base import Changes, Contents, Record, Standby, Store, StoreError
+from netgame.zeus.stores.base import Store
 from netgame.zeus.stores.sqlite import SqliteStore
-
-__all__ = [
-    "Changes",
-    "Contents",
-    "Record",
-    "SqliteStore",
-    "Standby",
-    "Store",
-    "StoreError",
-    "copyToPostgres",
-    "openStore",
-    "transaction",
-]
 
 
 def openStore(reactor: Reactor, place: Path | str) -> Store:

@@ -15,7 +15,7 @@ PLAYER, WORLD = "player", "world"
 SLOWEST_BYTES_PER_SECOND = 1024 * 1024
 
 
-class Record(msgspec.Struct, gc=False):
+class StoredRecord(msgspec.Struct, gc=False):
     """One player, or one shard's world."""
 
     #: A player's UUID; for any other kind `KIND:NAME`, as in `world:alice`.
@@ -71,12 +71,12 @@ def worldKey(shard: str) -> str:
 class Contents(NamedTuple):
     """What a Zeus needs in memory to take over: the active records and the worlds."""
 
-    records: list[Record]
+    records: list[StoredRecord]
     settings: dict[str, Any]
 
 
-class Changes(NamedTuple):
-    records: Sequence[Record] = ()
+class ChangeSet(NamedTuple):
+    records: Sequence[StoredRecord] = ()
     deleted: Sequence[str] = ()
     #: JSON, replacing all the settings; or None to keep them.
     settings: dict[str, Any] | None = None
@@ -101,13 +101,13 @@ class Store(Protocol):
     def open(self) -> Deferred[Contents]:
         """Become the one writer. Called again after any failure, until it succeeds."""
 
-    def load(self, keys: Sequence[str]) -> Deferred[list[Record]]:
+    def load(self, keys: Sequence[str]) -> Deferred[list[StoredRecord]]:
         """The records that exist among `keys`. One with a part missing has `b""` for its data."""
 
     def find(self, name: str) -> Deferred[list[str]]:
         """The keys of up to MAX_FOUND players of exactly this name."""
 
-    def write(self, changes: Changes) -> Deferred[None]:
+    def write(self, changes: ChangeSet) -> Deferred[None]:
         """Store all or nothing, durably, if this is still the one writer; it then stays so for a while."""
 
     def close(self) -> Deferred[None]:

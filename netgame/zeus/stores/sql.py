@@ -11,7 +11,7 @@ from twisted.internet.defer import Deferred
 
 from netgame.util.reactor import Reactor
 from netgame.zeus.stores import tables
-from netgame.zeus.stores.base import Changes, Contents, Record, StoreError
+from netgame.zeus.stores.base import ChangeSet, Contents, StoredRecord, StoreError
 from netgame.zeus.stores.tables import Database
 
 Purpose = Literal["open", "read", "write"]
@@ -28,13 +28,13 @@ class SqlStore(ABC):
     def open(self) -> Deferred[Contents]:
         return self._transact("open", _contents)
 
-    def load(self, keys: Sequence[str]) -> Deferred[list[Record]]:
+    def load(self, keys: Sequence[str]) -> Deferred[list[StoredRecord]]:
         return self._transact("read", lambda database: tables.load(database, keys))
 
     def find(self, name: str) -> Deferred[list[str]]:
         return self._transact("read", lambda database: tables.find(database, name))
 
-    def write(self, changes: Changes) -> Deferred[None]:
+    def write(self, changes: ChangeSet) -> Deferred[None]:
         return self._transact("write", lambda database: tables.write(database, changes))
 
     def close(self) -> Deferred[None]:

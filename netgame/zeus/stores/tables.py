@@ -7,7 +7,7 @@ import msgspec
 
 from netgame.util.location import Location
 from netgame.util.payload import MAX_WORLD_BYTES
-from netgame.zeus.stores.base import MAX_FOUND, PLAYER, WORLD, Changes, Record, joinKey, splitKey
+from netgame.zeus.stores.base import MAX_FOUND, PLAYER, WORLD, ChangeSet, StoredRecord, joinKey, splitKey
 
 #: Rows go to the database in batches, each of which has its own deadline.
 BATCH_ROWS, BATCH_BYTES = 500, 4 * 1024 * 1024
@@ -17,7 +17,7 @@ LARGE_READ_BYTES = MAX_WORLD_BYTES
 #: A record's fields in order, with `loc` as JSON. `data` is None if its row is missing.
 Row = Sequence[Any]
 
-FIELDS = Record.__struct_fields__[1:-1]
+FIELDS = StoredRecord.__struct_fields__[1:-1]
 ACTIVE = "owner IS NOT NULL OR login IS NOT NULL"
 WORLDS = f"kind = '{WORLD}'"
 
@@ -63,13 +63,13 @@ class Database(Protocol):
     def setFormat(self, version: int) -> None: ...
 
 
-def toRow(record: Record) -> Row:
+def toRow(record: StoredRecord) -> Row:
     loc = record.loc and msgspec.json.encode(record.loc).decode()
     return *msgspec.structs.astuple(record)[:-2], loc, record.data
 
 
-def fromRow(row: Row) -> Record:
-    record = Record(*row)
+def fromRow(row: Row) -> StoredRecord:
+    record = StoredRecord(*row)
     record.guest, record.data = bool(record.guest), row[-1] or b""
     try:
         record.loc = None if row[-2] is None else msgspec.json.decode(row[-2], type=Location)
@@ -83,7 +83,7 @@ def readRows(database: Database, condition: str) -> Iterator[Row]:
     return (_decode(database, row) for row in database.stream(query))
 
 
-def load(database: Database, keys: Iterable[str]) -> list[Record]:
+def load(database: Database, keys: Iterable[str]) -> list[StoredRecord]:
     records = []
     for key in keys:
         kind, name = splitKey(key)
@@ -93,7 +93,7 @@ def load(database: Database, keys: Iterable[str]) -> list[Record]:
         if row[1] is not None:
             records.append(fromRow(row))
         elif row[-1] is not None:
-            records.append(Record(key, data=b""))
+            records.append(StoredRecord(key, data=b""))
     return records
 
 
@@ -107,7 +107,7 @@ def readSettings(database: Database) -> str:
     return str(database.text(settings))
 
 
-def write(database: Database, changes: Changes) -> None:
+def write(database: Database, changes: ChangeSet) -> None:
     writeRows(database, map(toRow, changes.records), changes.sameData)
     if changes.deleted:
         keys = [splitKey(key) for key in changes.deleted]

@@ -147,7 +147,7 @@ class Channel(Protocol):
         """Once data has come, a `haproxy:` endpoint gives as the peer whatever the PROXY header claims."""
         return self.trust.client(self.host, [self.peerHost])
 
-    def settleHost(self, host: str) -> None:
+    def confirmHost(self, host: str) -> None:
         if self._awaitsHost:
             self._awaitsHost, self.host = False, host
             self.receiver.hostKnown()
@@ -164,7 +164,7 @@ class Channel(Protocol):
         if not self.open:
             return
         if self._awaitsHost:
-            self.settleHost(self.proxiedHost())
+            self.confirmHost(self.proxiedHost())
         self._buffer += data
         offset = 0
         try:

@@ -9,9 +9,9 @@ from typing import Any
 from twisted.internet.interfaces import IDelayedCall
 
 from netgame.protocol.v1 import Handshake, TimeResponse
-from netgame.transport.backlog import Backlog
 from netgame.transport.channel import Channel, PacketProtocol, frame
 from netgame.transport.udp import UdpSocket
+from netgame.transport.unacknowledged import UnacknowledgedWrites
 from netgame.util.reactor import Reactor
 from netgame.util.tokenbucket import TokenBucket
 from netgame.util.traffic import Traffic
@@ -34,18 +34,18 @@ class TcpUdpChannel(Channel):
         super().__init__(reactor, receiver, traffic)
         #: Where lossy packets go; with None they are carried.
         self.route: Any = None
-        self._backlog: Backlog | None = None
+        self._writes: UnacknowledgedWrites | None = None
         self._holding = False
 
     def keepOrder(self, seconds: float) -> None:
-        self._backlog = self._backlog or Backlog(self.transport, self.reactor.seconds)
-        self._holding = self._backlog.isOlderThan(seconds)
-        self.inFlight = bool(self._backlog.marks)
+        self._writes = self._writes or UnacknowledgedWrites(self.transport, self.reactor.seconds)
+        self._holding = self._writes.isOlderThan(seconds)
+        self.inFlight = bool(self._writes.marks)
 
     def write(self, data: bytes) -> None:
         super().write(data)
-        if self._backlog is not None:
-            self._backlog.wrote(len(data))
+        if self._writes is not None:
+            self._writes.wrote(len(data))
             self.inFlight = True
 
     def sendLossy(self, packet: bytes) -> None:

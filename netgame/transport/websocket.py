@@ -106,7 +106,7 @@ class WebSocketChannel(TunnelChannel):
                 self._refuse(HTTPStatus.FORBIDDEN, reason)
                 return
         self._send(events.AcceptConnection())
-        self.settleHost(host)
+        self.confirmHost(host)
 
     def _refuse(self, status: HTTPStatus, reason: str) -> None:
         self._send(events.RejectConnection(status))

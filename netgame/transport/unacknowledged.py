@@ -21,7 +21,7 @@ def unacknowledgedBytes(transport: Any) -> int:
     return int.from_bytes(fcntl.ioctl(transport.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder)
 
 
-class Backlog:
+class UnacknowledgedWrites:
     def __init__(self, transport: Any, seconds: Callable[[], float]) -> None:
         self._transport = transport
         self._seconds = seconds

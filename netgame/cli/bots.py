@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import click
 from rich.console import Console
@@ -60,7 +60,7 @@ def bots(address: str, count: int, seconds: float | None, asJson: bool, **given:
     line: Reactor = reactor
     if given["latency"] or given["jitter"] or given["loss"]:
         conditions = Conditions(given["latency"] / 2000, given["jitter"] / 1000, given["loss"] / 100)
-        line = cast(Reactor, ImpairedReactor(reactor, conditions))
+        line = ImpairedReactor(reactor, conditions)
     swarm = Swarm(
         line,
         loadGame(given["game"]),

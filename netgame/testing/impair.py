@@ -1,19 +1,21 @@
-"""A bad line for real sockets, made inside the process that dials."""
+"""Latency and loss for real sockets, added inside the process that dials."""
 
 import random
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import cast
 
-from twisted.internet.interfaces import IDelayedCall
-from twisted.internet.protocol import connectionDone
+from twisted.internet.interfaces import IDelayedCall, IProtocol, IReactorFDSet, ITCPTransport
+from twisted.internet.protocol import ClientFactory, DatagramProtocol, connectionDone
 from twisted.protocols.policies import ProtocolWrapper, WrappingFactory
 from twisted.python.failure import Failure
+from zope.interface import directlyProvides, providedBy
 
 from netgame.testing.network import Conditions
-from netgame.transport.udp import UdpSocket
-from netgame.util.reactor import Reactor
+from netgame.transport.udp import Receiver, UdpSocket
+from netgame.util.reactor import Reactor, SocketAddress
 
 #: On the way, for one socket. More datagrams are lost; more of a stream breaks it.
 MAX_DATAGRAMS, MAX_STREAM_BYTES = 4096, 16 * 1024 * 1024
@@ -25,19 +27,25 @@ class ImpairedReactor:
     def __init__(self, reactor: Reactor, conditions: Conditions, seed: int | None = None) -> None:
         self.real = reactor
         self.seconds, self.callLater = reactor.seconds, reactor.callLater
+        self.getDelayedCalls, self.callFromThread = reactor.getDelayedCalls, reactor.callFromThread
+        self.getThreadPool, self.listenTCP = reactor.getThreadPool, reactor.listenTCP
         self._conditions = conditions
         self._random = random.Random(seed)
+        # A UdpSocket goes past `listenUDP` on a reactor that takes descriptors.
+        directlyProvides(self, providedBy(reactor) - IReactorFDSet)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self.real, name)
 
-    def connectTCP(self, host: str, port: int, factory: Any, *args: Any, **options: Any) -> Any:
-        wrapping: Any = WrappingFactory(factory)
-        wrapping.noisy, wrapping.protocol, wrapping.line = False, _LateStream, self
-        return self.real.connectTCP(host, port, wrapping, *args, **options)
+    def connectTCP(
+        self, host: str, port: int, factory: ClientFactory, timeout: float = 30, bindAddress: None = None
+    ) -> object:
+        wrapping = WrappingFactory[_LateStream](factory)
+        vars(wrapping).update(noisy=False, protocol=partial(_LateStream, self))
+        return self.real.connectTCP(host, port, cast(ClientFactory, wrapping), timeout, bindAddress)
 
-    def listenUDP(self, port: int, protocol: Any, interface: str, maxPacketSize: int) -> "_LossyPort":
-        return _LossyPort(self, port, interface, protocol.datagramReceived)
+    def listenUDP(self, port: int, protocol: DatagramProtocol, interface: str, size: int) -> "_LossyPort":
+        return _LossyPort(self, port, interface, cast(Receiver, protocol.datagramReceived))
 
     def delay(self) -> float:
         return max(0.0, self._conditions.latency + self._conditions.jitter * self._random.uniform(-1, 1))
@@ -46,17 +54,17 @@ class ImpairedReactor:
         return not self._conditions.udp or self._random.random() < self._conditions.loss
 
 
-class _Lane:
-    """One direction of a stream. Only the first in line has a timer, so nothing overtakes."""
+class _DelayQueue:
+    """One direction of a _LateStream. Only its oldest item has a timer, so nothing overtakes."""
 
-    def __init__(self, line: ImpairedReactor) -> None:
-        self._line = line
+    def __init__(self, reactor: ImpairedReactor) -> None:
+        self._reactor = reactor
         self._waiting: deque[tuple[float, int, Callable[[], object]]] = deque()
         self._timer: IDelayedCall | None = None
         self.bytes = 0
 
     def add(self, deliver: Callable[[], object], size: int = 0) -> None:
-        self._waiting.append((self._line.seconds() + self._line.delay(), size, deliver))
+        self._waiting.append((self._reactor.seconds() + self._reactor.delay(), size, deliver))
         self.bytes += size
         self._schedule()
 
@@ -68,10 +76,12 @@ class _Lane:
 
     def _schedule(self) -> None:
         if self._waiting and self._timer is None:
-            self._timer = self._line.callLater(max(0, self._waiting[0][0] - self._line.seconds()), self._run)
+            self._timer = self._reactor.callLater(
+                max(0, self._waiting[0][0] - self._reactor.seconds()), self._run
+            )
 
     def _run(self) -> None:
-        self._timer, now = None, max(self._waiting[0][0], self._line.seconds())
+        self._timer, now = None, max(self._waiting[0][0], self._reactor.seconds())
         while self._waiting and self._waiting[0][0] <= now:
             _, size, deliver = self._waiting.popleft()
             self.bytes -= size
@@ -80,17 +90,21 @@ class _Lane:
 
 
 class _LateStream(ProtocolWrapper):
-    transport: Any
-    wrappedProtocol: Any
+    """Delays a TCP connection both ways. The real transport owns it."""
 
-    def __init__(self, factory: Any, protocol: Any) -> None:
+    transport: ITCPTransport
+    wrappedProtocol: IProtocol
+
+    def __init__(
+        self, reactor: ImpairedReactor, factory: "WrappingFactory[_LateStream]", protocol: IProtocol
+    ) -> None:
         super().__init__(factory, protocol)
-        self._in, self._out = _Lane(factory.line), _Lane(factory.line)
+        self._in, self._out = _DelayQueue(reactor), _DelayQueue(reactor)
 
     def write(self, data: bytes) -> None:
         self._carry(self._out, self.transport.write, data)
 
-    def writeSequence(self, data: Any) -> None:
+    def writeSequence(self, data: Iterable[bytes]) -> None:
         self.write(b"".join(data))
 
     def loseConnection(self) -> None:
@@ -107,40 +121,40 @@ class _LateStream(ProtocolWrapper):
 
         self._in.add(end)
 
-    def _carry(self, lane: _Lane, deliver: Callable[[bytes], object], data: bytes) -> None:
-        if lane.bytes > MAX_STREAM_BYTES:
+    def _carry(self, queue: _DelayQueue, deliver: Callable[[bytes], object], data: bytes) -> None:
+        if queue.bytes > MAX_STREAM_BYTES:
             self.transport.abortConnection()
         else:
-            lane.add(lambda: deliver(data), len(data))
+            queue.add(lambda: deliver(data), len(data))
 
 
 class _LossyPort:
-    """What a UdpSocket needs of a port and of its socket."""
+    """The port of a UdpSocket, and its handle too: it delays and loses datagrams both ways."""
 
-    def __init__(
-        self, line: ImpairedReactor, port: int, interface: str, receive: Callable[[bytes, Any], None]
-    ) -> None:
-        self._line = line
+    def __init__(self, reactor: ImpairedReactor, port: int, interface: str, receive: Receiver) -> None:
+        self._reactor = reactor
         self._flying: set[IDelayedCall] = set()
-        self._socket = UdpSocket(line.real, port, interface, lambda *got: self._carry(receive, *got))
+        self._socket = UdpSocket(reactor.real, port, interface, partial(self._carry, receive))
 
     def getHandle(self) -> "_LossyPort":
         return self
 
-    def sendto(self, data: bytes, address: Any) -> None:
+    def sendto(self, data: bytes, address: SocketAddress) -> None:
         self._carry(self._socket.sendto, data, address)
 
-    def stopListening(self) -> Any:
+    def stopListening(self) -> object:
         while self._flying:
             self._flying.pop().cancel()
-        return self._socket.port.stopListening()
+        return self._socket.stopListening()
 
-    def _carry(self, deliver: Callable[[bytes, Any], object], data: bytes, address: Any) -> None:
+    def _carry(
+        self, deliver: Callable[[bytes, SocketAddress], object], data: bytes, address: SocketAddress
+    ) -> None:
         def arrive() -> None:
             self._flying.remove(timer)
             with suppress(OSError):
                 deliver(data, address)
 
-        if len(self._flying) < MAX_DATAGRAMS and not self._line.loses():
-            timer = self._line.callLater(self._line.delay(), arrive)
+        if len(self._flying) < MAX_DATAGRAMS and not self._reactor.loses():
+            timer = self._reactor.callLater(self._reactor.delay(), arrive)
             self._flying.add(timer)

@@ -7,7 +7,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, cast
+from typing import cast
 
 from twisted.internet.base import DelayedCall
 from twisted.internet.interfaces import IReactorTime
@@ -17,7 +17,8 @@ from twisted.python.failure import Failure
 from twisted.python.threadpool import ThreadPool
 from zope.interface import implementer
 
-from netgame.testing.sockets import Connector, DatagramPort, StreamEnd, StreamPort
+from netgame.testing.sockets import Connector, DatagramPort, SimulatedPort, StreamEnd, StreamPort
+from netgame.util.reactor import Function
 
 log = Logger()
 
@@ -33,12 +34,12 @@ class Conditions:
 
 
 class Network:
-    """The clock and the wires that simulated processes share."""
+    """The clock and the wires that simulated processes share. A test owns it."""
 
     def __init__(self, seed: int = 0) -> None:
         self.random = random.Random(seed)
         self.now = 1000.0
-        self.ports: dict[tuple[str, str, int], Any] = {}
+        self.ports: dict[tuple[str, str, int], SimulatedPort] = {}
         self.streams: dict[StreamEnd, None] = {}
         self.portNumbers = count(40000)
         #: Called with (sender, receiver, "tcp" or "udp", bytes) just before each delivery.
@@ -77,7 +78,7 @@ class Network:
         """Break the TCP connections between two processes, losing what is in flight."""
         pair = self._pair(one, other)
         for end in list(self.streams):
-            if {end.process, end.peer.process} == pair:
+            if {end.process, end.peerProcess} == pair:
                 end.breakOff()
 
     def isCut(self, one: Process, other: Process) -> bool:
@@ -110,7 +111,7 @@ class Network:
             if not process.alive:
                 continue
             if process.paused:
-                process.backlog.append(event)
+                process.postpone(event)
                 continue
             try:
                 event()
@@ -126,7 +127,7 @@ class Network:
 
 @implementer(IReactorTime)
 class Process:
-    """One simulated program: a reactor with timers, TCP and UDP, which can be killed or paused."""
+    """One program on a Network: a reactor with timers, TCP and UDP, which can be killed or paused."""
 
     def __init__(self, network: Network, name: str, ip: str, conditions: Conditions) -> None:
         self.network = network
@@ -135,7 +136,7 @@ class Process:
         self.conditions = conditions
         self.alive = True
         self.paused = False
-        self.backlog: list[Callable[[], object]] = []
+        self._postponed: list[Callable[[], object]] = []
         self._clockRate = 1.0
         self._clockOffset = 0.0
         self._calls: dict[DelayedCall, None] = {}
@@ -155,11 +156,15 @@ class Process:
         """Stop running, as by SIGSTOP."""
         self.paused = True
 
+    def postpone(self, event: Callable[[], object]) -> None:
+        """Keep an event that fell due during a pause."""
+        self._postponed.append(event)
+
     def resume(self) -> None:
         self.paused = False
-        for event in self.backlog:
+        for event in self._postponed:
             self.network.schedule(self.network.now, self, event)
-        self.backlog.clear()
+        self._postponed.clear()
 
     @property
     def clockRate(self) -> float:
@@ -177,23 +182,23 @@ class Process:
     def seconds(self) -> float:
         return self.network.now * self._clockRate + self._clockOffset
 
-    def callLater(self, delay: float, callable: Callable[..., Any], *args: Any, **kw: Any) -> DelayedCall:
+    def callLater(self, delay: float, callable: Function, *args: object, **kw: object) -> DelayedCall:
         call = DelayedCall(self.seconds() + delay, callable, args, kw, self._forget, self._arm, self.seconds)
         self._calls[call] = None
         self._arm(call)
         return call
 
-    def getDelayedCalls(self) -> list[Any]:
+    def getDelayedCalls(self) -> list[DelayedCall]:
         return list(self._calls)
 
-    def callFromThread(self, callable: Callable[..., Any], *args: Any, **kw: Any) -> None:
+    def callFromThread(self, callable: Function, *args: object, **kw: object) -> None:
         self.callLater(0, callable, *args, **kw)
 
     def getThreadPool(self) -> ThreadPool:
         return cast(ThreadPool, self)
 
     def callInThreadWithCallback(
-        self, done: Callable[[bool, Any], object], function: Callable[[], Any]
+        self, done: Callable[[bool, object], object], function: Callable[[], object]
     ) -> None:
         """A thread's work is one event, and takes no simulated time, so a run stays repeatable."""
 

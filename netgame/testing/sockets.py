@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import errno
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from twisted.internet import error
 from twisted.internet.address import IPv4Address
+from twisted.internet.interfaces import IConnector, IProtocol, IPushProducer, ITransport, IUDPTransport
+from twisted.internet.protocol import ClientFactory, DatagramProtocol, Factory
 from twisted.logger import Logger
 from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from netgame.util.reactor import SocketAddress
 
 if TYPE_CHECKING:
     from netgame.testing.network import Process
@@ -20,7 +27,9 @@ RETRANSMIT_SECONDS = 0.2
 BUFFER_BYTES = 64 * 1024
 
 
-class _Port:
+class SimulatedPort:
+    """A bound port number. The Network holds it until it stops or its process dies."""
+
     def __init__(self, process: Process, kind: str, port: int) -> None:
         self.process = process
         self.network = process.network
@@ -38,37 +47,36 @@ class _Port:
         return self.network.ports.get(self.key) is self and bool(self.network.ports.pop(self.key))
 
 
-class DatagramPort(_Port):
-    def __init__(self, process: Process, port: int, protocol: Any, maxPacketSize: int) -> None:
+class DatagramPort(SimulatedPort):
+    """A UDP socket, which is its own handle."""
+
+    def __init__(self, process: Process, port: int, protocol: DatagramProtocol, maxPacketSize: int) -> None:
         super().__init__(process, "udp", port)
         self.protocol = protocol
         self.maxPacketSize = maxPacketSize
-        protocol.makeConnection(self)
+        protocol.makeConnection(cast(IUDPTransport, self))
 
-    def write(self, data: bytes, address: tuple[str, int]) -> None:
+    def write(self, data: bytes, address: SocketAddress) -> None:
         network, sender = self.network, self.process
-        target = network.ports.get(("udp", *address))
-        if target is None or not sender.alive:
+        target = network.ports.get(("udp", *address[:2]))
+        if not isinstance(target, DatagramPort) or not sender.alive:
             return
         receiver = target.process
         blocked = not (sender.conditions.udp and receiver.conditions.udp) or network.isCut(sender, receiver)
         if not blocked and not network.loses(sender, receiver):
             due = network.now + network.delay(sender, receiver)
-            network.schedule(due, receiver, lambda: target._receive(data, self))
+            network.schedule(due, receiver, lambda: target.receive(data, self))
 
     def getHandle(self) -> DatagramPort:
         return self
 
     sendto = write
 
-    def setsockopt(self, level: int, option: int, value: int) -> None:
-        """Simulated sockets have no kernel buffers to size."""
-
     def stopListening(self) -> None:
         if self._close():
             self.protocol.doStop()
 
-    def _receive(self, data: bytes, source: DatagramPort) -> None:
+    def receive(self, data: bytes, source: DatagramPort) -> None:
         if self.network.ports.get(self.key) is self:
             for tap in self.network.taps:
                 tap(source.process, self.process, "udp", data)
@@ -76,8 +84,10 @@ class DatagramPort(_Port):
                 self.protocol.datagramReceived(data[: self.maxPacketSize], source.key[1:])
 
 
-class StreamPort(_Port):
-    def __init__(self, process: Process, port: int, factory: Any) -> None:
+class StreamPort(SimulatedPort):
+    """A listening TCP socket."""
+
+    def __init__(self, process: Process, port: int, factory: Factory) -> None:
         super().__init__(process, "tcp", port)
         self.factory = factory
         factory.doStart()
@@ -88,15 +98,17 @@ class StreamPort(_Port):
 
 
 class Connector:
-    """A TCP connection attempt. As with a real kernel, a paused process still accepts."""
+    """A TCP connection attempt, held by its timer. As with a real kernel, a paused process still accepts."""
 
-    def __init__(self, process: Process, host: str, port: int, factory: Any, timeout: float) -> None:
+    def __init__(
+        self, process: Process, host: str, port: int, factory: ClientFactory, timeout: float
+    ) -> None:
         self.process = process
         self.factory = factory
         self.destination = IPv4Address("TCP", host, port)
         self._deadline = process.seconds() + timeout
         factory.doStart()
-        factory.startedConnecting(self)
+        factory.startedConnecting(cast(IConnector, self))
         self._call = process.callLater(0, self._dial)
 
     def getDestination(self) -> IPv4Address:
@@ -110,7 +122,7 @@ class Connector:
     def _dial(self, roundTripDone: bool = False) -> None:
         process, network = self.process, self.process.network
         port = network.ports.get(("tcp", self.destination.host, self.destination.port))
-        if port is None:
+        if not isinstance(port, StreamPort):
             self._fail(error.ConnectionRefusedError())
         elif process.seconds() >= self._deadline:
             self._fail(error.TimeoutError())
@@ -119,71 +131,118 @@ class Connector:
         elif not roundTripDone:
             self._call = process.callLater(2 * network.delay(process, port.process), self._dial, True)
         else:
-            near = StreamEnd(process, IPv4Address("TCP", process.ip, next(network.portNumbers)))
-            far = StreamEnd(port.process, self.destination)
-            near.peer, far.peer = far, near
+            out, back = _Stream(process, port.process), _Stream(port.process, process)
+            source = IPv4Address("TCP", process.ip, next(network.portNumbers))
+            near = StreamEnd(out, back, source, self.destination, self._lost)
+            far = StreamEnd(back, out, self.destination, source)
             network.schedule(network.now, port.process, lambda: far.start(port.factory))
-            near.connector = self
             near.start(self.factory)
 
     def _fail(self, reason: Exception) -> None:
-        self.factory.clientConnectionFailed(self, Failure(reason))
+        self.factory.clientConnectionFailed(cast(IConnector, self), Failure(reason))
+        self.factory.doStop()
+
+    def _lost(self, reason: Failure) -> None:
+        self.factory.clientConnectionLost(cast(IConnector, self), reason)
         self.factory.doStop()
 
 
+def _nothing(*args: object) -> None:
+    """In place of a callback that nobody is there to hear."""
+
+
+class _Stream:
+    """One direction of a TCP connection: ordered, and delayed by loss. The two StreamEnds share it."""
+
+    def __init__(self, sender: Process, receiver: Process) -> None:
+        self.sender, self.receiver = sender, receiver
+        #: Each write, and lastly why the stream ended, with when it arrives.
+        self.items: deque[tuple[float, bytes | Exception]] = deque()
+        self.unreadBytes = 0
+        #: For the receiving end and the sending end, each while it is connected.
+        self.arrived: Callable[[], None] = _nothing
+        self.drained: Callable[[], None] = _nothing
+
+    def send(self, item: bytes | Exception) -> None:
+        network = self.sender.network
+        delay = network.delay(self.sender, self.receiver)
+        due = network.now + delay
+        for _ in range(6):
+            if not network.loses(self.sender, self.receiver):
+                break
+            due += RETRANSMIT_SECONDS + 2 * delay
+        if self.items:
+            due = max(due, self.items[-1][0])
+        self.items.append((due, item))
+        self.unreadBytes += len(item) if isinstance(item, bytes) else 0
+        network.schedule(due, self.receiver, self.arrived)
+
+    def markRead(self, data: bytes) -> None:
+        self.items.popleft()
+        self.unreadBytes -= len(data)
+        if not self.unreadBytes:
+            self.drained()
+
+
+@implementer(ITransport)
 class StreamEnd:
-    """One end of a TCP connection: ordered, delayed by loss, and with a buffer that fills."""
+    """One end of a TCP connection, with a buffer that fills. The Network holds it while it is connected."""
 
-    peer: StreamEnd
-
-    def __init__(self, process: Process, address: IPv4Address) -> None:
-        self.process = process
-        self.network = process.network
-        self.address = address
-        self.protocol: Any = None
-        self.producer: Any = None
-        self.connector: Connector | None = None
+    def __init__(
+        self,
+        outgoing: _Stream,
+        incoming: _Stream,
+        address: IPv4Address,
+        peerAddress: IPv4Address,
+        lost: Callable[[Failure], None] = _nothing,
+    ) -> None:
+        self.process, self.peerProcess = outgoing.sender, outgoing.receiver
+        self.network = self.process.network
+        self.protocol: IProtocol | None = None
+        self.producer: IPushProducer | None = None
         self.connected = True
         self.disconnecting = False
+        self._outgoing, self._incoming = outgoing, incoming
+        self._address, self._peerAddress = address, peerAddress
+        self._reportLost = lost
         self._reading = True
         self._producerPaused = False
-        self._unreadBytes = 0
-        self._inbox: deque[tuple[float, bytes | Exception]] = deque()
+        incoming.arrived, outgoing.drained = self._pump, self._drained
         self.network.streams[self] = None
 
-    def start(self, factory: Any) -> None:
+    def start(self, factory: Factory) -> None:
         if self.connected:
-            self.protocol = factory.buildProtocol(self.peer.address)
+            self.protocol = factory.buildProtocol(self._peerAddress)
             if self.protocol is None:
                 self.abortConnection()
             else:
                 self.protocol.makeConnection(self)
-            if self._inbox:
+            if self._incoming.items:
                 self.pumpSoon()
 
     def getHost(self) -> IPv4Address:
-        return self.address
+        return self._address
 
     def getPeer(self) -> IPv4Address:
-        return self.peer.address
+        return self._peerAddress
 
     def setTcpNoDelay(self, enabled: bool) -> None:
         """Simulated writes are never held back."""
 
     def unacknowledgedBytes(self) -> int:
-        return self.peer._unreadBytes
+        return self._outgoing.unreadBytes
 
     def write(self, data: bytes) -> None:
         if data and self.connected and not self.disconnecting:
-            self._send(data)
-            if self.producer and not self._producerPaused and self.peer._unreadBytes > BUFFER_BYTES:
+            self._outgoing.send(data)
+            if self.producer and not self._producerPaused and self._outgoing.unreadBytes > BUFFER_BYTES:
                 self._producerPaused = True
                 self.producer.pauseProducing()
 
-    def writeSequence(self, pieces: list[bytes]) -> None:
-        self.write(b"".join(pieces))
+    def writeSequence(self, data: Iterable[bytes]) -> None:
+        self.write(b"".join(data))
 
-    def registerProducer(self, producer: Any, streaming: bool) -> None:
+    def registerProducer(self, producer: IPushProducer, streaming: bool) -> None:
         self.producer = producer
 
     def unregisterProducer(self) -> None:
@@ -204,78 +263,65 @@ class StreamEnd:
 
     def breakOff(self) -> None:
         """Lose the connection and whatever is on its way to this end."""
-        self._inbox.clear()
-        self._soon(lambda: self._lost(error.ConnectionLost()))
+        self._incoming.items.clear()
+        self._soon(partial(self._lost, error.ConnectionLost()))
 
     def vanish(self) -> None:
         """Close as the kernel does for a process that has died."""
-        self._send(error.ConnectionLost())
-        self.connected = False
-        del self.network.streams[self]
+        self._outgoing.send(error.ConnectionLost())
+        self._disconnect()
 
     def pumpSoon(self) -> None:
         self._soon(self._pump)
 
-    def _soon(self, event: Any) -> None:
+    def _soon(self, event: Callable[[], object]) -> None:
         self.network.schedule(self.network.now, self.process, event)
 
     def _close(self, here: Exception, there: Exception) -> None:
         if self.connected and not self.disconnecting:
             self.disconnecting = True
-            self._send(there)
-            self._soon(lambda: self._lost(here))
-
-    def _send(self, item: bytes | Exception) -> None:
-        network, peer = self.network, self.peer
-        delay = network.delay(self.process, peer.process)
-        due = network.now + delay
-        for _ in range(6):
-            if not network.loses(self.process, peer.process):
-                break
-            due += RETRANSMIT_SECONDS + 2 * delay
-        if peer._inbox:
-            due = max(due, peer._inbox[-1][0])
-        peer._inbox.append((due, item))
-        peer._unreadBytes += len(item) if isinstance(item, bytes) else 0
-        network.schedule(due, peer.process, peer._pump)
+            self._outgoing.send(there)
+            self._soon(partial(self._lost, here))
 
     def _pump(self) -> None:
-        network, process, inbox = self.network, self.process, self._inbox
-        if not inbox or inbox[0][0] > network.now or network.isCut(process, self.peer.process):
+        network, process, inbox, protocol = self.network, self.process, self._incoming.items, self.protocol
+        if not inbox or inbox[0][0] > network.now or network.isCut(process, self.peerProcess):
             return
-        if self.disconnecting or self.protocol is None or not (self._reading and self.connected):
+        if self.disconnecting or protocol is None or not self._reading:
             return
         item = inbox[0][1]
         if isinstance(item, Exception):
             self._lost(item)
             return
         for tap in network.taps:
-            tap(self.peer.process, process, "tcp", item)
+            tap(self.peerProcess, process, "tcp", item)
         if process.paused:
             self.pumpSoon()
-        elif process.alive and inbox and not network.isCut(process, self.peer.process):
-            inbox.popleft()
-            self._deliver(item)
+        elif process.alive and inbox and not network.isCut(process, self.peerProcess):
+            self._incoming.markRead(item)
+            try:
+                protocol.dataReceived(item)
+            except Exception:
+                log.failure("Unhandled error in {name}", name=process.name)
+                self.abortConnection()
             if inbox and inbox[0][0] <= network.now:
                 self.pumpSoon()
 
-    def _deliver(self, data: bytes) -> None:
-        self._unreadBytes -= len(data)
-        if self.peer._producerPaused and not self._unreadBytes:
-            self.peer._producerPaused = False
-            self.peer._soon(lambda: self.peer.producer and self.peer.producer.resumeProducing())
-        try:
-            self.protocol.dataReceived(data)
-        except Exception:
-            log.failure("Unhandled error in {name}", name=self.process.name)
-            self.abortConnection()
+    def _drained(self) -> None:
+        if self._producerPaused:
+            self._producerPaused = False
+            self._soon(lambda: self.producer.resumeProducing() if self.producer else None)
 
     def _lost(self, reason: Exception) -> None:
         if self.connected:
-            self.connected = False
-            del self.network.streams[self]
-            if self.protocol is not None:
-                self.protocol.connectionLost(Failure(reason))
-            if self.connector is not None:
-                self.connector.factory.clientConnectionLost(self.connector, Failure(reason))
-                self.connector.factory.doStop()
+            protocol = self.protocol
+            self._disconnect()
+            if protocol is not None:
+                protocol.connectionLost(Failure(reason))
+            self._reportLost(Failure(reason))
+
+    def _disconnect(self) -> None:
+        self.connected = False
+        self.protocol = self.producer = None
+        self._incoming.arrived = self._outgoing.drained = _nothing
+        del self.network.streams[self]

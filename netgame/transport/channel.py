@@ -1,13 +1,12 @@
-"""What every kind of connection shares: frames on a stream, bounded buffers, and who pays for an error."""
+"""What every kind of connection shares: frames on a stream, bounded buffers and error handling."""
 
 import struct
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from twisted.internet.error import ConnectionClosed
-from twisted.internet.interfaces import IDelayedCall, IPushProducer
+from twisted.internet.interfaces import IConsumer, IPushProducer, ITCPTransport
 from twisted.internet.protocol import Protocol, connectionDone
 from twisted.logger import Logger
 from twisted.protocols.tls import TLSMemoryBIOProtocol
@@ -17,6 +16,7 @@ from zope.interface import implementer
 from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.util.reactor import Reactor
 from netgame.util.text import printable
+from netgame.util.timer import Timer
 from netgame.util.tokenbucket import TokenBucket
 from netgame.util.traffic import Traffic
 from netgame.util.trust import LOCAL, Trust, plainHost
@@ -35,7 +35,7 @@ _LONG = 0xFFFF
 
 
 class PacketProtocol:
-    """What a Channel talks to. A packet is bytes, and its first is its type."""
+    """What a Channel delivers to, and keeps until it closes. A packet's first byte is its type."""
 
     channel: "Channel"
 
@@ -67,11 +67,18 @@ class PacketProtocol:
         self.channel.close("internal error")
 
 
+class IStream(ITCPTransport, IConsumer):
+    """What a Channel runs on: TCP, or something that stands in for it."""
+
+
 @implementer(IPushProducer)
 class Channel(Protocol):
-    """Subclasses say how lossy packets travel."""
+    """One connection, which its transport owns. Subclasses say how lossy packets travel.
 
-    transport: Any
+    Once closed it refers to nothing that refers back to it, so reference counting frees it and its receiver.
+    """
+
+    transport: IStream
     #: Whether `keepOrder` has anything to watch.
     inFlight = False
     #: A server's limit on the frames that the peer sends, however empty.
@@ -91,7 +98,7 @@ class Channel(Protocol):
         self._awaitsHost = False
         self._buffer = bytearray()
         self._unread: int | None = None
-        self._abort: IDelayedCall | None = None
+        self._abort = Timer(reactor)
 
     @property
     def peerHost(self) -> str:
@@ -117,7 +124,7 @@ class Channel(Protocol):
         if self.open:
             self._end(reason)
             self.transport.unregisterProducer()
-            self._abort = self.reactor.callLater(LINGER_SECONDS, self.transport.abortConnection)
+            self._abort.start(LINGER_SECONDS, self.transport.abortConnection)
             self.transport.loseConnection()
 
     def closeFor(self, fault: str, reason: str) -> None:
@@ -133,9 +140,14 @@ class Channel(Protocol):
                 self.transport.setTcpNoDelay(True)
         self.transport.registerProducer(self, True)
         # Twisted's TLS holds small writes for the global reactor, which a polled client never turns.
-        tls = self.transport.protocol if getattr(self.transport, "TLS", False) else self.transport
-        isTls = isinstance(tls, TLSMemoryBIOProtocol)
-        self._write = partial(TLSMemoryBIOProtocol.write, tls) if isTls else self.transport.write
+        tls = (
+            getattr(self.transport, "protocol", None)
+            if getattr(self.transport, "TLS", False)
+            else self.transport
+        )
+        self._write: Callable[[bytes], None] = self.transport.write
+        if isinstance(tls, TLSMemoryBIOProtocol):
+            self._write = partial(TLSMemoryBIOProtocol.write, tls)
         self.begin()
 
     def begin(self) -> None:
@@ -153,9 +165,9 @@ class Channel(Protocol):
             self.receiver.hostKnown()
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
-        if self._abort is not None and self._abort.active():
-            self._abort.cancel()
+        self._abort.cancel()
         if self.open:
+            self.transport.unregisterProducer()  # Twisted's TLS would keep it.
             ordinary = reason.check(ConnectionClosed)
             self._end("the connection was closed" if ordinary else printable(str(reason.value), 512))
 
@@ -166,7 +178,7 @@ class Channel(Protocol):
         if self._awaitsHost:
             self.confirmHost(self.proxiedHost())
         self._buffer += data
-        offset = 0
+        offset, receiver = 0, self.receiver  # It is told of its error even if it has closed the channel.
         try:
             while self.open and (end := self.readRecord(self._buffer, offset)):
                 offset = end
@@ -174,7 +186,7 @@ class Channel(Protocol):
         except Malformed as error:
             self.closeFor("malformed", f"bad packet: {error}")
         except Exception:
-            self.receiver.crashed()
+            receiver.crashed()
         except BaseException:
             self.close("the program was interrupted")  # Or the records so far would be delivered again.
             raise
@@ -205,14 +217,15 @@ class Channel(Protocol):
         return end
 
     def deliverLossy(self, packet: bytes) -> None:
+        receiver = self.receiver
         try:
             if not 0 < len(packet) <= MAX_PACKET_BYTES:
                 raise Malformed("a datagram is empty or too long")
-            self.receiver.lossyReceived(packet)
+            receiver.lossyReceived(packet)
         except Malformed:
             self.traffic.dropped["malformed"] += 1
         except Exception:
-            self.receiver.crashed()
+            receiver.crashed()
 
     def write(self, data: bytes) -> None:
         if not self.open:
@@ -225,7 +238,7 @@ class Channel(Protocol):
                 # Not close(): the caller may be halfway through telling every player something.
                 self.traffic.dropped["not reading"] += 1
                 self.transport.abortConnection()
-                self._abort = self.reactor.callLater(0, self.connectionLost)
+                self._abort.start(0, self.connectionLost)
                 return
         self.traffic.bytesOut += len(data)
         self._write(data)
@@ -251,10 +264,10 @@ class Channel(Protocol):
         """Free what a subclass holds."""
 
     def _end(self, reason: str) -> None:
-        self.open = False
+        receiver, self.receiver, self.open = self.receiver, PacketProtocol(), False
         self.released()
         try:
-            self.receiver.connectionLost(reason)
+            receiver.connectionLost(reason)
         except Exception:
             log.failure("Error while closing a connection")
 

@@ -4,13 +4,14 @@ import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 from urllib.parse import quote, urlsplit
 
 from twisted.internet.defer import Deferred
 from twisted.internet.endpoints import clientFromString, wrapClientTLS
 from twisted.internet.interfaces import IStreamClientEndpoint
 from twisted.internet.ssl import optionsForClientTLS
+from twisted.python.failure import Failure
 from wsproto.events import Request
 
 from netgame.transport.channel import Channel, PacketProtocol
@@ -30,7 +31,7 @@ DEFAULT_PORT = 25045
 
 @dataclass
 class Dialer:
-    """A way to reach one server."""
+    """A way to reach one server. A client or a proxy keeps it for as long as it may dial."""
 
     reactor: Reactor
     endpoint: IStreamClientEndpoint
@@ -69,7 +70,14 @@ class Dialer:
             return cls(reactor, endpoint, webSocket, needsRoots=scheme == "wss")
         return cls(reactor, Address.parse(server, DEFAULT_PORT).endpoint(reactor), ClientChannel)
 
-    def connect(self, receiver: PacketProtocol, traffic: Traffic | None = None) -> Deferred[Any]:
+    def connect(self, receiver: PacketProtocol, traffic: Traffic | None = None) -> Deferred[None]:
+        # Twisted leaves the factory and the Deferred in a cycle, so neither may keep the receiver or channel.
         channels = ChannelFactory(lambda: self.channel(self.reactor, receiver, traffic))
-        dialling: Deferred[Any] = self.endpoint.connect(channels)
-        return dialling.addCallback(addPublicRoots) if self.needsRoots else dialling
+
+        def finish(result: object) -> Failure | None:
+            del channels.build
+            if self.needsRoots and isinstance(result, Channel):
+                addPublicRoots(result)
+            return result if isinstance(result, Failure) else None
+
+        return self.endpoint.connect(channels).addBoth(finish)

@@ -1,11 +1,12 @@
 """Opening a server's ports."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol, cast
 
 from twisted.internet.defer import Deferred, gatherResults, maybeDeferred
 from twisted.internet.endpoints import serverFromString
 from twisted.internet.error import CannotListenError
+from twisted.internet.interfaces import IOpenSSLContextFactory
 from twisted.internet.protocol import Factory
 from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.python.failure import Failure
@@ -13,10 +14,11 @@ from twisted.python.failure import Failure
 from netgame.transport.channel import Channel, PacketProtocol
 from netgame.transport.tcpudp import DatagramDemux, ServerChannel
 from netgame.transport.tunnel import TunnelChannel
+from netgame.transport.udp import UdpSocket
 from netgame.transport.websocket import WebSocketChannel
 from netgame.util.address import EVERY_ADDRESS, Address
 from netgame.util.errors import SetupError
-from netgame.util.reactor import Reactor
+from netgame.util.reactor import Port, Reactor
 from netgame.util.traffic import Traffic
 from netgame.util.trust import Trust
 
@@ -24,20 +26,24 @@ BACKLOG = 1024
 
 
 class PacketFactory(Protocol):
+    """A server or a proxy, as its ports see it."""
+
     reactor: Reactor
     traffic: Traffic
 
     def buildConnection(self) -> PacketProtocol: ...
 
 
-class ChannelFactory(Factory[Any]):
+class ChannelFactory(Factory):
+    """Builds a Channel for each connection. A port, or one attempt to dial, owns it."""
+
     noisy = False
 
     def __init__(self, build: Callable[[], Channel]) -> None:
-        self._build = build
+        self.build = build
 
     def buildProtocol(self, addr: object) -> Channel:
-        return self._build()
+        return self.build()
 
 
 def streamFactory(
@@ -58,27 +64,32 @@ class _EndpointReactor:
         self._reactor = reactor
         self._interface = interface
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._reactor, name)
 
-    def listenTCP(self, port: int, factory: Any, backlog: int = 50, interface: str = "") -> Any:
+    def listenTCP(self, port: int, factory: Factory, backlog: int = 50, interface: str = "") -> Port:
         if self._interface is not None and interface in ("", EVERY_ADDRESS):
             interface = self._interface
-        return Address(interface, port).listen(self._reactor, factory, backlog)
+        return cast(Port, Address(interface, port).listen(self._reactor, factory, backlog))
 
     def listenSSL(
-        self, port: int, factory: Any, contextFactory: Any, backlog: int = 50, interface: str = ""
-    ) -> Any:
+        self,
+        port: int,
+        factory: Factory,
+        contextFactory: IOpenSSLContextFactory,
+        backlog: int = 50,
+        interface: str = "",
+    ) -> Port:
         tls = TLSMemoryBIOFactory(contextFactory, False, factory, self._reactor)
-        return self.listenTCP(port, tls, backlog, interface)
+        return self.listenTCP(port, cast(Factory, tls), backlog, interface)
 
 
 class Listener:
-    """The ports of one server. Each `listen` method raises SetupError."""
+    """The ports of one server, whose service owns it. Each `listen` method raises SetupError."""
 
     def __init__(self, factory: PacketFactory) -> None:
         self._factory = factory
-        self._ports: list[Any] = []
+        self._ports: list[Port | UdpSocket] = []
 
     def listen(self, address: Address) -> Address:
         """Listen on TCP and UDP, and return where. Port 0 takes any number that is free for both."""
@@ -98,7 +109,7 @@ class Listener:
                 if not attemptsLeft:
                     raise SetupError(f"cannot listen on {address}: {_cause(error)}") from None
             else:
-                self._ports += [stream, demux.socket.port]
+                self._ports += [stream, demux.socket]
                 return bound
 
     def listenStream(
@@ -118,7 +129,7 @@ class Listener:
         except Exception as error:  # Each endpoint parser has errors of its own.
             raise SetupError(f"cannot listen on {description}: {_cause(error)}") from None
 
-    def stop(self) -> Deferred[Any]:
+    def stop(self) -> Deferred[list[object]]:
         ports, self._ports = self._ports, []
         return gatherResults([maybeDeferred(port.stopListening) for port in ports])
 

@@ -1,10 +1,11 @@
 """A stream between two protocols in one process."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from twisted.internet.address import UNIXAddress
 from twisted.internet.defer import Deferred, succeed
-from twisted.internet.interfaces import IStreamClientEndpoint
+from twisted.internet.interfaces import IProtocol, IProtocolFactory, IStreamClientEndpoint, ITransport
 from twisted.internet.protocol import connectionDone
 from zope.interface import implementer
 
@@ -15,29 +16,31 @@ _ADDRESS = UNIXAddress(None)
 
 @implementer(IStreamClientEndpoint)
 class LocalEndpoint:
-    """Connects to a server's factory without a socket."""
+    """Connects to a server's factory without a socket. Whoever dials owns it."""
 
     def __init__(self, reactor: Reactor, serverFactory: Any) -> None:
         self._reactor = reactor
         self._serverFactory = serverFactory
 
-    def connect(self, protocolFactory: Any) -> Deferred[Any]:
-        near = _Pipe(self._reactor, protocolFactory.buildProtocol(_ADDRESS))
-        far = _Pipe(self._reactor, self._serverFactory.buildProtocol(_ADDRESS))
-        near.peer, far.peer = far, near
-        far.protocol.makeConnection(far)
-        near.protocol.makeConnection(near)
-        return succeed(near.protocol)
+    def connect(self, protocolFactory: IProtocolFactory) -> Deferred[IProtocol]:
+        client, server = protocolFactory.buildProtocol(_ADDRESS), self._serverFactory.buildProtocol(_ADDRESS)
+        assert client is not None and server is not None
+        near, far = _Pipe(self._reactor, server), _Pipe(self._reactor, client)
+        near.opposite, far.opposite = far, near
+        server.makeConnection(far)
+        client.makeConnection(near)
+        return succeed(client)
 
 
+@implementer(ITransport)
 class _Pipe:
-    """One end. What it writes is read on the reactor's next turn, so no more than a turn's worth waits."""
+    """One direction, and its writer's transport. It is read on the reactor's next turn, so little waits."""
 
-    peer: "_Pipe"
+    opposite: "_Pipe"
 
-    def __init__(self, reactor: Reactor, protocol: Any) -> None:
+    def __init__(self, reactor: Reactor, reader: IProtocol) -> None:
         self._reactor = reactor
-        self.protocol = protocol
+        self._reader = reader
         self.disconnecting = False
         self._written: list[bytes] = []
 
@@ -49,15 +52,15 @@ class _Pipe:
     def write(self, data: bytes) -> None:
         if not self.disconnecting:
             if not self._written:
-                self._reactor.callLater(0, self._flush)
+                self._reactor.callLater(0, self.flush)
             self._written.append(data)
 
-    def writeSequence(self, pieces: list[bytes]) -> None:
-        self.write(b"".join(pieces))
+    def writeSequence(self, data: Iterable[bytes]) -> None:
+        self.write(b"".join(data))
 
     def loseConnection(self) -> None:
         if not self.disconnecting:
-            self.disconnecting = self.peer.disconnecting = True
+            self.disconnecting = self.opposite.disconnecting = True
             self._reactor.callLater(0, self._finish)
 
     abortConnection = loseConnection
@@ -67,13 +70,17 @@ class _Pipe:
 
     unregisterProducer = registerProducer
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         data, self._written = b"".join(self._written), []
         if data:
-            self.peer.protocol.dataReceived(data)
+            self._reader.dataReceived(data)
+
+    def end(self) -> None:
+        reader = self._reader
+        del self._reader, self.opposite
+        reader.connectionLost(connectionDone)
 
     def _finish(self) -> None:
-        for end in (self, self.peer):
-            end._flush()
-        for end in (self, self.peer):
-            end.protocol.connectionLost(connectionDone)
+        opposite = self.opposite
+        for step in (self.flush, opposite.flush, opposite.end, self.end):
+            step()

@@ -4,15 +4,12 @@ Version 2 adds two packets of its own here. CARRIED wraps a lossy packet in a re
 and its second byte says whether the client hears those echoes.
 """
 
-from typing import Any
-
-from twisted.internet.interfaces import IDelayedCall
-
 from netgame.protocol.v1 import Handshake, TimeResponse
 from netgame.transport.channel import Channel, PacketProtocol, frame
 from netgame.transport.udp import UdpSocket
 from netgame.transport.unacknowledged import UnacknowledgedWrites
-from netgame.util.reactor import Reactor
+from netgame.util.reactor import Reactor, SocketAddress
+from netgame.util.timer import Timer
 from netgame.util.tokenbucket import TokenBucket
 from netgame.util.traffic import Traffic
 
@@ -28,12 +25,14 @@ _TIME_RESPONSE = bytes([TimeResponse.TYPE])
 
 
 class TcpUdpChannel(Channel):
+    """What both ends share: lossy packets go by UDP where it works, and are otherwise carried by TCP."""
+
     socket: UdpSocket
 
     def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
         super().__init__(reactor, receiver, traffic)
         #: Where lossy packets go; with None they are carried.
-        self.route: Any = None
+        self.route: SocketAddress | None = None
         self._writes: UnacknowledgedWrites | None = None
         self._holding = False
 
@@ -61,7 +60,7 @@ class TcpUdpChannel(Channel):
         except OSError:
             self.traffic.dropped["send failed"] += 1
 
-    def sendDatagram(self, packet: bytes, address: Any) -> None:
+    def sendDatagram(self, packet: bytes, address: SocketAddress | None) -> None:
         route, self.route = self.route, address
         self.sendLossy(packet)
         self.route = route
@@ -80,27 +79,40 @@ class TcpUdpChannel(Channel):
 
 
 class DatagramDemux:
-    """A server's one UDP socket, and whose each source address is."""
+    """A server's one UDP socket, and the channel of each source address. A Listener owns it."""
 
     def __init__(self, reactor: Reactor, port: int, interface: str, traffic: Traffic) -> None:
         self.traffic = traffic
-        self.bound: dict[Any, ServerChannel] = {}
+        self._bound: dict[SocketAddress, ServerChannel] = {}
         #: The original clients' signatures are clock readings: they can collide, and can be guessed. So a
         #: handshake must come from the host of its TCP connection.
-        self.expected: dict[tuple[str, bytes], list[ServerChannel]] = {}
+        self._expected: dict[tuple[str, bytes], list[ServerChannel]] = {}
         self.socket = UdpSocket(reactor, port, interface, self._receive)
         self.socket.widen()
 
-    def _receive(self, packet: bytes, address: Any) -> None:
+    def expect(self, channel: "ServerChannel", handshake: tuple[str, bytes]) -> None:
+        """Bind `channel` to the first unknown address that sends `handshake`: a host and a datagram."""
+        self._expected.setdefault(handshake, []).append(channel)
+
+    def stopExpecting(self, channel: "ServerChannel", handshake: tuple[str, bytes]) -> None:
+        self._expected[handshake].remove(channel)
+        if not self._expected[handshake]:
+            del self._expected[handshake]
+
+    def unbind(self, address: SocketAddress) -> None:
+        self._bound.pop(address, None)
+
+    def _receive(self, packet: bytes, address: SocketAddress) -> None:
         self.traffic.bytesIn += len(packet)
-        channel = self.bound.get(address)
+        channel = self._bound.get(address)
         if channel is None:
-            waiting = self.expected.get((address[0], packet))
+            waiting = self._expected.get((address[0], packet))
             if not waiting:
                 self.traffic.dropped["stranger"] += 1
                 return
             channel = waiting[0]
             channel.bind(address)
+            self._bound[address] = channel
         if len(packet) == 2 and packet in _PROBES:
             channel.probed(packet)
         else:
@@ -108,22 +120,24 @@ class DatagramDemux:
 
 
 class ServerChannel(TcpUdpChannel):
+    """A server's end, which shares its UDP socket with the others."""
+
     def __init__(self, reactor: Reactor, receiver: PacketProtocol, demux: DatagramDemux) -> None:
         super().__init__(reactor, receiver, demux.traffic)
         self.socket = demux.socket
         self._demux = demux
         self._expecting: tuple[str, bytes] | None = None
-        self._address: Any = None
+        self._address: SocketAddress | None = None
         self._probes = TokenBucket(2 / RETRY_SECONDS, 10)
 
     def expectHandshake(self, signature: bytes) -> None:
-        self._expecting = (self.peerHost, Handshake(signature).pack())
-        self._demux.expected.setdefault(self._expecting, []).append(self)
+        if self.open:
+            self._expecting = (self.peerHost, Handshake(signature).pack())
+            self._demux.expect(self, self._expecting)
 
-    def bind(self, address: Any) -> None:
+    def bind(self, address: SocketAddress) -> None:
         self.released()
         self.route = self._address = address
-        self._demux.bound[address] = self
 
     def probed(self, packet: bytes) -> None:
         if self._probes.take(self.reactor.seconds()):
@@ -135,36 +149,38 @@ class ServerChannel(TcpUdpChannel):
         self.deliverLossy(packet)
 
     def released(self) -> None:
-        board, self.route = self._demux, None
-        board.bound.pop(self._address, None)
+        if self._address is not None:
+            self._demux.unbind(self._address)
         if self._expecting is not None:
-            board.expected[self._expecting].remove(self)
-            if not board.expected[self._expecting]:
-                del board.expected[self._expecting]
-            self._expecting = None
+            self._demux.stopExpecting(self, self._expecting)
+        self.route = self._expecting = None
 
 
 class ClientChannel(TcpUdpChannel):
-    _probe: IDelayedCall | None = None
+    """A client's end, with a UDP socket of its own."""
+
+    _isProbing = False
 
     def begin(self) -> None:
+        self._probe = Timer(self.reactor)
         peer = self.transport.getPeer()
         self.route = self._server = (peer.host, peer.port)
         self.socket = UdpSocket(self.reactor, 0, self.transport.getHost().host, self._receive)
         super().begin()
 
     def watchPath(self, signature: bytes, working: bool) -> None:
+        if not self.open:
+            return
         self._handshake: bytes | None = Handshake(signature).pack()
-        self._missed = 0
+        self._missed, self._isProbing = 0, True
         self.route = self._server if working else None
         # With nothing known yet, the packet that tells the server of the signature has only just left.
-        self._probe = self.reactor.callLater(0 if working else FIRST_PROBE_SECONDS, self._sendProbe)
+        self._probe.start(0 if working else FIRST_PROBE_SECONDS, self._sendProbe)
 
     def released(self) -> None:
         self.route = None
         if hasattr(self, "socket"):
-            self.socket.port.stopListening()
-        if self._probe is not None:
+            self.socket.stopListening()
             self._probe.cancel()
 
     def _sendProbe(self) -> None:
@@ -175,17 +191,17 @@ class ClientChannel(TcpUdpChannel):
         self.sendDatagram(_HEARD if self.route else _UNHEARD, self._server)
         self._missed += 1
         wait = RETRY_SECONDS if self._missed <= MAX_MISSED_PROBES else PROBE_SECONDS
-        self._probe = self.reactor.callLater(wait, self._sendProbe)
+        self._probe.start(wait, self._sendProbe)
 
-    def _receive(self, packet: bytes, address: Any) -> None:
+    def _receive(self, packet: bytes, address: SocketAddress) -> None:
         if not self.open or (address != self._server and address[:2] != self._server):
             return
         self.traffic.bytesIn += len(packet)
         isEcho = packet in _PROBES
         # An answer to a time request shows as well as an echo that both directions work.
-        if self._probe is not None and (isEcho or (self.route and packet[:1] == _TIME_RESPONSE)):
+        if self._isProbing and (isEcho or (self.route and packet[:1] == _TIME_RESPONSE)):
             self._handshake, self._missed = None, 0
-            self._probe.reset(PROBE_SECONDS if self.route else 0)
+            self._probe.start(PROBE_SECONDS if self.route else 0, self._sendProbe)
             self.route = self._server
         if not isEcho:
             self.deliverLossy(packet)

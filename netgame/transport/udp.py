@@ -3,7 +3,6 @@
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from twisted.internet.interfaces import IReactorFDSet, IReadDescriptor
 from twisted.internet.protocol import DatagramProtocol
@@ -12,37 +11,61 @@ from zope.interface import implementer
 
 from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.util.address import EVERY_ADDRESS, allowIpv4
-from netgame.util.reactor import Reactor
+from netgame.util.reactor import Reactor, SocketAddress, UdpPort
 
 #: Timers get their turn after this many datagrams. Twisted's own port counts bytes, so empty ones are free.
 MAX_DATAGRAMS_PER_READ = 512
 SERVER_BUFFER_BYTES = 4 * 1024 * 1024
 
-Receiver = Callable[[bytes, Any], None]
+Receiver = Callable[[bytes, SocketAddress], None]
 
 
 class UdpSocket:
-    """`sendto` is the socket's own, at less than half the cost of a port's `write`, and raises OSError."""
+    """A DatagramDemux or a ClientChannel owns it.
+
+    `sendto` is the socket's own, at less than half the cost of a port's `write`, and raises OSError.
+    """
 
     def __init__(self, reactor: Reactor, port: int, interface: str, receive: Receiver) -> None:
         if IReactorFDSet.providedBy(reactor):
-            self.port: Any = _Port(reactor, port, interface, receive)
+            self.port: UdpPort = _QuietPort(reactor, port, interface, receive)
         else:
-            protocol: Any = DatagramProtocol()
-            protocol.noisy, protocol.datagramReceived = False, receive
-            self.port = reactor.listenUDP(port, protocol, interface, MAX_PACKET_BYTES + 1)
-        self.sendto: Callable[[bytes, Any], object] = self.port.getHandle().sendto
+            self.port = reactor.listenUDP(port, _Datagrams(receive), interface, MAX_PACKET_BYTES + 1)
+        self.sendto: Callable[[bytes, SocketAddress], object] = self.port.getHandle().sendto
 
     def widen(self) -> None:
         """Hold a whole tick's burst from every player, as far as the system allows."""
-        for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
-            with suppress(OSError):
-                self.port.getHandle().setsockopt(socket.SOL_SOCKET, option, SERVER_BUFFER_BYTES)
+        if isinstance(handle := self.port.getHandle(), socket.socket):
+            for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
+                with suppress(OSError):
+                    handle.setsockopt(socket.SOL_SOCKET, option, SERVER_BUFFER_BYTES)
+
+    def stopListening(self) -> object:
+        """Call it once. It lets go of the port, through which it would keep its owner alive."""
+        port, self.sendto = self.port, _sendWhenClosed
+        del self.port
+        return port.stopListening()
+
+
+def _sendWhenClosed(packet: bytes, address: SocketAddress) -> None:
+    raise OSError("the socket is closed")
+
+
+class _Datagrams(DatagramProtocol):
+    """What a reactor's own UDP port delivers to. That port owns it."""
+
+    noisy = False
+
+    def __init__(self, receive: Receiver) -> None:
+        self._receive = receive
+
+    def datagramReceived(self, datagram: bytes, addr: SocketAddress) -> None:
+        self._receive(datagram, addr)
 
 
 @implementer(IReadDescriptor)
-class _Port:
-    """Unlike Twisted's, it logs nothing: a proxy opens one for every transfer."""
+class _QuietPort:
+    """A UdpSocket's port. Unlike Twisted's, it logs nothing: a proxy opens one for every transfer."""
 
     def __init__(self, reactor: IReactorFDSet, port: int, interface: str, receive: Receiver) -> None:
         self._reactor = reactor

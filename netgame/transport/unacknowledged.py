@@ -3,17 +3,16 @@
 import sys
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 MAX_MARKS = 64
 MARK_SECONDS = 0.02
 
 
-def unacknowledgedBytes(transport: Any) -> int:
+def unacknowledgedBytes(transport: object) -> int:
     """A simulated transport knows, and so does Linux. Elsewhere the answer is always 0."""
     if hasattr(transport, "unacknowledgedBytes"):
         return int(transport.unacknowledgedBytes())
-    if sys.platform != "linux":
+    if sys.platform != "linux" or not hasattr(transport, "fileno"):
         return 0
     import fcntl
     import termios
@@ -22,7 +21,9 @@ def unacknowledgedBytes(transport: Any) -> int:
 
 
 class UnacknowledgedWrites:
-    def __init__(self, transport: Any, seconds: Callable[[], float]) -> None:
+    """When the bytes that the peer has yet to acknowledge were written. A TcpUdpChannel owns it."""
+
+    def __init__(self, transport: object, seconds: Callable[[], float]) -> None:
         self._transport = transport
         self._seconds = seconds
         self._written = 0

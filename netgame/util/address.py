@@ -9,6 +9,7 @@ from twisted.internet import tcp
 from twisted.internet.abstract import isIPAddress, isIPv6Address
 from twisted.internet.endpoints import HostnameEndpoint, TCP4ClientEndpoint, TCP6ClientEndpoint
 from twisted.internet.interfaces import IReactorFDSet, IStreamClientEndpoint
+from twisted.internet.protocol import Factory
 
 from netgame.util.reactor import Reactor
 
@@ -16,6 +17,8 @@ EVERY_ADDRESS = "::"
 
 
 class Address(NamedTuple):
+    """A host, by name or number, and a port."""
+
     host: str
     port: int
 
@@ -48,7 +51,7 @@ class Address(NamedTuple):
             return TCP6ClientEndpoint(reactor, self.host, self.port, timeout)
         return HostnameEndpoint(reactor, self.host, self.port, timeout)
 
-    def listen(self, reactor: Reactor, factory: Any, backlog: int = 50) -> Any:
+    def listen(self, reactor: Reactor, factory: Factory, backlog: int = 50) -> Any:
         """A TCP port bound to this address. Raises CannotListenError."""
         if self.host == EVERY_ADDRESS and IReactorFDSet.providedBy(reactor):
             port = _DualStackPort(self.port, factory, backlog, self.host, reactor)
@@ -63,6 +66,8 @@ def allowIpv4(unbound: socket.socket) -> None:
 
 
 class _DualStackPort(tcp.Port):
+    """A Port on every address, IPv4's too."""
+
     def createInternetSocket(self) -> socket.socket:
         unbound: socket.socket = super().createInternetSocket()
         allowIpv4(unbound)

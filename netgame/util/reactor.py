@@ -5,22 +5,33 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from twisted.internet.address import IPv4Address, IPv6Address
-from twisted.internet.interfaces import (
-    IDelayedCall,
-    IReactorFromThreads,
-    IReactorTime,
-)
+from twisted.internet.interfaces import IDelayedCall, IReactorFromThreads, IReactorTime
 from twisted.internet.protocol import ClientFactory, DatagramProtocol, Factory
 from twisted.python.threadpool import ThreadPool
 from zope.interface import implementer
 
 Function = Callable[..., object]
+#: A datagram's source or destination, as the socket module has it for IPv4 and for IPv6.
+SocketAddress = tuple[str, int] | tuple[str, int, int, int]
 
 
 class Port(Protocol):
-    """A listening socket. Whoever opened it stops it."""
+    """A listening TCP socket. Whoever opened it stops it."""
 
     def getHost(self) -> IPv4Address | IPv6Address: ...
+    def stopListening(self) -> object: ...
+
+
+class UdpHandle(Protocol):
+    """The socket inside a UdpPort."""
+
+    def sendto(self, data: bytes, address: SocketAddress, /) -> object: ...
+
+
+class UdpPort(Protocol):
+    """A bound UDP socket. Whoever opened it stops it."""
+
+    def getHandle(self) -> UdpHandle: ...
     def stopListening(self) -> object: ...
 
 
@@ -34,12 +45,14 @@ class Reactor(Protocol):
     def callFromThread(self, callable: Function, *args: object, **kwargs: object) -> None: ...
     def getThreadPool(self) -> ThreadPool: ...
     def listenTCP(self, port: int, factory: Factory, backlog: int, interface: str) -> Port: ...
-    def connectTCP(self, host: str, port: int, factory: ClientFactory) -> object: ...
-    def listenUDP(self, port: int, protocol: DatagramProtocol, host: str, size: int, /) -> Port: ...
+    def connectTCP(
+        self, host: str, port: int, factory: ClientFactory, timeout: float = 30, bindAddress: None = None
+    ) -> object: ...
+    def listenUDP(self, port: int, protocol: DatagramProtocol, host: str, size: int, /) -> UdpPort: ...
 
 
 class MainReactor(Reactor, Protocol):
-    """The one that a process runs until it ends."""
+    """The reactor that a process runs until it ends."""
 
     def run(self) -> None: ...
     def stop(self) -> None: ...

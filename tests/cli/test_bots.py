@@ -7,6 +7,7 @@ from twisted.internet.protocol import Factory, Protocol
 from netgame import Host
 from netgame.cli.swarm import MAX_GAP_MS, Gaps, Swarm
 from netgame.ex0 import Ex0
+from netgame.run.polledreactor import privateReactor, turn
 from netgame.testing import Conditions
 from netgame.testing.impair import ImpairedReactor
 from netgame.transport.udp import UdpSocket
@@ -114,6 +115,21 @@ def test_bad_line_loses_and_reorders_datagrams(network):
     network.advance(0.1)
 
     assert 120 < len(heard) < 180 and heard != sorted(heard)
+
+
+def test_bad_line_loses_datagrams_on_real_sockets():
+    reactor, heard = privateReactor(), []
+    server = UdpSocket(reactor, 0, "127.0.0.1", lambda data, address: heard.append(data))
+    lines = ImpairedReactor(reactor, Conditions(loss=1)), ImpairedReactor(reactor, Conditions(0.05))
+    senders = [UdpSocket(line, 0, "127.0.0.1", print) for line in lines]
+
+    for sender, data in zip(senders, (b"lost", b"late"), strict=True):
+        sender.sendto(data, server.port.getHandle().getsockname())
+    waitFor(lambda: turn(reactor) or b"late" in heard)
+
+    for each in (server, *senders):
+        each.stopListening()
+    assert heard == [b"late"]
 
 
 def test_bad_line_only_delays_a_stream_and_its_end(network):

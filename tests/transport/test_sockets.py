@@ -78,5 +78,5 @@ def test_errors_that_windows_reports_on_reading_hold_up_no_datagram(monkeypatch)
 
     privateReactor().iterate(5)
 
-    udp.port.stopListening()
+    udp.stopListening()
     assert received == [b"move"]

@@ -1,1 +1,1 @@
-"""What every process of a cluster shares: its configuration and Zeus's messages."""
+"""What every process of a cluster shares: its configuration, Zeus's messages and the link to Zeus."""

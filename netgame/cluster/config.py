@@ -39,11 +39,15 @@ class ServerConfig:
 
 @dataclass(frozen=True)
 class ShardConfig(ServerConfig):
+    """One entry of `shards`."""
+
     region: Box
 
 
 @dataclass(frozen=True)
 class ProxyConfig(ServerConfig):
+    """One entry of `proxies`."""
+
     tunnel: str | None
     websocket: str | None
     trust: Trust
@@ -51,6 +55,8 @@ class ProxyConfig(ServerConfig):
 
 @dataclass(frozen=True)
 class ZeusConfig:
+    """The `zeus` section."""
+
     #: One for each Zeus process, of which one at a time is active.
     servers: tuple[ServerConfig, ...]
     #: A SQLite file, or a PostgreSQL URL.
@@ -66,11 +72,15 @@ class ZeusConfig:
 
 @dataclass(frozen=True)
 class WorldConfig:
+    """One entry of `worlds`."""
+
     level: str | None
 
 
 @dataclass(frozen=True)
 class Config:
+    """A whole cluster.yaml, checked."""
+
     #: The file's name, for error messages.
     source: str
     folder: Path
@@ -116,7 +126,7 @@ def _noSuch(kind: str, name: str, known: list[str]) -> str:
 
 
 class _Reader:
-    """Reads the sections in order, remembering what later ones must agree with."""
+    """Reads the sections in order, remembering what later ones must agree with. `buildConfig` owns it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn, Protocol, cast
 
 import yaml
 
@@ -24,17 +25,17 @@ class _Loader(yaml.SafeLoader):
     YAML 1.1 takes `0100` for 64 and `1:30` for 90, so it is left to `Node.number` to read a number.
     """
 
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+    def resolve(self, kind: type, value: str | None, implicit: object) -> object:
         tag = super().resolve(kind, value, implicit)
         return self.DEFAULT_SCALAR_TAG if kind is yaml.ScalarNode and tag not in _KEPT_TAGS else tag
 
-    def construct_document(self, node: yaml.Node) -> Any:
+    def construct_document(self, node: yaml.Node) -> object:
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
             if key.value == "password" and (problem := _passwordProblem(value)):
                 raise SetupError(f"password: {problem}")
         return super().construct_document(node)
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, object]:
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
@@ -46,14 +47,20 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _passwordProblem(node: Any) -> str | None:
+class _Mark(Protocol):
+    """A place in a document that PyYAML was given whole."""
+
+    buffer: str
+    pointer: int
+
+
+def _passwordProblem(node: yaml.Node) -> str | None:
     """A password that YAML reads as less than was typed would leave the server open, or nearly."""
     if node.tag.endswith(":null"):
         return "has no value; put the password in quotes, or remove the key to have none"
     if not isinstance(node, yaml.ScalarNode) or node.style:
         return None
-    start: Any = node.start_mark
-    end: Any = node.end_mark
+    start, end = cast(_Mark, node.start_mark), cast(_Mark, node.end_mark)
     if start.buffer[start.pointer] == "&" or _TIGHT_COMMENT.match(end.buffer, end.pointer):
         return "YAML would drop the part that starts with # or &; put the password in quotes"
     return None

@@ -30,6 +30,8 @@ class Box(msgspec.Struct, frozen=True):
 
 
 class Portal(msgspec.Struct, frozen=True):
+    """Whoever enters `entrance` is sent to `exit`."""
+
     entrance: Box
     exit: Location
 

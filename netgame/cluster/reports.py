@@ -13,7 +13,7 @@ COMMITTED = "COMMITTED"
 
 
 class Durations:
-    """How long something took: a histogram of every time, and the latest times exactly."""
+    """A histogram of how long something took, and the latest times exactly. Whoever times it owns it."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -43,6 +43,8 @@ class Report(MessagePart, omit_defaults=False):
 
 
 class ServerReport(Report):
+    """One shard or proxy, as Zeus sees it."""
+
     name: str
     role: str
     address: str
@@ -55,6 +57,8 @@ class ServerReport(Report):
 
 
 class TransferReport(Report):
+    """One login or transfer that has ended."""
+
     id: str
     player: str
     name: str
@@ -75,6 +79,8 @@ class TransferReport(Report):
 
 
 class PlayerReport(Report):
+    """One player's stored record."""
+
     player: str
     name: str
     shard: str | None
@@ -88,6 +94,8 @@ class PlayerReport(Report):
 
 
 class StatusReport(Report):
+    """The whole cluster, as Zeus sees it."""
+
     active: bool
     time: float
     servers: list[ServerReport]

@@ -18,13 +18,15 @@ log = Logger("netgame")
 
 
 class _Entry(NamedTuple):
+    """One player or world that is autosaved."""
+
     name: str
     save: Callable[[], object]
     timer: Timer
 
 
 class Autosaver:
-    """A server's autosaves. A `save` that raises is tried again a period later, and changes nothing else."""
+    """The autosaves of the server that owns it. A `save` that raises is tried again a period later."""
 
     def __init__(self, reactor: Reactor, seconds: float) -> None:
         self._reactor = reactor

@@ -1,14 +1,16 @@
 """Every message of the Zeus protocol. `InitTransfer` is `init_transfer` on the wire, and fields likewise."""
 
 import re
+from collections.abc import Callable
 from secrets import token_hex
-from typing import Annotated, Any, TypeAlias, Union
+from typing import Annotated, TypeAlias, Union
 
 import msgspec
 from msgspec import Meta, Raw
 
 from netgame.cluster.reasons import Reason
 from netgame.cluster.region import Box, Portal
+from netgame.util.gamejson import Json
 from netgame.util.location import Location
 from netgame.util.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, MAX_WORLD_CHARACTERS
 
@@ -44,6 +46,9 @@ class MessagePart(msgspec.Struct, rename=_snakeCase, omit_defaults=True, gc=Fals
 
 class ZeusMessage(MessagePart, tag=_snakeCase):
     """One line on a link."""
+
+
+Send: TypeAlias = Callable[[ZeusMessage], None]
 
 
 # The link
@@ -350,7 +355,7 @@ class DrainShard(ZeusMessage):
 
 class Reply(ZeusMessage):
     id: Id
-    result: Any
+    result: Json
 
 
 class MalformedLine(Exception):
@@ -365,11 +370,12 @@ class MalformedLine(Exception):
 
 
 class _Identified(MessagePart):
+    """Any object with an id."""
+
     id: Id
 
 
-_AnyMessage: Any = Union[tuple(ZeusMessage.__subclasses__())]  # noqa: UP007
-_decode = msgspec.json.Decoder(_AnyMessage).decode
+_decode = msgspec.json.Decoder(Union[tuple(ZeusMessage.__subclasses__())]).decode  # noqa: UP007
 _encode = msgspec.json.Encoder().encode
 
 

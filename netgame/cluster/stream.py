@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from twisted.internet.interfaces import IPushProducer
 from twisted.internet.protocol import Protocol, connectionDone
+from twisted.internet.tcp import Connection
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
@@ -17,6 +17,8 @@ MAX_LINE_BYTES = 4 * 1024 * 1024
 MAX_GREETING_BYTES = 4 * 1024
 #: A shard's lines: one save of 255 players and a world, each at its limit. All of them may be loaded at once.
 MAX_SAVE_BYTES = 288 * 1024 * 1024
+#: Of unacknowledged saves. Only a shard with more players than a Game's nears it: its saves cannot all merge.
+MAX_BACKLOG_BYTES = 2 * MAX_SAVE_BYTES
 MAX_UNSENT_BYTES = 32 * 1024 * 1024
 PING_SECONDS = 2.0
 SILENCE_SECONDS = 12.0
@@ -25,9 +27,12 @@ CLOSE_SECONDS = 1.0
 
 @implementer(IPushProducer)
 class MessageStream(Protocol):
-    """Frames lines, and closes a link whose peer is silent, does not read, or sends too long a line."""
+    """Frames lines, and closes a link whose peer is silent, does not read, or sends too long a line.
 
-    transport: Any
+    The factory that dialled or accepted the connection owns it.
+    """
+
+    transport: Connection
     #: Set before the connection is made, so that a subclass need not call `__init__`.
     reactor: Reactor
     greetingSeconds: float
@@ -66,7 +71,7 @@ class MessageStream(Protocol):
         self._closed(reason.getErrorMessage())
 
     def greeted(self, carriesSaves: bool) -> None:
-        """Lift the limits that hold for a stranger."""
+        """Lift the limits that hold until the peer has proved its name."""
         self._maxLineBytes = MAX_SAVE_BYTES if carriesSaves else MAX_LINE_BYTES
         if carriesSaves:
             self.maxUnsentBytes += MAX_SAVE_BYTES

@@ -12,7 +12,7 @@ from netgame.cluster.config import buildConfig
 from netgame.cluster.link import base as link
 from netgame.cluster.link import proxy
 from netgame.cluster.link.shard import arrivals, departures
-from netgame.cluster.link.shard import protocol as shard
+from netgame.cluster.link.shard import table as shard
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.game.saved import SaveError

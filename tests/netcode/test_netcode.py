@@ -10,7 +10,7 @@ from netgame.netcode.latch import InputLatch
 from netgame.netcode.moves import MAX_MOVES_PER_TICK, MoveQueue
 from netgame.netcode.timeline import Timeline
 from netgame.netcode.wrapping import unwrap
-from netgame.util.clock import SyncedClock
+from netgame.util.clock import ClockTuning, SyncedClock
 from netgame.wire.codec import codecFor
 from tests.games import Steer
 
@@ -106,3 +106,17 @@ def test_a_tap_before_each_tick_counts_each_time():
         latch.set(Steer(punch=True))
         latch.set(Steer())
         assert latch.sample().punch
+
+
+def test_a_servers_clock_slows_down_where_a_clients_would_step_back():
+    local = 0
+    clock = SyncedClock(ClockTuning(isServer=True), lambda: local)
+    clock.sample(0, 0, 100, atOnce=True)
+
+    clock.sample(0, 0, 90, atOnce=False)
+
+    assert clock.now() == 100
+    local = 10
+    assert clock.now() == 105
+    local = 30
+    assert clock.now() == 120

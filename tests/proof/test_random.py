@@ -82,15 +82,18 @@ def test_one_seed_gives_one_trace_in_any_process():
     assert run(1)[0].audit.trace != run(2)[0].audit.trace
 
 
-def halves(outbox, group):
-    return [{lease: snapshot} for lease, snapshot in group.items()]
+def halves(outbox, group, result=None, add=Outbox.add):
+    *others, last = group.items()
+    for each in others:
+        add(outbox, dict([each]))
+    add(outbox, dict([last]), result)
 
 
 @pytest.mark.parametrize(
     ("owner", "safeguard", "mutant", "finding"),
     [
         (RecordCache, "_holdsEpoch", lambda *_: True, "one writer|no loss"),
-        (Outbox, "_keepTogether", halves, "is stored"),
+        (Outbox, "add", halves, "is stored"),
         (RecordCache, "whenDurable", lambda _, function, *arguments: function(*arguments), "not stored"),
         (ProxyProtocol, "shardLost", lambda *_: None, "no lockout"),
     ],
@@ -120,8 +123,8 @@ def test_audit_fails_without_the_counter_check(monkeypatch, network):
 
 
 def test_audit_fails_if_alice_unfreezes_on_a_timeout(monkeypatch, network):
-    def unfreeze(departures, resident):
-        departures.rejected(resident.transferId, Why.of(Reason.DEADLINE))
+    def unfreeze(departures, slot):
+        departures.rejected(slot.transferId, Why.of(Reason.DEADLINE))
 
     monkeypatch.setattr(Departures, "_missedDeadline", unfreeze)
     trial = Trial(network)

@@ -189,3 +189,23 @@ def test_shard_in_the_same_process_needs_no_socket(bare):
     bare.advance(0.1)
 
     assert factory.link.worldLoaded
+
+
+def test_servers_return_to_a_restarted_zeus_within_a_second_and_not_in_step(scene):
+    scene.kill("zeus")
+    scene.advance(5)
+    returns = []
+    for link in (scene.alice, scene.bob, scene.gate):
+        link.linkMade = lambda: returns.append(scene.network.now)
+
+    scene.startZeus()
+    scene.advance(1)
+
+    assert len(returns) == 3 and max(returns) - min(returns) > 0.1
+
+
+def test_refused_tickets_do_not_flood_the_log(scene, logged):
+    for _ in range(500):
+        scene.alice.admit("no ticket").addErrback(lambda _: None)
+
+    assert sum("refused a ticket" in line for line in logged) == 100

@@ -1,53 +1,92 @@
-"""What shards, proxies and operators share: a link to Zeus that comes back by itself."""
+"""What shards, proxies and operators share: a link to Zeus that reconnects by itself."""
 
 from __future__ import annotations
 
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from random import Random
+from typing import Generic, TypeVar
 
+from twisted.application.internet import backoffPolicy
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.endpoints import wrapClientTLS
-from twisted.internet.interfaces import IStreamClientEndpoint
+from twisted.internet.interfaces import IProtocol, IStreamClientEndpoint
 from twisted.internet.protocol import Factory
 from twisted.logger import Logger
-from twisted.python.failure import Failure
 
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config, ServerConfig
-from netgame.cluster.link.clock import FollowedClock
-from netgame.cluster.link.shard.outbox import MAX_BACKLOG_BYTES
+from netgame.cluster.link.connection import REFUSED, LinkConnection, LinkEvents
 from netgame.cluster.secrets import readSecret
-from netgame.cluster.stream import PING_SECONDS, MessageStream
+from netgame.cluster.stream import MessageStream
 from netgame.cluster.tls import clientOptions
+from netgame.util.clock import ClockTuning, SyncedClock
 from netgame.util.errors import SetupError
 from netgame.util.hooks import callHook
 from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 
 DIAL_SECONDS = 3
-WELCOME_SECONDS = 3.0
-FIRST_RETRY_SECONDS = 0.05
-MAX_RETRY_SECONDS = 1.0
-REFUSED = "refused: "
+CLOCK_TUNING = ClockTuning(window=8, slew=0.02, stepSeconds=1.0, maxRoundTripSeconds=1.0, isServer=True)
+# The policy's own jitter is added after the cap, and would dwarf the first delays. Ours is a share of each.
+_longestDelay = backoffPolicy(initialDelay=0.05, maxDelay=1.0, factor=2, jitter=lambda: 0)
 
 log = Logger()
 
 
+class LinkRole:
+    """What one kind of peer says to Zeus, and does with the answers. A LinkProtocol owns it."""
+
+    #: None while there is no link. The factory sets it.
+    stream: MessageStream | None = None
+
+    def send(self, message: m.ZeusMessage) -> None:
+        if self.stream is not None:
+            self.stream.send(message)
+
+    def problem(self) -> str | None:
+        """What an operator should know, in one line."""
+        return None
+
+    def start(self) -> None:
+        """Start the role's timers."""
+
+    def attached(self, stream: MessageStream) -> None:
+        """Send what must come first on a new connection."""
+
+    def detached(self) -> None:
+        """Give up what ended with the connection."""
+
+    async def finish(self) -> None:
+        """Send the last messages, and stop the role's timers."""
+
+    def messageReceived(self, message: m.ZeusMessage) -> None:
+        if isinstance(message, m.Error):
+            log.error("Zeus could not use message {id}: {problem}", id=message.id, problem=message.message)
+
+
 class LinkProtocol:
-    """One server's side of its link. It outlives every connection, and so does a subclass's state.
+    """One server's side of its link. Its factory owns it, and it outlives every connection.
 
     `factory`, `reactor`, `config`, `name` and `clock` are set after `__init__`, which takes what you like.
     """
 
-    factory: LinkFactory[Any]
-    reactor: Reactor
-    config: Config
-    name: str
-    clock: FollowedClock
-    _stream: MessageStream | None = None
+    _role: LinkRole
+
+    @property
+    def factory(self) -> LinkFactory[LinkProtocol]:
+        return self._factory
+
+    @factory.setter
+    def factory(self, factory: LinkFactory[LinkProtocol]) -> None:
+        self._factory = factory
+        self.reactor, self.config, self.name = factory.reactor, factory.config, factory.name
+        self.clock = SyncedClock(CLOCK_TUNING, self.reactor.seconds)
+        self._setUp()
+        factory.role = self._role
 
     @property
     def online(self) -> bool:
-        return self._stream is not None
+        return self._role.stream is not None
 
     def linkMade(self) -> None:
         """Called each time Zeus has welcomed this server. `clock` is set from the first time on."""
@@ -60,48 +99,23 @@ class LinkProtocol:
         return None
 
     def _setUp(self) -> None:
-        """Make the role's own state, so that a subclass need not call `__init__`."""
-
-    def _started(self) -> None:
-        """Start the role's timers."""
-
-    def _problem(self) -> str | None:
-        """What an operator should know, in one line."""
-        return None
-
-    def _recover(self) -> None:
-        """Send what must come first on a new connection."""
-
-    def _detached(self) -> None:
-        """Give up what ended with the connection."""
-
-    async def _finish(self) -> None:
-        """Take leave, and stop the role's timers."""
-
-    def _send(self, message: m.ZeusMessage) -> None:
-        if self._stream is not None:
-            self._stream.send(message)
-
-    def _onPing(self, ping: m.Ping) -> None:
-        pong = m.Pong(ping.id, problem=self._problem())
-        callHook(lambda: setattr(pong, "load", None if (load := self.load()) is None else float(load)))
-        self._send(pong)
-
-    def _onError(self, error: m.Error) -> None:
-        log.error("Zeus could not use message {id}: {problem}", id=error.id, problem=error.message)
+        """Make `_role` and any other state, so that a subclass need not call `__init__`."""
+        raise NotImplementedError
 
 
-P = TypeVar("P", bound=LinkProtocol)
+P = TypeVar("P", bound=LinkProtocol, covariant=True)
 
 
 class LinkFactory(Generic[P]):
-    """Keeps one protocol attached to whichever Zeus is active.
+    """Keeps one protocol attached to whichever Zeus is active. Whoever starts it stops it.
 
     With no `secret`, its file is read at each attempt, so a server may start before Zeus has written it.
     An `endpoint` replaces the configured addresses. `protocol` is a class, or anything that makes one.
     """
 
-    protocol: Any
+    protocol: Callable[[], P]
+    #: The protocol hands it over on being given this factory.
+    role: LinkRole
 
     def __init__(
         self,
@@ -111,63 +125,54 @@ class LinkFactory(Generic[P]):
         secret: str | None = None,
         *,
         endpoint: IStreamClientEndpoint | None = None,
-        protocol: Any = None,
+        protocol: Callable[[], P] | None = None,
     ) -> None:
-        self.reactor = reactor
-        self.config = config
-        self.name = name
+        self.reactor: Reactor = reactor
+        self.config: Config = config
+        self.name: str = name
         self.running = False
         #: Why each address last failed, while there is no link.
         self.problems: dict[str, str] = {}
         self._secret = secret
         self._endpoint = endpoint
         self._instance = m.newId()
-        self._attempt = 0
-        self._retrySeconds = FIRST_RETRY_SECONDS
+        self._attempt = self._failures = 0
+        # Seeded by name, so that no two servers retry in step, and a simulation can be repeated.
+        self._jitter = Random(name)
         self._retry = Timer(reactor)
-        self._dialling: Deferred[Any] | None = None
-        self._connection: _Connection | None = None
+        self._dialling: Deferred[IProtocol] | None = None
+        self._connection: LinkConnection | None = None
         #: The one protocol instance.
-        self.link: P = self.buildProtocol() if protocol is None else protocol()
-        link = self.link
-        link.factory, link.reactor, link.config, link.name = self, reactor, config, name
-        link.clock = FollowedClock(reactor)
-        link._setUp()
+        self.link = (protocol or self.protocol)()
+        self.link.factory = self
 
     @property
     def problem(self) -> str | None:
         """What is wrong with this server, for an operator."""
         if self.link.online:
-            return self.link._problem()
+            return self.role.problem()
         refusals = [why for why in self.problems.values() if why.startswith(REFUSED)]
         return ": ".join(["no link to Zeus", *refusals[:1]])
-
-    def buildProtocol(self) -> P:
-        """Called once, by `__init__`."""
-        link: P = self.protocol()
-        return link
 
     def start(self) -> None:
         if not self.running:
             self.running = True
-            self.link._started()
+            self.role.start()
             self._dial()
 
     def stop(self) -> Deferred[None]:
-        """Take leave of Zeus, within a few seconds, and close the link for good."""
+        """Send Zeus the last messages, within a few seconds, and close the link for good."""
         return Deferred.fromCoroutine(self._stop()) if self.running else succeed(None)
 
     async def _stop(self) -> None:
-        await self.link._finish()
+        await self.role.finish()
         self.running = False
         self._retry.cancel()
         if self._dialling is not None:
             self._dialling.cancel()
         if (connection := self._connection) is not None:
-            gone: Deferred[None] = Deferred()
-            connection.waiters.append(gone)
             connection.close("stopping")
-            await gone
+            await connection.lost
 
     @property
     def _server(self) -> ServerConfig:
@@ -181,105 +186,58 @@ class LinkFactory(Generic[P]):
         except SetupError as error:
             self._failed(str(error))
             return
-        factory = Factory.forProtocol(lambda: _Connection(self, secret))
+        factory = Factory.forProtocol(lambda: self._buildConnection(secret))
         factory.noisy = False
         self._dialling = endpoint.connect(factory)
         self._dialling.addErrback(lambda failure: self._failed(failure.getErrorMessage()))
 
     def _configuredEndpoint(self) -> IStreamClientEndpoint:
-        server = self._server
-        endpoint: IStreamClientEndpoint = server.address.endpoint(self.reactor, DIAL_SECONDS)
-        if self.config.zeus.usesTls(server):
-            return wrapClientTLS(clientOptions(self.config, server.address.host), endpoint, self.reactor)
+        address = self._server.address
+        endpoint = address.endpoint(self.reactor, DIAL_SECONDS)
+        if self.config.zeus.usesTls(self._server):
+            return wrapClientTLS(clientOptions(self.config, address.host), endpoint, self.reactor)
         return endpoint
 
-    def _welcomed(self) -> None:
+    def _buildConnection(self, secret: str) -> LinkConnection:
+        clock = self.link.clock
+        hello = m.Hello(self.name, secret, clock.now() if clock.isSet else None, self._instance)
+        events = LinkEvents(self._welcomed, self._received, self._failed)
+        self._connection = LinkConnection(self.reactor, clock, hello, events)
+        return self._connection
+
+    def _welcomed(self, stream: MessageStream) -> None:
         log.info("{name} is linked to Zeus at {address}", name=self.name, address=self._server.address)
         self.problems.clear()
-        self._retrySeconds = FIRST_RETRY_SECONDS
+        self._failures = 0
+        stream.greeted(carriesSaves=self.name in self.config.shards)
+        self.role.stream = stream
+        self.role.attached(stream)
+        callHook(self.link.linkMade)
+
+    def _received(self, message: m.ZeusMessage) -> None:
+        if isinstance(message, m.Ping):
+            problem = self.role.problem()
+            load = callHook(lambda: None if (share := self.link.load()) is None else float(share))
+            self.role.send(m.Pong(message.id, load=load, problem=problem))
+        else:
+            self.role.messageReceived(message)
 
     def _failed(self, why: str) -> None:
         self._connection = None
-        if not self.running:
-            return
+        if self.running:
+            self._dialLater(why)
+        if self.link.online:
+            self.role.stream = None
+            self.role.detached()
+            callHook(self.link.linkLost)
+
+    def _dialLater(self, why: str) -> None:
         address = str(self._server.address)
         if self.problems.get(address) != why:
             self.problems[address] = why
             log.warn(
                 "{name} has no link to Zeus at {address}: {why}", name=self.name, address=address, why=why
             )
+        self._retry.start(_longestDelay(self._failures) * self._jitter.uniform(0.5, 1), self._dial)
         self._attempt += 1
-        self._retry.start(self._retrySeconds, self._dial)
-        self._retrySeconds = min(2 * self._retrySeconds, MAX_RETRY_SECONDS)
-
-
-class _Connection(MessageStream):
-    """One TCP connection: says hello, follows the clock, and hands the rest to the lasting protocol."""
-
-    greetingSeconds = WELCOME_SECONDS
-    # A shard sends its whole backlog of saves at once when it reconnects.
-    maxUnsentBytes = MAX_BACKLOG_BYTES
-
-    def __init__(self, owner: LinkFactory[Any], secret: str) -> None:
-        self.reactor = owner.reactor
-        self.waiters: list[Deferred[None]] = []
-        self._owner = owner
-        self._link: LinkProtocol = owner.link
-        self._secret = secret
-        self._pings = Timer(owner.reactor)
-        self._pingCount = 0
-        self._askedAt = 0.0
-
-    def connectionMade(self) -> None:
-        super().connectionMade()
-        self._owner._connection = self
-        self._askedAt = self.reactor.seconds()
-        clock = self._link.clock
-        time = clock.now() if clock.isSet else None
-        self.send(m.Hello(self._link.name, self._secret, time, self._owner._instance))
-
-    def connectionLost(self, reason: Failure) -> None:  # type: ignore[override]
-        super().connectionLost(reason)
-        for waiter in self.waiters:
-            waiter.callback(None)
-
-    def messageReceived(self, message: m.ZeusMessage) -> None:
-        link = self._link
-        if link._stream is not self:
-            if isinstance(message, m.Welcome):
-                self._attach(message)
-            elif isinstance(message, m.Error):
-                self.close(REFUSED + message.message)
-        elif isinstance(message, m.Pong):
-            if message.id == str(self._pingCount) and message.time is not None:
-                link.clock.observe(message.time, self._askedAt)
-        elif handler := getattr(link, "_on" + type(message).__name__, None):
-            handler(message)
-
-    def malformedReceived(self, error: m.MalformedLine) -> None:
-        log.warn("Ignored a line from Zeus: {problem!r}", problem=str(error))
-
-    def streamClosed(self, why: str) -> None:
-        self._pings.cancel()
-        self._owner._failed(why)
-        if self._link._stream is self:
-            self._link._stream = None
-            self._link._detached()
-            callHook(self._link.linkLost)
-
-    def _attach(self, welcome: m.Welcome) -> None:
-        link = self._link
-        self.greeted(carriesSaves=link.name in link.config.shards)
-        self._owner._welcomed()
-        link.clock.forgetSamples()
-        link.clock.observe(welcome.time, self._askedAt)
-        self._ping()
-        self._pings.repeat(PING_SECONDS, self._ping)
-        link._stream = self
-        link._recover()
-        callHook(link.linkMade)
-
-    def _ping(self) -> None:
-        self._pingCount += 1
-        self._askedAt = self.reactor.seconds()
-        self.send(m.Ping(str(self._pingCount)))
+        self._failures += 1

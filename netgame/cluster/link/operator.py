@@ -1,18 +1,19 @@
 """The operator's end of the link: requests about a running cluster."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import msgspec
 from twisted.internet.defer import Deferred
-from twisted.internet.interfaces import IStreamClientEndpoint
 from twisted.internet.task import deferLater
+from twisted.python.failure import Failure
 
 from netgame.cluster import messages as m
 from netgame.cluster.config import OPERATOR, Config
-from netgame.cluster.link.base import LinkFactory, LinkProtocol
+from netgame.cluster.link.base import LinkFactory, LinkProtocol, LinkRole
 from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import PlayerReport, StatusReport
+from netgame.cluster.stream import MessageStream
+from netgame.util.gamejson import Json
 from netgame.util.location import Location
 from netgame.util.payload import checkLocation
 from netgame.util.reactor import Reactor
@@ -32,28 +33,33 @@ class OperatorError(Exception):
 
 
 class OperatorProtocol(LinkProtocol):
-    """Every call waits a few seconds for a link, and raises OperatorError. `player` is a UUID or a name."""
+    """An operator's requests, in which `player` is a UUID or a name. Its factory owns it.
+
+    Every call waits a few seconds for a link, and raises OperatorError.
+    """
+
+    _role: "OperatorRole"
 
     async def status(self) -> StatusReport:
-        return msgspec.convert(await self._request(m.GetStatus(m.newId())), StatusReport)
+        return msgspec.convert(await self._role.request(m.GetStatus(m.newId())), StatusReport)
 
     async def show(self, player: str) -> PlayerReport:
-        return msgspec.convert(await self._request(m.ShowPlayer(m.newId(), player)), PlayerReport)
+        return msgspec.convert(await self._role.request(m.ShowPlayer(m.newId(), player)), PlayerReport)
 
     async def move(self, player: str, to: Location) -> None:
         """Move a player who is online, and wait for the outcome."""
-        if reason := await self._request(m.MovePlayer(m.newId(), player, checkLocation(to))):
+        if reason := await self._role.request(m.MovePlayer(m.newId(), player, checkLocation(to))):
             raise OperatorError(f"{player} was not moved: {reason}: {Reason(reason).text}")
 
     async def kick(self, player: str, message: str = "") -> None:
-        await self._request(m.KickPlayer(m.newId(), player, message))
+        await self._role.request(m.KickPlayer(m.newId(), player, message))
 
     async def ban(self, player: str, message: str = "") -> None:
         """Kick a player, and refuse their logins from now on."""
-        await self._request(m.BanPlayer(m.newId(), player, True, message))
+        await self._role.request(m.BanPlayer(m.newId(), player, True, message))
 
     async def unban(self, player: str) -> None:
-        await self._request(m.BanPlayer(m.newId(), player, False))
+        await self._role.request(m.BanPlayer(m.newId(), player, False))
 
     async def drain(
         self,
@@ -66,7 +72,7 @@ class OperatorProtocol(LinkProtocol):
         The shard stays closed to players, across restarts, until `undrain`.
         """
         deadline = self.reactor.seconds() + timeout
-        await self._request(m.DrainShard(m.newId(), shard, True))
+        await self._role.request(m.DrainShard(m.newId(), shard, True))
         while True:
             left = sum(server.players for server in (await self.status()).servers if server.name == shard)
             progress(left)
@@ -75,66 +81,67 @@ class OperatorProtocol(LinkProtocol):
             await deferLater(self.reactor, PROGRESS_SECONDS)
 
     async def undrain(self, shard: str) -> None:
-        await self._request(m.DrainShard(m.newId(), shard, False))
+        await self._role.request(m.DrainShard(m.newId(), shard, False))
 
     def _setUp(self) -> None:
-        self._requests: dict[str, tuple[Request, Deferred[Any], Timer]] = {}
+        self._role = OperatorRole(self.reactor, self.factory.problems)
 
-    def _request(self, request: Request) -> Deferred[Any]:
-        done: Deferred[Any] = Deferred()
-        timer = Timer(self.reactor)
+
+class OperatorRole(LinkRole):
+    """Matches Zeus's answers to requests, and times those out. An OperatorProtocol owns it."""
+
+    def __init__(self, reactor: Reactor, problems: Mapping[str, str]) -> None:
+        self._reactor = reactor
+        self._problems = problems
+        self._requests: dict[str | None, tuple[Request, Deferred[Json], Timer]] = {}
+
+    def request(self, request: Request) -> Deferred[Json]:
+        done: Deferred[Json] = Deferred()
+        timer = Timer(self._reactor)
         self._requests[request.id] = request, done, timer
-        if self.online:
+        if self.stream:
             self._ask(request, timer)
         else:
             timer.start(LINK_SECONDS, self._unreachable, request.id)
         return done
 
+    def attached(self, stream: MessageStream) -> None:
+        for request, _, timer in self._requests.values():
+            self._ask(request, timer)
+
+    def detached(self) -> None:
+        for id in list(self._requests):
+            self._fail(id, "the link to Zeus was lost; the request may have taken effect")
+
+    async def finish(self) -> None:
+        self.detached()
+
+    def messageReceived(self, message: m.ZeusMessage) -> None:
+        if isinstance(message, m.Reply):
+            self._answer(message.id, message.result)
+        elif isinstance(message, m.Error):
+            self._fail(message.id, message.message)
+
     def _ask(self, request: Request, timer: Timer) -> None:
-        timer.start(REPLY_SECONDS, self._answer, request.id, OperatorError("Zeus did not answer in time"))
-        self._send(request)
+        timer.start(REPLY_SECONDS, self._fail, request.id, "Zeus did not answer in time")
+        self.send(request)
 
     def _unreachable(self, id: str) -> None:
-        problems = "; ".join(f"{address}: {why}" for address, why in self.factory.problems.items())
-        self._answer(id, OperatorError(f"cannot reach Zeus ({problems or 'no answer'}); is it running?"))
+        problems = "; ".join(f"{address}: {why}" for address, why in self._problems.items())
+        self._fail(id, f"cannot reach Zeus ({problems or 'no answer'}); is it running?")
+
+    def _fail(self, id: str | None, problem: str) -> None:
+        self._answer(id, Failure(OperatorError(problem)))
 
     def _answer(self, id: str | None, result: object) -> None:
         if id in self._requests:
             _, done, timer = self._requests.pop(id)
             timer.cancel()
-            if isinstance(result, OperatorError):
-                done.errback(result)
-            else:
-                done.callback(result)
-
-    def _recover(self) -> None:
-        for request, _, timer in self._requests.values():
-            self._ask(request, timer)
-
-    def _detached(self) -> None:
-        for id in list(self._requests):
-            self._answer(id, OperatorError("the link to Zeus was lost; the request may have taken effect"))
-
-    async def _finish(self) -> None:
-        self._detached()
-
-    def _onReply(self, reply: m.Reply) -> None:
-        self._answer(reply.id, reply.result)
-
-    def _onError(self, error: m.Error) -> None:
-        self._answer(error.id, OperatorError(error.message))
+            done.callback(result)
 
 
 class OperatorFactory(LinkFactory[OperatorProtocol]):
-    protocol = OperatorProtocol
+    """The LinkFactory of an operator's command."""
 
-    def __init__(
-        self,
-        reactor: Reactor,
-        config: Config,
-        name: str = OPERATOR,
-        secret: str | None = None,
-        *,
-        endpoint: IStreamClientEndpoint | None = None,
-    ) -> None:
-        super().__init__(reactor, config, name, secret, endpoint=endpoint)
+    def __init__(self, reactor: Reactor, config: Config, name: str = OPERATOR, secret: str | None = None):
+        super().__init__(reactor, config, name, secret, protocol=OperatorProtocol)

@@ -1,64 +1,60 @@
 """The proxy's end of the link: obey Zeus in any proxy by subclassing ProxyProtocol."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import Generic, cast
 from uuid import UUID
 
 from twisted.logger import Logger
 
 from netgame.cluster import messages as m
-from netgame.cluster.link.base import LinkFactory, LinkProtocol
+from netgame.cluster.link.base import LinkFactory, LinkProtocol, LinkRole
 from netgame.cluster.reasons import Reason, Why
+from netgame.cluster.stream import MessageStream
 from netgame.util.address import Address
+from netgame.util.gamejson import AvatarT
 from netgame.util.hooks import MaybeAsync, callHook
-from netgame.util.reactor import Reactor
 from netgame.util.text import printable
 from netgame.util.timer import Timer
 
 ZEUS_WAIT_SECONDS = 5.0
 RETRY_SECONDS = 1.0
+#: Servers return to a restarted Zeus at different moments, so a shard may be this much later than a proxy.
+SHARD_WAIT_SECONDS = 2.0
 HOLD_SECONDS = 60.0
 #: A shard that has not been lost this long after a switch did take the player, whether Zeus said so or not.
-SETTLED_SECONDS = 20.0
+JOINED_SECONDS = 20.0
 
 _FINAL = (Reason.REPLACED, Reason.KICKED, Reason.BANNED, Reason.VETOED)
 
 log = Logger()
 
 
-class Login:
-    """One player's time on one proxy, across every shard that they visit."""
+@dataclass(eq=False)
+class Login(Generic[AvatarT]):
+    """One player's time on one proxy, across every shard. The ProxyProtocol owns it while it is active."""
 
-    def __init__(self, reactor: Reactor, player: str, name: str, guest: bool) -> None:
-        self.player = player
-        self.name = name
-        self.guest = guest
-        #: The shard that they were last switched to, or None while they have none.
-        self.shard: str | None = None
-        #: False after `logout` or `loginFailed`.
-        self.active = True
-        #: Yours: the client's connection, for instance.
-        self.avatar: Any = None
-        #: The id of the latest attempt.
-        self.id = ""
-        # Every later attempt continues the first that succeeded, since after a lost link
-        # nobody knows which of the others Zeus has seen.
-        self._firstId: str | None = None
-        self._epoch = 0
-        self._isAsking = False
-        self._askedAt = self._switchedAt = -inf
-        self._lostAt: float | None = None
-        self._retry, self._deadline = Timer(reactor), Timer(reactor)
+    player: str
+    name: str
+    guest: bool
+    #: The shard that they were last switched to, or None while they have none.
+    shard: str | None = None
+    #: False after `logout` or `loginFailed`.
+    active: bool = True
+    #: Yours, and None until you set it: the client's connection, for instance.
+    avatar: AvatarT = cast(AvatarT, None)
 
     def __repr__(self) -> str:
         return f"<Login {self.name} {self.player}>"
 
 
 class ProxyProtocol(LinkProtocol):
-    """Finds each player a shard, and another when that one is lost."""
+    """Finds each player a shard, and another when that one is lost. Its factory owns it."""
 
-    #: Every active login, oldest first, as the keys.
-    logins: dict[Login, None]
+    _role: "ProxyRole"
+    #: Every active login, oldest first.
+    logins: Collection[Login]
 
     def switchPlayer(self, login: Login, shardName: str, address: Address, ticket: str) -> MaybeAsync[None]:
         """Called after each login and transfer: leave the old shard, dial `address` and show the ticket.
@@ -71,121 +67,166 @@ class ProxyProtocol(LinkProtocol):
 
     def login(self, player: UUID | str, name: str, guest: bool = False) -> Login:
         """Log in a player whose identity you have checked. One of the two hooks follows, later."""
-        login = Login(self.reactor, str(UUID(str(player))), printable(name, m.MAX_NAME_BYTES), guest)
-        self.logins[login] = None
-        if self.online:
-            self._ask(login)
-        else:
-            self._awaitZeus(login)
-        return login
+        return self._role.add(Login(str(UUID(str(player))), printable(name, m.MAX_NAME_BYTES), guest))
 
     def shardLost(self, login: Login) -> None:
         """The connection to the player's current shard has failed, closed or fallen silent."""
-        if not login.active or login.shard is None:
-            return
-        now = self.reactor.seconds()
-        # A shard that Zeus can reach and we cannot must not keep the player waiting for ever.
-        if login._lostAt is None or now - login._switchedAt > SETTLED_SECONDS:
-            login._lostAt = now
-        login.shard = None
-        login._deadline.start(max(0, login._lostAt + HOLD_SECONDS - now), self._fail, login, Reason.NO_SHARD)
-        self._askSoon(login)
+        self._role.shardLost(login)
 
     def logout(self, login: Login) -> None:
         """The client has gone. Harmless if the login has ended already."""
-        if login.active:
-            login.active, login.shard = False, None
-            login._retry.cancel()
-            login._deadline.cancel()
-            del self.logins[login]
-            for id in (login.id, login._firstId):
-                self._byId.pop(id or "", None)
-            if login.id:
-                self._send(m.PlayerLogout(login.player, login.id, login._firstId))
+        self._role.remove(login)
 
     def _setUp(self) -> None:
-        self.logins = {}
-        self._byId: dict[str, Login] = {}
+        self._role = ProxyRole(self)
+        self.logins = self._role.searches.keys()
 
-    def _recover(self) -> None:
-        sessions = [
-            m.ProxyLogin(each.player, each.id, each._firstId) for each in self.logins if each._firstId
-        ]
-        self._send(m.SyncProxy(sessions))
-        for login in self.logins:
+
+@dataclass(eq=False)
+class _Search:
+    """One login's attempts to get a shard from Zeus. The ProxyRole owns it."""
+
+    login: Login
+    retry: Timer
+    deadline: Timer
+    #: The id of the latest attempt.
+    id: str = ""
+    #: Every later attempt continues the first that succeeded, since after a lost link
+    #: nobody knows which of the others Zeus has seen.
+    firstId: str | None = None
+    epoch: int = 0
+    isAsking: bool = False
+    askedAt: float = -inf
+    switchedAt: float = -inf
+    lostAt: float | None = None
+    awaitsShardsUntil: float = -inf
+
+
+class ProxyRole(LinkRole):
+    """Asks Zeus for a shard for each login, until it gets one or gives up. A ProxyProtocol owns it."""
+
+    def __init__(self, hooks: ProxyProtocol) -> None:
+        self.searches: dict[Login, _Search] = {}
+        self._hooks = hooks
+        self._reactor = hooks.reactor
+        self._byId: dict[str | None, _Search] = {}
+
+    def add(self, login: Login) -> Login:
+        search = self.searches[login] = _Search(login, Timer(self._reactor), Timer(self._reactor))
+        if self.stream:
+            self._ask(search)
+        else:
+            self._awaitZeus(search)
+        return login
+
+    def shardLost(self, login: Login) -> None:
+        if login.shard is None:
+            return
+        search, now = self.searches[login], self._reactor.seconds()
+        # A shard that Zeus can reach and we cannot must not keep the player waiting for ever.
+        if search.lostAt is None or now - search.switchedAt > JOINED_SECONDS:
+            search.lostAt = now
+        login.shard = None
+        search.deadline.start(max(0, search.lostAt + HOLD_SECONDS - now), self._fail, search, Reason.NO_SHARD)
+        self._askSoon(search)
+
+    def remove(self, login: Login) -> None:
+        if search := self.searches.pop(login, None):
+            login.active, login.shard = False, None
+            search.retry.cancel()
+            search.deadline.cancel()
+            for id in (search.id, search.firstId):
+                self._byId.pop(id, None)
+            if search.id:
+                self.send(m.PlayerLogout(login.player, search.id, search.firstId))
+
+    def attached(self, stream: MessageStream) -> None:
+        searches = self.searches.values()
+        known = [m.ProxyLogin(each.login.player, each.id, each.firstId) for each in searches if each.firstId]
+        self.send(m.SyncProxy(known))
+        for login, search in self.searches.items():
             if login.shard is None:
-                self._ask(login)
+                search.awaitsShardsUntil = self._reactor.seconds() + SHARD_WAIT_SECONDS
+                self._ask(search)
 
-    def _detached(self) -> None:
-        for login in self.logins:
-            if login._firstId is None:
-                self._awaitZeus(login)
+    def detached(self) -> None:
+        for search in self.searches.values():
+            if search.firstId is None:
+                self._awaitZeus(search)
 
-    async def _finish(self) -> None:
-        for login in list(self.logins):
-            self._fail(login, Reason.SHUTDOWN)
+    async def finish(self) -> None:
+        for search in list(self.searches.values()):
+            self._fail(search, Reason.SHUTDOWN)
 
-    def _awaitZeus(self, login: Login) -> None:
-        login._retry.start(ZEUS_WAIT_SECONDS, self._fail, login, Reason.ZEUS_DOWN)
+    def messageReceived(self, message: m.ZeusMessage) -> None:
+        match message:
+            case m.TransferPlayerBungee() if search := self._byId.get(message.login):
+                if message.login == search.id and message.epoch > search.epoch:
+                    self._switch(search, message)
+            case m.PlayerArrived() if search := self._byId.get(message.id):
+                if search.login.shard is not None:
+                    search.lostAt = None
+            case m.RejectLogin() if search := self._byId.get(message.id):
+                self._rejected(search, message)
+            case _:
+                super().messageReceived(message)
 
-    def _askSoon(self, login: Login) -> None:
-        login._isAsking = False
-        login._retry.start(max(0, login._askedAt + RETRY_SECONDS - self.reactor.seconds()), self._ask, login)
+    def _rejected(self, search: _Search, rejection: m.RejectLogin) -> None:
+        if search.firstId and rejection.reason not in _FINAL:
+            if search.isAsking and rejection.id == search.id:
+                self._askSoon(search)
+        elif rejection.reason is Reason.TARGET_DOWN and self._reactor.seconds() < search.awaitsShardsUntil:
+            search.retry.start(RETRY_SECONDS, self._ask, search)
+        else:
+            self._fail(search, rejection.reason, rejection.message)
 
-    def _ask(self, login: Login) -> None:
-        if not self.online:
+    def _awaitZeus(self, search: _Search) -> None:
+        search.retry.start(ZEUS_WAIT_SECONDS, self._fail, search, Reason.ZEUS_DOWN)
+
+    def _askSoon(self, search: _Search) -> None:
+        search.isAsking = False
+        wait = max(0, search.askedAt + RETRY_SECONDS - self._reactor.seconds())
+        search.retry.start(wait, self._ask, search)
+
+    def _ask(self, search: _Search) -> None:
+        if not self.stream:
             return
-        login._retry.cancel()
-        if not login.id:
-            login._deadline.start(HOLD_SECONDS, self._fail, login, Reason.TARGET_TIMEOUT)
-        if login.id != login._firstId:
-            self._byId.pop(login.id, None)
-        login.id, login._isAsking = m.newId(), True
-        self._byId[login.id] = login
-        if login._firstId:
-            login._askedAt = self.reactor.seconds()
-        epoch = login._epoch or None
-        self._send(m.PlayerLogin(login.id, login.player, login.name, login._firstId, login.guest, epoch))
+        search.retry.cancel()
+        if not search.id:
+            search.deadline.start(HOLD_SECONDS, self._fail, search, Reason.TARGET_TIMEOUT)
+        if search.id != search.firstId:
+            self._byId.pop(search.id, None)
+        search.id, search.isAsking = m.newId(), True
+        self._byId[search.id] = search
+        if search.firstId:
+            search.askedAt = self._reactor.seconds()
+        login, epoch = search.login, search.epoch or None
+        self.send(m.PlayerLogin(search.id, login.player, login.name, search.firstId, login.guest, epoch))
 
-    def _fail(self, login: Login, reason: Reason, text: str | None = None) -> None:
+    def _fail(self, search: _Search, reason: Reason, text: str | None = None) -> None:
+        login = search.login
         if login.active:
-            log.info("Login {id} of {name} has ended: {reason}", id=login.id, name=login.name, reason=reason)
-            self.logout(login)
-            callHook(self.loginFailed, login, Why.of(reason, text))
+            log.info("Login {id} of {name} has ended: {reason}", id=search.id, name=login.name, reason=reason)
+            self._hooks.logout(login)  # Which a subclass may extend.
+            callHook(self._hooks.loginFailed, login, Why.of(reason, text))
 
-    def _onTransferPlayerBungee(self, switch: m.TransferPlayerBungee) -> None:
-        login = self._byId.get(switch.login)
-        if login is None or login.id != switch.login or switch.epoch <= login._epoch:
-            return
-        login._retry.cancel()
-        login._deadline.cancel()
-        login.shard, login._epoch, login._isAsking = switch.targetServer, switch.epoch, False
-        login._firstId = login._firstId or login.id
-        login._switchedAt = self.reactor.seconds()
-        log.info(
-            "Transfer {id}: switching {name} to {shard}", id=switch.id, name=login.name, shard=login.shard
-        )
+    def _switch(self, search: _Search, switch: m.TransferPlayerBungee) -> None:
+        login, shard = search.login, switch.targetServer
+        search.retry.cancel()
+        search.deadline.cancel()
+        login.shard, search.epoch, search.isAsking = shard, switch.epoch, False
+        search.firstId = search.firstId or search.id
+        search.switchedAt = self._reactor.seconds()
+        log.info("Transfer {id}: switching {name} to {shard}", id=switch.id, name=login.name, shard=shard)
         address = Address.parse(switch.address)
 
         def switchPlayer() -> object:  # Keeps the ticket out of the log if the hook fails.
-            return self.switchPlayer(login, switch.targetServer, address, switch.ticket)
+            return self._hooks.switchPlayer(login, shard, address, switch.ticket)
 
-        callHook(switchPlayer, failed=lambda: self._fail(login, Reason.ERROR))
-
-    def _onPlayerArrived(self, message: m.PlayerArrived) -> None:
-        login = self._byId.get(message.id)
-        if login and login.shard is not None:
-            login._lostAt = None
-
-    def _onRejectLogin(self, message: m.RejectLogin) -> None:
-        login = self._byId.get(message.id)
-        if login is None:
-            return
-        if message.reason in _FINAL or login._firstId is None:
-            self._fail(login, message.reason, message.message)
-        elif login._isAsking and message.id == login.id:
-            self._askSoon(login)
+        callHook(switchPlayer, failed=lambda: self._fail(search, Reason.ERROR))
 
 
 class ProxyFactory(LinkFactory[ProxyProtocol]):
+    """The LinkFactory of a proxy."""
+
     protocol = ProxyProtocol

@@ -1,30 +1,27 @@
 """The target's part of a transfer: from Zeus's request to the ticket."""
 
-from __future__ import annotations
-
-from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec import Raw, json
 from twisted.internet.defer import Deferred, fail
 from twisted.logger import Logger
 
 from netgame.cluster import messages as m
-from netgame.cluster.link.shard.resident import Resident, Stay
+from netgame.cluster.link.shard.hooks import ShardHooks
+from netgame.cluster.link.shard.outbox import WriteLease
+from netgame.cluster.link.shard.resident import Resident
+from netgame.cluster.link.shard.saver import Saver
+from netgame.cluster.link.shard.table import PlayerSlot, SlotState
 from netgame.util.hooks import callHook
+from netgame.util.log import ThrottledLog
 from netgame.util.payload import SaveData
-
-if TYPE_CHECKING:
-    from netgame.cluster.link.shard.protocol import ShardProtocol
+from netgame.util.timer import Timer
 
 #: Longer than Zeus's two deadlines together, so this only ends what a lost link left open.
 COMMIT_SECONDS = 25.0
 JOIN_SECONDS = 10.0
 REMEMBERED_TICKETS = 1024
-#: Anyone who can reach a shard can show it tickets, so only this many refusals are logged in this time.
-LOGGED_REFUSALS, LOGGED_REFUSALS_SECONDS = 100, 10.0
 
 log = Logger()
 
@@ -33,148 +30,130 @@ class TicketRefused(Exception):
     """Close the connection that showed this ticket. The text says why."""
 
 
-@dataclass
-class _Arrival:
-    resident: Resident
-    ticket: str
-    admission: Deferred[Resident] | None = None
-
-
 class Arrivals:
-    """The players for whom a shard holds a slot, but who have not joined."""
+    """The players for whom a shard holds a slot, but who have not joined. The ShardRole owns it."""
 
-    def __init__(self, shard: ShardProtocol) -> None:
-        self._shard = shard
-        self._byId: dict[str, _Arrival] = {}
-        self._byTicket: dict[str, _Arrival] = {}
-        self._undecided: list[Resident] = []
+    def __init__(self, hooks: ShardHooks, send: m.Send, saver: Saver, canLoad: Callable[[Resident], bool]):
+        self._hooks, self._send, self._canLoad = hooks, send, canLoad
+        self._saver, self._outbox = saver, saver.outbox
+        self._byId: dict[str, PlayerSlot] = {}
+        self._byTicket: dict[str, PlayerSlot] = {}
         self._spent: dict[str, str] = {}
-        self._refusalsLoggedAt: deque[float] = deque(maxlen=LOGGED_REFUSALS)
+        # Anyone who can reach a shard can show it tickets.
+        self._refusals = ThrottledLog(hooks.reactor.seconds, log)
 
-    def residents(self) -> list[Resident]:
-        return [arrival.resident for arrival in self._byId.values()]
+    def slots(self) -> list[PlayerSlot]:
+        return list(self._byId.values())
 
-    def offered(self, request: m.ReceivePlayerRequest) -> None:
-        shard = self._shard
-        self.cancelPlayer(request.player, "a newer transfer replaced it")
-        if shard._isStopping or shard.draining or len(shard.residents) + len(self._byId) >= shard.capacity:
-            shard._send(m.ReplyReceivePlayerRequest(request.id, False))
+    def slotOf(self, player: str) -> PlayerSlot | None:
+        return next((slot for slot in self._byId.values() if slot.resident.player == player), None)
+
+    def offered(self, request: m.ReceivePlayerRequest, room: int) -> None:
+        """`room` is how many may be arriving at once."""
+        if older := self.slotOf(request.player):
+            self.cancel(older.transferId, "a newer transfer replaced it")
+        if len(self._byId) >= room:
+            self._send(m.ReplyReceivePlayerRequest(request.id, False))
             return
-        resident = Resident(shard.reactor, request)
-        self._byId[request.id] = self._byTicket[request.ticket] = _Arrival(resident, request.ticket)
-        resident._timer.start(COMMIT_SECONDS, self.cancel, request.id, "it expired before the commit")
-        self._undecided.append(resident)
+        lease, timer = WriteLease(request.player), Timer(self._hooks.reactor)
+        slot = PlayerSlot(Resident(request, lease), lease, timer, request.id, request.ticket)
+        self._byId[request.id] = self._byTicket[request.ticket] = slot
+        timer.start(COMMIT_SECONDS, self.cancel, request.id, "it expired before the commit")
         self.decide()
 
     def decide(self) -> None:
-        """Ask the subclass about those on offer, unless the world has yet to be loaded."""
-        while self._undecided and (self._shard.worldLoaded or self._shard._saver.loadError):
-            self._ask(self._undecided.pop(0))
+        """Ask the subclass about those on offer, or refuse them if the world has failed to load."""
+        for slot in self.slots():
+            if slot.state is SlotState.OFFERED and self._hooks.worldLoaded:
+                slot.state, answer = SlotState.DECIDING, partial(self._answer, slot.transferId)
+                callHook(self._hooks.acceptPlayer, slot.resident, then=answer, failed=answer)
+            elif slot.state is SlotState.OFFERED and self._saver.loadError:
+                self._refuse(slot, "this shard refused the player")
 
     def stateReceived(self, message: m.TransferPlayerData) -> None:
-        if resident := self._at(message.id, Stay.RESERVED):
-            callHook(self._takeState, resident, message.state, failed=lambda: self._unreadable(resident))
+        self._read(message.id, self._takeState, message.state)
 
     def dataReceived(self, message: m.PlayerData) -> None:
-        if resident := self._at(message.id, Stay.RESERVED):
-            callHook(self._takeData, resident, message.data, failed=lambda: self._unreadable(resident))
+        self._read(message.id, self._takeData, message.data)
 
-    def committed(self, commit: m.CommitTransfer) -> bool:
-        """Returns whether the transfer is one of these."""
-        if resident := self._at(commit.id, Stay.READY):
-            resident.step = Stay.EXPECTED
-            resident._lease.epoch = commit.epoch
-            resident._timer.start(JOIN_SECONDS, self.cancel, commit.id, "it expired unused")
-            self._join(self._byId[commit.id])
-        return resident is not None or commit.id in self._byId
+    def committed(self, commit: m.CommitTransfer) -> None:
+        if slot := self._at(commit.id, SlotState.READY):
+            slot.state, slot.lease.epoch = SlotState.EXPECTED, commit.epoch
+            slot.timer.start(JOIN_SECONDS, self.cancel, commit.id, "it expired unused")
+            self._join(slot)
+        elif commit.id not in self._byId:
+            self._outbox.abandon(commit.player, commit.epoch)
 
     def admit(self, ticket: str) -> Deferred[Resident]:
-        arrival = self._byTicket.get(ticket)
-        if arrival is None:
+        slot = self._byTicket.get(ticket)
+        if slot is None:
             return fail(self._refusal(self._spent.get(ticket, "Zeus did not issue it for this shard")))
-        id = arrival.resident.transferId
-        if arrival.admission is not None:
+        id = slot.transferId
+        if slot.admission is not None:
             return fail(self._refusal(f"transfer {id}: it has been used before"))
-        admission = arrival.admission = Deferred(lambda _: self.cancel(id, "its connection closed"))
-        self._join(arrival)
+        admission = slot.admission = Deferred(lambda _: self.cancel(id, "its connection closed"))
+        self._join(slot)
         return admission
 
     def cancel(self, id: str, why: str) -> None:
-        arrival = self._byId.get(id)
-        if arrival is None:
-            return
-        resident = arrival.resident
-        log.info("Transfer {id}: {name} will not arrive: {why}", id=id, name=resident.name, why=why)
-        self._remove(arrival, why)
-        if resident.step is Stay.EXPECTED:
-            self._shard._abandon(resident.player, resident.epoch)
-        resident.step = Stay.GONE
-        if arrival.admission is not None:
-            arrival.admission.errback(self._refusal(self._spent[arrival.ticket]))
+        if slot := self._byId.get(id):
+            log.info("Transfer {id}: {name} will not arrive: {why}", id=id, name=slot.resident.name, why=why)
+            self._remove(slot, why)
+            if slot.state is SlotState.EXPECTED:
+                self._outbox.abandon(slot.resident.player, slot.lease.epoch)
+            slot.state = SlotState.GONE
+            if slot.admission is not None:
+                slot.admission.errback(self._refusal(self._spent[slot.ticket]))
 
-    def cancelPlayer(self, player: str, why: str) -> None:
-        for resident in self.residents():
-            if resident.player == player:
-                self.cancel(resident.transferId, why)
+    def _at(self, id: str, state: SlotState) -> PlayerSlot | None:
+        slot = self._byId.get(id)
+        return slot if slot and slot.state is state else None
 
-    def _at(self, id: str, step: Stay) -> Resident | None:
-        arrival = self._byId.get(id)
-        return arrival.resident if arrival and arrival.resident.step is step else None
+    def _answer(self, id: str, accept: object = False) -> None:
+        if slot := self._at(id, SlotState.DECIDING):
+            if accept:
+                slot.state = SlotState.RESERVED
+                self._send(m.ReplyReceivePlayerRequest(id, True))
+            else:
+                self._refuse(slot, "this shard refused the player")
 
-    def _ask(self, resident: Resident) -> None:
-        def answer(accept: object = False) -> None:
-            if resident.step is Stay.OFFERED:
-                self._shard._send(m.ReplyReceivePlayerRequest(resident.transferId, bool(accept)))
-                resident.step = Stay.RESERVED
-                if not accept:
-                    self.cancel(resident.transferId, "this shard refused the player")
+    def _refuse(self, slot: PlayerSlot, why: str) -> None:
+        self._send(m.ReplyReceivePlayerRequest(slot.transferId, False))
+        self.cancel(slot.transferId, why)
 
-        if self._shard.worldLoaded:
-            callHook(self._shard.acceptPlayer, resident, then=answer, failed=answer)
+    def _read(self, id: str, take: Callable[[Resident, str, Raw], None], raw: Raw) -> None:
+        if slot := self._at(id, SlotState.RESERVED):
+            unreadable = partial(self.cancel, id, "the player's data cannot be read")
+            callHook(take, slot.resident, id, raw, failed=unreadable)
+
+    def _takeState(self, resident: Resident, id: str, state: Raw) -> None:
+        resident.state = json.decode(state)
+        self._send(m.LoadPlayerData(id, resident.player))
+
+    def _takeData(self, resident: Resident, id: str, data: Raw) -> None:
+        slot, resident.data = self._byId[id], json.decode(data)
+        if resident.byLogin or self._canLoad(resident):
+            slot.state, slot.lease.latest = SlotState.READY, SaveData(resident.location, bytes(data))
+            self._send(m.ReadyPlayerTransfer(id))
         else:
-            answer()
+            self._refuse(slot, "their save is from a newer version of the game")
 
-    def _takeState(self, resident: Resident, state: msgspec.Raw) -> None:
-        resident.state = msgspec.json.decode(state)
-        self._shard._send(m.LoadPlayerData(resident.transferId, resident.player))
+    def _join(self, slot: PlayerSlot) -> None:
+        if slot.state is SlotState.EXPECTED and slot.admission is not None:
+            resident, admission, slot.admission = slot.resident, slot.admission, None
+            self._remove(slot, "it has been used before")
+            self._saver.add(slot)
+            self._send(m.PlayerArrived(slot.transferId, resident.player))
+            log.info("Transfer {id}: {name} has joined", id=slot.transferId, name=resident.name)
+            admission.callback(resident)
 
-    def _takeData(self, resident: Resident, data: msgspec.Raw) -> None:
-        resident.data = msgspec.json.decode(data)
-        if not (resident.byLogin or self._shard._canLoad(resident)):
-            self._shard._send(m.ReplyReceivePlayerRequest(resident.transferId, False))
-            self.cancel(resident.transferId, "their save is from a newer version of the game")
-            return
-        resident._lease.latest = SaveData(resident.location, bytes(data))
-        resident.step = Stay.READY
-        self._shard._send(m.ReadyPlayerTransfer(resident.transferId))
-
-    def _unreadable(self, resident: Resident) -> None:
-        self.cancel(resident.transferId, "the player's data cannot be read")
-
-    def _join(self, arrival: _Arrival) -> None:
-        resident = arrival.resident
-        if resident.step is Stay.EXPECTED and arrival.admission is not None:
-            self._remove(arrival, "it has been used before")
-            resident.step = Stay.PLAYING
-            self._shard.residents[resident.player] = resident
-            self._shard.autosaver.add(resident, resident.name, partial(self._shard._saver.autosave, resident))
-            self._shard._send(m.PlayerArrived(resident.transferId, resident.player))
-            log.info("Transfer {id}: {name} has joined", id=resident.transferId, name=resident.name)
-            arrival.admission.callback(resident)
-
-    def _remove(self, arrival: _Arrival, why: str) -> None:
-        resident = arrival.resident
-        resident._timer.cancel()
-        del self._byId[resident.transferId], self._byTicket[arrival.ticket]
-        if resident in self._undecided:
-            self._undecided.remove(resident)
-        self._spent[arrival.ticket] = f"transfer {resident.transferId}: {why}"
+    def _remove(self, slot: PlayerSlot, why: str) -> None:
+        slot.timer.cancel()
+        del self._byId[slot.transferId], self._byTicket[slot.ticket]
+        self._spent[slot.ticket] = f"transfer {slot.transferId}: {why}"
         if len(self._spent) > REMEMBERED_TICKETS:
             del self._spent[next(iter(self._spent))]
 
     def _refusal(self, why: str) -> TicketRefused:
-        now, logged = self._shard.reactor.seconds(), self._refusalsLoggedAt
-        if len(logged) < LOGGED_REFUSALS or now - logged[0] > LOGGED_REFUSALS_SECONDS:
-            logged.append(now)
-            log.warn("{shard} refused a ticket: {why}", shard=self._shard.name, why=why)
+        self._refusals.warn("{shard} refused a ticket: {why}", shard=self._hooks.name, why=why)
         return TicketRefused(why)

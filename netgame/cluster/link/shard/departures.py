@@ -1,23 +1,18 @@
 """The source's part of a transfer: from the freeze to the outcome."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from msgspec import Raw
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from netgame.cluster import messages as m
-from netgame.cluster.link.shard.resident import Resident, Stay
+from netgame.cluster.link.shard.hooks import ShardHooks
+from netgame.cluster.link.shard.resident import Resident
+from netgame.cluster.link.shard.saver import Saver
+from netgame.cluster.link.shard.table import PlayerSlot, ResidentTable, SlotState
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.region import portalExit
-from netgame.cluster.reports import COMMITTED
 from netgame.util.location import Location
 from netgame.util.payload import PayloadError, checkLocation, pack
-
-if TYPE_CHECKING:
-    from netgame.cluster.link.shard.protocol import ShardProtocol
 
 SAVE_SECONDS = 2.0
 ANSWER_SECONDS = 15.0
@@ -29,34 +24,37 @@ log = Logger()
 
 
 class Departures:
-    """The frozen players of one shard."""
+    """Sends players to other shards, and backs off when that fails. The ShardRole owns it."""
 
-    def __init__(self, shard: ShardProtocol) -> None:
-        self._shard = shard
-        self._byId: dict[str, Resident] = {}
+    def __init__(self, hooks: ShardHooks, send: m.Send, table: ResidentTable, saver: Saver) -> None:
+        self._hooks, self._send, self._table, self._saver = hooks, send, table, saver
+        self._reactor, self._autosaver, self._frozen = hooks.reactor, hooks.autosaver, table.frozen
+
+    def mayStart(self, resident: Resident, to: Location | None) -> bool:
+        slot = self._table.find(resident)
+        if slot is None or slot.state is not SlotState.PLAYING:
+            return False
+        return (self._hooks.online and self._reactor.seconds() >= slot.retryAt) or self._isOurs(to)
 
     def start(self, resident: Resident, to: Location | None) -> None:
-        """Runs hooks unguarded, so call it through the shard's guard."""
-        shard = self._shard
-        here = shard.locate(resident)
-        jump = checkLocation(to) if to else portalExit(shard.portals, here)
-        if jump and shard._keeps(jump):
-            shard.movePlayer(resident, jump)
-            self._reportMove(resident, None)
+        """Runs hooks unguarded, so call it through `Saver.guard`."""
+        hooks, slot = self._hooks, self._table.slots[resident.player]
+        here = hooks.locate(resident)
+        jump = checkLocation(to) if to else portalExit(hooks.portals, here)
+        if jump and self._isOurs(jump):
+            hooks.movePlayer(resident, jump)
+            self._table.reportMove(slot, None)
             return
-        id = resident.transferId = m.newId()
-        self._byId[id] = resident
-        resident.step, resident.destination = Stay.SAVING, jump or here
-        resident._frozenAt = shard.reactor.seconds()
-        resident._timer.start(SAVE_SECONDS, self.rejected, id, Why.of(Reason.SAVE_TIMEOUT))
+        id = self._table.beginTransfer(slot, jump or here)
+        slot.timer.start(SAVE_SECONDS, self.rejected, id, Why.of(Reason.SAVE_TIMEOUT))
         log.info("Transfer {id}: {name} is frozen", id=id, name=resident.name)
-        shard._guard(resident, shard.freezePlayer, resident)
-        if resident.step is not Stay.SAVING:
+        self._saver.guard(resident, hooks.freezePlayer, resident)
+        if slot.state is not SlotState.SAVING:
             return
         try:
-            queue = shard._saver.prepare([resident], False)
+            queue = self._saver.prepare([resident], False)
         except PayloadError as error:
-            shard.autosaver.failed(resident, error)
+            self._autosaver.failed(resident, error)
             self.rejected(id, Why.of(Reason.SAVE_FAILED))
         else:
             saved: Deferred[bool] = Deferred()
@@ -64,58 +62,45 @@ class Departures:
             queue(saved)
 
     def accepted(self, id: str) -> None:
-        resident = self._byId.get(id)
-        if resident and resident.step is Stay.ASKING:
-            resident.step = Stay.LEAVING
-            resident._timer.start(OUTCOME_SECONDS, self._missedDeadline, resident)
-            self._shard._guard(resident, self._sendState, resident)
+        slot = self._frozen.get(id)
+        if slot and slot.state is SlotState.ASKING:
+            slot.state = SlotState.LEAVING
+            slot.timer.start(OUTCOME_SECONDS, self._missedDeadline, slot)
+            self._saver.guard(slot.resident, self._sendState, slot.resident, id)
 
     def rejected(self, id: str, why: Why) -> None:
-        resident, shard = self._byId.get(id), self._shard
-        if resident is None:
+        slot = self._frozen.get(id)
+        if slot is None:
             return
+        resident = slot.resident
         log.info("Transfer {id}: rejected for {name}: {reason}", id=id, name=resident.name, reason=why.code)
         if why.code is Reason.NOT_OWNER:
-            shard._drop(resident, why)
+            self._table.drop(resident, why)
             return
-        self.end(resident, why)
-        resident.step = Stay.PLAYING
-        now = shard.reactor.seconds()
-        isRepeat = resident._frozenAt < resident._retryAt + MAX_BACKOFF_SECONDS
-        doubled = min(2 * resident._backoffSeconds, MAX_BACKOFF_SECONDS) if isRepeat else 0
-        resident._backoffSeconds = max(doubled, FIRST_BACKOFF_SECONDS)
-        resident._retryAt = now + resident._backoffSeconds
-        shard._guard(resident, shard.unfreezePlayer, resident, why)
+        self._table.endTransfer(slot, why.code)
+        isRepeat = slot.frozenAt < slot.retryAt + MAX_BACKOFF_SECONDS
+        doubled = min(2 * slot.backoffSeconds, MAX_BACKOFF_SECONDS) if isRepeat else 0
+        slot.backoffSeconds = max(doubled, FIRST_BACKOFF_SECONDS)
+        slot.retryAt = self._reactor.seconds() + slot.backoffSeconds
+        self._saver.guard(resident, self._hooks.unfreezePlayer, resident, why)
 
-    def end(self, resident: Resident, why: Why) -> None:
-        """Close the books on the resident's transfer, if one is open."""
-        failure = None if why.code is Reason.TRANSFERRED else why
-        if self._byId.pop(resident.transferId, None):
-            self._shard.transferOutcomes[failure.code.value if failure else COMMITTED] += 1
-            resident._timer.cancel()
-            resident.destination = None
-            self._shard.freezeDurations.add(self._shard.reactor.seconds() - resident._frozenAt)
-        self._reportMove(resident, failure)
+    def _isOurs(self, to: Location | None) -> bool:
+        region = self._hooks.region
+        return to is not None and region.contains(to) and not self._hooks.draining
 
     def _saved(self, isStored: bool, id: str, to: Location | None) -> None:
-        resident = self._byId.get(id)
-        if resident and isStored:
-            resident.step = Stay.ASKING
-            resident._timer.start(ANSWER_SECONDS, self._missedDeadline, resident)
-            self._shard._send(m.InitTransfer(id, resident.player, resident.location, to))
+        slot = self._frozen.get(id)
+        if slot and isStored:
+            slot.state = SlotState.ASKING
+            slot.timer.start(ANSWER_SECONDS, self._missedDeadline, slot)
+            self._send(m.InitTransfer(id, slot.resident.player, slot.resident.location, to))
 
-    def _sendState(self, resident: Resident) -> None:
-        state = pack(self._shard.playerState(resident), "state")
-        self._shard._send(m.TransferPlayerData(resident.transferId, resident.player, Raw(state)))
+    def _sendState(self, resident: Resident, id: str) -> None:
+        state = pack(self._hooks.playerState(resident), "state")
+        self._send(m.TransferPlayerData(id, resident.player, Raw(state)))
 
-    def _missedDeadline(self, resident: Resident) -> None:
+    def _missedDeadline(self, slot: PlayerSlot) -> None:
         # The target may own the player by now, so unfreezing could put them in two places.
-        log.warn(
-            "Transfer {id}: no word from Zeus; dropping {name}", id=resident.transferId, name=resident.name
-        )
-        self._shard._release(resident, Why.of(Reason.DEADLINE))
-
-    def _reportMove(self, resident: Resident, failure: Why | None) -> None:
-        if resident._moveId is not None:
-            self._shard._send(m.Reply(resident._moveId, failure and failure.code))
-            resident._moveId = None
+        resident = slot.resident
+        log.warn("Transfer {id}: no word from Zeus; dropping {name}", id=slot.transferId, name=resident.name)
+        self._saver.release(resident, Why.of(Reason.DEADLINE))

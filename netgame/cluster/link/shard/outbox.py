@@ -10,18 +10,16 @@ from dataclasses import dataclass, field
 from weakref import ref
 
 from msgspec import Raw
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, succeed
 
 from netgame.cluster import messages as m
 from netgame.cluster.reports import Durations
-from netgame.cluster.stream import MAX_SAVE_BYTES
+from netgame.cluster.stream import MAX_BACKLOG_BYTES, MAX_SAVE_BYTES
 from netgame.util.errors import SaveUnknown
 from netgame.util.payload import PayloadError, SaveData
 
 #: Beyond this much unacknowledged, saves wait and merge as they do with no link.
 WINDOW_BYTES = 8 * 1024 * 1024
-#: Only a shard with more players than a Game's can come to this, since its saves cannot all merge.
-MAX_BACKLOG_BYTES = 2 * MAX_SAVE_BYTES
 #: Of the results that somebody is waiting for.
 MAX_WAITERS = 100_000
 #: More than the JSON around any one entry's data.
@@ -30,8 +28,9 @@ ENVELOPE_BYTES = 1024
 
 @dataclass(eq=False)
 class WriteLease:
-    """One epoch in which this shard may write a player's record, or the world's if `player` is None."""
+    """One epoch in which this shard may write a record. A PlayerSlot owns it, or the Saver the world's."""
 
+    #: None for the world.
     player: str | None
     epoch: int = 0
     counter: int = 0
@@ -40,10 +39,13 @@ class WriteLease:
 
 
 Group = dict[WriteLease, SaveData]
+Refused = Callable[[list[WriteLease], str], None]
 
 
 @dataclass(eq=False)
 class _Save:
+    """One atomic save, and those who wait for its outcome. The Outbox owns it."""
+
     group: Group
     queuedAt: float
     waiters: list[Deferred[bool]] = field(default_factory=list)
@@ -73,12 +75,10 @@ def _size(group: Group) -> int:
 
 
 class Outbox:
-    """Sends saves in order, again after a lost link, and merges those that have to wait."""
+    """Sends saves in order, again after a lost link, and merges those that must wait. The Saver owns it."""
 
-    def __init__(
-        self, seconds: Callable[[], float], refused: Callable[[list[WriteLease], str], None]
-    ) -> None:
-        self.durations = Durations()
+    def __init__(self, seconds: Callable[[], float], durations: Durations, refused: Refused) -> None:
+        self._durations = durations
         self._seconds = seconds
         self._refused = refused
         self._write: Callable[[bytes], None] | None = None
@@ -87,29 +87,27 @@ class Outbox:
         self._sealedBytes = 0
         #: No two of these saves share a lease, so their order does not matter.
         self._waiting: dict[WriteLease, _Save] = {}
-        self._whenEmpty: list[Callable[[], object]] = []
+        self._whenEmpty: list[Deferred[None]] = []
         self._addsUntilPruning = 0
 
-    def __len__(self) -> int:
-        return len(self._sealed) + len(self._waiting)
+    def unsent(self) -> list[m.HeldPlayer]:
+        """The players whose latest save has yet to be sent."""
+        return [m.HeldPlayer(each.player, each.epoch) for each in self._waiting if each.player is not None]
 
-    def unsent(self) -> list[tuple[str, int]]:
-        """The players, with their epochs, whose latest save has yet to be sent."""
-        return [(lease.player, lease.epoch) for lease in self._waiting if lease.player is not None]
-
-    def releaseWithUnsent(self, player: str, epoch: int) -> bool:
-        """Have a player's unsent save give them up. False if they have none."""
+    def abandon(self, player: str, epoch: int) -> None:
+        """Spare the next login its wait for a last save, without overtaking a save of ours."""
         for lease, save in self._waiting.items():
             if (lease.player, lease.epoch) == (player, epoch):
                 save.group[lease] = save.group[lease]._replace(release=True)
-                return True
-        return False
+                return
+        if self._write:
+            self._write(m.encode(m.AbandonPlayer(player, epoch)))
 
-    def whenEmpty(self, callback: Callable[[], object]) -> None:
-        if self:
-            self._whenEmpty.append(callback)
-        else:
-            callback()
+    def whenEmpty(self) -> Deferred[None]:
+        if not (self._sealed or self._waiting):
+            return succeed(None)
+        self._whenEmpty.append(Deferred())
+        return self._whenEmpty[-1]
 
     def checkRoom(self, group: Group) -> None:
         """Raises PayloadError if a save is too large to send or to keep."""
@@ -119,9 +117,8 @@ class Outbox:
             raise PayloadError(f"more than {MAX_BACKLOG_BYTES} bytes of saves are waiting for Zeus")
 
     def add(self, group: Group, result: Deferred[bool] | None = None) -> None:
-        """Queue one atomic save."""
-        for part in self._keepTogether(group):
-            save = self._merge(part)
+        """Queue one save. Those who traded go in one message, which Zeus stores whole or not at all."""
+        save = self._merge(group)
         if result is not None:
             save.waiters.append(result)
         self._pump()
@@ -145,7 +142,7 @@ class Outbox:
         save = self._sealed.pop(id)
         self._sealedBytes -= len(save.line)
         if refusal is None:
-            self.durations.add(self._seconds() - save.queuedAt)
+            self._durations.add(self._seconds() - save.queuedAt)
         else:
             self._refused(list(save.group), refusal)
         self._pump()
@@ -153,8 +150,8 @@ class Outbox:
             save.finishUnknown("the link to Zeus was lost, and the data has a new owner since")
         else:
             save.finish(refusal is None)
-        while self._whenEmpty and not self:
-            self._whenEmpty.pop()()
+        while self._whenEmpty and not (self._sealed or self._waiting):
+            self._whenEmpty.pop().callback(None)
 
     def giveUp(self) -> None:
         self.detach()
@@ -168,10 +165,6 @@ class Outbox:
 
     def _unanswered(self) -> list[_Save]:
         return [*self._sealed.values(), *dict.fromkeys(self._waiting.values())]
-
-    def _keepTogether(self, group: Group) -> list[Group]:
-        """Safety: those who traded go in one message, which Zeus stores whole or not at all."""
-        return [group]
 
     def _merge(self, group: Group) -> _Save:
         earlier = list(dict.fromkeys(self._waiting[lease] for lease in group if lease in self._waiting))

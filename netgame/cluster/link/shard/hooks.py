@@ -1,0 +1,81 @@
+"""The hooks that a shard's subclass overrides, and the data that it reads."""
+
+from collections import Counter
+
+from netgame.cluster.link.base import LinkProtocol
+from netgame.cluster.link.shard.resident import Resident
+from netgame.cluster.reasons import Why
+from netgame.cluster.region import Box, Portal
+from netgame.cluster.reports import Durations
+from netgame.util.autosave import Autosaver
+from netgame.util.gamejson import JsonObject
+from netgame.util.hooks import MaybeAsync
+from netgame.util.location import Location
+
+
+class ShardHooks(LinkProtocol):
+    """The base of ShardProtocol: what its ShardRole, and the parts of that, may use of it."""
+
+    #: Those who have been admitted and not dropped, by UUID.
+    residents: dict[str, Resident]
+    #: These five follow Zeus's configuration, which may be newer than `config`.
+    region: Box
+    portals: tuple[Portal, ...]
+    levels: dict[str, str | None]
+    capacity: int
+    draining = False
+    #: False until `loadWorld` has returned, and again from a refused save of the world to the next load.
+    worldLoaded = False
+    #: How this shard's departures ended, by reason and under "COMMITTED". Zeus never hears of some.
+    transferOutcomes: Counter[str]
+    freezeDurations: Durations
+    saveDurations: Durations
+    autosaver: Autosaver
+
+    def acceptPlayer(self, resident: Resident) -> MaybeAsync[bool]:
+        """Called when Zeus offers a player and there is room; their data is not loaded yet.
+
+        True keeps their slot until their ticket comes or the transfer fails. Answer within 10 s.
+        """
+        return True
+
+    def freezePlayer(self, resident: Resident) -> None:
+        """Called as a transfer to `resident.destination` starts, just before the last save.
+
+        From now until `unfreezePlayer` or `dropPlayer`, nothing may change the player.
+        """
+
+    def unfreezePlayer(self, resident: Resident, reason: Why) -> None:
+        """Called when a transfer has failed. The player plays on, and `transfer` backs off for a while."""
+
+    def savePlayer(self, resident: Resident) -> tuple[Location, JsonObject]:
+        """Called for every save. The data replaces all that is stored, so keep the keys of other shards."""
+        return self.locate(resident), resident.data
+
+    def playerState(self, resident: Resident) -> JsonObject:
+        """Called once a target has accepted a frozen player. The result becomes `resident.state` there."""
+        return {}
+
+    def dropPlayer(self, resident: Resident, reason: Why) -> None:
+        """Called exactly once for everyone admitted, after any last save: remove them from the game.
+
+        Close their connection too; after `Reason.TRANSFERRED` the proxy is about to, so that can wait.
+        """
+
+    def locate(self, resident: Resident) -> Location:
+        """Called as a transfer starts, and five times a second while the map is watched."""
+        return resident.location
+
+    def movePlayer(self, resident: Resident, to: Location) -> None:
+        """Called in place of a transfer whose destination is in this shard's own region."""
+        resident.location = to
+
+    def loadWorld(self, data: JsonObject) -> None:
+        """Called before anyone is accepted, and when a failed save rolls back. Replace the whole world."""
+
+    def saveWorld(self) -> JsonObject:
+        """Called for each autosave, for `save(world=True)` and when stopping."""
+        return {}
+
+    def broadcastReceived(self, payload: JsonObject) -> None:
+        """Called with what any shard, this one included, has passed to `broadcast`."""

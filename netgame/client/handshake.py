@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from netgame.client.probe import Probe
+from netgame.client.v2.probe import Probe
 from netgame.protocol import identity, v1, v2
 from netgame.protocol.packet import MAX_LEVEL_BYTES, Packet
 from netgame.protocol.v1 import Refusal, Status
@@ -24,7 +24,7 @@ JOINING_SYNC_SECONDS, EARLY_SYNC_SECONDS, SYNC_SECONDS = 0.05, 0.25, 1.0
 JOIN_SECONDS = 35.0
 #: A guest cannot come back as the same player, so it waits as long as the server does.
 SILENCE_SECONDS = {1: 90.0, 2: 10.0}
-#: Halfway through that silence the client probes. It waits this long for a server that is only frozen.
+#: Halfway through that silence the client.v2.probes. It waits this long for a server that is only frozen.
 FROZEN_SECONDS = 60.0
 
 _REFUSALS = {Refusal.VERSION: "the server wants another protocol version", Refusal.FULL: "the server is full"}

@@ -10,8 +10,8 @@ from twisted.python.failure import Failure
 
 from netgame.client.handshake import Joining
 from netgame.client.localplayer import LocalPlayer
-from netgame.client.replica.v1 import V1Replica
-from netgame.client.replica.v2 import V2Replica
+from netgame.client.v1 import V1Replica
+from netgame.client.v2.replica import V2Replica
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.world import World

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from netgame.client.replica.base import Replica
+from netgame.client.replica import Replica
 from netgame.game import events
 from netgame.game.level import LevelFile
 from netgame.protocol import v1, v2

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from netgame.client.replica.things import ThingCopies
+from netgame.client.v2.things import ThingCopies
 from netgame.game import events
 from netgame.game.level import LevelFile
 from netgame.game.player import Player

@@ -1,6 +1,6 @@
 """The client's copy of the world, in version 1."""
 
-from netgame.client.replica.base import Replica
+from netgame.client.replica import Replica
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.netcode.wrapping import unwrap

@@ -2,14 +2,17 @@
 
 import os
 import selectors
+import sys
 import time
 from contextlib import ExitStack
 from unittest.mock import Mock
 
+import click
 import pytest
 from twisted.internet import selectreactor
 
 from netgame import Client, Host
+from netgame.client.profile import Profile
 from netgame.util import sockets
 from netgame.util.reactor import useSteadyClock
 from tests.games import Yard
@@ -86,6 +89,22 @@ def test_bots_that_cannot_fit_are_refused_with_the_number_that_can():
     result = run("sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *NETGAME, "bots", "127.0.0.1:1", "-n", 97)
 
     assert result.stderr == "-n: the limit of open files leaves room for 96 bots; raise ulimit -Hn\n"
+
+
+@pytest.mark.parametrize("variables", [(), ("APPDATA", "XDG_CONFIG_HOME")])
+@pytest.mark.parametrize("platform", ["linux", "darwin", "win32"])
+def test_profiles_are_in_the_systems_folder_for_settings(monkeypatch, tmp_path, platform, variables):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("NETGAME_PROFILES", "APPDATA", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    for name in variables:
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setattr(sys, "platform", platform)
+    monkeypatch.setattr(click.utils, "WIN", platform == "win32")
+
+    Profile("ann")
+
+    assert os.path.exists(os.path.join(click.get_app_dir("netgame"), "profiles", "ann.key"))
 
 
 def test_the_clock_is_finer_than_a_coarse_monotonic_clock(monkeypatch):

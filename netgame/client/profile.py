@@ -2,10 +2,10 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
-import click
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -16,10 +16,10 @@ MAX_DEFAULT_PROFILES = 256
 
 
 class Profile:
-    """A named key, made on first use. With no name: the first default that no running client holds."""
+    """A named key, made on first use; or the first default that no client holds. The factory owns it."""
 
     def __init__(self, name: str | None = None) -> None:
-        folder = Path(os.environ.get("NETGAME_PROFILES") or Path(click.get_app_dir("netgame"), "profiles"))
+        folder = Path(os.environ.get("NETGAME_PROFILES") or Path(_settingsFolder(), "netgame", "profiles"))
         self._lock: BaseFileLock | None = None
         if name is not None and not re.fullmatch(r"\w[\w .-]{0,63}", name):
             raise SetupError(f"{name!r} cannot name a profile: use letters, digits, spaces, dots and dashes")
@@ -46,6 +46,14 @@ class Profile:
                 self._lock = lock
                 return name
         raise SetupError(f"{folder}: all {MAX_DEFAULT_PROFILES} default profiles are in use; name one")
+
+
+def _settingsFolder() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("APPDATA", os.path.expanduser("~"))
+    if sys.platform == "darwin":
+        return os.path.expanduser("~/Library/Application Support")
+    return os.environ.get("XDG_CONFIG_HOME", os.path.expanduser("~/.config"))
 
 
 def _keyIn(path: Path) -> Ed25519PrivateKey:

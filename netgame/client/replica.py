@@ -1,109 +1,144 @@
-"""The client's copy of the world, kept from the server's packets: what both versions share."""
-
-from __future__ import annotations
+"""The client's copy of the world, kept from the server's packets."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
 
-from netgame.client.v2.things import ThingCopies
+from netgame.client.clocksync import ClockSync
+from netgame.client.connection import OutgoingConnection
+from netgame.client.context import ClientContext, ClientHooks
+from netgame.client.localplayer import LocalPlayer
+from netgame.client.state import Trigger
 from netgame.game import events
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
+from netgame.game.records import Thing
 from netgame.netcode.timeline import Timeline
 from netgame.netcode.wrapping import unwrap
 from netgame.protocol import v1
-from netgame.protocol.packet import MAX_PACKET_BYTES, Packet
+from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.util.text import printable
-
-if TYPE_CHECKING:
-    from netgame.client.session import ClientSession
+from netgame.wire.record import Record
 
 
 class Replica:
+    """Fills in the world, and emits the events. Each version has a subclass, and the session owns one."""
+
     #: The team byte of a spectator.
     SPECTATOR: int
 
-    def __init__(self, session: ClientSession) -> None:
-        self.session = session
-        self.world = session.world
-        self.schema = session.factory.schema
-        self.things = ThingCopies(session)
+    def __init__(
+        self,
+        context: ClientContext,
+        connection: OutgoingConnection,
+        clock: ClockSync,
+        localPlayer: LocalPlayer,
+        hooks: ClientHooks,
+        emit: Callable[[object], None],
+    ) -> None:
         #: By id, the recent states of each other player who is in sight.
-        self.histories: dict[int, Timeline[Any]] = {}
-        self.hasLevel = False
+        self.histories: dict[int, Timeline[Record]] = {}
+        self.updatedAt = 0.0
+        self._seconds = context.reactor.seconds
+        self._schema = context.schema
+        self._levels = context.levels
+        self._connection = connection
+        self._clock = clock
+        self._localPlayer = localPlayer
+        self._me = localPlayer.me
+        self._world = self._me.world
+        self._hooks = hooks
+        self._emit = emit
 
-    def accepted(self, playerId: int) -> None:
-        self.session.me.id = playerId
+    def start(self) -> None:
+        self._connection.handle(v1.PlayerJoinedServer, self._joined)
+        self._connection.handle(v1.PlayerLeftServer, lambda left: self._remove(left.playerId))
+        self._connection.handle(v1.PlayerJoinedTeam, self._joinedTeam)
+        self._connection.handle(v1.BroadcastTextMessage, self._chat)
+        self._connection.handle(v1.Ping, self._pinged)
 
-    def tickOf(self, number: int, modulus: int) -> int:
-        return unwrap(number, int(self.session.time * self.world.tickRate), modulus)
+    def shownTick(self) -> float:
+        """The moment at which the others are drawn."""
+        return (self._clock.time - self._localPlayer.delay()) * self._world.tickRate
 
-    def useLevel(self, level: LevelFile) -> None:
-        self.world.level, self.hasLevel = level.level, True
-        self.session.joining.enterIfReady()
+    def shownPlayers(self) -> dict[Player, Record | None]:
+        tick, players = self.shownTick(), self._world.players
+        others = {players[id]: history.at(tick) for id, history in self.histories.items()}
+        return others | {self._me: self._localPlayer.shown()}
 
-    def add(self, id: int, name: str, team: int) -> Player:
-        me = self.session.me
-        player = self.world.players[id] = me if id == me.id else Player(self.world, id, "")
+    def shownThings(self) -> list[Thing]:
+        return []
+
+    def _tickOf(self, number: int, modulus: int) -> int:
+        return unwrap(number, int(self._clock.time * self._world.tickRate), modulus)
+
+    def _useLevel(self, level: LevelFile) -> None:
+        self._world.level = level.level
+        self._connection.advance(Trigger.LEVEL_READY)
+
+    def _updated(self) -> None:
+        self.updatedAt = self._seconds()
+        self._hooks.updated()
+
+    def _addRoster(self, roster: v1.CurrentPlayersInfo, stateBytes: int) -> None:
+        for id, entry in enumerate(roster.entries(stateBytes)):
+            if entry:
+                self._add(id, entry.name, entry.team)
+
+    def _add(self, id: int, name: str, team: int) -> None:
+        player = self._world.players[id] = self._me if id == self._me.id else Player(self._world, id, "")
         player.name = printable(name, v1.MAX_NAME_BYTES)
         player.team = None if team == self.SPECTATOR else team
-        if player is not me:
-            self.session.emit(events.PlayerJoined(player))
+        if player is not self._me:
+            self._emit(events.PlayerJoined(player))
         elif player.team is None:
-            self.session.localPlayer.spectate()
-        return player
+            self._localPlayer.spectate()
 
-    def remove(self, id: int) -> None:
-        player = self.world.players.get(id)
-        if player is not None and player is not self.session.me:
-            self.hide(player)
-            del self.world.players[id]
+    def _remove(self, id: int) -> None:
+        player = self._world.players.get(id)
+        if player is not None and player is not self._me:
+            self._hide(player)
+            del self._world.players[id]
             player.present = False
-            self.session.emit(events.PlayerLeft(player))
+            self._emit(events.PlayerLeft(player))
 
-    def see(self, player: Player, tick: int, state: Any) -> None:
+    def _see(self, player: Player, tick: int, state: Record) -> None:
         history = self.histories.get(player.id)
         if history is None:
-            history = self.histories[player.id] = Timeline(self.world.tickRate + 2, self.world.tickRate)
+            history = self.histories[player.id] = Timeline(self._world.tickRate + 2, self._world.tickRate)
         if history.add(tick, state):
             player.state = state
 
-    def hide(self, player: Player) -> None:
+    def _hide(self, player: Player) -> None:
         self.histories.pop(player.id, None)
         player.state = None
 
-    def begin(self, player: Player, state: bytes) -> None:
-        """Take the state that came with a player's new life."""
+    def _beginLife(self, player: Player, state: bytes) -> None:
+        """Take the state that came with a player's team, in a version that sends one there."""
 
     def _joined(self, joined: v1.PlayerJoinedServer) -> None:
-        if joined.playerId != self.session.me.id:
-            self.remove(joined.playerId)
-            self.add(joined.playerId, joined.name, self.SPECTATOR)
-
-    def _left(self, left: v1.PlayerLeftServer) -> None:
-        self.remove(left.playerId)
+        if joined.playerId != self._me.id:
+            self._remove(joined.playerId)
+            self._add(joined.playerId, joined.name, self.SPECTATOR)
 
     def _joinedTeam(self, joined: v1.PlayerJoinedTeam) -> None:
-        player = self.world.players.get(joined.playerId)
+        player = self._world.players.get(joined.playerId)
         if player is None:
             return
         player.team = None if joined.team == self.SPECTATOR else joined.team
         if player.team is not None:
-            self.begin(player, joined.state)
-        elif player is self.session.me:
-            self.session.localPlayer.spectate()
+            self._beginLife(player, joined.state)
+        elif player is self._me:
+            self._localPlayer.spectate()
         else:
-            self.hide(player)
-        self.session.emit(events.TeamChanged(player))
+            self._hide(player)
+        self._emit(events.TeamChanged(player))
 
     def _chat(self, chat: v1.BroadcastTextMessage) -> None:
-        self.session.emit(
-            events.ChatLine(self.world.players.get(chat.playerId), printable(chat.text, MAX_PACKET_BYTES))
-        )
+        speaker = self._world.players.get(chat.playerId)
+        self._emit(events.ChatLine(speaker, printable(chat.text, MAX_PACKET_BYTES)))
 
-    HANDLERS: ClassVar[dict[type[Packet], Callable[[Any, Any], None]]] = {
-        v1.PlayerJoinedServer: _joined,
-        v1.PlayerLeftServer: _left,
-        v1.PlayerJoinedTeam: _joinedTeam,
-        v1.BroadcastTextMessage: _chat,
-    }
+    def _pinged(self, ping: v1.Ping) -> None:
+        if self._connection.state.inGame:
+            self._connection.send(v1.Pong(ping.token))
+            for id, seconds in enumerate(ping.seconds()):
+                if id in self._world.players and id != self._me.id:
+                    self._world.players[id].latency = seconds

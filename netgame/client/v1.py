@@ -1,62 +1,109 @@
-"""The client's copy of the world, in version 1."""
+"""Everything in the client that is particular to version 1, the original eX0 protocol."""
 
+from netgame.client.handshake import ClientHandshake
+from netgame.client.localplayer import LocalPlayer
 from netgame.client.replica import Replica
+from netgame.client.session import ClientVersion
+from netgame.client.timeouts import Timeouts
 from netgame.game import events
 from netgame.game.player import Player
+from netgame.game.rules import Game
 from netgame.netcode.wrapping import unwrap
 from netgame.protocol import v1
+from netgame.protocol.identity import Secrets
 from netgame.util.errors import SetupError
 from netgame.wire.record import Malformed
 
+#: What the Go server gives for every refusal.
+GO_REFUSAL = 123
+
+
+def shouldFallBack(tried: int, refusal: int | None, game: type[Game], secrets: Secrets) -> bool:
+    """Whether a server that has refused version `tried` may be an original one that would take the client."""
+    unknownVersion = tried != V1Handshake.VERSION and refusal in (v1.Refusal.VERSION, GO_REFUSAL)
+    return unknownVersion and game.originalClients and not secrets.password
+
+
+class V1Handshake(ClientHandshake):
+    """Repeats itself late, since the Go server takes a repeated handshake as a new one."""
+
+    VERSION = 1
+    REPEAT_SECONDS = 0.5
+
+
+class V1Timeouts(Timeouts):
+    """A guest cannot come back as the same player, so it waits as long as the server does."""
+
+    SILENCE_SECONDS = 90.0
+
+
+class V1LocalPlayer(LocalPlayer):
+    """Keeps the original client's timing, and allows for servers that compute in single precision."""
+
+    TOLERANCE = 0.03
+
+    def lead(self) -> float:
+        return 0.0
+
+    def delay(self) -> float:
+        return 0.1
+
+    def _packMoves(self, firstTick: int, moves: list[bytes]) -> bytes:
+        older = len(moves) - 1
+        return v1.ClientCommand((firstTick + older) % 256, self.series, older, b"".join(moves)).pack()
+
 
 class V1Replica(Replica):
+    """One world, with no things, whose level the client must already have."""
+
     SPECTATOR = v1.SPECTATOR
     _updateNumber: int | None = None
 
-    def begin(self, player: Player, state: bytes) -> None:
-        record, localPlayer = self.schema.publicState.decode(state, 1), self.session.localPlayer
-        if player is self.session.me:
-            localPlayer.spawn((localPlayer.series + 1) % 256, self.tickOf(state[0], 256), record)
-            self.session.emit(events.Spawned())
+    def start(self) -> None:
+        super().start()
+        self._connection.handle(v1.LoadLevel, self._loadLevel)
+        self._connection.handle(v1.CurrentPlayersInfo, self._roster)
+        self._connection.handle(v1.ServerUpdate, self._update)
+
+    def _beginLife(self, player: Player, state: bytes) -> None:
+        record = self._schema.publicState.decode(state, 1)
+        if player is self._me:
+            self._localPlayer.spawn((self._localPlayer.series + 1) % 256, self._tickOf(state[0], 256), record)
+            self._emit(events.Spawned())
         else:
-            self.hide(player)
+            self._hide(player)
 
     def _loadLevel(self, load: v1.LoadLevel) -> None:
         try:
-            self.useLevel(self.session.factory.levelNamed(load.name))
+            self._useLevel(self._levels.named(load.name))
         except SetupError as error:
-            self.session.giveUp(str(error))
+            self._connection.giveUp(str(error))
 
     def _roster(self, roster: v1.CurrentPlayersInfo) -> None:
-        if not self.world.players:
-            for id, entry in enumerate(roster.entries(self.schema.originalStateBytes)):
-                if entry:
-                    self.add(id, entry.name, entry.team)
-            self.session.emit(events.WorldEntered(self.world.name))
+        if not self._world.players:
+            self._addRoster(roster, self._schema.originalStateBytes)
+            self._emit(events.WorldEntered(self._world.name))
 
     def _update(self, update: v1.ServerUpdate) -> None:
-        last, session = self._updateNumber, self.session
+        last = self._updateNumber
         # A number far behind is one far ahead, after an outage.
-        if session.status is not v1.Status.IN_GAME or (
+        if not self._connection.state.inGame or (
             last and last - 16 < unwrap(update.number, last, 256) < last
         ):
             return
         self._updateNumber = update.number
-        session.updated()
-        for id, state in enumerate(update.states(self.schema.originalStateBytes)):
-            player = self.world.players.get(id)
+        self._updated()
+        for id, state in enumerate(update.states(self._schema.originalStateBytes)):
+            player = self._world.players.get(id)
             if state is None or player is None or player.team is None:
                 continue
             if not state:
                 raise Malformed("a state is cut short")
-            tick, record = self.tickOf(state[0], 256), self.schema.publicState.decode(state, 1)
-            if player is session.me:
-                session.localPlayer.confirm(tick, record)
+            tick, record = self._tickOf(state[0], 256), self._schema.publicState.decode(state, 1)
+            if player is self._me:
+                self._localPlayer.confirm(tick, record)
             else:
-                self.see(player, tick, record)
+                self._see(player, tick, record)
 
-    HANDLERS = Replica.HANDLERS | {
-        v1.LoadLevel: _loadLevel,
-        v1.CurrentPlayersInfo: _roster,
-        v1.ServerUpdate: _update,
-    }
+
+V1 = ClientVersion(V1Handshake, V1Timeouts, V1LocalPlayer, V1Replica)

@@ -12,6 +12,7 @@ from netgame.ex0.soldier import FULL_HEALTH, Soldier
 from netgame.ex0.weapons import Action, Arsenal
 from netgame.game import events
 from netgame.game.player import Player
+from netgame.wire.record import Malformed
 
 MAX_PROJECTILES = 512
 
@@ -58,7 +59,11 @@ class Ex0ClientProtocol(GameClientProtocol):
             isinstance(event, PlayerWasHit | Score | Holding | WeaponAction)
             and event.player in self.world.players
         ):
-            self._follow(self.world.players[event.player], event)
+            try:
+                self._follow(self.world.players[event.player], event)
+            except Malformed:  # A bad Weapon Action is the server's fault, and no error in the game.
+                self.factory.traffic.dropped["malformed"] += 1
+                return None
         return super().eventReceived(event)
 
     def _follow(self, player: Player, event: PlayerWasHit | Score | Holding | WeaponAction) -> None:

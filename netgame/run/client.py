@@ -1,15 +1,15 @@
 """A client for any main loop."""
 
-from collections import deque
-from typing import Any, Self
+from typing import Generic, Self, Unpack
 
 from twisted.python.failure import Failure
 
-from netgame.client.factory import GameClientFactory
+from netgame.client.factory import ClientOptions, GameClientFactory
 from netgame.client.protocol import Avatar, GameClientProtocol
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
+from netgame.game.types import CommandT, LevelT, StateT
 from netgame.game.world import World
 from netgame.protocol.v1 import Status
 from netgame.run.polledreactor import privateReactor, turn
@@ -20,23 +20,36 @@ from netgame.util.address import Address
 MAX_EVENTS = 100_000
 
 
-class Client:
-    """Starts connecting at once, without blocking. `options` are those of GameClientFactory."""
+class _PolledFactory(GameClientFactory[CommandT, StateT, LevelT]):
+    """Keeps the game's errors for `poll` to raise. A Client owns it."""
+
+    _failures: tuple[Failure, ...] = ()
+
+    def crashed(self, failure: Failure) -> None:
+        self._failures += (failure,)
+
+    def raiseError(self) -> None:
+        if self._failures:
+            newest, self._failures = self._failures[-1], self._failures[:-1]
+            newest.raiseException()
+
+
+class Client(Generic[CommandT, StateT, LevelT]):
+    """A client that the game's main loop owns and polls. It starts connecting at once, without blocking."""
 
     def __init__(
         self,
-        game: type[Game],
+        game: type[Game[CommandT, StateT, LevelT]],
         server: str | Address | PacketFactory = "127.0.0.1",
         name: str = "Player",
         protocol: type[GameClientProtocol] | None = None,
-        **options: Any,
+        **options: Unpack[ClientOptions],
     ) -> None:
-        self._events: deque[Any] = deque()
-        self._errors: list[Failure] = []
+        self._reactor = privateReactor()
+        self._events: list[object] = []
         options.setdefault("patient", True)
-        self.factory = GameClientFactory(privateReactor(), game, name, **options)
+        self.factory = _PolledFactory(self._reactor, game, name, **options)
         self.factory.protocol = protocol
-        self.factory.crashed = self._errors.append  # type: ignore[method-assign, assignment]
         self.factory.listeners.append(self._collect)
         try:
             self.factory.connect(server)
@@ -50,21 +63,19 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def poll(self) -> list[Any]:
+    def poll(self) -> list[object]:
         """Call once a frame, for the events and messages since the last. It raises any error in the game."""
-        turn(self.factory.reactor)
-        if self._errors:
-            self._errors.pop().raiseException()
-        events = list(self._events)
-        self._events.clear()
+        turn(self._reactor)
+        self.factory.raiseError()
+        events, self._events = self._events, []
         return events
 
     def close(self) -> None:
         self.factory.stop()
-        turn(self.factory.reactor)
+        turn(self._reactor)
 
     @property
-    def connection(self) -> GameClientProtocol:
+    def connection(self) -> GameClientProtocol[CommandT, StateT, LevelT]:
         return self.factory.connection
 
     @property
@@ -72,19 +83,19 @@ class Client:
         return self.connection.status is Status.IN_GAME
 
     @property
-    def world(self) -> World:
+    def world(self) -> World[StateT, LevelT]:
         return self.connection.world
 
     @property
-    def me(self) -> Player:
+    def me(self) -> Player[StateT]:
         return self.connection.me
 
     @property
-    def players(self) -> list[Avatar]:
+    def players(self) -> list[Avatar[StateT]]:
         return self.connection.players
 
     @property
-    def avatar(self) -> Avatar | None:
+    def avatar(self) -> Avatar[StateT] | None:
         return self.connection.avatar
 
     @property
@@ -99,7 +110,7 @@ class Client:
     def things(self) -> list[Thing]:
         return self.connection.things
 
-    def setInput(self, command: Any) -> None:
+    def setInput(self, command: CommandT) -> None:
         self.factory.setInput(command)
 
     def joinTeam(self, team: int | None) -> None:

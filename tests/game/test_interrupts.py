@@ -145,6 +145,16 @@ def test_no_message_comes_twice_after_sys_exit_in_a_client(stopAt):
         assert heard.count(Letter("hello", [])) == 1
 
 
+def test_sys_exit_in_a_clients_async_handler_comes_out_of_poll():
+    class Quitting(GameClientProtocol):
+        async def onEntered(self, event):
+            await deferLater(self.factory.reactor, 0)
+            sys.exit(7)
+
+    with Host(Stopping) as host, Client(Stopping, host.server, "ann", Quitting) as client:
+        pytest.raises(SystemExit, pollFor, 5, client).match("7")
+
+
 def test_ctrl_c_lets_the_running_hook_finish(stopAt, store):
     with pytest.raises(KeyboardInterrupt), Host(Stopping, store=store) as host, ExitStack() as stack:
         client = join(stack, host)

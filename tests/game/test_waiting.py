@@ -135,7 +135,8 @@ def test_client_does_not_wait_longer_on_a_dead_connection(startServer, isServerR
     ann = server.join(udp=False)
 
     if isServerReachable:
-        ann.factory.connection._session.channel.transport.pauseProducing()
+        [stream] = [end for end in server.network.streams if end.process is ann.process]
+        stream.pauseProducing()
     else:
         server.network.cut(ann.process, server.process)
     server.advance(11.5)

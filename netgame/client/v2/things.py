@@ -1,40 +1,42 @@
 """The client's copy of the things."""
 
-from __future__ import annotations
-
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, Any
 
 from netgame.game import events
+from netgame.game.player import Player
 from netgame.game.records import Thing, identify
 from netgame.netcode.timeline import Timeline
 from netgame.protocol import v2
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import Malformed
 
-if TYPE_CHECKING:
-    from netgame.client.session import ClientSession
-
 
 @dataclass(slots=True)
 class _Copy:
+    """A thing as the server last told of it, and its recent past."""
+
     thing: Thing
-    history: Timeline[Any]
+    history: Timeline[Thing]
     addedAt: int
     removedAt: float = inf
 
 
 class ThingCopies:
-    def __init__(self, session: ClientSession) -> None:
-        self._session = session
+    """Keeps `world.things`, and interpolates them. The replica owns it."""
+
+    def __init__(self, kinds: Sequence[type[Thing]], me: Player, emit: Callable[[object], None]) -> None:
+        self._me = me
+        self._world = me.world
+        self._emit = emit
         self._copies: dict[int, _Copy] = {}
         #: Removed, but still on screen, since the screen is a moment behind.
         self._fading: list[_Copy] = []
         self._reliableTick = -1
         self._codecs = {
             index | owned: codecFor(kind, audience)
-            for index, kind in enumerate(session.factory.game.things)
+            for index, kind in enumerate(kinds)
             for owned, audience in ((0, Audience.PUBLIC), (v2.OWNED, Audience.OWNER))
         }
 
@@ -66,6 +68,7 @@ class ThingCopies:
             self._reliableTick = tick
 
     def shown(self, tick: float) -> list[Thing]:
+        self.forgetBefore(tick)
         things = []
         for copy in (*self._copies.values(), *self._fading):
             if copy.addedAt <= tick < copy.removedAt:
@@ -78,13 +81,12 @@ class ThingCopies:
             self._fading = [copy for copy in self._fading if copy.removedAt > tick]
 
     def _add(self, id: int, index: int, tick: int, record: Thing) -> None:
-        session = self._session
         thing = self._codecs[index].clone(record)
-        identify(thing, id, session.me if index & v2.OWNED else None)
-        self._copies[id] = _Copy(thing, Timeline(session.world.tickRate + 2, v2.REST_TICKS), tick)
+        identify(thing, id, self._me if index & v2.OWNED else None)
+        self._copies[id] = _Copy(thing, Timeline(self._world.tickRate + 2, v2.REST_TICKS), tick)
         self._copies[id].history.add(tick, record)
-        session.world.things[id] = thing
-        session.emit(events.ThingAdded(thing))
+        self._world.things[id] = thing
+        self._emit(events.ThingAdded(thing))
 
     def _change(self, copy: _Copy, tick: int, record: Thing) -> None:
         if type(record) is not type(copy.thing):
@@ -97,5 +99,5 @@ class ThingCopies:
         if copy := self._copies.pop(id, None):
             copy.removedAt = tick
             self._fading.append(copy)
-            del self._session.world.things[id]
-            self._session.emit(events.ThingRemoved(copy.thing))
+            del self._world.things[id]
+            self._emit(events.ThingRemoved(copy.thing))

@@ -2,11 +2,12 @@
 
 from netgame.ex0.bot import Ex0Bot
 from netgame.ex0.client import Ex0ClientProtocol
-from netgame.ex0.factories import Ex0ClientFactory, Ex0ServerFactory
+from netgame.ex0.clientfactory import Ex0ClientFactory
 from netgame.ex0.game import Ex0
 from netgame.ex0.messages import Loadout, PlayerWasHit, Score, WeaponAction
 from netgame.ex0.movement import BACK, FORWARD, LEFT, RIGHT, STILL, Move, Pose
 from netgame.ex0.server import Ex0ServerProtocol
+from netgame.ex0.serverfactory import Ex0ServerFactory
 from netgame.ex0.soldier import FULL_HEALTH, Soldier
 from netgame.ex0.weapons import LAUNCHER, RIFLE
 

@@ -1,8 +1,7 @@
-"""The factories of eX0's two ends."""
+"""The factory of eX0's server."""
 
 from typing import Any
 
-from netgame.client.factory import GameClientFactory
 from netgame.ex0.game import Ex0
 from netgame.server.factory import GameServerFactory
 from netgame.util.reactor import Reactor
@@ -11,8 +10,3 @@ from netgame.util.reactor import Reactor
 class Ex0ServerFactory(GameServerFactory):
     def __init__(self, reactor: Reactor, game: type[Ex0] = Ex0, **options: Any) -> None:
         super().__init__(reactor, game, **options)
-
-
-class Ex0ClientFactory(GameClientFactory):
-    def __init__(self, reactor: Reactor, name: str = "Player", game: type[Ex0] = Ex0, **options: Any) -> None:
-        super().__init__(reactor, game, name, **options)

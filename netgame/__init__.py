@@ -1,14 +1,10 @@
-"""Real-time game networking on Twisted. Importing this installs no reactor."""
+"""Real-time game networking on Twisted. Importing this installs no reactor, and loads no server."""
+
+from typing import TYPE_CHECKING
 
 from netgame.client.factory import GameClientFactory
 from netgame.client.protocol import Avatar, GameClientProtocol
-from netgame.cluster.config import Config, loadConfig
-from netgame.cluster.link.proxy import Login, ProxyFactory, ProxyProtocol
-from netgame.cluster.link.shard.arrivals import TicketRefused
-from netgame.cluster.link.shard.protocol import ShardFactory, ShardProtocol
-from netgame.cluster.link.shard.resident import Resident
-from netgame.cluster.reasons import Reason, Why
-from netgame.ex0 import Ex0ClientFactory, Ex0ClientProtocol, Ex0ServerFactory, Ex0ServerProtocol
+from netgame.ex0 import Ex0ClientFactory, Ex0ClientProtocol, Ex0ServerProtocol
 from netgame.game import events
 from netgame.game.player import Player, PlayerAway
 from netgame.game.protocol import GameServerProtocol
@@ -17,13 +13,7 @@ from netgame.game.rules import Game
 from netgame.game.saved import Saved, SaveError
 from netgame.game.world import Past, World
 from netgame.protocol.v1 import Status
-from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
-from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.run.client import Client
-from netgame.run.loneserver import Host, LoneServer, serve
-from netgame.server.factory import GameServerFactory
-from netgame.shard.factory import ShardServerFactory
-from netgame.shard.link import GameShardProtocol
 from netgame.util.address import Address
 from netgame.util.errors import SaveUnknown, SetupError
 from netgame.util.location import Location
@@ -50,11 +40,23 @@ from netgame.wire.fields import (
     u64,
 )
 from netgame.wire.record import Record, RecordError
-from netgame.zeus.factory import ZeusFactory
-from netgame.zeus.protocol import ZeusProtocol
-from netgame.zeus.stores import openStore
-from netgame.zeus.transfer import Transfer
 
+if TYPE_CHECKING:  # A checker that saw __getattr__ would accept any misspelt import.
+    from netgame.servernames import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'netgame' has no attribute {name!r}")
+        from netgame import servernames
+
+        return getattr(servernames, name)
+
+    def __dir__():
+        return {*globals(), *__all__}
+
+
+# ruff: noqa: F405
 __all__ = [
     "Address",
     "Avatar",

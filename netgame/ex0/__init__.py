@@ -1,5 +1,7 @@
 """eX0, a top-down shooter, as a Game that the original clients can play too."""
 
+from typing import TYPE_CHECKING
+
 from netgame.ex0.bot import Ex0Bot
 from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.clientfactory import Ex0ClientFactory
@@ -7,9 +9,24 @@ from netgame.ex0.game import Ex0
 from netgame.ex0.messages import Loadout, PlayerWasHit, Score, WeaponAction
 from netgame.ex0.movement import BACK, FORWARD, LEFT, RIGHT, STILL, Move, Pose
 from netgame.ex0.server import Ex0ServerProtocol
-from netgame.ex0.serverfactory import Ex0ServerFactory
 from netgame.ex0.soldier import FULL_HEALTH, Soldier
 from netgame.ex0.weapons import LAUNCHER, RIFLE
+
+if TYPE_CHECKING:
+    from netgame.ex0.serverfactory import Ex0ServerFactory
+else:
+
+    def __getattr__(name):
+        """A client loads no server."""
+        if name != "Ex0ServerFactory":
+            raise AttributeError(f"module 'netgame.ex0' has no attribute {name!r}")
+        from netgame.ex0.serverfactory import Ex0ServerFactory
+
+        return Ex0ServerFactory
+
+    def __dir__():
+        return {*globals(), *__all__}
+
 
 __all__ = [
     "BACK",

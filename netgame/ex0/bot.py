@@ -9,10 +9,10 @@ from netgame.ex0.movement import RUN_SPEED, Move, Pose
 from netgame.ex0.weapons import LAUNCHER, RIFLE
 from netgame.game import events
 
-#: Each leg of the walk is the best of this many tries, and ends this far short of a wall.
-TRIES, LONGEST_LEG, CLEARANCE = 10, 300.0, 25.0
-#: A goal may be inside a wall, so near is enough, and it is given up after some legs.
-ARRIVED, LEGS_PER_GOAL = 80.0, 6
+#: The walk is made of straight runs. Each is the best of this many tries, and ends this far short of a wall.
+TRIES, LONGEST_RUN, CLEARANCE = 10, 300.0, 25.0
+#: A goal may be inside a wall, so near is enough, and it is given up after some runs.
+ARRIVED, RUNS_PER_GOAL = 80.0, 6
 #: Slower than this for so many ticks is stuck.
 CRAWL, STUCK_TICKS = 1.0, 8
 TURN_PER_TICK = 0.3
@@ -25,6 +25,8 @@ GRENADE_CHANCE = 0.001
 
 
 class Ex0Bot(Ex0ClientProtocol):
+    """The bundled bot. Its client's factory owns it."""
+
     shoots = True
 
     def __init__(self, factory: GameClientFactory) -> None:
@@ -33,9 +35,9 @@ class Ex0Bot(Ex0ClientProtocol):
         #: The way it walks, the way it looks, and the way to the enemy that it has in sight.
         self.heading = self.facing = 0.0
         self.aim: float | None = None
-        self._ticksLeft = self._slowTicks = self._legsLeft = 0
+        self._ticksLeft = self._slowTicks = self._runsLeft = 0
         self._goal = (0.0, 0.0)
-        self._rhythm = self.random.uniform(0, BURST_SECONDS + PAUSE_SECONDS)
+        self._burstPhase = self.random.uniform(0, BURST_SECONDS + PAUSE_SECONDS)
         self._wanted = RIFLE
 
     def onEntered(self, event: events.Entered) -> None:
@@ -44,15 +46,15 @@ class Ex0Bot(Ex0ClientProtocol):
             self.joinTeam(min((0, 1), key=lambda team: teams.count(team) + self.random.random()))
 
     def onSpawned(self, event: events.Spawned) -> None:
-        self._ticksLeft = self._legsLeft = 0
+        self._ticksLeft = self._runsLeft = 0
 
     def command(self) -> Move:
-        pose: Pose = self.me.state
+        pose = self.me.state
         self._ticksLeft -= 1
         self._slowTicks = self._slowTicks + 1 if math.hypot(pose.vx, pose.vy) < CRAWL else 0
         if self._ticksLeft <= 0 or self._slowTicks > STUCK_TICKS:
-            self._startLeg(pose)
-        turn = math.remainder((self.heading if self.aim is None else self.aim) - self.facing, math.tau)
+            self._startRun(pose)
+        turn = self._turnTo(self.heading if self.aim is None else self.aim)
         self.facing = (self.facing + max(-TURN_PER_TICK, min(TURN_PER_TICK, turn))) % math.tau
         return walking(self.heading, self.facing)
 
@@ -76,30 +78,30 @@ class Ex0Bot(Ex0ClientProtocol):
             self._wanted = RIFLE
 
     def _hasShot(self) -> bool:
-        inBurst = (self.time + self._rhythm) % (BURST_SECONDS + PAUSE_SECONDS) < BURST_SECONDS
-        onTarget = (
-            self.aim is not None and abs(math.remainder(self.aim - self.facing, math.tau)) < AIM_ERROR * 2
-        )
-        return inBurst and onTarget
+        inBurst = (self.time + self._burstPhase) % (BURST_SECONDS + PAUSE_SECONDS) < BURST_SECONDS
+        return inBurst and self.aim is not None and abs(self._turnTo(self.aim)) < AIM_ERROR * 2
 
-    def _startLeg(self, pose: Pose) -> None:
-        dice, level = self.random, self.world.level
-        self._legsLeft -= 1
-        if self._legsLeft <= 0 or math.dist(self._goal, (pose.x, pose.y)) < ARRIVED:
+    def _turnTo(self, angle: float) -> float:
+        return math.remainder(angle - self.facing, math.tau)
+
+    def _startRun(self, pose: Pose) -> None:
+        rng, level = self.random, self.world.level
+        self._runsLeft -= 1
+        if self._runsLeft <= 0 or math.dist(self._goal, (pose.x, pose.y)) < ARRIVED:
             left, bottom, right, top = level.bounds
             middle = (left + right) / 2
-            self._goal = dice.uniform(middle, right if pose.x < middle else left), dice.uniform(bottom, top)
-            self._legsLeft = LEGS_PER_GOAL
-        legs = []
+            self._goal = rng.uniform(middle, right if pose.x < middle else left), rng.uniform(bottom, top)
+            self._runsLeft = RUNS_PER_GOAL
+        runs = []
         for _ in range(TRIES):
-            heading, length = dice.uniform(0, math.tau), dice.uniform(LONGEST_LEG / 3, LONGEST_LEG)
+            heading, length = rng.uniform(0, math.tau), rng.uniform(LONGEST_RUN / 3, LONGEST_RUN)
             dx, dy = math.sin(heading), math.cos(heading)
             if wall := level.cast(pose.x, pose.y, dx * length, dy * length):
                 length = length * wall[0] - CLEARANCE
             miss = math.dist(self._goal, (pose.x + dx * length, pose.y + dy * length))
-            # Short legs come last, or it would dither behind a wall that hides the goal.
-            legs.append((length < 2 * CLEARANCE, miss, heading, length))
-        _, _, self.heading, length = min(legs)
+            # Short runs come last, or it would dither behind a wall that hides the goal.
+            runs.append((length < 2 * CLEARANCE, miss, heading, length))
+        _, _, self.heading, length = min(runs)
         self._ticksLeft, self._slowTicks = int(length / RUN_SPEED), 0
 
     def _findEnemy(self, pose: Pose) -> float | None:

@@ -1,12 +1,13 @@
 """The client's end of an eX0 connection: health, scores, weapons, and projectiles to draw."""
 
 from collections import deque
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from netgame.client.factory import GameClientFactory
 from netgame.client.protocol import GameClientProtocol
+from netgame.ex0.level import Level
 from netgame.ex0.messages import Holding, Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
+from netgame.ex0.movement import Move, Pose
 from netgame.ex0.projectiles import STEP_SECONDS, Projectile
 from netgame.ex0.soldier import FULL_HEALTH, Soldier
 from netgame.ex0.weapons import Action, Arsenal
@@ -16,9 +17,11 @@ from netgame.wire.record import Malformed
 
 MAX_PROJECTILES = 512
 
+_AboutPlayer = PlayerWasHit | Score | Holding | WeaponAction
 
-class Ex0ClientProtocol(GameClientProtocol):
-    """Subclass it to write a bot."""
+
+class Ex0ClientProtocol(GameClientProtocol[Move, Pose, Level]):
+    """Subclass it to write a bot. The client's factory owns one for each connection."""
 
     def __init__(self, factory: GameClientFactory) -> None:
         super().__init__(factory)
@@ -36,11 +39,8 @@ class Ex0ClientProtocol(GameClientProtocol):
     def fire(self, facing: float) -> bool:
         """Shoot if the weapon is ready, and say whether it was. Call it all the while a trigger is held."""
         time = self._order(Action.FIRE, facing=facing)
-        if time is not None and self.avatar:
-            pose = self.avatar.state
-            self.shots.append(
-                Projectile.fired(self.soldier().arsenal.held, pose.x, pose.y, facing, self.time)
-            )
+        if time is not None and (avatar := self.avatar):
+            self.shots.append(Projectile.fired(self.soldier().arsenal.held, avatar.state, facing, self.time))
         return time is not None
 
     def reload(self) -> bool:
@@ -49,16 +49,13 @@ class Ex0ClientProtocol(GameClientProtocol):
     def changeWeapon(self, index: int) -> bool:
         return self._order(Action.CHANGE, index=index) is not None
 
-    def eventReceived(self, event: Any) -> Any:
+    def eventReceived(self, event: object) -> object:
         if isinstance(event, events.TeamChanged):
             soldier = self.soldier(event.player)
             soldier.health, soldier.arsenal, event.player.mobile = FULL_HEALTH, Arsenal(), True
         elif isinstance(event, Loadout):
             self.soldier().arsenal = event.arsenal
-        elif (
-            isinstance(event, PlayerWasHit | Score | Holding | WeaponAction)
-            and event.player in self.world.players
-        ):
+        elif isinstance(event, _AboutPlayer) and event.player in self.world.players:
             try:
                 self._follow(self.world.players[event.player], event)
             except Malformed:  # A bad Weapon Action is the server's fault, and no error in the game.
@@ -66,7 +63,7 @@ class Ex0ClientProtocol(GameClientProtocol):
                 return None
         return super().eventReceived(event)
 
-    def _follow(self, player: Player, event: PlayerWasHit | Score | Holding | WeaponAction) -> None:
+    def _follow(self, player: Player, event: _AboutPlayer) -> None:
         soldier = self.soldier(player)
         if isinstance(event, Score):
             soldier.kills, soldier.deaths = event.kills, event.deaths
@@ -79,14 +76,14 @@ class Ex0ClientProtocol(GameClientProtocol):
             soldier.arsenal.held = order.weapon
         elif order.action is Action.FIRE and (pose := self.stateAt(player, order.time)):
             shownAt = order.time + self.delay
-            self.shots.append(Projectile.fired(soldier.arsenal.held, pose.x, pose.y, order.facing, shownAt))
+            self.shots.append(Projectile.fired(soldier.arsenal.held, pose, order.facing, shownAt))
 
     def _order(self, action: Action, facing: float = 0.0, index: int = 0) -> float | None:
         soldier = self.soldier()
         if not (self.status and self.me.state is not None and soldier.alive) or self.loading:
             return None
         now = self.time + self.lead
-        # A held trigger keeps its beat, however the frames fall.
+        # A held trigger fires at the weapon's own rate, whatever the frame rate.
         start = soldier.arsenal.ready if 0 < now - soldier.arsenal.ready < STEP_SECONDS else now
         time = soldier.arsenal.apply(action, start, index)
         if time is not None:

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import msgspec
 
@@ -34,7 +34,10 @@ SPAWN_ATTEMPTS = 500
 SAVED_KEY = "ex0"
 
 
-class Ex0(Game[Move, Pose]):
+class Ex0(Game[Move, Pose, Level]):
+    """Two teams with rifles and grenade launchers. Each world owns one."""
+
+    world: World[Pose, Level]
     teams = ("red", "blue")
     messages = (WeaponCommand, WeaponAction, PlayerWasHit, Score, Holding, Loadout)
     levels = {path.stem: path for path in sorted(Path(__file__).with_name("levels").glob("*.wwl"))}
@@ -47,7 +50,7 @@ class Ex0(Game[Move, Pose]):
     def __init__(self) -> None:
         # So that a hook which raises is undone in these too, as it is in what clients were told.
         trackRecords(Soldier)
-        self._dead: dict[Any, None] = TrackedDict()
+        self._dead = cast("dict[Player, None]", TrackedDict())
         self._soldiers: dict[Player, Soldier] = {}
         self._orders: dict[Player, deque[Order]] = {}
         self._loadoutDue: dict[Player, float] = {}
@@ -65,43 +68,42 @@ class Ex0(Game[Move, Pose]):
     def outline(cls, level: Level) -> list[Contour]:
         return level.contours
 
-    def step(self, state: Pose, command: Move, world: World) -> Pose:
+    def step(self, state: Pose, command: Move, world: World[Pose, Level]) -> Pose:
         return movement.advance(state, command, world.level)
 
-    def spawn(self, player: Player) -> Pose:
+    def spawn(self, player: Player[Pose]) -> Pose:
         """Anywhere clear in this server's region; failing that, where the player is."""
-        world, dice = self.world, self.world.random
+        world, rng = self.world, self.world.random
         left, bottom, right, top = world.level.bounds
         for _ in range(SPAWN_ATTEMPTS):
-            x, y = round(dice.uniform(left, right)), round(dice.uniform(bottom, top))
+            x, y = round(rng.uniform(left, right)), round(rng.uniform(bottom, top))
             if world.holds(x, y) and world.level.isClear(x, y):
-                return Pose(x, y, dice.uniform(0, math.tau))
+                return Pose(x, y, rng.uniform(0, math.tau))
         if (here := player.location) is None:
             raise ValueError("the level has almost no floor to spawn on")
         return Pose(here.x, here.y)
 
-    def soldier(self, player: Player) -> Soldier:
+    def soldier(self, player: Player[Pose]) -> Soldier:
         """A player's health, score and weapons."""
         if player not in self._soldiers:
             self._soldiers[player] = msgspec.convert(player.data.get(SAVED_KEY, {}), Soldier)
         return self._soldiers[player]
 
-    def joined(self, player: Player) -> None:
+    def joined(self, player: Player[Pose]) -> None:
         player.mobile = self.soldier(player).alive
         if not player.mobile:
             self._dead[player] = None
 
-    def left(self, player: Player) -> None:
+    def left(self, player: Player[Pose]) -> None:
         for table in (self._soldiers, self._orders, self._loadoutDue, self._dead):
             table.pop(player, None)
 
     def saving(self, subject: Player | World) -> None:
         if isinstance(subject, Player):
-            subject.data[SAVED_KEY] = subject.data.get(SAVED_KEY, {}) | msgspec.to_builtins(
-                self.soldier(subject)
-            )
+            soldier = msgspec.to_builtins(self.soldier(subject))
+            subject.data[SAVED_KEY] = subject.data.get(SAVED_KEY, {}) | soldier
 
-    def introduce(self, viewer: Player, player: Player) -> None:
+    def introduce(self, viewer: Player[Pose], player: Player[Pose]) -> None:
         soldier = self.soldier(player)
         if soldier.health != FULL_HEALTH and player.team is not None:
             viewer.send(PlayerWasHit(player.id, soldier.health - FULL_HEALTH))
@@ -116,7 +118,7 @@ class Ex0(Game[Move, Pose]):
         if viewer is player:
             viewer.send(Loadout(soldier.arsenal))
 
-    def onWeaponCommand(self, player: Player, command: WeaponCommand) -> None:
+    def onWeaponCommand(self, player: Player[Pose], command: WeaponCommand) -> None:
         order, now = Order.read(command), self.world.time
         oldest = now - min(MAX_REWIND_SECONDS, player.latency + LATE_SECONDS)
         self._loadoutDue[player] = now + player.latency + LOADOUT_SECONDS
@@ -125,11 +127,11 @@ class Ex0(Game[Move, Pose]):
             if len(orders) < MAX_WAITING_ORDERS:
                 orders.append(order)
 
-    def tick(self, world: World) -> None:
+    def tick(self, world: World[Pose, Level]) -> None:
         now = world.time
         for player, orders in list(self._orders.items()):
             while orders and orders[0].time <= now:
-                if self._obey(player, orders.popleft()):
+                if self._carryOut(player, orders.popleft()):
                     break  # One a tick, so that shots dated back do not land as one.
             if not orders:
                 del self._orders[player]
@@ -140,7 +142,7 @@ class Ex0(Game[Move, Pose]):
                     self.hurt(victim, damage, shot.shooter)
                     targets = self._targets()
             self._shots = [shot for shot in self._shots if not shot.projectile.spent]
-        # A dead spectator stays dead, or watching would be a way to rise on the spot.
+        # A dead spectator stays dead, or watching would be a way to respawn in place.
         for player in [each for each in self._dead if each.present and each.team is not None]:
             if self.soldier(player).respawnAt <= now:
                 self._revive(player)
@@ -148,7 +150,7 @@ class Ex0(Game[Move, Pose]):
             del self._loadoutDue[player]
             player.send(Loadout(self.soldier(player).arsenal))
 
-    def hurt(self, victim: Player, damage: float, attacker: Player | None = None) -> None:
+    def hurt(self, victim: Player[Pose], damage: float, attacker: Player | None = None) -> None:
         """Take health from a living player; a negative amount heals, up to full health."""
         if not (victim.present and victim.state is not None and self.soldier(victim).alive):
             return
@@ -160,16 +162,16 @@ class Ex0(Game[Move, Pose]):
             if not soldier.alive:
                 self._kill(victim, attacker)
 
-    def _targets(self) -> list[Player]:
+    def _targets(self) -> list[Player[Pose]]:
         return [player for player in self.world.playing if player not in self._dead]
 
-    def _damageTo(self, victim: Player, damage: float, attacker: Player | None) -> float:
+    def _damageTo(self, victim: Player[Pose], damage: float, attacker: Player | None) -> float:
         if isinstance(victim.connection, Ex0ServerProtocol):
             damage = victim.connection.adjustDamage(damage, attacker)
         # In 64ths, single and double precision add up alike, so every client agrees on who is dead.
         return max(round(damage * 64) / 64, self.soldier(victim).health - FULL_HEALTH)
 
-    def _obey(self, player: Player, order: Order) -> bool:
+    def _carryOut(self, player: Player[Pose], order: Order) -> bool:
         if not (player.present and player.state is not None and self.soldier(player).alive):
             return False
         arsenal = self.soldier(player).arsenal
@@ -178,15 +180,14 @@ class Ex0(Game[Move, Pose]):
             return False
         self.world.send(WeaponAction(player.id, order.action, time, order.detail), exclude=player)
         if order.action is Action.FIRE:
-            pose = player.stateAt(time)
-            projectile = Projectile.fired(arsenal.held, pose.x, pose.y, order.facing, time)
+            projectile = Projectile.fired(arsenal.held, player.stateAt(time), order.facing, time)
             self._shots.append(Shot(player, projectile))
             onUndo(setattr, projectile, "spent", True)
             if isinstance(player.connection, Ex0ServerProtocol):
                 player.guard(player.connection.weaponFired, arsenal.held)
         return True
 
-    def _kill(self, victim: Player, killer: Player | None) -> None:
+    def _kill(self, victim: Player[Pose], killer: Player | None) -> None:
         soldier = self.soldier(victim)
         soldier.deaths += 1
         soldier.respawnAt = self.world.time + RESPAWN_SECONDS
@@ -195,15 +196,15 @@ class Ex0(Game[Move, Pose]):
         if killer is not None and killer is not victim and killer.present:
             self.soldier(killer).kills += 1
             scorers.append(killer)
-        news = f"{killer.name} killed {victim.name}" if killer else f"{victim.name} died"
+        text = f"{killer.name} killed {victim.name}" if killer else f"{victim.name} died"
         for player in scorers:
             score = self.soldier(player)
             self.world.send(Score(player.id, score.kills, score.deaths))
-            player.tell(f"{news} (your kills: {score.kills}, deaths: {score.deaths})")
+            player.tell(f"{text} (your kills: {score.kills}, deaths: {score.deaths})")
         if isinstance(victim.connection, Ex0ServerProtocol):
             victim.guard(victim.connection.died, killer)
 
-    def _revive(self, player: Player) -> None:
+    def _revive(self, player: Player[Pose]) -> None:
         soldier = self.soldier(player)
         soldier.health, soldier.arsenal, player.mobile = FULL_HEALTH, Arsenal(), True
         del self._dead[player]

@@ -4,20 +4,24 @@ import math
 from collections.abc import Iterator
 
 from netgame.ex0.level import RADIUS, Level
-from netgame.ex0.movement import RUN_SPEED
+from netgame.ex0.movement import RUN_SPEED, Pose
 from netgame.ex0.projectiles import BULLET_SPEED, STEP_SECONDS, Projectile, blastDamage, bulletDamage
 from netgame.ex0.weapons import RIFLE
 from netgame.game.player import Player
 from netgame.game.world import MAX_REWIND_SECONDS
 
+Target = Player[Pose]
+
 
 class Shot:
+    """A projectile in flight on a server, and who fired it. The game owns it."""
+
     def __init__(self, shooter: Player, projectile: Projectile) -> None:
         self.shooter = shooter
         self.projectile = projectile
         self._viewLag = shooter.viewLag
 
-    def advance(self, now: float, level: Level, targets: list[Player]) -> Iterator[tuple[Player, float]]:
+    def advance(self, now: float, level: Level, targets: list[Target]) -> Iterator[tuple[Target, float]]:
         """Catch up with `now`, yielding each victim and their damage."""
         projectile = self.projectile
         while projectile.time < now and not projectile.spent:
@@ -35,8 +39,8 @@ class Shot:
                         yield target, damage
 
     def _firstHit(
-        self, x: float, y: float, length: float, seenAt: float, now: float, targets: list[Player]
-    ) -> tuple[Player, float] | None:
+        self, x: float, y: float, length: float, seenAt: float, now: float, targets: list[Target]
+    ) -> tuple[Target, float] | None:
         towardX, towardY = self.projectile.dx / BULLET_SPEED, self.projectile.dy / BULLET_SPEED
         # Rewinding is the costly part, so skip whoever cannot have run from the line of fire since.
         reach = RADIUS + 2 * RUN_SPEED * ((now - seenAt) / STEP_SECONDS + 1)

@@ -6,17 +6,17 @@ from collections import defaultdict
 #: A player's radius.
 RADIUS = math.sqrt(60)
 MAX_CELLS_ACROSS = 256
-#: Enough for a wall through every cell, and few enough to file in a second.
+#: Enough for a wall through every cell, and few enough to index in a second.
 MAX_WALL_CELLS = 100_000
 
 Contour = list[tuple[float, float]]
-
-
 #: x, y, dx, dy and 1 over its length squared. A plain tuple, which unpacks faster than a named one.
 Edge = tuple[float, float, float, float, float]
 
 
 class Level:
+    """The walls, which never change. Every world that plays the level shares it."""
+
     def __init__(self, contours: list[Contour]) -> None:
         self.contours = contours
         self.edges = [

@@ -10,6 +10,8 @@ from netgame.wire.record import Malformed, Record
 
 
 class _Aim(Record):
+    """The detail of a FIRE."""
+
     facing: angle
 
 
@@ -25,9 +27,8 @@ class Order(NamedTuple):
     def read(cls, message: "WeaponCommand | WeaponAction") -> Self:
         """Raises Malformed."""
         if message.action == Action.FIRE:
-            return cls(
-                Action.FIRE, message.time, codecFor(_Aim, Audience.INPUT).decode(message.detail).facing
-            )
+            aim = codecFor(_Aim, Audience.INPUT).decode(message.detail)
+            return cls(Action.FIRE, message.time, aim.facing)
         if message.action == Action.RELOAD and not message.detail:
             return cls(Action.RELOAD, message.time)
         if message.action == Action.CHANGE and message.detail in (b"\0", b"\1"):

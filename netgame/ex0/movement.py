@@ -14,7 +14,7 @@ TOUCHING = RADIUS - 0.005
 
 
 class Move(Record, gc=False):
-    """`direction` is in eighths of a turn from `facing`; anything but 0 to 7 stands still."""
+    """A command. `direction` is in eighths of a turn from `facing`; anything but 0 to 7 stands still."""
 
     direction: i8 = STILL
     stealth: bool = False
@@ -22,6 +22,8 @@ class Move(Record, gc=False):
 
 
 class Pose(Record, gc=False):
+    """A player's state: position, facing and velocity."""
+
     x: Annotated[f32, Rounded(1 / 8)]
     y: Annotated[f32, Rounded(1 / 8)]
     facing: Annotated[angle, Rounded()] = 0.0

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from netgame.ex0.level import RADIUS, Level
+from netgame.ex0.movement import Pose
 from netgame.ex0.weapons import RIFLE
 
 STEP_SECONDS = 0.05
@@ -18,6 +19,8 @@ BLAST_RADIUS = 20 * RADIUS
 
 @dataclass(slots=True)
 class Projectile:
+    """One bullet or grenade. A Shot owns it on a server, and the window's Effects on a client."""
+
     weapon: int
     x: float
     y: float
@@ -29,9 +32,9 @@ class Projectile:
     spent: bool = False
 
     @classmethod
-    def fired(cls, weapon: int, x: float, y: float, facing: float, time: float) -> Self:
+    def fired(cls, weapon: int, pose: Pose, facing: float, time: float) -> Self:
         speed = BULLET_SPEED if weapon == RIFLE else GRENADE_SPEED
-        return cls(weapon, x, y, speed * math.sin(facing), speed * math.cos(facing), time)
+        return cls(weapon, pose.x, pose.y, speed * math.sin(facing), speed * math.cos(facing), time)
 
     def advance(self, level: Level) -> float:
         """Take one step, and return the share of it that was flown."""

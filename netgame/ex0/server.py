@@ -1,20 +1,21 @@
 """The server's end of an eX0 connection, for mods to subclass."""
 
-from typing import Any
-
+from netgame.ex0.movement import Pose
 from netgame.game.player import Player
 from netgame.game.protocol import GameServerProtocol
 
 
 class Ex0ServerProtocol(GameServerProtocol):
-    """`self.game.soldier(self.player)` is the player's health, score and weapons."""
+    """One player's hooks, owned by their session. `game.soldier(player)` has health, score and weapons."""
 
-    def weaponFired(self, weapon: int) -> Any:
+    player: Player[Pose]
+
+    def weaponFired(self, weapon: int) -> object:
         """Called after this player's shot has been accepted."""
 
     def adjustDamage(self, damage: float, attacker: Player | None) -> float:
         """Called before this player is hurt. Return the damage to do; 0 spares them."""
         return damage
 
-    def died(self, killer: Player | None) -> Any:
+    def died(self, killer: Player | None) -> object:
         """Called after this player's death has been scored."""

@@ -9,6 +9,8 @@ FULL_HEALTH = 100.0
 
 
 class Soldier(Record):
+    """A player's health, score and weapons. The game owns it on a server, and the protocol on a client."""
+
     health: float = FULL_HEALTH
     kills: int = 0
     deaths: int = 0

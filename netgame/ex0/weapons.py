@@ -15,12 +15,16 @@ SPARE_SECONDS = 1e-6
 
 
 class Action(IntEnum):
+    """What a player can do with a weapon."""
+
     FIRE = 1
     RELOAD = 2
     CHANGE = 3
 
 
 class Weapon(NamedTuple):
+    """A kind of weapon. Its last three fields are in seconds."""
+
     name: str
     rounds: int
     clips: int
@@ -34,7 +38,7 @@ WEAPONS = (Weapon("rifle", 31, 6, 0.1, 2.03, 1.0), Weapon("grenade launcher", 50
 
 
 class Arsenal(Record):
-    """`rounds` and `clips` are by weapon. The current action ends at `ready`."""
+    """A soldier's weapons. `rounds` and `clips` are by weapon. The current action ends at `ready`."""
 
     held: u8 = RIFLE
     rounds: list[u16] = msgspec.field(default_factory=lambda: [weapon.rounds for weapon in WEAPONS])

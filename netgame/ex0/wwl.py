@@ -21,16 +21,17 @@ def readWwl(data: bytes) -> Level:
         contours.append([(words.coordinate(), words.coordinate()) for _ in range(count)])
         left -= count
     # Nothing uses the size. But were it optional, a count one too high would make a vertex of it.
+    canvas = "the canvas size (two numbers, such as 800 600, after the last contour)"
     for _ in range(2):
-        words.number(
-            "the canvas size (two numbers, such as 800 600, after the last contour)", 0, MAX_COORDINATE
-        )
+        words.number(canvas, 0, MAX_COORDINATE)
     if word := next(words.rest, None):
         raise ValueError(f"line {words.line}: {word[:20]!r} follows the canvas size; is a count too low?")
     return Level(contours)
 
 
 class _Words:
+    """A file's words, read one at a time by `readWwl`, and the line that it has reached."""
+
     def __init__(self, text: str) -> None:
         self.line = 1
         self.rest = self._split(text)

@@ -1,1 +1,1 @@
-"""Clocks, move queues, prediction and interpolation. Nothing here does I/O or reads the time."""
+"""Move queues, prediction and interpolation. Nothing here does I/O or reads the time."""

@@ -2,7 +2,7 @@
 
 import math
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -31,7 +31,7 @@ def difference(start: R, end: R) -> list[float]:
 
 
 def shift(record: R, gains: list[float], share: float) -> R:
-    changes: dict[str, Any] = {}
+    changes = {}
     for (name, _, isWhole), gain in zip(_smoothFields(type(record)), gains, strict=True):
         changes[name] = getattr(record, name) + (round(gain * share) if isWhole else gain * share)
     return replace(record, **changes)

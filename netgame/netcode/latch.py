@@ -1,6 +1,6 @@
 """Input that is set once a frame and sampled once a tick."""
 
-from typing import Any, Generic
+from typing import Generic
 
 from msgspec.structs import asdict, replace
 
@@ -8,12 +8,12 @@ from netgame.netcode.blend import R
 
 
 class InputLatch(Generic[R]):
-    """A field that changes and changes back between two samples still shows in the second."""
+    """Keeps a field that changes and changes back between two samples. A client's factory owns it."""
 
     def __init__(self, idle: R) -> None:
         self._current = idle
         self._sampled = asdict(idle)
-        self._taps: dict[str, Any] = {}
+        self._taps: dict[str, object] = {}
 
     def set(self, command: R) -> None:
         self._current = command

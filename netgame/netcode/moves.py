@@ -18,14 +18,14 @@ MAX_MOVES_PER_TICK = 4
 
 
 class MoveQueue(Generic[C]):
-    """Move n turns state n into state n + 1. `tick` is the number of the next move wanted."""
+    """Move n turns state n into state n + 1, and `tick` is the next wanted. A player's simulation owns it."""
 
     __slots__ = (
         "_end",
         "_maxFreeze",
         "_maxLag",
         "_maxLead",
-        "_patientUntil",
+        "_waitUntil",
         "_read",
         "_waiting",
         "size",
@@ -41,7 +41,7 @@ class MoveQueue(Generic[C]):
         self._maxLead = ceil(MAX_LEAD_SECONDS * tickRate)
         self._waiting: dict[int, C] = {}
         self._end = 0
-        self._patientUntil = 0
+        self._waitUntil = 0
         self.tick = 0
 
     def restart(self, tick: int) -> None:
@@ -51,7 +51,7 @@ class MoveQueue(Generic[C]):
     def resume(self, tick: int, now: int) -> None:
         """Carry on from `tick` after a freeze, and wait for the moves that were made meanwhile."""
         self.restart(max(tick, now - self._maxFreeze))
-        self._patientUntil = now + self._maxLag
+        self._waitUntil = now + self._maxLag
 
     def offer(self, first: int, count: int, data: bytes, offset: int, now: int) -> None:
         """Take in `count` moves, numbered from `first`. Only those not seen before are decoded."""
@@ -76,7 +76,7 @@ class MoveQueue(Generic[C]):
             # The client repeats all it still has, so the moves in a gap will never come.
             self.tick = min(now, next(iter(self._waiting)))
             return self.take(now)
-        elif now - self.tick > self._maxLag and now > self._patientUntil:
+        elif now - self.tick > self._maxLag and now > self._waitUntil:
             self.tick = now - self._maxLag
             self._end = max(self._end, self.tick)
         return move

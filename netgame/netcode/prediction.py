@@ -1,4 +1,4 @@
-"""A client's own state, run ahead of the server and put right by it."""
+"""A client's own state, run ahead of the server and corrected by it."""
 
 import math
 from collections import deque
@@ -19,13 +19,15 @@ SMOOTHING_SECONDS = 0.08
 
 
 class Predicted(NamedTuple, Generic[C, S]):
+    """A move that the server has not confirmed, and the state that it led to."""
+
     command: C
     encoded: bytes
     state: S
 
 
 class Prediction(Generic[C, S]):
-    """The last state that the server confirmed, and the moves made since."""
+    """The last state that the server confirmed, and the moves made since. A LocalPlayer owns it."""
 
     def __init__(self, step: Callable[[S, C], S], tick: int, state: S, tolerance: float) -> None:
         self._step = step

@@ -7,7 +7,10 @@ from netgame.netcode.blend import R, blend
 
 
 class Timeline(Generic[R]):
-    """Samples by rising tick. Across a gap wider than `maxGap` the record is taken to have rested."""
+    """Samples by rising tick, owned by whatever keeps the player or thing.
+
+    Across a gap wider than `maxGap` the record is taken to have rested.
+    """
 
     __slots__ = ("_maxGap", "samples")
 

@@ -7,6 +7,8 @@ VIEW_UNITS = 860.0
 
 
 class Camera:
+    """The part of the level that is on the screen. The window owns it."""
+
     def __init__(self) -> None:
         self.at = Vector2()
         self.resize((1, 1))

@@ -10,9 +10,9 @@ from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.movement import STILL, Move
 from netgame.ex0.weapons import LAUNCHER, RIFLE
 from netgame.ex0.window.overlays import menuButtons
+from netgame.protocol.v1 import MAX_CHAT_BYTES
 from netgame.util.text import printable
 
-MAX_CHAT_BYTES = 256
 #: By place on the keyboard, so that they are under the same fingers in every layout.
 WAYS = {
     (0, 1): {pygame.KSCAN_W, pygame.KSCAN_UP},
@@ -25,6 +25,8 @@ ENTER = {pygame.KSCAN_RETURN, pygame.KSCAN_KP_ENTER}
 
 
 class Controls:
+    """What is held down, and whether the menu or the chat line is open. The window owns it."""
+
     def __init__(self) -> None:
         self.quit = False
         self.inMenu = False
@@ -50,7 +52,7 @@ class Controls:
         if event.type == pygame.QUIT:
             self.quit = True
         elif event.type == pygame.WINDOWFOCUSLOST:
-            self._letGo()
+            self._releaseAll()
         elif event.type == pygame.KEYUP:
             self._held.discard(event.scancode)
         elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT:
@@ -81,7 +83,7 @@ class Controls:
         if not client.fire(self.aim) and not arsenal.rounds[arsenal.held]:
             client.reload()
 
-    def _letGo(self) -> None:
+    def _releaseAll(self) -> None:
         self._held.clear()
         self._firing = False
 
@@ -101,7 +103,7 @@ class Controls:
             self.inMenu, self._firing = not self.inMenu, False
         elif key in ENTER:
             self.draft = ""
-            self._letGo()
+            self._releaseAll()
             self._held.add(key)
         elif self.inMenu:
             self._choose(number, client)

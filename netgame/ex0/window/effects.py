@@ -23,6 +23,8 @@ FIRE, SPARK = (255, 150, 60), (255, 236, 180)
 
 
 class Tracer(NamedTuple):
+    """The streak of one bullet."""
+
     time: float
     start: Vector2
     way: Vector2
@@ -31,14 +33,14 @@ class Tracer(NamedTuple):
 
 
 class Blast(NamedTuple):
-    """Its smoke lingers."""
+    """A grenade's explosion, and the smoke after it."""
 
     time: float
     at: Vector2
 
 
 class Effects:
-    """For one level and one connection, whose clock the times are on."""
+    """Those of one level and one connection, whose clock the times are on. The window owns it."""
 
     def __init__(self, level: Level) -> None:
         self._level = level
@@ -114,18 +116,18 @@ def _drawTracer(screen: Surface, camera: Camera, tracer: Tracer, age: float) -> 
 
 
 def _sparks(screen: Surface, at: Vector2, reach: float, count: int, done: float, seed: float) -> None:
-    dice, colour = random.Random(seed), paint.mix(SPARK, (150, 80, 50), done)
+    rng, colour = random.Random(seed), paint.mix(SPARK, (150, 80, 50), done)
     for _ in range(count):
-        way = Vector2(reach * dice.uniform(0.3, 1), 0).rotate(dice.uniform(0, 360))
+        way = Vector2(reach * rng.uniform(0.3, 1), 0).rotate(rng.uniform(0, 360))
         pygame.draw.aaline(screen, colour, at + way * (0.6 + 0.35 * done), at + way)
 
 
 @lru_cache(1)
 def _cloud(radius: int) -> Surface:
-    dice, image = random.Random(1), Surface((128, 128), pygame.SRCALPHA)
+    rng, image = random.Random(1), Surface((128, 128), pygame.SRCALPHA)
     image.fill((120, 128, 144, 0))
     for puff in range(60):
-        grey = dice.randrange(95, 150)
-        at = Vector2(dice.uniform(0.3, 1) * (42 - puff / 2), 0).rotate(dice.uniform(0, 360)) + (64, 64)
-        pygame.draw.circle(image, (grey, grey + 8, grey + 24, 120 + 2 * puff), at, dice.uniform(8, 15))
+        grey = rng.randrange(95, 150)
+        at = Vector2(rng.uniform(0.3, 1) * (42 - puff / 2), 0).rotate(rng.uniform(0, 360)) + (64, 64)
+        pygame.draw.circle(image, (grey, grey + 8, grey + 24, 120 + 2 * puff), at, rng.uniform(8, 15))
     return pygame.transform.smoothscale(pygame.transform.gaussian_blur(image, 6), (2 * radius, 2 * radius))

@@ -7,17 +7,18 @@ from pygame import Rect, Surface, Vector2
 
 from netgame.client.protocol import Avatar
 from netgame.ex0.level import RADIUS
+from netgame.ex0.movement import Pose
 from netgame.ex0.soldier import FULL_HEALTH, Soldier
 from netgame.ex0.weapons import RIFLE
 from netgame.ex0.window import paint
 from netgame.ex0.window.camera import Camera
 
 
-def drawFigure(screen: Surface, camera: Camera, avatar: Avatar, soldier: Soldier, facing: float) -> None:
+def drawFigure(screen: Surface, camera: Camera, avatar: Avatar[Pose], soldier: Soldier, aim: float) -> None:
     at, radius = camera.toScreen(avatar.state.x, avatar.state.y), RADIUS * camera.scale
     if not screen.get_rect().inflate(200, 200).collidepoint(at):
         return
-    colour, ahead = paint.teamColour(avatar.team), Vector2(math.sin(facing), -math.cos(facing)) * radius
+    colour, ahead = paint.teamColour(avatar.team), Vector2(math.sin(aim), -math.cos(aim)) * radius
     if not soldier.alive:
         for arm in (ahead.rotate(45), ahead.rotate(-45)):
             pygame.draw.aaline(screen, paint.mix(colour, paint.NIGHT, 0.4), at - arm * 0.8, at + arm * 0.8, 4)

@@ -1,4 +1,4 @@
-"""What stays at the edges of the screen: health, ammunition, chat, and the crosshair."""
+"""What is drawn at the edges of the screen: health, ammunition, chat, and the crosshair."""
 
 import math
 from collections import deque
@@ -17,6 +17,8 @@ CHAT_LINES, CHAT_SECONDS, CHAT_PIXELS = 6, 12.0, 460
 
 
 class Chat:
+    """The last lines of chat. The window owns it."""
+
     def __init__(self) -> None:
         self.lines: deque[tuple[float, str, paint.Rgb, str]] = deque(maxlen=CHAT_LINES)
 
@@ -45,11 +47,9 @@ def _chatRow(screen: Surface, bottom: int, name: str, colour: paint.Rgb, text: s
 def drawStatus(screen: Surface, client: Ex0ClientProtocol) -> None:
     box = Rect(0, MARGIN, 170, 40).move_to(centerx=screen.width // 2)
     paint.panel(screen, box)
-    for team, side in ((0, -1), (1, 1)):
+    for team, x in ((0, box.centerx - 52), (1, box.centerx + 52)):
         kills = sum(client.soldier(each).kills for each in client.world.players.values() if each.team == team)
-        paint.write(
-            screen, str(kills), 34, paint.teamColour(team), center=(box.centerx + side * 52, box.centery + 1)
-        )
+        paint.write(screen, str(kills), 34, paint.teamColour(team), center=(x, box.centery + 1))
     paint.write(screen, "KILLS", 17, paint.DIM, center=box.center)
     paint.write(screen, f"{client.me.latency * 1000:.0f} ms", 19, paint.DIM, topleft=(MARGIN, MARGIN))
     keys = "Tab  scores      Enter  chat      Esc  menu"
@@ -73,30 +73,23 @@ def drawCrosshair(screen: Surface, at: Vector2) -> None:
 def _drawHealth(screen: Surface, soldier: Soldier) -> None:
     box = Rect(MARGIN, screen.height - MARGIN - 68, 250, 68)
     colour = paint.GREEN if soldier.health > 60 else paint.GOLD if soldier.health > 30 else paint.RED
-    paint.panel(screen, box)
-    paint.write(screen, "HEALTH", 18, paint.DIM, topleft=(box.left + 16, box.top + 22))
+    _drawGauge(screen, box, "HEALTH", soldier.health / FULL_HEALTH, colour)
     paint.write(screen, str(math.ceil(soldier.health)), 42, colour, topright=(box.right - 16, box.top + 10))
-    paint.bar(
-        screen, Rect(box.left + 16, box.bottom - 22, box.width - 32, 8), soldier.health / FULL_HEALTH, colour
-    )
 
 
 def _drawWeapon(screen: Surface, arsenal: Arsenal, now: float) -> None:
     box = Rect(screen.width - MARGIN - 290, screen.height - MARGIN - 68, 290, 68)
-    weapon, rounds = WEAPONS[arsenal.held], arsenal.rounds[arsenal.held]
-    title, share, colour = weapon.name.upper(), rounds / weapon.rounds, paint.GOLD
+    weapon, rounds, clips = WEAPONS[arsenal.held], arsenal.rounds[arsenal.held], arsenal.clips[arsenal.held]
     if now < arsenal.ready and (wait := arsenal.ready - arsenal.began) > 0.5:
-        title, share, colour = (
-            "RELOADING" if arsenal.reloading else title,
-            (now - arsenal.began) / wait,
-            paint.DIM,
-        )
+        title = "RELOADING" if arsenal.reloading else weapon.name.upper()
+        _drawGauge(screen, box, title, (now - arsenal.began) / wait, paint.DIM)
+    else:
+        _drawGauge(screen, box, weapon.name.upper(), rounds / weapon.rounds, paint.GOLD)
+    left = paint.write(screen, f" ×{clips}", 24, paint.DIM, topright=(box.right - 16, box.top + 19)).left
+    paint.write(screen, str(rounds), 42, paint.INK if rounds else paint.RED, topright=(left, box.top + 10))
+
+
+def _drawGauge(screen: Surface, box: Rect, title: str, share: float, colour: paint.Rgb) -> None:
     paint.panel(screen, box)
     paint.write(screen, title, 18, paint.DIM, topleft=(box.left + 16, box.top + 22))
-    clips = paint.write(
-        screen, f" ×{arsenal.clips[arsenal.held]}", 24, paint.DIM, topright=(box.right - 16, box.top + 19)
-    )
-    paint.write(
-        screen, str(rounds), 42, paint.INK if rounds else paint.RED, topright=(clips.left, box.top + 10)
-    )
     paint.bar(screen, Rect(box.left + 16, box.bottom - 22, box.width - 32, 8), share, colour)

@@ -8,6 +8,7 @@ from pygame.typing import Point
 
 from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.window import paint
+from netgame.game.player import Player
 
 #: By their keys, from 1.
 CHOICES = (("Red", paint.RED), ("Blue", paint.BLUE), ("Watch", paint.DIM), ("Quit", paint.DIM))
@@ -34,22 +35,16 @@ def drawMenu(screen: Surface, client: Ex0ClientProtocol, mouse: Vector2) -> None
         paint.write(screen, str(index + 1), 18, paint.DIM, topleft=button.move(9, 8).topleft)
         paint.write(screen, title, 34, colour, center=button.center)
         if index < 2:
-            paint.write(
-                screen, f"{teams.count(index)} playing", 18, center=(button.centerx, button.bottom - 18)
-            )
+            paint.write(screen, f"{teams.count(index)} playing", 18, center=button.move(0, -18).midbottom)
     for index, line in enumerate(KEYS):
         paint.write(screen, line, 20, paint.DIM, center=(box.centerx, box.bottom - 60 + 26 * index))
 
 
 def drawScores(screen: Surface, client: Ex0ClientProtocol) -> None:
-    ranked = sorted(
-        client.world.players.values(),
-        key=lambda player: (
-            player.team is None,
-            -client.soldier(player).kills,
-            client.soldier(player).deaths,
-        ),
-    )
+    def rank(player: Player) -> tuple[bool, int, int]:
+        return player.team is None, -client.soldier(player).kills, client.soldier(player).deaths
+
+    ranked = sorted(client.world.players.values(), key=rank)
     fits = max(1, (screen.height - 220) // ROW_PIXELS)
     shown = ranked[:fits]
     if client.me in ranked[fits:]:
@@ -60,9 +55,8 @@ def drawScores(screen: Surface, client: Ex0ClientProtocol) -> None:
     for index, player in enumerate(shown):
         y, soldier = box.top + 60 + ROW_PIXELS * index, client.soldier(player)
         if player is client.me:
-            pygame.draw.rect(
-                screen, (34, 44, 66), (box.left + 12, y - 13, box.width - 24, 25), border_radius=5
-            )
+            highlight = Rect(box.left + 12, y - 13, box.width - 24, 25)
+            pygame.draw.rect(screen, (34, 44, 66), highlight, border_radius=5)
         figures = str(soldier.kills), str(soldier.deaths), f"{player.latency * 1000:.0f} ms"
         _row(screen, box, y, paint.teamColour(player.team), player.name, *figures)
 

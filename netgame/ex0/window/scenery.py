@@ -18,7 +18,7 @@ _CLEAR = (255, 0, 255)
 
 
 class Scenery:
-    """For one level in one size of window."""
+    """The pictures of one level, at one size of window. The window owns it."""
 
     def __init__(self, level: Level, camera: Camera, size: tuple[int, int]) -> None:
         self.level, self.size = level, size
@@ -88,9 +88,8 @@ class Scenery:
         floor.fill(SEAM)
         for column in range(floor.width // tile + 1):
             for row in range(floor.height // tile + 1):
-                floor.fill(
-                    TILE if (column + row) % 2 else FLOOR, Rect(column * tile, row * tile, tile - 1, tile - 1)
-                )
+                colour = TILE if (column + row) % 2 else FLOOR
+                floor.fill(colour, Rect(column * tile, row * tile, tile - 1, tile - 1))
         return floor
 
     def _onMap(self, x: float, y: float) -> Vector2:

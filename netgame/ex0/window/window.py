@@ -1,4 +1,4 @@
-"""The main loop: poll the client, obey the player, draw."""
+"""The main loop: poll the client, read the controls, draw."""
 
 import os
 from typing import Self, cast
@@ -7,6 +7,8 @@ import pygame
 from pygame import Surface, Vector2
 
 from netgame.ex0.client import Ex0ClientProtocol
+from netgame.ex0.level import Level
+from netgame.ex0.movement import Move, Pose
 from netgame.ex0.window import hud, overlays, paint
 from netgame.ex0.window.camera import Camera
 from netgame.ex0.window.controls import Controls
@@ -26,9 +28,9 @@ LOADING_SECONDS = 0.3
 
 
 class Window:
-    """Shows `client`, whose game is Ex0 or a subclass. `where` names its server. Raises SetupError."""
+    """Shows a client of Ex0, whose server `where` names. Its opener closes it. Raises SetupError."""
 
-    def __init__(self, client: Client, where: str, size: tuple[int, int] = SIZE) -> None:
+    def __init__(self, client: Client[Move, Pose, Level], where: str, size: tuple[int, int] = SIZE) -> None:
         try:
             pygame.display.init()
             pygame.font.init()
@@ -50,7 +52,8 @@ class Window:
         self._scenery: Scenery | None = None
         self._waiting = ("Connecting", where)
         self._loadingUntil = 0.0
-        self._now = self.client.factory.reactor.seconds()
+        self._seconds = client.factory.reactor.seconds
+        self._now = self._seconds()
 
     def __enter__(self) -> Self:
         return self
@@ -74,9 +77,9 @@ class Window:
             clock.tick(FRAMES_PER_SECOND)
 
     def frame(self) -> None:
-        before, self._now = self._now, self.client.factory.reactor.seconds()
-        for news in self.client.poll():
-            self._learn(news)
+        before, self._now = self._now, self._seconds()
+        for gameEvent in self.client.poll():
+            self._handle(gameEvent)
         notice, connection = self.notice, cast(Ex0ClientProtocol, self.client.connection)
         for event in pygame.event.get():
             self.controls.handle(event, None if notice else connection, self.screen.size)
@@ -89,13 +92,13 @@ class Window:
             self._drawGame(self.screen, connection, self._now - before)
         pygame.display.flip()
 
-    def _learn(self, news: object) -> None:
-        match news:
+    def _handle(self, event: object) -> None:
+        match event:
             case events.Entered():
                 self._scenery, self._waiting = None, ("Loading", "")
                 self.controls.inMenu = self.client.me.team is None
             case events.ChatLine():
-                self.chat.add(news, self._now)
+                self.chat.add(event, self._now)
             case events.WorldChanging(world):
                 self._waiting, self._loadingUntil = ("Loading", world), self._now + LOADING_SECONDS
             case events.Disconnected(reason, retrying):
@@ -117,9 +120,8 @@ class Window:
         figures.sort(key=lambda figure: (figure[1].alive, figure[0].isMe))
         living = [avatar for avatar, soldier in figures if soldier.alive]
         own = next((avatar.state for avatar, _ in figures if avatar.isMe), None)
-        camera.at = (
-            Vector2(own.x, own.y) if own else camera.at + controls.way * PAN_UNITS_PER_SECOND * elapsed
-        )
+        pan = controls.way * PAN_UNITS_PER_SECOND * elapsed
+        camera.at = Vector2(own.x, own.y) if own else camera.at + pan
         self.effects.advance(client, [Vector2(each.state.x, each.state.y) for each in living])
 
         self._scenery.draw(screen, shadows=own is not None)

@@ -94,6 +94,19 @@ def test_a_world_that_does_not_start_ends_the_server(tmp_path, command):
     assert "game.db: cannot load the world, whose save is kept: KeyError" in result.stdout + result.stderr
 
 
+def test_the_log_leaves_out_what_the_parts_say_of_each_other(twistd):
+    port = freePort()
+    server = twistd("ex0server", "--port", port, "--store", "game.db")
+    server.says("listens on")
+    with Client(Ex0, f"127.0.0.1:{port}") as client:
+        waitFor(lambda: client.inGame, client)
+    server.says("left")
+    server.stop()
+
+    assert "joined from" in server.output
+    assert "Zeus" not in server.output and "Transfer" not in server.output
+
+
 def test_a_store_that_fails_later_is_logged(twistd, tmp_path):
     port = freePort()
     server = twistd("ex0server", "--port", port, "--store", "game.db")

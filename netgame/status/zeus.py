@@ -27,7 +27,7 @@ _FILES = {
 
 
 class ZeusStatus:
-    """`outlines` has each world's walls, from `Game.outline`."""
+    """Zeus's status pages, owned by its service. `outlines` has each world's walls, from `Game.outline`."""
 
     def __init__(self, zeus: ZeusFactory, outlines: Mapping[str, Outline]) -> None:
         self._zeus = zeus

@@ -1,4 +1,4 @@
-"""An independent record of a simulated cluster, which checks the promise against it.
+"""An independent record of what a simulated cluster does, against which the guarantees are checked.
 
 It reads the lines on Zeus's links and the writes that land on the disk, and asks no process what it believes.
 """
@@ -7,17 +7,18 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Process
+from netgame.util.gamejson import JsonObject
 from netgame.zeus.stores.base import WORLD, ChangeSet, StoredRecord, worldKey
 from netgame.zeus.worlds import holdsData
 
-Json = dict[str, Any]
+Rule = Callable[[Mapping[str, JsonObject]], str | None]
 
 #: These end a login that has succeeded, so they are no outcome of its transfer.
-_SESSION_ENDS = ("REPLACED", "KICKED", "BANNED")
+_LOGIN_ENDS = ("REPLACED", "KICKED", "BANNED")
 
 
 class BrokenPromise(AssertionError):
@@ -30,17 +31,18 @@ class _Offer(NamedTuple):
     key: str
     epoch: int
     counter: int
-    data: Json
+    data: JsonObject
 
 
 class Audit:
-    """Attach it before anyone joins. `rule` gets each key's stored data, and returns what is wrong."""
+    """Checks the guarantees for the test that owns it. Make it before anyone joins.
 
-    def __init__(
-        self, cluster: SimulatedCluster, rule: Callable[[Mapping[str, Json]], str | None] = lambda data: None
-    ) -> None:
+    `rule` gets each key's stored data, and returns what is wrong.
+    """
+
+    def __init__(self, cluster: SimulatedCluster, rule: Rule = lambda data: None) -> None:
         #: The stored data of each player and world.
-        self.data: dict[str, Json] = {}
+        self.data: dict[str, JsonObject] = {}
         #: Counts "transfers" and "logins" that committed, and messages by type.
         self.counts: Counter[str] = Counter()
         self._network = cluster.network
@@ -50,13 +52,13 @@ class Audit:
         self._records: dict[str, StoredRecord] = {}
         self._saves: dict[str, list[_Offer]] = {}
         #: By shard, key and epoch: the data under each counter.
-        self._offers: dict[tuple[str | None, str, int], dict[int, Json]] = defaultdict(dict)
+        self._offers: dict[tuple[str | None, str, int], dict[int, JsonObject]] = defaultdict(dict)
         #: By key and epoch: the highest counter that has landed, and whether a transfer ended the epoch.
         self._landed: dict[tuple[str, int], int] = {}
         self._handedOn: set[tuple[str, int]] = set()
         #: By transfer: the source's last save, what each target loaded, and the outcome.
-        self._lastSaved: dict[str, Json] = {}
-        self._loaded: dict[tuple[str | None, str | None], Json] = {}
+        self._lastSaved: dict[str, JsonObject] = {}
+        self._loaded: dict[tuple[str | None, str | None], JsonObject] = {}
         self._committed: dict[str | None, StoredRecord] = {}
         self._rejected: set[str] = set()
         self._written(ChangeSet(list(cluster.disk.records.values())), checked=False)
@@ -89,7 +91,7 @@ class Audit:
                 read(self, receiver.name if sender.name == "zeus" else sender.name, message)
         self._trace.update(f"{self._network.now.hex()} {sender.name} {receiver.name} {what}\n".encode())
 
-    def _offered(self, shard: str, message: Json) -> None:
+    def _offered(self, shard: str, message: JsonObject) -> None:
         entries = {entry["player"]: entry for entry in message["saves"]}
         if "world" in message:
             entries[f"world:{shard}"] = message["world"]
@@ -102,32 +104,32 @@ class Audit:
                 isOld = counter <= self._landed.get((key, epoch), 0)
                 self.require(isOld, "one outcome", f"{shard} let {key} play on after handing them over")
 
-    def _acknowledged(self, shard: str, message: Json) -> None:
+    def _acknowledged(self, shard: str, message: JsonObject) -> None:
         for key, epoch, counter, _ in self._saves[message["id"]]:
             # A guest's last save is the deletion of their record.
             isStored = counter <= self._landed.get((key, epoch), 0) or self._wasDeleted(key)
             self.require(isStored, "no loss", f"{shard}'s save of {key} was acknowledged but not stored")
 
-    def _asked(self, shard: str, message: Json) -> None:
+    def _asked(self, shard: str, message: JsonObject) -> None:
         record = self._records.get(message["player"])
         if record and (offers := self._offers[shard, record.key, record.epoch]):
             self._lastSaved[message["id"]] = offers[max(offers)]
 
-    def _sentData(self, shard: str, message: Json) -> None:
+    def _sentData(self, shard: str, message: JsonObject) -> None:
         self._loaded[message["id"], shard] = message["data"]
 
-    def _announced(self, server: str, message: Json) -> None:
+    def _announced(self, server: str, message: JsonObject) -> None:
         commit = self._committed.get(message["id"])
         isStored = commit and commit.epoch == message["epoch"]
         self.require(isStored, "one outcome", f"{server} heard of a commit that was not stored")
 
-    def _refused(self, server: str, message: Json) -> None:
-        if message["reason"] not in _SESSION_ENDS:
+    def _refused(self, server: str, message: JsonObject) -> None:
+        if message["reason"] not in _LOGIN_ENDS:
             self._rejected.add(message["id"])
             isOpen = message["id"] not in self._committed
             self.require(isOpen, "one outcome", f"{server} was told that a committed transfer had failed")
 
-    def _aborted(self, shard: str, message: Json) -> None:
+    def _aborted(self, shard: str, message: JsonObject) -> None:
         commit = self._committed.get(message["id"])
         if commit is None:
             self._rejected.add(message["id"])
@@ -136,7 +138,7 @@ class Audit:
             isOver = (now.owner, now.epoch) != (shard, commit.epoch)
             self.require(isOver, "one outcome", f"{shard} was told to abort a transfer that it had won")
 
-    _READERS: Mapping[str, Callable[["Audit", str, Json], None]] = {
+    _READERS: Mapping[str, Callable[["Audit", str, JsonObject], None]] = {
         "save_player_data": _offered,
         "player_data_saved": _acknowledged,
         "init_transfer": _asked,
@@ -151,13 +153,13 @@ class Audit:
     # The disk
 
     def _written(self, changes: ChangeSet, checked: bool = True) -> None:
-        hasChanged, heirs = False, self._heirs(changes)
+        hasChanged, successors = False, self._successors(changes)
         for new in changes.records:
             old, data = self._records.get(new.key) or StoredRecord(new.key), json.loads(new.data)
-            if checked and new.key in heirs:
-                self._checkWriter(old, new, json.loads(heirs[new.key].data))
+            if checked and new.key in successors:
+                self._checkWriter(old, new, json.loads(successors[new.key].data))
                 self.require(not data, "one writer", f"{new.key} kept data that was carried over")
-            elif checked and new not in heirs.values():
+            elif checked and new not in successors.values():
                 self._checkWriter(old, new, data)
                 if new.epoch != old.epoch and new.kind != WORLD:
                     self._checkCommit(old, new, data)
@@ -172,7 +174,7 @@ class Audit:
         if hasChanged and (problem := self._rule(self.data)):
             self.require(False, "the game's rule", problem)
 
-    def _heirs(self, changes: ChangeSet) -> dict[str, StoredRecord]:
+    def _successors(self, changes: ChangeSet) -> dict[str, StoredRecord]:
         """For each world whose data this write carries over to an empty one, that one."""
         begun = {
             new.key: (old, new)
@@ -186,7 +188,7 @@ class Audit:
             if new.source and worldKey(new.source) in begun and holdsData(new) and not holdsData(old)
         }
 
-    def _checkWriter(self, old: StoredRecord, new: StoredRecord, data: Json) -> None:
+    def _checkWriter(self, old: StoredRecord, new: StoredRecord, data: JsonObject) -> None:
         key = new.key
         isNewer = (new.epoch, new.counter) >= (old.epoch, old.counter)
         self.require(isNewer, "one writer", f"an older save of {key} replaced a newer one")
@@ -203,7 +205,7 @@ class Audit:
         expected = self.data.get(key, {}) if counter == old.counter else offers.get(counter)
         self.require(data == expected, "one writer", f"the data stored for {key} is not its owner's save")
 
-    def _checkCommit(self, old: StoredRecord, new: StoredRecord, data: Json) -> None:
+    def _checkCommit(self, old: StoredRecord, new: StoredRecord, data: JsonObject) -> None:
         id, key = new.transfer or "", new.key
         isFirst = id not in self._committed and id not in self._rejected
         self.require(isFirst, "one outcome", f"a transfer of {key} committed after it had ended")

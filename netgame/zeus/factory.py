@@ -1,8 +1,8 @@
-"""Zeus as a whole: it takes the store, serves links, and starts over from the store when that fails."""
+"""Zeus as a whole: it opens the store, admits links, and starts over from the store when that fails."""
 
 from collections import Counter, deque
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from hmac import compare_digest
 
 from twisted.internet.defer import Deferred
 from twisted.internet.error import CannotListenError
@@ -19,9 +19,11 @@ from netgame.cluster.reports import COMMITTED, Durations, ServerReport, StatusRe
 from netgame.cluster.tls import serverOptions
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
+from netgame.util.text import printable
 from netgame.util.timer import Timer
 from netgame.zeus.leader import Leader
 from netgame.zeus.protocol import ZeusProtocol
+from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.stores.base import Store, StoreError
 from netgame.zeus.transfer import Transfer
 from netgame.zeus.worlds import planMoves, regionsOf
@@ -30,25 +32,36 @@ REOPEN_SECONDS = 1.0
 #: After finding a world with no shard, Zeus leaves the store this long to `netgame store` or a standby.
 ORPHAN_SECONDS = 5.0
 LINGER_SECONDS, LINGER_STEP_SECONDS = 2.0, 0.05
-WATCH_SECONDS = 5.0
-MAX_STRANGERS = 256
-MAX_OPERATORS = 16
+MAX_AWAITING_HELLO = 256
 RECENT_TRANSFERS = 100
 STOPPED = "stopped"
 
 log = Logger()
 
 
-class ZeusFactory(Factory[ZeusProtocol]):
-    """`secrets` maps each server's name to its secret. Set `protocol` to a subclass of ZeusProtocol.
+def _logStandby(problem: str | None) -> None:
+    if problem is not None:
+        log.warn("This Zeus is standing by: {problem}", problem=problem)
 
+
+class ZeusFactory(Factory[ZeusProtocol]):
+    """The coordinator, owned by whoever starts it. Set `protocol` to a subclass of ZeusProtocol.
+
+    `secrets` maps each server's name to its secret. `report` is told each new value of `problem` as it runs.
     Raises SetupError if the store is known to hold a world's data that no shard would get.
     """
 
-    protocol: Any = ZeusProtocol
+    protocol: type[ZeusProtocol] = ZeusProtocol
     noisy = False
 
-    def __init__(self, reactor: Reactor, config: Config, store: Store, secrets: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        reactor: Reactor,
+        config: Config,
+        store: Store,
+        secrets: Mapping[str, str],
+        report: Callable[[str | None], object] = _logStandby,
+    ) -> None:
         if stored := store.preview():
             planMoves(config, stored.records, stored.settings.get("regions"))
         self.reactor = reactor
@@ -67,10 +80,10 @@ class ZeusFactory(Factory[ZeusProtocol]):
         self.problem: str | None = "not started"
         self._leader: Leader | None = None
         self._unlogged: list[TransferReport] = []
-        self._isRunning = self._isWatched = False
-        self._strangers: dict[ZeusProtocol, None] = {}
-        self._operators: dict[ZeusProtocol, None] = {}
-        self._reopen, self._watch = Timer(reactor), Timer(reactor)
+        self._report = report
+        self._isRunning = False
+        self._awaitingHello: list[ZeusProtocol] = []
+        self._reopen = Timer(reactor)
 
     @property
     def active(self) -> bool:
@@ -85,7 +98,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
     def listen(self, server: ServerConfig | None = None) -> IListeningPort:
         """Bind one of `config.zeus.servers`, by default the first, with TLS if due. Raises SetupError."""
         server = server or self.config.zeus.servers[0]
-        factory: Any = self
+        factory: ZeusFactory | TLSMemoryBIOFactory = self
         if self.config.zeus.usesTls(server):
             factory = TLSMemoryBIOFactory(serverOptions(self.config), False, self, self.reactor)
             factory.noisy = False
@@ -123,59 +136,87 @@ class ZeusFactory(Factory[ZeusProtocol]):
                     f"{config.source}: {place}: cannot change while running; undo that, or restart"
                 )
         leader, oldSecrets = self._leader, self.secrets
-        moves = planMoves(config, leader.cache.worlds.values(), regionsOf(old)) if leader else {}
+        moves = planMoves(config, leader.worlds(), regionsOf(old)) if leader else {}
         self.config, self.secrets = config, oldSecrets if secrets is None else secrets
-        for link in self._greeted():
-            if self._roleOf(link.name) != link.role or self.secrets.get(link.name) != oldSecrets[link.name]:
-                link.close("the configuration no longer allows it")
         if leader:
-            leader.ownership.moveWorlds(moves)
-            leader.storeSettings()
-        self._sendSettings()
+            for link in leader.links():
+                hasNewSecret = self.secrets.get(link.name) != oldSecrets[link.name]
+                if hasNewSecret or self._roleOf(link.name) != link.role:
+                    link.close("the configuration no longer allows it")
+            leader.applyConfig(moves)
 
     def status(self) -> StatusReport:
-        leader = self._leader
-        links, draining = (leader.links, leader.draining) if leader else ({}, [])
-        records = leader.cache.records.values() if leader else ()
-        players = Counter(name for record in records if record.owner for name in (record.owner, record.proxy))
         servers = [
-            ServerReport(
-                name=name,
-                role=role,
-                address=str(server.address),
-                online=name in links,
-                draining=name in draining,
-                players=players[name],
-                load=links[name].load if name in links else None,
-                problem=links[name].problem if name in links else None,
-            )
+            ServerReport(name, role, str(server.address), online=False, draining=False, players=0, load=None)
             for role, group in (("shard", self.config.shards), ("proxy", self.config.proxies))
             for name, server in group.items()
         ]
+        if self._leader:
+            self._leader.fillIn(servers)
         outcomes = dict(self.transferOutcomes), dict(self.loginOutcomes)
-        return StatusReport(
-            self.active, leader.time() if leader else 0.0, servers, [*self.recentTransfers], *outcomes
-        )
+        return StatusReport(self.active, self._time(), servers, [*self.recentTransfers], *outcomes)
 
     def watch(self) -> dict[str, list[m.Position]]:
         """Where the players of each shard stand. Shards report that only for 5 s after each call."""
-        self._setWatched(True)
-        self._watch.start(WATCH_SECONDS, self._setWatched, False)
-        return {link.name: list(link.positions) for link in self._greeted() if link.role == "shard"}
+        return self._leader.watch() if self._leader else {}
+
+    # For ZeusProtocol
 
     def buildProtocol(self, addr: IAddress | None) -> ZeusProtocol:
-        link: ZeusProtocol = self.protocol()
+        link = self.protocol()
         link.factory, link.reactor = self, self.reactor
         return link
 
-    # Terms
+    def linkMade(self, link: ZeusProtocol) -> None:
+        self._awaitingHello.append(link)
+        if len(self._awaitingHello) > MAX_AWAITING_HELLO:
+            # The oldest goes, so that idle connections cannot keep a real server out.
+            self._awaitingHello[0].abort("too many connections have not said hello")
+
+    def refusalOf(self, hello: m.Hello) -> str | None:
+        name = printable(hello.name, m.MAX_NAME_BYTES)
+        if self._roleOf(hello.name) is None or name not in self.secrets:
+            return f'no server is named "{name}"; add it to the configuration of Zeus and reload that'
+        if not compare_digest(hello.secret.encode(), self.secrets[name].encode()):
+            return f'wrong secret for "{name}"; copy secrets/{name} from the host of Zeus'
+        if self._leader is None:
+            return "this Zeus is standing by"
+        if rival := self._leader.rivalOf(hello):
+            host = getattr(rival.transport.getPeer(), "host", "this host")
+            return f'another process is running as "{name}", on {host}; stop it, or use another name'
+        return None
+
+    def admit(self, link: ZeusProtocol, hello: m.Hello) -> Leader:
+        """Name a link whose hello was not refused. Returns what handles its further messages."""
+        role = self._roleOf(hello.name)
+        assert self._leader and role
+        self._awaitingHello.remove(link)
+        link.name, link.role = hello.name, role
+        link.greeted(carriesSaves=role == "shard")
+        self._leader.linkMade(link, hello)
+        if role != OPERATOR:
+            log.info("{name} is online", name=link.name)
+        return self._leader
+
+    def linkLost(self, link: ZeusProtocol) -> None:
+        if not link.name:
+            self._awaitingHello.remove(link)
+        elif self._leader:
+            self._leader.linkLost(link)
+
+    def _roleOf(self, name: str) -> str | None:
+        if name in self.config.shards:
+            return "shard"
+        return "proxy" if name in self.config.proxies else OPERATOR if name == OPERATOR else None
+
+    # Leading and standing by
 
     def _open(self) -> None:
         Deferred.fromCoroutine(self._takeOver())
 
     async def _takeOver(self) -> None:
         try:
-            contents = await self.store.open()
+            records, settings = await self.store.open()
         except StoreError as error:
             if self._isRunning:
                 self._standBy(str(error))
@@ -183,41 +224,41 @@ class ZeusFactory(Factory[ZeusProtocol]):
         if not self._isRunning:
             return
         try:
-            moves = planMoves(self.config, contents.records, contents.settings.get("regions"))
+            moves = planMoves(self.config, records, settings.get("regions"))
         except SetupError as error:
             self._standBy(str(error), ORPHAN_SECONDS)
             await self._closeStore()
             return
-        self._leader, self.problem = Leader(self, contents), None
-        self._leader.ownership.moveWorlds(moves)
-        online = sum(record.isActive for record in contents.records)
+        cache = RecordCache(self.reactor, self.store, records, self._storeFailed, self.writeDurations)
+        self._leader = Leader(self.reactor, cache, settings, lambda: self.config, self.status, self._finished)
+        self._leader.applyConfig(moves)
+        self.problem = None
+        online = sum(record.isActive for record in records)
         log.info("This Zeus is active, with {count} players online", count=online)
+        self._report(None)
 
     def _standBy(self, problem: str, seconds: float = REOPEN_SECONDS) -> None:
         if problem != self.problem:
-            self._reportStandby(problem)
+            self._report(problem)
         self.problem = problem
         self._reopen.start(seconds, self._open)
 
-    def _reportStandby(self, problem: str) -> None:
-        log.warn("This Zeus is standing by: {problem}", problem=problem)
-
     def _storeFailed(self, why: str) -> None:
         # Memory may now be ahead of the store, or behind it. Only starting over from the store is safe.
-        self._endTerm("the store failed")
+        self._stepDown("the store failed")
         self._standBy(f"the store failed: {why}")
 
-    def _endTerm(self, why: str) -> None:
-        links = [*self._greeted(), *self._strangers]
+    def _stepDown(self, why: str) -> None:
         leader, self._leader = self._leader, None
-        if leader is not None:
+        links = [*(leader.links() if leader else ()), *self._awaitingHello]
+        if leader:
             leader.close()
         for link in links:
             link.abort(why)
 
     async def _shutDown(self) -> None:
         for _ in range(round(LINGER_SECONDS / LINGER_STEP_SECONDS)):
-            if not any(link.role == "shard" for link in self._greeted()):
+            if not (self._leader and any(link.role == "shard" for link in self._leader.links())):
                 break
             await deferLater(self.reactor, LINGER_STEP_SECONDS)
         await self.stop()
@@ -226,8 +267,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
         if self.problem != STOPPED:
             self._isRunning, self.problem = False, STOPPED
             self._reopen.cancel()
-            self._watch.cancel()
-            self._endTerm("Zeus is stopping")
+            self._stepDown("Zeus is stopping")
             await self._closeStore()
 
     async def _closeStore(self) -> None:
@@ -236,56 +276,10 @@ class ZeusFactory(Factory[ZeusProtocol]):
         except StoreError as error:
             log.warn("Could not close the store: {problem}", problem=str(error))
 
-    # Links
+    # Statistics
 
-    def _roleOf(self, name: str) -> str | None:
-        if name in self.config.shards:
-            return "shard"
-        return "proxy" if name in self.config.proxies else OPERATOR if name == OPERATOR else None
-
-    def _greeted(self) -> list[ZeusProtocol]:
-        return [*(self._leader.links.values() if self._leader else ()), *self._operators]
-
-    def _connected(self, link: ZeusProtocol) -> None:
-        self._strangers[link] = None
-        if len(self._strangers) > MAX_STRANGERS:
-            # The oldest goes, so that idle connections cannot keep a real server out.
-            next(iter(self._strangers)).abort("too many connections have not said hello")
-
-    def _welcomed(self, link: ZeusProtocol) -> None:
-        assert self._leader is not None
-        del self._strangers[link]
-        if link.role == OPERATOR:
-            self._operators[link] = None
-            if len(self._operators) > MAX_OPERATORS:
-                next(iter(self._operators)).abort("too many operators are connected")
-        else:
-            log.info("{name} is online", name=link.name)
-            self._leader.linkMade(link)
-            self._sendSettings(link)
-
-    def _disconnected(self, link: ZeusProtocol) -> None:
-        self._strangers.pop(link, None)
-        self._operators.pop(link, None)
-
-    def _sendSettings(self, only: ZeusProtocol | None = None) -> None:
-        config = self.config
-        levels = {name: world.level for name, world in config.worlds.items()}
-        for link in [only] if only else self._greeted():
-            if link.role == "shard" and self._leader:
-                region, draining = config.shards[link.name].region, link.name in self._leader.draining
-                link.send(
-                    m.ShardSettings(
-                        region, config.portals, levels, config.maxPlayers, draining, self._isWatched
-                    )
-                )
-
-    def _setWatched(self, isWatched: bool) -> None:
-        if isWatched != self._isWatched:
-            self._isWatched = isWatched
-            for link in self._greeted():
-                link.positions = ()
-            self._sendSettings()
+    def _time(self) -> float:
+        return self._leader.time() if self._leader else 0.0
 
     def _finished(self, transfer: Transfer, reason: Reason | None) -> None:
         seconds = self.reactor.seconds() - transfer.startedAt
@@ -295,7 +289,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
             transfer.name,
             transfer.source,
             transfer.target,
-            self._leader.time() if self._leader else 0.0,
+            self._time(),
             seconds,
             reason and reason.value,
         )

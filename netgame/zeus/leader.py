@@ -1,237 +1,248 @@
-"""One unbroken spell as the active Zeus: from opening the store until it fails or Zeus stops."""
+"""The active Zeus, from opening the store until that fails or Zeus stops."""
 
-from __future__ import annotations
-
+from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from netgame.cluster import messages as m
+from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.reasons import Reason
 from netgame.cluster.region import portalExit
+from netgame.cluster.reports import ServerReport, StatusReport
+from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.payload import checkLocation
-from netgame.util.text import printable
+from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
+from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.logins import Logins
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
-from netgame.zeus.stores.base import Contents, StoredRecord
-from netgame.zeus.transfer import RELEASE_SECONDS, Transfer, Transfers, TransferStep
+from netgame.zeus.requests import OperatorRequests
+from netgame.zeus.saves import SaveHandler
+from netgame.zeus.stores.base import StoredRecord
+from netgame.zeus.transfer import Transfer, Transfers
 from netgame.zeus.worlds import regionsOf
 
-if TYPE_CHECKING:
-    from netgame.zeus.factory import ZeusFactory
-    from netgame.zeus.protocol import ZeusProtocol
-
-#: Each beat stores the clock, which also renews a lease.
-BEAT_SECONDS = 2.0
+#: Each heartbeat stores the clock, which also renews a lease.
+HEARTBEAT_SECONDS = 2.0
 #: For this long after taking over, Zeus moves its clock up to any server's that is clearly ahead.
 CATCH_UP_SECONDS = 30.0
 AHEAD_SECONDS = 0.25
 
 
 class Leader:
-    """Joins the transfer machine to the ledger and the links. All that it holds is lost with it."""
+    """Passes each message to its handler, and hosts the transfer machine. The ZeusFactory owns it."""
 
-    def __init__(self, factory: ZeusFactory, contents: Contents) -> None:
-        self.factory = factory
-        self.reactor = reactor = factory.reactor
-        #: The shards and proxies that are online, by name.
-        self.links: dict[str, ZeusProtocol] = {}
-        self.cache = RecordCache(
-            reactor, factory.store, contents, factory._storeFailed, factory.writeDurations
+    def __init__(
+        self,
+        reactor: Reactor,
+        cache: RecordCache,
+        settings: JsonObject,
+        config: Callable[[], Config],
+        status: Callable[[], StatusReport],
+        finished: Callable[[Transfer, Reason | None], None],
+    ) -> None:
+        self._links = links = LinkTable(reactor, cache, config, settings.get("draining", []))
+        self._seconds = reactor.seconds
+        self._cache = cache
+        self._config = config
+        self._finished = finished
+        self._transfers = transfers = Transfers(self, reactor.seconds)
+        self._ownership = Ownership(cache, links, transfers, config)
+        self._logins = Logins(cache, links, transfers, self._ownership, config, reactor.seconds)
+        self._handlers = self._handlersByRole(
+            SaveHandler(cache, transfers, self._ownership),
+            OperatorRequests(cache, links, self._logins, config, status, self._storeSettings),
         )
-        self.transfers = Transfers(self, reactor.seconds)
-        self.logins = Logins(self)
-        self.ownership = Ownership(self)
-        self.draining: list[str] = contents.settings.get("draining", [])
-        self._seen: set[str] = set()
         self._startedAt = now = reactor.seconds()
-        time, storedAt = contents.settings.get("clock", (0.0, now))
+        time, storedAt = settings.get("clock", (0.0, now))
         self._clockOffset: float = time + max(0.0, now - storedAt) - now
-        self._beats, self._deadlines = Timer(reactor), Timer(reactor)
-        self._beats.repeat(BEAT_SECONDS, self._beat)
+        self._heartbeats, self._deadlines = Timer(reactor), Timer(reactor)
+        self._heartbeats.repeat(HEARTBEAT_SECONDS, self._heartbeat)
         self._expire()
-        self.storeSettings()
 
     def close(self) -> None:
-        self.cache.close()
-        self._beats.cancel()
+        self._cache.close()
+        self._heartbeats.cancel()
         self._deadlines.cancel()
-        self.links.clear()
-        for transfer in list(self.transfers.byId.values()):
-            self.transfers.abort(transfer, Reason.TARGET_DOWN)
+        self._links.close()
+        for transfer in list(self._transfers.byId.values()):
+            self._transfers.abort(transfer, Reason.TARGET_DOWN)
 
     def time(self) -> float:
-        now: float = self.reactor.seconds()
-        return now + self._clockOffset
+        return self._seconds() + self._clockOffset
 
-    def catchUp(self, time: float) -> None:
-        """The time since the last Zeus was measured across two wall clocks, and may have come out short."""
-        if self.reactor.seconds() < self._startedAt + CATCH_UP_SECONDS and time > self.time() + AHEAD_SECONDS:
-            self._clockOffset += time - self.time()
+    def worlds(self) -> Iterable[StoredRecord]:
+        return self._cache.worlds.values()
 
-    def mayAnswer(self, shard: str) -> bool:
-        """Whether a shard is online, or has not had time to find this Zeus yet."""
-        isYoung = self.reactor.seconds() < self._startedAt + RELEASE_SECONDS
-        return shard in self.links or (isYoung and shard not in self._seen)
+    def links(self) -> list[PeerLink]:
+        return self._links.all()
 
-    def storeSettings(self) -> None:
-        self.cache.setSettings(
-            {
-                "clock": [self.time(), self.reactor.seconds()],
-                "draining": [*self.draining],
-                "regions": regionsOf(self.factory.config),
-            }
-        )
+    def rivalOf(self, hello: m.Hello) -> PeerLink | None:
+        return self._links.rivalOf(hello)
 
-    def linkMade(self, link: ZeusProtocol) -> None:
-        self.links[link.name] = link
-        self._seen.add(link.name)
-        # What follows waits for this write, so a Zeus that was deposed unawares tells nobody its old news.
-        self.storeSettings()
-        for record in self.cache.records.values():
-            if record.ticket is not None:
-                self.announce(record, only=link)
-            isAwaited = record.key in self.transfers.byPlayer
-            if record.owner == link.name and (record.login is None or isAwaited):
-                self.cache.whenDurable(link.send, m.ReleasePlayer(record.key))
+    def watch(self) -> dict[str, list[m.Position]]:
+        return self._links.watch()
 
-    def linkLost(self, link: ZeusProtocol) -> None:
-        if self.links.get(link.name) is link:
-            del self.links[link.name]
-            self.transfers.serverLost(link.name)
-            self.logins.serverLost(link.name)
+    def fillIn(self, servers: list[ServerReport]) -> None:
+        records = self._cache.records.values()
+        players = Counter(name for record in records if record.owner for name in (record.owner, record.proxy))
+        for server in servers:
+            server.draining, server.players = server.name in self._links.draining, players[server.name]
+            if link := self._links.servers.get(server.name):
+                server.online, server.load, server.problem = True, link.load, link.problem
 
-    def tell(self, server: str | None, message: m.ZeusMessage) -> None:
-        """Send news of a change, once that is durable."""
-        if server in self.links:
-            self.cache.whenDurable(self.links[server].send, message)
+    def applyConfig(self, worldMoves: dict[str, str]) -> None:
+        self._cache.moveWorlds(worldMoves)
+        self._storeSettings()
+        self._links.sendSettings()
 
-    def announce(self, record: StoredRecord, only: ZeusProtocol | None = None) -> None:
-        """Tell the source, the target and the proxies of a player's last commit."""
-        shard = self.factory.config.shards.get(record.owner or "")
-        if shard is None or record.transfer is None or record.ticket is None:
+    def linkMade(self, link: PeerLink, hello: m.Hello) -> None:
+        if older := self._links.servers.get(link.name):
+            older.abort("a newer link has replaced this one")
+        # The time since the last Zeus was measured across two wall clocks, and may have come out short.
+        isNew = self._seconds() < self._startedAt + CATCH_UP_SECONDS
+        if isNew and hello.time is not None and hello.time > self.time() + AHEAD_SECONDS:
+            self._clockOffset += hello.time - self.time()
+        link.send(m.Welcome(self.time()))
+        self._links.add(link, hello.instance)
+        if link.role == OPERATOR:
             return
-        links = [only] if only else self.links.values()
-        commit = m.encode(m.CommitTransfer(record.transfer, record.key, record.epoch))
-        lines = [(link, commit) for link in links if link.name in (record.source, record.owner)]
-        if record.login is not None:
-            switch = m.encode(
-                m.TransferPlayerBungee(
-                    record.transfer,
-                    record.key,
-                    record.login,
-                    shard.name,
-                    record.ticket,
-                    str(shard.address),
-                    record.epoch,
-                )
-            )
-            lines += [(link, switch) for link in links if link.role == "proxy"]
-        for link, line in lines:
-            self.cache.whenDurable(link.sendLine, line)
+        # What follows waits for this write, so a Zeus that has lost its lease unawares sends no stale news.
+        self._storeSettings()
+        self._ownership.resend(link)
+        if link.role == "shard":
+            self._links.sendSettings(link)
 
-    def startTransfer(self, link: ZeusProtocol, request: m.InitTransfer) -> None:
-        if request.id in self.transfers.byId:
+    def linkLost(self, link: PeerLink) -> None:
+        self._links.remove(link)
+        if link.role != OPERATOR:
+            self._transfers.serverLost(link.name)
+            self._ownership.serverLost(link.name)
+
+    def handle(self, link: PeerLink, message: m.ZeusMessage) -> bool:
+        """Returns whether the link's role may send this message."""
+        handler = self._handlers[link.role].get(type(message))
+        if handler:
+            handler(link, message)
+            if self._cache.isBehind:
+                self._cache.whenDurable(link.hold())
+        return handler is not None
+
+    # TransferHost
+
+    def send(self, server: str, message: m.ZeusMessage) -> None:
+        self._links.send(server, message)
+
+    def isOpenToPlayers(self, shard: str) -> bool:
+        return self._links.isOpenToPlayers(shard)
+
+    def route(self, transfer: Transfer) -> None:
+        def routed(names: Iterable[str] = ()) -> None:
+            self._transfers.routed(transfer, names)
+
+        def check(candidates: Iterable[str]) -> list[str]:
+            transfer.destination = checkLocation(transfer.destination)
+            return [self._config().shard(name).name for name in candidates]
+
+        def answered(candidates: Iterable[str]) -> None:
+            callHook(check, candidates, then=routed, failed=routed)
+
+        callHook(self._links.servers[transfer.requester].route, transfer, then=answered, failed=routed)
+
+    def releaseOverdue(self, transfer: Transfer) -> None:
+        self._ownership.takeAway(self._cache.records[transfer.player])
+
+    def commit(self, transfer: Transfer) -> None:
+        self._ownership.commit(transfer)
+        self._cache.whenDurable(self._finished, transfer, None)
+
+    def aborted(self, transfer: Transfer, reason: Reason) -> None:
+        if transfer.source is None:
+            self._logins.aborted(transfer)
+        self._finished(transfer, reason)
+
+    # Messages and timers
+
+    def _handlersByRole(
+        self, saves: SaveHandler, requests: OperatorRequests
+    ) -> dict[str, dict[type[m.ZeusMessage], Callable[..., object]]]:
+        """All that each role may send. A handler takes the link and the message."""
+        anyone: dict[type[m.ZeusMessage], Callable[..., object]] = {
+            m.Ping: lambda link, ping: link.send(m.Pong(ping.id, self.time())),
+            m.Pong: self._links.pongReceived,
+            # From any role but a shard, it is answered with INVALID_SOURCE.
+            m.InitTransfer: self._startTransfer,
+        }
+        return {
+            "shard": {
+                **anyone,
+                m.SavePlayerData: saves.save,
+                m.LoadPlayerData: saves.loadPlayer,
+                m.LoadWorldData: saves.loadWorld,
+                m.AbandonPlayer: self._ownership.abandon,
+                m.SyncShard: self._ownership.sync,
+                m.PlayerArrived: self._ownership.arrived,
+                m.ReplyReceivePlayerRequest: lambda link, reply: self._transfers.replied(link.name, reply),
+                m.TransferPlayerData: lambda link, state: self._transfers.stateReceived(link.name, state),
+                m.ReadyPlayerTransfer: lambda link, ready: self._transfers.ready(link.name, ready),
+                m.Positions: lambda link, positions: setattr(link, "positions", positions.players),
+                m.Broadcast: lambda _, broadcast: self._links.relay("shard", broadcast),
+                m.Reply: lambda _, reply: self._links.relay(OPERATOR, reply),
+            },
+            "proxy": {
+                **anyone,
+                m.PlayerLogin: self._logins.login,
+                m.PlayerLogout: self._logins.logout,
+                m.SyncProxy: self._logins.sync,
+            },
+            OPERATOR: {
+                **anyone,
+                m.GetStatus: requests.status,
+                m.DrainShard: requests.drain,
+                m.ShowPlayer: requests.aboutPlayer,
+                m.MovePlayer: requests.aboutPlayer,
+                m.KickPlayer: requests.aboutPlayer,
+                m.BanPlayer: requests.aboutPlayer,
+            },
+        }
+
+    def _startTransfer(self, link: PeerLink, request: m.InitTransfer) -> None:
+        if request.id in self._transfers.byId:
             return
-        record = self.cache.records.get(request.player) or StoredRecord(request.player)
-        destination = request.to or portalExit(self.factory.config.portals, request.loc) or request.loc
-        transfer = Transfer(
-            request.id,
-            record.key,
-            record.name,
-            record.guest,
-            link.name,
-            link.name,
-            destination,
-            self.reactor.seconds(),
-        )
+        record = self._cache.records.get(request.player) or StoredRecord(request.player)
+        to = request.to or portalExit(self._config().portals, request.loc) or request.loc
+        source, now = link.name, self._seconds()
+        transfer = Transfer(request.id, record.key, record.name, record.guest, source, source, to, now)
         if link.role != "shard":
             reason = Reason.INVALID_SOURCE
-        elif record.owner != link.name:
+        elif record.owner != source:
             reason = Reason.NOT_OWNER
-        elif record.key in self.transfers.byPlayer:
+        elif record.key in self._transfers.byPlayer:
             reason = Reason.TRANSFER_IN_PROGRESS
         elif record.login is None:
             reason = Reason.PLAYER_LOGOFF
         else:
-            self.transfers.open(transfer)
-            self.vet(transfer, link.vetoTransfer, lambda: self.transfers.route(transfer))
+            self._transfers.open(transfer)
+            self._transfers.vet(transfer, link.vetoTransfer, lambda: self._transfers.route(transfer))
             return
-        self.tell(link.name, m.RejectTransfer(request.id, reason))
-        self.factory._finished(transfer, reason)
+        self._links.tell(source, m.RejectTransfer(request.id, reason))
+        self._finished(transfer, reason)
 
-    def vet(
-        self, transfer: Transfer, veto: Callable[[Transfer], object], proceed: Callable[[], object]
-    ) -> None:
-        def decided(text: object = "") -> None:
-            if text is not None:
-                self.transfers.abort(transfer, Reason.VETOED, printable(str(text), m.MAX_TEXT_BYTES) or None)
-            elif transfer.step is TransferStep.VETTING:
-                proceed()
+    def _storeSettings(self) -> None:
+        clock, draining = [self.time(), self._seconds()], [*self._links.draining]
+        self._cache.setSettings({"clock": clock, "draining": draining, "regions": regionsOf(self._config())})
 
-        callHook(veto, transfer, then=decided, failed=decided)
-
-    def joined(self, link: ZeusProtocol, message: m.PlayerArrived) -> None:
-        record = self.cache.records.get(message.player)
-        if record and (record.owner, record.transfer) == (link.name, message.id) and record.ticket:
-            # Not worth a write: a commit that is announced again is ignored.
-            record.ticket = None
-            if record.proxy and record.login and record.continues != record.login:
-                self.send(record.proxy, m.PlayerArrived(record.login, record.key))
-
-    # What the transfer machine asks for
-
-    def send(self, server: str, message: m.ZeusMessage) -> None:
-        if link := self.links.get(server):
-            link.send(message)
-
-    def isOpenToPlayers(self, shard: str) -> bool:
-        return shard in self.links and shard in self.factory.config.shards and shard not in self.draining
-
-    def route(self, transfer: Transfer) -> None:
-        def failed() -> None:
-            self.transfers.routed(transfer, [])
-
-        def check(candidates: Iterable[str]) -> list[str]:
-            transfer.destination = checkLocation(transfer.destination)
-            return [self.factory.config.shard(name).name for name in candidates]
-
-        def routed(candidates: object) -> None:
-            callHook(
-                check, candidates, then=lambda names: self.transfers.routed(transfer, names), failed=failed
-            )
-
-        callHook(self.links[transfer.requester].route, transfer, then=routed, failed=failed)
-
-    def releaseOverdue(self, transfer: Transfer) -> None:
-        self.ownership.takeAway(self.cache.records[transfer.player])
-
-    def commit(self, transfer: Transfer) -> None:
-        record = self.cache.records[transfer.player]
-        record.owner, record.epoch, record.counter = transfer.target, record.epoch + 1, 0
-        record.transfer, record.source, record.ticket = transfer.id, transfer.source, transfer.ticket
-        record.loc = transfer.destination
-        self.cache.touch(record)
-        self.announce(record)
-        self.cache.whenDurable(self.factory._finished, transfer, None)
-
-    def aborted(self, transfer: Transfer, reason: Reason) -> None:
-        if transfer.source is None:
-            self.logins.aborted(transfer)
-        self.factory._finished(transfer, reason)
-
-    def _beat(self) -> None:
-        self.logins.expireOrphans()
-        self.cache.forgetIdle()
-        self.storeSettings()
-        for link in self.factory._greeted():
+    def _heartbeat(self) -> None:
+        self._logins.expireOrphans()
+        self._cache.forgetIdle()
+        self._storeSettings()
+        for link in self._links.all():
             link.send(m.Ping(m.newId()))
 
     def _expire(self) -> None:
-        # No step is shorter than a beat, so a deadline that starts meanwhile is seen in time.
-        self._deadlines.start(BEAT_SECONDS, self._expire)
-        remaining = self.transfers.expire() - self.reactor.seconds()
-        if remaining < BEAT_SECONDS:
+        # No step is shorter than a heartbeat, so a deadline that starts meanwhile is seen in time.
+        self._deadlines.start(HEARTBEAT_SECONDS, self._expire)
+        remaining = self._transfers.expire() - self._seconds()
+        if remaining < HEARTBEAT_SECONDS:
             self._deadlines.start(max(remaining, 0.001), self._expire)

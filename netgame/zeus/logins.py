@@ -1,19 +1,17 @@
 """Which login holds each player: the newest wins, and an older one can never come back."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from netgame.cluster import messages as m
+from netgame.cluster.config import Config
 from netgame.cluster.reasons import Reason
-from netgame.util.payload import EMPTY
 from netgame.util.text import printable
+from netgame.zeus.links import LinkTable, PeerLink
+from netgame.zeus.ownership import Ownership
+from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.stores.base import StoredRecord
-from netgame.zeus.transfer import Transfer, TransferStep
-
-if TYPE_CHECKING:
-    from netgame.zeus.leader import Leader
-    from netgame.zeus.protocol import ZeusProtocol
+from netgame.zeus.transfer import Transfer, Transfers, TransferStep
 
 MAX_OPEN_TRANSFERS = 10_000
 #: A proxy gives up on a player 60 s after losing their shard, which may take it 12 s to notice.
@@ -22,24 +20,27 @@ GUEST_CLASH = "That identity belongs to another player."
 DAMAGED = "Your saved data cannot be read. Please tell the operator."
 
 
+@dataclass
 class Logins:
-    def __init__(self, leader: Leader) -> None:
-        self._leader = leader
-        self._cache = leader.cache
-        self._transfers = leader.transfers
-        self._orphanedAt: dict[str, float] = {}
-        #: Logins that have not passed vetting, by player, oldest first.
-        self._vetting: dict[str, list[Transfer]] = {}
+    """Begins and ends the logins that proxies ask for. The Leader owns it."""
 
-    def login(self, link: ZeusProtocol, request: m.PlayerLogin) -> None:
-        leader = self._leader
+    _cache: RecordCache
+    _links: LinkTable
+    _transfers: Transfers
+    _ownership: Ownership
+    _config: Callable[[], Config]
+    _seconds: Callable[[], float]
+    _orphanedAt: dict[str, float] = field(default_factory=dict)
+    #: Logins that have not passed vetting, by player, oldest first.
+    _vetting: dict[str, list[Transfer]] = field(default_factory=dict)
+
+    def login(self, link: PeerLink, request: m.PlayerLogin) -> None:
         if request.id in self._transfers.byId:
             return
         if len(self._transfers.byId) >= MAX_OPEN_TRANSFERS:
             link.send(m.RejectLogin(request.id, Reason.TARGET_REJECT))
             return
-        name, spawn = printable(request.name, m.MAX_NAME_BYTES), leader.factory.config.spawn
-        now = leader.reactor.seconds()
+        name, spawn, now = printable(request.name, m.MAX_NAME_BYTES), self._config().spawn, self._seconds()
         login = Transfer(
             request.id, request.player, name, request.guest, None, link.name, spawn, now, request.continues
         )
@@ -50,11 +51,11 @@ class Logins:
             self._cache.fetch([login.player], lambda: self._vetted(login, request.epoch))
 
         if login.continues is None:
-            leader.vet(login, link.vetoLogin, fetch)
+            self._transfers.vet(login, link.vetoLogin, fetch)
         else:
             fetch()
 
-    def logout(self, link: ZeusProtocol, message: m.PlayerLogout) -> None:
+    def logout(self, link: PeerLink, message: m.PlayerLogout) -> None:
         login = self._transfers.byId.get(message.login)
         if login and login.source is None and login.requester == link.name:
             self._transfers.abort(login, Reason.PLAYER_LOGOFF)
@@ -69,36 +70,26 @@ class Logins:
         self._cache.touch(record)
         isQuiet = reason is Reason.RELEASED
         if first is not None and not isQuiet:
-            self._leader.tell(proxy, m.RejectLogin(first, reason, text))
-        self._leader.tell(record.owner, m.ReleasePlayer(record.key, reason, text))
+            self._links.tell(proxy, m.RejectLogin(first, reason, text))
+        self._links.tell(record.owner, m.ReleasePlayer(record.key, reason, text))
         if transfer := self._transfers.byPlayer.get(record.key):
             if transfer.source is None and not isQuiet:
                 self._transfers.abort(transfer, reason, text)
             else:
                 self._transfers.abort(transfer, Reason.PLAYER_LOGOFF)
 
-    def sync(self, link: ZeusProtocol, sync: m.SyncProxy) -> None:
+    def sync(self, link: PeerLink, sync: m.SyncProxy) -> None:
         """Correct a proxy that has reconnected, and end the logins that it no longer has."""
         kept = set()
-        for session in sync.sessions:
-            record = self._cache.records.get(session.player)
-            if record and record.proxy == link.name and _isCurrent(record, session.login, session.continues):
+        for each in sync.sessions:
+            record = self._cache.records.get(each.player)
+            if record and record.proxy == link.name and _isCurrent(record, each.login, each.continues):
                 kept.add(record.key)
             else:
-                self._leader.tell(link.name, m.RejectLogin(session.continues, Reason.REPLACED))
+                self._links.tell(link.name, m.RejectLogin(each.continues, Reason.REPLACED))
         for record in list(self._cache.records.values()):
             if record.proxy == link.name and record.key not in kept:
                 self.end(record)
-
-    def released(self, login: Transfer, record: StoredRecord) -> None:
-        """The player has no owner. Look for one once that is durable."""
-        if login.guest and login.continues is None:
-            record.loc, record.data = None, EMPTY
-        if record.loc and self._leader.factory.config.shardsAt(record.loc):
-            login.destination = record.loc
-        login.deadline = float("inf")
-        self._cache.touch(record)
-        self._cache.whenDurable(self._transfers.route, login)
 
     def aborted(self, login: Transfer) -> None:
         self._leaveVetting(login)
@@ -106,19 +97,13 @@ class Logins:
         if record and record.login == login.id and login.continues is None:
             self.end(record)
 
-    def serverLost(self, name: str) -> None:
-        for login in [each for each in self._transfers.byId.values() if each.step is TransferStep.RELEASING]:
-            record = self._cache.records[login.player]
-            if record.owner == name:
-                self._leader.ownership.takeAway(record)
-
     def expireOrphans(self) -> None:
         """End the logins of players who have had neither a shard nor a reachable proxy for too long."""
-        now = self._leader.reactor.seconds()
+        now = self._seconds()
         self._orphanedAt = {
             key: self._orphanedAt.get(key, now)
             for key, record in self._cache.records.items()
-            if record.login is not None and record.owner is None and record.proxy not in self._leader.links
+            if record.login is not None and record.owner is None and record.proxy not in self._links.servers
         }
         for key, since in self._orphanedAt.items():
             if now - since >= ORPHAN_SECONDS:
@@ -134,13 +119,13 @@ class Logins:
             self._transfers.abort(login, Reason.VETOED, DAMAGED)
         elif login.continues is not None and not _isCurrent(record, login.continues, login.continues):
             self._transfers.abort(login, Reason.REPLACED)
-        elif record.guest != login.guest and (record.name or record.isActive or record.loc):
+        elif record.guest != login.guest and not record.isBlank:
             self._transfers.abort(login, Reason.VETOED, GUEST_CLASH)
         else:
-            self._takeOver(login, record, epoch)
+            self._makeCurrent(login, record, epoch)
 
-    def _takeOver(self, login: Transfer, record: StoredRecord, epoch: int | None) -> None:
-        leader, transfers = self._leader, self._transfers
+    def _makeCurrent(self, login: Transfer, record: StoredRecord, epoch: int | None) -> None:
+        links, transfers = self._links, self._transfers
         rivals = self._vetting[login.player]
         older = rivals[: rivals.index(login)]
         self._leaveVetting(login)
@@ -154,18 +139,18 @@ class Logins:
         record.name, record.guest, record.proxy = login.name, login.guest, login.requester
         record.login, record.continues = login.id, login.continues or login.id
         self._cache.touch(record)
-        if epoch is not None and epoch < record.epoch and record.ticket and record.owner in leader.links:
+        if epoch is not None and epoch < record.epoch and record.ticket and record.owner in links.servers:
             # The proxy saw the source close before it saw the switch. The ticket is still good.
             transfers.dismiss(login)
-            leader.announce(record)
+            links.announce(record)
             return
         transfers.awaitRelease(login)
         if record.owner is None:
-            self.released(login, record)
-        elif leader.mayAnswer(record.owner):
-            leader.tell(record.owner, m.ReleasePlayer(record.key))
+            self._ownership.routeLogin(login, record)
+        elif links.mayAnswer(record.owner):
+            links.tell(record.owner, m.ReleasePlayer(record.key))
         else:
-            leader.ownership.takeAway(record)
+            self._ownership.takeAway(record)
 
     def _leaveVetting(self, login: Transfer) -> None:
         if others := [each for each in self._vetting.pop(login.player, []) if each is not login]:

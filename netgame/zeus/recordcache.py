@@ -5,54 +5,52 @@ process of a change waits in `whenDurable`, a single queue, so it is heard in or
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from msgspec.structs import replace
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
-from netgame.cluster import messages as m
-from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import Durations
+from netgame.util.gamejson import JsonObject
 from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
-from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, ChangeSet, Contents, Store, StoredRecord
+from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, ChangeSet, Store, StoredRecord, worldKey
+from netgame.zeus.worlds import moveWorld
 
 #: Plus the time for its data.
 WRITE_SECONDS = 30.0
 MAX_WAITING = 4096
-#: After a write of this many records the next waits a moment for company, since each has a fixed cost.
+#: After a write of this many records the next waits a moment for more, since each has a fixed cost.
 BUSY_RECORDS, GATHER_SECONDS = 4, 0.002
 
-Entry = m.PlayerSave | m.WorldSave
 _Waiting = list[tuple[Callable[..., object], tuple[object, ...]]]
 
 log = Logger()
 
 
 class RecordCache:
-    """Holds the active records and those in use. After `failed` is called it does nothing more."""
+    """The active records and those in use. The Leader owns it. After calling `failed` it does no more."""
 
     def __init__(
         self,
         reactor: Reactor,
         store: Store,
-        contents: Contents,
+        stored: list[StoredRecord],
         failed: Callable[[str], None],
         writes: Durations,
     ) -> None:
-        self.records = {record.key: record for record in sorted(contents.records, key=lambda each: each.key)}
+        self.records = {record.key: record for record in sorted(stored, key=lambda each: each.key)}
         #: Every stored world, whether or not it is in use, so that a reload can be judged at once.
         self.worlds = {key: record for key, record in self.records.items() if record.kind == WORLD}
-        self.isOpen = True
+        self._isOpen = True
         self._reactor = reactor
         self._store = store
         self._failed = failed
         self._writes = writes
         #: The data that the store has, or is being given, for each record in memory that it has.
-        self._storedData = {record.key: record.data for record in contents.records}
+        self._storedData = {record.key: record.data for record in stored}
         self._dirty: dict[str, StoredRecord] = {}
-        self._settings: dict[str, Any] | None = None
+        self._settings: JsonObject | None = None
         self._waiting: _Waiting = []
         #: The write under way: its records, and what waits for it.
         self._writing: tuple[dict[str, StoredRecord], _Waiting] | None = None
@@ -76,7 +74,7 @@ class RecordCache:
             # Safety: a record that came back under another key must not pass for one that does not exist.
             if strays := found.keys() - missing:
                 self._fail(f"it answered with the record {strays.pop()!r}, which was not asked for")
-            if self.isOpen:
+            if self._isOpen:
                 # One that is in memory by now is newer. It cannot have been changed and forgotten
                 # again meanwhile, since the store would have answered this load before that write.
                 for key in [each for each in missing if each not in self.records]:
@@ -88,7 +86,7 @@ class RecordCache:
         self._store.load(missing).addCallbacks(loaded, self._storeFailed)
 
     def find(self, name: str, then: Callable[[list[str]], object]) -> None:
-        self._store.find(name).addCallbacks(lambda keys: self.isOpen and then(keys), self._storeFailed)
+        self._store.find(name).addCallbacks(lambda keys: self._isOpen and then(keys), self._storeFailed)
 
     def isDamaged(self, record: StoredRecord) -> bool:
         """Whether a record's data is unfit to hand out, which is logged."""
@@ -104,7 +102,17 @@ class RecordCache:
             self.worlds[record.key] = record
         self._schedule()
 
-    def setSettings(self, settings: dict[str, Any]) -> None:
+    def moveWorlds(self, moves: dict[str, str]) -> None:
+        """Give the world of each shard that has gone to its new shard."""
+        for names in moves.items():
+            old, new = (self.worlds.get(key) or StoredRecord(key) for key in map(worldKey, names))
+            self.records[new.key] = new
+            moveWorld(old, new)
+            self.touch(old)
+            self.touch(new)
+            log.warn("Carrying the world's data of {names[0]} over to {names[1]}", names=names)
+
+    def setSettings(self, settings: JsonObject) -> None:
         self._settings = settings
         self._schedule()
 
@@ -130,39 +138,13 @@ class RecordCache:
         }
 
     def close(self) -> None:
-        self.isOpen = False
+        self._isOpen = False
         self._timer.cancel()
-
-    # Judging a save
-
-    def isStored(self, record: StoredRecord, shard: str, entry: Entry) -> bool:
-        """Whether this entry is a repeat, whose acknowledgement was lost."""
-        return (
-            entry.epoch == record.epoch
-            and 0 < entry.counter <= record.counter
-            and record.owner in (shard, None)
-        )
-
-    def refusal(self, record: StoredRecord, shard: str, entry: Entry) -> Reason | None:
-        if not self._holdsEpoch(record, shard, entry):
-            return Reason.NOT_OWNER
-        if not self._isNext(record, entry):
-            return Reason.OUT_OF_ORDER
-        return None
-
-    def _holdsEpoch(self, record: StoredRecord, shard: str, entry: Entry) -> bool:
-        """Safety: only the owner writes, and only for the stay that the last commit began."""
-        # A world's key names its shard, so it needs no owner.
-        return record.epoch == entry.epoch > 0 and (record.owner == shard or isinstance(entry, m.WorldSave))
-
-    def _isNext(self, record: StoredRecord, entry: Entry) -> bool:
-        """Safety: a save that follows a refused one may hold half of that one's trade."""
-        return entry.counter == record.counter + 1
 
     # Group commit: whatever changes during one write goes into the next.
 
     def _schedule(self) -> None:
-        if self.isOpen and not self._isScheduled and not self._writing:
+        if self._isOpen and not self._isScheduled and not self._writing:
             self._isScheduled = True
             self._timer.start(GATHER_SECONDS if self._isBusy else 0, self._write)
 
@@ -191,13 +173,13 @@ class RecordCache:
         self._store.write(changes).addCallbacks(self._written, self._storeFailed, (self._reactor.seconds(),))
 
     def _written(self, _: None, startedAt: float) -> None:
-        if not self.isOpen:
+        if not self._isOpen:
             return
         assert self._writing is not None
         self._timer.cancel()
         self._writes.add(self._reactor.seconds() - startedAt)
         try:
-            # The list may grow meanwhile, which keeps latecomers behind those before them.
+            # The list may grow meanwhile, which keeps later calls behind earlier ones.
             for function, args in self._writing[1]:
                 function(*args)
         except Exception:
@@ -211,6 +193,6 @@ class RecordCache:
         self._fail(failure.getErrorMessage())
 
     def _fail(self, why: str) -> None:
-        if self.isOpen:
+        if self._isOpen:
             self.close()
             self._failed(why)

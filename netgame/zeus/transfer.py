@@ -1,6 +1,6 @@
 """The transfer machine. It does no I/O: it is told messages and the time, and acts through a TransferHost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from secrets import token_urlsafe
@@ -10,8 +10,10 @@ from msgspec import Raw
 
 from netgame.cluster import messages as m
 from netgame.cluster.reasons import Reason
+from netgame.util.hooks import callHook
 from netgame.util.location import Location
 from netgame.util.payload import EMPTY
+from netgame.util.text import printable
 
 VET_SECONDS = 10.0
 RELEASE_SECONDS = 5.0
@@ -23,6 +25,8 @@ TICKET_BYTES = 16
 
 
 class TransferStep(IntEnum):
+    """How far a transfer has got."""
+
     VETTING = auto()  # The subclass may veto.
     RELEASING = auto()  # A login waits for the old owner's last save.
     ROUTING = auto()  # The subclass names the candidates.
@@ -78,6 +82,8 @@ class Transfer:
 
 
 class TransferHost(Protocol):
+    """What the transfer machine asks of its owner."""
+
     def send(self, server: str, message: m.ZeusMessage) -> None: ...
 
     def isOpenToPlayers(self, shard: str) -> bool: ...
@@ -94,7 +100,7 @@ class TransferHost(Protocol):
 
 
 class Transfers:
-    """Every open transfer. A message from the wrong server, or in the wrong step, changes nothing."""
+    """Every open transfer, owned by the Leader. A message from the wrong server or step changes nothing."""
 
     def __init__(self, host: TransferHost, seconds: Callable[[], float]) -> None:
         self.byId: dict[str, Transfer] = {}
@@ -109,6 +115,15 @@ class Transfers:
         if transfer.source is not None:
             self.byPlayer[transfer.player] = transfer
 
+    def vet(self, transfer: Transfer, veto: Callable[[Transfer], object], then: Callable[[], None]) -> None:
+        def decided(text: object = "") -> None:
+            if text is not None:
+                self.abort(transfer, Reason.VETOED, printable(str(text), m.MAX_TEXT_BYTES) or None)
+            elif transfer.step is TransferStep.VETTING:
+                then()
+
+        callHook(veto, transfer, then=decided, failed=decided)
+
     def awaitRelease(self, login: Transfer) -> None:
         self.byPlayer[login.player] = login
         self._move(login, TransferStep.RELEASING)
@@ -118,7 +133,7 @@ class Transfers:
             self._move(transfer, TransferStep.ROUTING)
             self._host.route(transfer)
 
-    def routed(self, transfer: Transfer, candidates: list[str]) -> None:
+    def routed(self, transfer: Transfer, candidates: Iterable[str]) -> None:
         if transfer.step is TransferStep.ROUTING:
             transfer.candidates = [name for name in candidates if name != transfer.source]
             self._askNext(transfer, Reason.TARGET_DOWN if transfer.candidates else Reason.NO_TARGET_FOUND)

@@ -30,7 +30,7 @@ def regionsOf(config: Config) -> dict[str, str]:
 def planMoves(
     config: Config, records: Iterable[StoredRecord], before: Mapping[str, str] | None
 ) -> dict[str, str]:
-    """The new shard for each world that has data and no shard. Raises SetupError unless that is plain.
+    """The new shard for each world that has data and no shard. Raises SetupError if it is ambiguous.
 
     `before` is `regionsOf` the last configuration, if the store has that.
     """
@@ -44,28 +44,23 @@ def planMoves(
         return {orphans[0]: new[0]}
     moves, oldRegions = {}, [(before or {}).get(name) for name in orphans]
     for orphan, region in zip(orphans, oldRegions, strict=True):
-        heirs = [name for name in new if regions[name] == region]
-        if len(heirs) != 1 or oldRegions.count(region) > 1:
+        matches = [name for name in new if regions[name] == region]
+        if len(matches) != 1 or oldRegions.count(region) > 1:
             raise SetupError(_advice(config, orphan, empty))
-        moves[orphan] = heirs[0]
+        moves[orphan] = matches[0]
     return moves
 
 
 def moveWorld(old: StoredRecord, new: StoredRecord) -> None:
     new.data, new.source = old.data, splitKey(old.key)[1]
-    _fence(new)
+    new.beginEpoch()
     dropWorld(old)
 
 
 def dropWorld(world: StoredRecord) -> None:
     """The record stays: were it deleted, its epochs would be given out again."""
     world.data = EMPTY
-    _fence(world)
-
-
-def _fence(world: StoredRecord) -> None:
-    """Safety: a process that still runs the world as it was can save nothing of it."""
-    world.epoch, world.counter = world.epoch + 1, 0
+    world.beginEpoch()
 
 
 def _advice(config: Config, orphan: str, empty: list[str]) -> str:

@@ -16,6 +16,7 @@ from netgame.testing.buggy import Bug
 from netgame.testing.trading import EAST, Deed, Go
 from netgame.testing.trial import Trial
 from netgame.undo.transaction import Transaction
+from netgame.zeus import saves
 from netgame.zeus.recordcache import RecordCache
 
 from .steps import runTo
@@ -92,7 +93,7 @@ def halves(outbox, group, result=None, add=Outbox.add):
 @pytest.mark.parametrize(
     ("owner", "safeguard", "mutant", "finding"),
     [
-        (RecordCache, "_holdsEpoch", lambda *_: True, "one writer|no loss"),
+        (saves, "_holdsEpoch", lambda *_: True, "one writer|no loss"),
         (Outbox, "add", halves, "is stored"),
         (RecordCache, "whenDurable", lambda _, function, *arguments: function(*arguments), "not stored"),
         (ProxyProtocol, "shardLost", lambda *_: None, "no lockout"),
@@ -109,7 +110,7 @@ def test_audit_fails_without(monkeypatch, owner, safeguard, mutant, finding):
 
 def test_audit_fails_without_the_counter_check(monkeypatch, network):
     # Random runs find this too, but take a dozen seeds.
-    monkeypatch.setattr(RecordCache, "_isNext", lambda *_: True)
+    monkeypatch.setattr(saves, "_isNext", lambda *_: True)
     trial = Trial(network)
     ann, ben = trial.join("ann"), trial.join("ben")
     trial.cluster.cut("alice", "zeus")

@@ -11,20 +11,26 @@ def test_only_the_map_makes_positions_flow(startCluster):
     cluster.join("ada")
     zeus = cluster.zeus
     pages = ZeusStatus(zeus, dict.fromkeys(zeus.config.worlds, [])).pages()
+    sent = []
+    cluster.network.taps.append(lambda sender, receiver, kind, data: sent.append(data))
 
-    def reported():
+    def positionsFlow():
+        sent.clear()
         cluster.advance(1)
-        return [each.name for link in zeus._greeted() for each in link.positions]
+        return any(data.startswith(b'{"type":"positions"') for data in sent)
+
+    def namesOnTheMap():
+        shards = json.loads(pages["/positions.json"]().body)
+        return [each["name"] for shard in shards.values() for each in shard]
 
     for path in pages.keys() - {"/positions.json"}:
         assert pages[path]().code == 200
-    assert reported() == []
+    assert not positionsFlow()
 
-    pages["/positions.json"]()
-    assert reported() == ["ada"]
-    assert [
-        each["name"] for shard in json.loads(pages["/positions.json"]().body).values() for each in shard
-    ] == ["ada"]
+    assert namesOnTheMap() == []
+    assert positionsFlow()
+    assert namesOnTheMap() == ["ada"]
 
-    cluster.advance(5)
-    assert reported() == []
+    cluster.advance(6)
+    assert not positionsFlow()
+    assert namesOnTheMap() == []

@@ -209,3 +209,14 @@ def test_refused_tickets_do_not_flood_the_log(scene, logged):
         scene.alice.admit("no ticket").addErrback(lambda _: None)
 
     assert sum("refused a ticket" in line for line in logged) == 100
+
+
+def test_flood_of_bad_messages_is_answered_but_does_not_flood_the_log(bare, logged):
+    peer = bare.peer("alice")
+
+    for _ in range(300):
+        peer.send("nonsense")
+    bare.advance(0.1)
+
+    assert len(peer.got("error")) == 300
+    assert 0 < len([line for line in logged if "Refused a message of alice" in line]) < 150

@@ -231,9 +231,10 @@ def test_guest_never_opens_anothers_data(scene):
 
 
 def test_players_who_left_are_kept_in_the_store_only(scene):
-    for number in range(50):
-        scene.join(f"p{number}").leave()
+    ann = scene.join()
+    ann.leave()
     scene.advance(3)
 
-    assert len(scene.disk.records) > 50
-    assert not scene.zeus._leader.cache.records
+    scene.disk.records[ann.uuid].data = b'{"edited": true}'
+
+    assert scene.join(like=ann).data == {"edited": True}

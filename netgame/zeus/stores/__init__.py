@@ -1,41 +1,35 @@
 """Where Zeus keeps what must outlive it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
 from netgame.zeus.stores import formats, sqlite, tables
 from netgame.zeus.stores.base import Store
-from netgame.zeus.stores.sqlite import SqliteStore
 
 
 def openStore(reactor: Reactor, place: Path | str) -> Store:
     """The store in a SQLite file, or at a PostgreSQL URL. Raises SetupError."""
     if isinstance(place, Path):
-        return SqliteStore(reactor, place)
+        return sqlite.SqliteStore(reactor, place)
     _requirePsycopg()
     from netgame.zeus.stores.postgres import PostgresStore
 
     return PostgresStore(reactor, place)
 
 
-@contextmanager
-def transaction(place: Path | str, writing: bool) -> Iterator[tables.Database]:
+def transaction(place: Path | str, writing: bool) -> AbstractContextManager[tables.Database]:
     """One blocking transaction, for a command. Raises SetupError.
 
     To write, it keeps every Zeus out and migrates the store. To read, it does neither.
     """
     if isinstance(place, Path):
-        opened = sqlite.transaction(place, writing)
-    else:
-        _requirePsycopg()
-        from netgame.zeus.stores import postgres
+        return sqlite.transaction(place, writing)
+    _requirePsycopg()
+    from netgame.zeus.stores import postgres
 
-        opened = postgres.transaction(place, writing)
-    with opened as database:
-        yield database
+    return postgres.transaction(place, writing)
 
 
 def copyToPostgres(source: Path, url: str) -> int:

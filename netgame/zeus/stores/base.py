@@ -1,11 +1,12 @@
 """What a store holds, and what Zeus asks of one."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 from twisted.internet.defer import Deferred
 
+from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
 from netgame.util.payload import EMPTY
 
@@ -47,6 +48,15 @@ class StoredRecord(msgspec.Struct, gc=False):
     def isActive(self) -> bool:
         return self.owner is not None or self.login is not None
 
+    @property
+    def isBlank(self) -> bool:
+        """Whether no player has had this key."""
+        return not (self.name or self.isActive or self.loc)
+
+    def beginEpoch(self) -> None:
+        """Safety: a process that still runs the player or the world as it was can save nothing of it."""
+        self.epoch, self.counter = self.epoch + 1, 0
+
     def dataKeys(self) -> set[str] | None:
         """The keys at the top of the data, or None if that is damaged."""
         try:
@@ -72,14 +82,16 @@ class Contents(NamedTuple):
     """What a Zeus needs in memory to take over: the active records and the worlds."""
 
     records: list[StoredRecord]
-    settings: dict[str, Any]
+    settings: JsonObject
 
 
 class ChangeSet(NamedTuple):
+    """What one write stores, all or nothing."""
+
     records: Sequence[StoredRecord] = ()
     deleted: Sequence[str] = ()
     #: JSON, replacing all the settings; or None to keep them.
-    settings: dict[str, Any] | None = None
+    settings: JsonObject | None = None
     #: The keys of those `records` whose data the store has already, and leaves alone.
     sameData: Collection[str] = ()
 
@@ -93,7 +105,7 @@ class Standby(StoreError):
 
 
 class Store(Protocol):
-    """Operations run one at a time, in the order asked, and fail with StoreError."""
+    """Owned by a ZeusFactory. Operations run one at a time, in the order asked, and fail with StoreError."""
 
     def preview(self) -> Contents | None:
         """The worlds and settings, before `open`; None if it cannot tell yet. Blocks. Raises SetupError."""

@@ -4,7 +4,6 @@ Format 1 had one table, whose keys were UUIDs and `world:SHARD`, with the data i
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
@@ -99,7 +98,7 @@ def _readFormat1(database: Database, source: str) -> Iterator[Row]:
         yield *map(_text, row[:5]), bool(row[5]), *map(_text, row[6:-1]), row[-1]
 
 
-def _text(value: Any) -> Any:
+def _text(value: object) -> object:
     if not isinstance(value, bytes):
         return value
     try:

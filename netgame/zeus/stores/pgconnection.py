@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
 from threading import Event, Thread
-from typing import Any
+from typing import cast
 
 import psycopg
 
@@ -38,6 +38,8 @@ _BEGIN = (
 
 
 class PostgresConnection:
+    """The Database at a PostgreSQL URL. A PostgresStore or one command owns it."""
+
     bytesType = "BYTEA"
 
     def __init__(self, url: str) -> None:
@@ -104,7 +106,7 @@ class PostgresConnection:
             yield from rows
         self.execute("CLOSE netgame_rows")
 
-    def text(self, value: Any) -> Any:
+    def text(self, value: object) -> object:
         return value.decode("unicode_escape", "replace") if isinstance(value, bytes) else value
 
     def asUtf8(self, column: str) -> str:
@@ -115,7 +117,7 @@ class PostgresConnection:
     def storedFormat(self) -> int:
         if self.execute("SELECT to_regclass('netgame_leader') IS NULL")[0][0]:
             return 0
-        return checkFormat(self.execute("SELECT format FROM netgame_leader")[0][0], PLACE)
+        return checkFormat(cast(int, self.execute("SELECT format FROM netgame_leader")[0][0]), PLACE)
 
     def setFormat(self, version: int) -> None:
         self.execute("UPDATE netgame_leader SET format = ?", (version,))

@@ -22,13 +22,16 @@ SNAPSHOT = "REPEATABLE READ"
 
 
 class PostgresStore(SqlStore):
+    """The Store in a PostgreSQL database. The ZeusFactory owns it."""
+
     def __init__(self, reactor: Reactor, url: str, leaseSeconds: float = LEASE_SECONDS) -> None:
         """Raises SetupError for a wrong URL or a newer format. A database that is down may come up later."""
         super().__init__(reactor)
         self._url = url
         self._leaseSeconds = leaseSeconds
         self._holder = newId()
-        self._term: int | None = None
+        #: What the `term` column held when this process took the lease.
+        self._leaseNumber: object = None
         self._database: PostgresConnection | None = None
         with _checking(), closing(PostgresConnection(url)) as database, database.transaction():
             database.storedFormat()
@@ -54,7 +57,7 @@ class PostgresStore(SqlStore):
             # Either update locks the row to the end of the transaction, so a new leader
             # reads after every write of the old one has landed or can no longer land.
             if purpose == "open":
-                self._term = _takeOver(database, self._holder, self._leaseSeconds)
+                self._leaseNumber = _takeOver(database, self._holder, self._leaseSeconds)
             elif purpose == "write":
                 self._renew(database)
             yield database
@@ -67,16 +70,16 @@ class PostgresStore(SqlStore):
             f"UPDATE netgame_leader SET expires = {_expiry(self._leaseSeconds)}"
             " WHERE holder = ? AND term = ? RETURNING term"
         )
-        if not database.execute(query, (self._holder, self._term)):
+        if not database.execute(query, (self._holder, self._leaseNumber)):
             raise Standby("another Zeus holds the lease")
 
     def _close(self) -> None:
-        if self._term is not None:
+        if self._leaseNumber is not None:
             # If this fails, the lease runs out by itself.
             with suppress(psycopg.Error):
                 query = "UPDATE netgame_leader SET expires = '-infinity' WHERE holder = ?"
                 self._connection().execute(query, (self._holder,))
-        self._term = None
+        self._leaseNumber = None
         self._disconnect()
 
     def _disconnect(self) -> None:
@@ -93,7 +96,7 @@ def transaction(url: str, writing: bool) -> Iterator[Database]:
             database.transaction() if writing else database.transaction(SNAPSHOT),
         ):
             if writing:
-                # A new term also fences off a Zeus that is only paused.
+                # A new lease number also fences off a Zeus that is only paused.
                 _takeOver(database, newId(), 0)
             yield database
     except Standby:
@@ -102,7 +105,7 @@ def transaction(url: str, writing: bool) -> Iterator[Database]:
         raise SetupError(f"PostgreSQL: {oneLine(error)}; check the URL and the database") from None
 
 
-def _takeOver(database: Database, holder: str, seconds: float) -> int:
+def _takeOver(database: Database, holder: str, seconds: float) -> object:
     """Take the lease, and only then migrate, since its last holder may be an older netgame."""
     database.execute(f"SELECT 1 FROM pg_advisory_xact_lock({SCHEMA_LOCK})")
     if not database.storedFormat():
@@ -118,7 +121,7 @@ def _takeOver(database: Database, holder: str, seconds: float) -> int:
     if not rows:
         raise Standby("another Zeus holds the lease")
     migrate(database)
-    return int(rows[0][0])
+    return rows[0][0]
 
 
 def _expiry(seconds: float) -> str:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class SqlStore(ABC):
-    """Runs each operation as one transaction on a thread of its own, so that the reactor never waits."""
+    """A Store that runs each operation as one transaction on its own thread, so the reactor never waits."""
 
     def __init__(self, reactor: Reactor) -> None:
         self._reactor = reactor

@@ -1,11 +1,10 @@
-"""The embedded store: one file, and one Zeus."""
+"""The SQLite store: one file, and one Zeus."""
 
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from twisted.logger import Logger
 
@@ -25,6 +24,8 @@ log = Logger()
 
 
 class SqliteConnection:
+    """The Database in a SQLite file. A SqliteStore or one command owns it."""
+
     bytesType = "BLOB"
 
     def __init__(self, path: Path) -> None:
@@ -49,21 +50,16 @@ class SqliteConnection:
     def stream(self, query: str) -> Iterator[Row]:
         return self.connection.execute(query)
 
-    def text(self, value: Any) -> Any:
+    def text(self, value: object) -> object:
         return value
 
     def asUtf8(self, column: str) -> str:
         return f"CAST({column} AS BLOB)"
 
     def storedFormat(self) -> int:
-        application, version, tables = (
-            self.execute(query)[0][0]
-            for query in (
-                "PRAGMA application_id",
-                "PRAGMA user_version",
-                "SELECT count(*) FROM sqlite_master",
-            )
-        )
+        application, version, tables = self.connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
         if application != APPLICATION_ID and (application or version or tables):
             raise SetupError(f"{self.path}: another program's database; name another store")
         return checkFormat(version, self.path)
@@ -74,6 +70,8 @@ class SqliteConnection:
 
 
 class SqliteStore(SqlStore):
+    """The Store in a SQLite file. The ZeusFactory owns it."""
+
     def __init__(self, reactor: Reactor, path: Path) -> None:
         """Check the file now, so that a wrong or busy one stops the start. Raises SetupError."""
         super().__init__(reactor)

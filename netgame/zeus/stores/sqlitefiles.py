@@ -58,7 +58,7 @@ def identity(path: Path) -> tuple[int, int] | None:
 
 
 class FileGuard:
-    """Watches the files of the one writer, and makes its checkpoints.
+    """Watches the files of the SqliteStore that owns it, and makes its checkpoints.
 
     Only a checkpoint writes to the main file, so a change at any other time is another program's. Each
     checkpoint leaves a stamp there, which tells a different file from one that was merely touched.

@@ -1,7 +1,7 @@
 """The queries of the current format, on either database. Each runs within its caller's transaction."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Protocol, cast
 
 import msgspec
 
@@ -15,7 +15,7 @@ BATCH_ROWS, BATCH_BYTES = 500, 4 * 1024 * 1024
 LARGE_READ_BYTES = MAX_WORLD_BYTES
 
 #: A record's fields in order, with `loc` as JSON. `data` is None if its row is missing.
-Row = Sequence[Any]
+Row = Sequence[object]
 
 FIELDS = StoredRecord.__struct_fields__[1:-1]
 ACTIVE = "owner IS NOT NULL OR login IS NOT NULL"
@@ -51,7 +51,7 @@ class Database(Protocol):
     def stream(self, query: str) -> Iterator[Row]:
         """The rows, a few in memory at a time."""
 
-    def text(self, value: Any) -> Any:
+    def text(self, value: object) -> object:
         """What was written, given what a column of any type but bytes returned."""
 
     def asUtf8(self, column: str) -> str:
@@ -69,10 +69,10 @@ def toRow(record: StoredRecord) -> Row:
 
 
 def fromRow(row: Row) -> StoredRecord:
-    record = StoredRecord(*row)
-    record.guest, record.data = bool(record.guest), row[-1] or b""
+    record = StoredRecord(*row)  # type: ignore[arg-type]
+    record.data, loc = record.data or b"", cast(str | None, row[-2])
     try:
-        record.loc = None if row[-2] is None else msgspec.json.decode(row[-2], type=Location)
+        record.loc = None if loc is None else msgspec.json.decode(loc, type=Location)
     except (TypeError, msgspec.MsgspecError):
         record.loc, record.data = None, b""
     return record
@@ -99,7 +99,7 @@ def load(database: Database, keys: Iterable[str]) -> list[StoredRecord]:
 
 def find(database: Database, name: str) -> list[str]:
     query = f"SELECT key FROM netgame_records WHERE name = ? AND name != '' LIMIT {MAX_FOUND}"
-    return sorted(database.text(key) for (key,) in database.execute(query, (name,)))
+    return sorted(str(database.text(key)) for (key,) in database.execute(query, (name,)))
 
 
 def readSettings(database: Database) -> str:
@@ -135,10 +135,11 @@ def writeRows(database: Database, rows: Iterable[Row], sameData: Collection[str]
 
     for key, *fields, data in rows:
         count += 1
-        records.append((*splitKey(key), *fields))
+        primaryKey = splitKey(str(key))
+        records.append((*primaryKey, *fields))
         if data is not None and key not in sameData:
-            contents.append((*splitKey(key), data))
-            size += len(data)
+            contents.append((*primaryKey, data))
+            size += len(cast(bytes, data))
         if len(records) >= BATCH_ROWS or size >= BATCH_BYTES:
             flush()
             size = 0
@@ -151,4 +152,4 @@ def _decode(database: Database, row: Row) -> Row:
     # SQLite hands back text if somebody has edited the data as text.
     data = row[-1].encode() if isinstance(row[-1], str) else row[-1]
     fields[_GUEST] = bool(fields[_GUEST])
-    return joinKey(kind, key), *fields, data if isinstance(data, bytes) else None
+    return joinKey(str(kind), str(key)), *fields, data if isinstance(data, bytes) else None

@@ -1,0 +1,152 @@
+"""Who is linked to the active Zeus, and telling them what has changed."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from netgame.cluster import messages as m
+from netgame.cluster.config import OPERATOR, Config
+from netgame.cluster.stream import MessageStream
+from netgame.util.hooks import MaybeAsync
+from netgame.util.reactor import Reactor
+from netgame.util.text import printable
+from netgame.util.timer import Timer
+from netgame.zeus.recordcache import RecordCache
+from netgame.zeus.stores.base import StoredRecord
+from netgame.zeus.transfer import RELEASE_SECONDS, Transfer
+
+MAX_OPERATORS = 16
+WATCH_SECONDS = 5.0
+
+
+class PeerLink(MessageStream):
+    """What the Leader and its parts see of a ZeusProtocol. Its transport owns it."""
+
+    #: Both empty until the peer has proved its name. The role is "shard", "proxy" or "operator".
+    name = ""
+    role = ""
+    #: What the peer last said of how busy it is, from 0 to 1.
+    load: float | None = None
+    #: What the peer last said is wrong with it.
+    problem: str | None = None
+    #: Where a shard's players stand, while somebody watches.
+    positions: Sequence[m.Position] = ()
+    vetoLogin: Callable[[Transfer], MaybeAsync[str | None]]
+    vetoTransfer: Callable[[Transfer], MaybeAsync[str | None]]
+    route: Callable[[Transfer], MaybeAsync[Iterable[str]]]
+
+
+class LinkTable:
+    """The links whose peers have proved their names. The Leader owns it."""
+
+    def __init__(
+        self, reactor: Reactor, cache: RecordCache, config: Callable[[], Config], draining: list[str]
+    ) -> None:
+        #: The shards and proxies that are online, by name.
+        self.servers: dict[str, PeerLink] = {}
+        self.draining = draining
+        self._operators: list[PeerLink] = []
+        #: The process that each server last linked from, if it said.
+        self._instances: dict[str, str | None] = {}
+        self._seconds = reactor.seconds
+        self._startedAt = reactor.seconds()
+        self._cache = cache
+        self._config = config
+        self._isWatched = False
+        self._watchEnd = Timer(reactor)
+
+    def all(self) -> list[PeerLink]:
+        return [*self.servers.values(), *self._operators]
+
+    def withRole(self, role: str) -> list[PeerLink]:
+        return [link for link in self.all() if link.role == role]
+
+    def rivalOf(self, hello: m.Hello) -> PeerLink | None:
+        """The link of another process that runs under the same name."""
+        isAnother = hello.instance and hello.instance != self._instances.get(hello.name)
+        return self.servers.get(hello.name) if isAnother else None
+
+    def isOpenToPlayers(self, shard: str) -> bool:
+        return shard in self.servers and shard in self._config().shards and shard not in self.draining
+
+    def mayAnswer(self, shard: str) -> bool:
+        """Whether a shard is online, or has not had time to find this Zeus yet."""
+        isNew = self._seconds() < self._startedAt + RELEASE_SECONDS
+        return shard in self.servers or (isNew and shard not in self._instances)
+
+    def add(self, link: PeerLink, instance: str | None) -> None:
+        if link.role != OPERATOR:
+            self.servers[link.name], self._instances[link.name] = link, instance
+            return
+        self._operators.append(link)
+        if len(self._operators) > MAX_OPERATORS:
+            self._operators[0].abort("too many operators are connected")
+
+    def remove(self, link: PeerLink) -> None:
+        if link.role == OPERATOR:
+            self._operators.remove(link)
+        else:
+            del self.servers[link.name]
+
+    def close(self) -> None:
+        self._watchEnd.cancel()
+        self.servers.clear()
+
+    def pongReceived(self, link: PeerLink, pong: m.Pong) -> None:
+        link.load, link.problem = pong.load, pong.problem and printable(pong.problem, 1024)
+
+    def send(self, server: str, message: m.ZeusMessage) -> None:
+        if link := self.servers.get(server):
+            link.send(message)
+
+    def tell(self, server: str | None, message: m.ZeusMessage) -> None:
+        """Send news of a change, once that is durable."""
+        if server in self.servers:
+            self._cache.whenDurable(self.servers[server].send, message)
+
+    def relay(self, role: str, message: m.ZeusMessage) -> None:
+        line = m.encode(message)
+        for link in self.withRole(role):
+            link.sendLine(line)
+
+    def announce(self, record: StoredRecord, only: PeerLink | None = None) -> None:
+        """Tell the source, the target and the proxies of a player's last commit."""
+        shard = self._config().shards.get(record.owner or "")
+        id, player, ticket, epoch = record.transfer, record.key, record.ticket, record.epoch
+        if shard is None or id is None or ticket is None:
+            return
+        links = [only] if only else self.servers.values()
+        commit = m.encode(m.CommitTransfer(id, player, epoch))
+        lines = [(link, commit) for link in links if link.name in (record.source, record.owner)]
+        if record.login is not None:
+            switch = m.encode(
+                m.TransferPlayerBungee(
+                    id, player, record.login, shard.name, ticket, str(shard.address), epoch
+                )
+            )
+            lines += [(link, switch) for link in links if link.role == "proxy"]
+        for link, line in lines:
+            self._cache.whenDurable(link.sendLine, line)
+
+    def setDraining(self, shard: str, isDraining: bool) -> None:
+        self.draining = [name for name in self.draining if name != shard]
+        if isDraining:
+            self.draining.append(shard)
+        self.sendSettings()
+
+    def sendSettings(self, only: PeerLink | None = None) -> None:
+        config, watched = self._config(), self._isWatched
+        levels = {name: world.level for name, world in config.worlds.items()}
+        for link in [only] if only else self.withRole("shard"):
+            region, draining = config.shards[link.name].region, link.name in self.draining
+            link.send(m.ShardSettings(region, config.portals, levels, config.maxPlayers, draining, watched))
+
+    def watch(self) -> dict[str, list[m.Position]]:
+        self._setWatched(True)
+        self._watchEnd.start(WATCH_SECONDS, self._setWatched, False)
+        return {link.name: list(link.positions) for link in self.withRole("shard")}
+
+    def _setWatched(self, isWatched: bool) -> None:
+        if isWatched != self._isWatched:
+            self._isWatched = isWatched
+            for link in self.withRole("shard"):
+                link.positions = ()
+            self.sendSettings()

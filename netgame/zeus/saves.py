@@ -1,0 +1,122 @@
+"""Loading saved data for a shard, and deciding whether to store what it saves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import Raw
+from twisted.logger import Logger
+
+from netgame.cluster import messages as m
+from netgame.cluster.reasons import Reason
+from netgame.zeus.links import PeerLink
+from netgame.zeus.ownership import Ownership
+from netgame.zeus.recordcache import RecordCache
+from netgame.zeus.stores.base import StoredRecord, worldKey
+from netgame.zeus.transfer import Transfers
+
+Entry = m.PlayerSave | m.WorldSave
+
+log = Logger()
+
+
+@dataclass
+class SaveHandler:
+    """Answers the shards' loads and saves. The Leader owns it."""
+
+    _cache: RecordCache
+    _transfers: Transfers
+    _ownership: Ownership
+
+    def save(self, link: PeerLink, save: m.SavePlayerData) -> None:
+        entries: dict[str, Entry] = {entry.player: entry for entry in save.saves}
+        if save.world is not None:
+            entries[worldKey(link.name)] = save.world
+        self._withRecords(link, list(entries), lambda: self._save(link, save.id, entries))
+
+    def loadPlayer(self, link: PeerLink, request: m.LoadPlayerData) -> None:
+        record = self._cache.records.get(request.player)
+        transfer = self._transfers.byPlayer.get(request.player)
+        mayLoad = record and link.name in (record.owner, transfer and transfer.target)
+        if record and mayLoad and not self._cache.isDamaged(record):
+            link.send(m.PlayerData(request.id, record.key, Raw(record.data)))
+        else:
+            link.send(m.Error(m.LOAD_REFUSED, request.id))
+
+    def loadWorld(self, link: PeerLink, request: m.LoadWorldData) -> None:
+        def load() -> None:
+            record = self._cache.records[worldKey(link.name)]
+            if self._cache.isDamaged(record):
+                link.send(m.Error("the world's stored data is damaged; see the log of Zeus", request.id))
+                return
+            record.beginEpoch()
+            self._cache.touch(record)
+            self._cache.whenDurable(link.send, m.WorldData(request.id, record.epoch, Raw(record.data)))
+
+        self._withRecords(link, [worldKey(link.name)], load)
+
+    def _save(self, link: PeerLink, id: str, entries: dict[str, Entry]) -> None:
+        cache, shard = self._cache, link.name
+        fresh = [(cache.records[key], entry) for key, entry in entries.items()]
+        fresh = [(record, entry) for record, entry in fresh if not _isRepeat(record, shard, entry)]
+        current = [(record, entry) for record, entry in fresh if record.epoch == entry.epoch]
+        if len(fresh) < len(entries):
+            # A save is stored whole, so if one part is a repeat, so are those whose epochs have ended since.
+            fresh = current
+        for record, entry in fresh:
+            if reason := self._refusal(record, shard, entry):
+                log.warn(
+                    "Refused {shard}'s save of {key}: {reason}", shard=shard, key=record.key, reason=reason
+                )
+                cache.whenDurable(link.send, m.RejectSave(id, reason, unsure=not current))
+                return
+        for record, entry in fresh:
+            record.counter, record.data = entry.counter, bytes(entry.data)
+            cache.touch(record)
+            if isinstance(entry, m.PlayerSave):
+                record.loc = entry.loc
+        for record, entry in fresh:
+            if isinstance(entry, m.PlayerSave) and entry.release:
+                self._ownership.release(record)
+        cache.whenDurable(link.send, m.PlayerDataSaved(id))
+
+    def _refusal(self, record: StoredRecord, shard: str, entry: Entry) -> Reason | None:
+        if not _holdsEpoch(record, shard, entry):
+            return Reason.NOT_OWNER
+        if not _isNext(record, entry):
+            return Reason.OUT_OF_ORDER
+        transfer = self._transfers.byPlayer.get(record.key)
+        if transfer and transfer.source is not None and isinstance(entry, m.PlayerSave) and not entry.release:
+            return Reason.TRANSFER_IN_PROGRESS
+        return None
+
+    def _withRecords(self, link: PeerLink, keys: list[str], then: Callable[[], None]) -> None:
+        """Call `then` with these records in memory, and before the link's next message."""
+        if all(map(self._cache.records.__contains__, keys)):
+            then()
+            return
+        resume = link.hold()
+
+        def fetched() -> None:
+            resume()
+            # A newer link of this name may have sent the same again, and more.
+            if link.isOpen:
+                then()
+
+        self._cache.fetch(keys, fetched)
+
+
+def _isRepeat(record: StoredRecord, shard: str, entry: Entry) -> bool:
+    """Whether this entry is stored already, and its acknowledgement was lost."""
+    isStored = entry.epoch == record.epoch and 0 < entry.counter <= record.counter
+    return isStored and record.owner in (shard, None)
+
+
+def _holdsEpoch(record: StoredRecord, shard: str, entry: Entry) -> bool:
+    """Safety: only the owner writes, and only in the epoch that the last commit began."""
+    # A world's key names its shard, so it needs no owner.
+    return record.epoch == entry.epoch > 0 and (record.owner == shard or isinstance(entry, m.WorldSave))
+
+
+def _isNext(record: StoredRecord, entry: Entry) -> bool:
+    """Safety: a save that follows a refused one may hold half of that one's trade."""
+    return entry.counter == record.counter + 1

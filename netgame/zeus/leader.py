@@ -241,7 +241,7 @@ class Leader:
             link.send(m.Ping(m.newId()))
 
     def _expire(self) -> None:
-        # No step is shorter than a heartbeat, so a deadline that starts meanwhile is seen in time.
+        # No phase is shorter than a heartbeat, so a deadline that starts meanwhile is seen in time.
         self._deadlines.start(HEARTBEAT_SECONDS, self._expire)
         remaining = self._transfers.expire() - self._seconds()
         if remaining < HEARTBEAT_SECONDS:

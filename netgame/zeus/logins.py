@@ -11,7 +11,7 @@ from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.stores.base import StoredRecord
-from netgame.zeus.transfer import Transfer, Transfers, TransferStep
+from netgame.zeus.transfer import Phase, Transfer, Transfers
 
 MAX_OPEN_TRANSFERS = 10_000
 #: A proxy gives up on a player 60 s after losing their shard, which may take it 12 s to notice.
@@ -110,7 +110,7 @@ class Logins:
                 self.end(self._cache.records[key])
 
     def _vetted(self, login: Transfer, epoch: int | None) -> None:
-        if login.step is not TransferStep.VETTING:
+        if login.phase is not Phase.VETTING:
             return
         record = self._cache.records[login.player]
         if record.banned is not None:

@@ -12,7 +12,7 @@ from netgame.util.payload import EMPTY
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.stores.base import StoredRecord
-from netgame.zeus.transfer import Transfer, Transfers, TransferStep
+from netgame.zeus.transfer import Phase, Transfer, Transfers
 
 log = Logger()
 
@@ -54,7 +54,7 @@ class Ownership:
         transfer = self._transfers.byPlayer.get(record.key)
         if transfer and transfer.source is not None:
             self._transfers.abort(transfer, Reason.PLAYER_LOGOFF)
-        elif transfer and transfer.step is TransferStep.RELEASING:
+        elif transfer and transfer.phase is Phase.RELEASING:
             self.routeLogin(transfer, record)
 
     def routeLogin(self, login: Transfer, record: StoredRecord) -> None:
@@ -75,7 +75,7 @@ class Ownership:
         self.release(record)
 
     def serverLost(self, name: str) -> None:
-        for login in [each for each in self._transfers.byId.values() if each.step is TransferStep.RELEASING]:
+        for login in [each for each in self._transfers.byId.values() if each.phase is Phase.RELEASING]:
             record = self._cache.records[login.player]
             if record.owner == name:
                 self.takeAway(record)

@@ -24,7 +24,7 @@ SEARCH_SECONDS = 14.0
 TICKET_BYTES = 16
 
 
-class TransferStep(IntEnum):
+class Phase(IntEnum):
     """How far a transfer has got."""
 
     VETTING = auto()  # The subclass may veto.
@@ -38,23 +38,15 @@ class TransferStep(IntEnum):
 
 
 #: Every legal move, and the seconds that it starts the deadline at. None leaves the deadline running.
-STEPS: dict[TransferStep, dict[TransferStep, float | None]] = {
-    TransferStep.VETTING: {
-        TransferStep.RELEASING: RELEASE_SECONDS,
-        TransferStep.ROUTING: VET_SECONDS,
-        TransferStep.ABORTED: None,
-    },
-    TransferStep.RELEASING: {TransferStep.ROUTING: VET_SECONDS, TransferStep.ABORTED: None},
-    TransferStep.ROUTING: {TransferStep.ASKING: REPLY_SECONDS, TransferStep.ABORTED: None},
-    TransferStep.ASKING: {
-        TransferStep.ASKING: REPLY_SECONDS,
-        TransferStep.ACCEPTED: READY_SECONDS,
-        TransferStep.ABORTED: None,
-    },
-    TransferStep.ACCEPTED: {TransferStep.LOADING: None, TransferStep.ABORTED: None},
-    TransferStep.LOADING: {TransferStep.COMMITTED: None, TransferStep.ABORTED: None},
-    TransferStep.COMMITTED: {},
-    TransferStep.ABORTED: {},
+PHASES: dict[Phase, dict[Phase, float | None]] = {
+    Phase.VETTING: {Phase.RELEASING: RELEASE_SECONDS, Phase.ROUTING: VET_SECONDS, Phase.ABORTED: None},
+    Phase.RELEASING: {Phase.ROUTING: VET_SECONDS, Phase.ABORTED: None},
+    Phase.ROUTING: {Phase.ASKING: REPLY_SECONDS, Phase.ABORTED: None},
+    Phase.ASKING: {Phase.ASKING: REPLY_SECONDS, Phase.ACCEPTED: READY_SECONDS, Phase.ABORTED: None},
+    Phase.ACCEPTED: {Phase.LOADING: None, Phase.ABORTED: None},
+    Phase.LOADING: {Phase.COMMITTED: None, Phase.ABORTED: None},
+    Phase.COMMITTED: {},
+    Phase.ABORTED: {},
 }
 
 
@@ -74,7 +66,7 @@ class Transfer:
     startedAt: float
     #: For a login, the earlier one that it continues.
     continues: str | None = None
-    step: TransferStep = TransferStep.VETTING
+    phase: Phase = Phase.VETTING
     deadline: float = 0.0
     target: str | None = None
     candidates: list[str] = field(default_factory=list)
@@ -100,7 +92,7 @@ class TransferHost(Protocol):
 
 
 class Transfers:
-    """Every open transfer, owned by the Leader. A message from the wrong server or step changes nothing."""
+    """Every open transfer, owned by the Leader. A message from the wrong server or phase changes nothing."""
 
     def __init__(self, host: TransferHost, seconds: Callable[[], float]) -> None:
         self.byId: dict[str, Transfer] = {}
@@ -119,22 +111,22 @@ class Transfers:
         def decided(text: object = "") -> None:
             if text is not None:
                 self.abort(transfer, Reason.VETOED, printable(str(text), m.MAX_TEXT_BYTES) or None)
-            elif transfer.step is TransferStep.VETTING:
+            elif transfer.phase is Phase.VETTING:
                 then()
 
         callHook(veto, transfer, then=decided, failed=decided)
 
     def awaitRelease(self, login: Transfer) -> None:
         self.byPlayer[login.player] = login
-        self._move(login, TransferStep.RELEASING)
+        self._move(login, Phase.RELEASING)
 
     def route(self, transfer: Transfer) -> None:
-        if TransferStep.ROUTING in STEPS[transfer.step]:
-            self._move(transfer, TransferStep.ROUTING)
+        if Phase.ROUTING in PHASES[transfer.phase]:
+            self._move(transfer, Phase.ROUTING)
             self._host.route(transfer)
 
     def routed(self, transfer: Transfer, candidates: Iterable[str]) -> None:
-        if transfer.step is TransferStep.ROUTING:
+        if transfer.phase is Phase.ROUTING:
             transfer.candidates = [name for name in candidates if name != transfer.source]
             self._askNext(transfer, Reason.TARGET_DOWN if transfer.candidates else Reason.NO_TARGET_FOUND)
 
@@ -142,14 +134,14 @@ class Transfers:
         transfer = self.byId.get(reply.id)
         if transfer is None or sender != transfer.target:
             return
-        if transfer.step is TransferStep.LOADING and not reply.accept:
+        if transfer.phase is Phase.LOADING and not reply.accept:
             self.abort(transfer, Reason.TARGET_REJECT)
-        if transfer.step is not TransferStep.ASKING:
+        if transfer.phase is not Phase.ASKING:
             return
         if not reply.accept:
             self._askNext(transfer, Reason.TARGET_REJECT)
             return
-        self._move(transfer, TransferStep.ACCEPTED)
+        self._move(transfer, Phase.ACCEPTED)
         if transfer.source is None:
             self._passState(transfer, Raw(EMPTY))
         else:
@@ -157,20 +149,20 @@ class Transfers:
 
     def stateReceived(self, sender: str, message: m.TransferPlayerData) -> None:
         transfer = self.byId.get(message.id)
-        if transfer and transfer.step is TransferStep.ACCEPTED and sender == transfer.source:
+        if transfer and transfer.phase is Phase.ACCEPTED and sender == transfer.source:
             self._passState(transfer, message.state)
 
     def ready(self, sender: str, message: m.ReadyPlayerTransfer) -> None:
         transfer = self.byId.get(message.id)
-        if transfer and transfer.step is TransferStep.LOADING and sender == transfer.target:
+        if transfer and transfer.phase is Phase.LOADING and sender == transfer.target:
             # The transfer closes before its write starts, so nothing is left for a deadline to abort.
-            self._close(transfer, TransferStep.COMMITTED)
+            self._close(transfer, Phase.COMMITTED)
             self._host.commit(transfer)
 
     def abort(self, transfer: Transfer, reason: Reason, text: str | None = None) -> None:
-        if TransferStep.ABORTED not in STEPS[transfer.step]:
+        if Phase.ABORTED not in PHASES[transfer.phase]:
             return
-        self._close(transfer, TransferStep.ABORTED)
+        self._close(transfer, Phase.ABORTED)
         if transfer.target is not None:
             self._host.send(transfer.target, m.AbortTransfer(transfer.id))
         rejection = m.RejectLogin if transfer.source is None else m.RejectTransfer
@@ -179,7 +171,7 @@ class Transfers:
 
     def dismiss(self, login: Transfer) -> None:
         """Close a login that needs no transfer after all, telling nobody."""
-        self._close(login, TransferStep.ABORTED)
+        self._close(login, Phase.ABORTED)
 
     def serverLost(self, server: str) -> None:
         for transfer in list(self.byId.values()):
@@ -190,7 +182,7 @@ class Transfers:
         """Act on the deadlines that have passed. Returns the time of the next."""
         now = self._seconds()
         for transfer in [each for each in self.byId.values() if each.deadline <= now]:
-            if transfer.step is TransferStep.RELEASING:
+            if transfer.phase is Phase.RELEASING:
                 self._host.releaseOverdue(transfer)
             else:
                 self.abort(transfer, Reason.TARGET_TIMEOUT)
@@ -200,7 +192,7 @@ class Transfers:
         while transfer.candidates:
             name = transfer.candidates.pop(0)
             if self._host.isOpenToPlayers(name):
-                self._move(transfer, TransferStep.ASKING)
+                self._move(transfer, Phase.ASKING)
                 transfer.target, transfer.ticket = name, token_urlsafe(TICKET_BYTES)
                 request = m.ReceivePlayerRequest(
                     transfer.id,
@@ -217,19 +209,19 @@ class Transfers:
 
     def _passState(self, transfer: Transfer, state: Raw) -> None:
         assert transfer.target is not None
-        self._move(transfer, TransferStep.LOADING)
+        self._move(transfer, Phase.LOADING)
         self._host.send(transfer.target, m.TransferPlayerData(transfer.id, transfer.player, state))
 
-    def _move(self, transfer: Transfer, step: TransferStep) -> None:
-        seconds = STEPS[transfer.step][step]
-        transfer.step = step
+    def _move(self, transfer: Transfer, phase: Phase) -> None:
+        seconds = PHASES[transfer.phase][phase]
+        transfer.phase = phase
         if seconds is not None:
             transfer.deadline = self._seconds() + seconds
-            if transfer.source is not None and step is not TransferStep.ACCEPTED:
+            if transfer.source is not None and phase is not Phase.ACCEPTED:
                 transfer.deadline = min(transfer.deadline, transfer.startedAt + SEARCH_SECONDS)
 
-    def _close(self, transfer: Transfer, step: TransferStep) -> None:
-        self._move(transfer, step)
+    def _close(self, transfer: Transfer, phase: Phase) -> None:
+        self._move(transfer, phase)
         del self.byId[transfer.id]
         if self.byPlayer.get(transfer.player) is transfer:
             del self.byPlayer[transfer.player]

@@ -88,7 +88,8 @@ def hideClusterLog() -> None:
     levels.setLogLevelForNamespace(LinkFactory.__module__, LogLevel.error)
     # Each logger gets the filter, since twistd gives a plugin no way to filter the log's observer.
     for name, module in list(sys.modules.items()):
-        if name.startswith(("netgame.cluster.", "netgame.zeus.")) and hasattr(module, "log"):
+        isPart = name.startswith(("netgame.cluster.", "netgame.zeus."))
+        if isPart and isinstance(getattr(module, "log", None), Logger):
             module.log.observer = FilteringLogObserver(globalLogPublisher, [levels])
 
 

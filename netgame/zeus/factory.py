@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from hmac import compare_digest
+from typing import cast
 
 from twisted.internet.defer import Deferred
 from twisted.internet.error import CannotListenError
@@ -103,13 +104,12 @@ class ZeusFactory(Factory[ZeusProtocol]):
             factory = TLSMemoryBIOFactory(serverOptions(self.config), False, self, self.reactor)
             factory.noisy = False
         try:
-            port: IListeningPort = server.listen.listen(self.reactor, factory)
+            return cast(IListeningPort, server.listen.listen(self.reactor, cast(Factory, factory)))
         except CannotListenError as error:
             raise SetupError(
                 f"{self.config.source}: zeus.address: cannot listen on {server.listen}:"
                 f" {error.socketError.strerror}; stop what uses it, or choose another"
             ) from None
-        return port
 
     def stop(self) -> Deferred[None]:
         """Close every link, and the store. What was not acknowledged, the shards will send again."""

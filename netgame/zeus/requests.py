@@ -72,16 +72,16 @@ class OperatorRequests:
         """Returns the problem, if there is one."""
         if record.isBlank:
             return f"no player has the UUID {record.key}"
-        result = None
+        name, result = record.name, None
         match request:
             case m.ShowPlayer():
                 if self._cache.isDamaged(record):
                     return f"the stored data of {record.key} is missing or damaged; restore it from a backup"
-                fields = record.name, record.owner, record.proxy, record.loc, record.guest, record.banned
+                fields = name, record.owner, record.proxy, record.loc, record.guest, record.banned
                 result = PlayerReport(record.key, *fields, msgspec.Raw(record.data))  # type: ignore[arg-type]
             case m.MovePlayer():
                 if record.owner not in self._links.servers:
-                    return f"{record.name} is not on a shard that is online"
+                    return f"{name} is not on a shard that is online"
                 if not self._config().shardsAt(request.to):
                     return "no shard's region holds that place; check the world's name and the numbers"
                 # The shard replies, when it knows the outcome.
@@ -89,15 +89,13 @@ class OperatorRequests:
                 return None
             case m.KickPlayer():
                 if not record.isActive:
-                    return f"{record.name} is not online"
-                log.info("Kicking {name}", name=record.name)
+                    return f"{name} is not online"
+                log.info("Kicking {name}", name=name)
                 self._logins.end(record, Reason.KICKED, printable(request.message, m.MAX_TEXT_BYTES) or None)
             case m.BanPlayer():
                 if record.guest:
-                    return (
-                        f"{record.name} is a guest, who has a new identity at each visit; kick them instead"
-                    )
-                log.info("The ban of {name} is set to {banned}", name=record.name, banned=request.banned)
+                    return f"{name} is a guest, who has a new identity at each visit; kick them instead"
+                log.info("The ban of {name} is set to {banned}", name=name, banned=request.banned)
                 record.banned = printable(request.message, m.MAX_TEXT_BYTES) if request.banned else None
                 self._cache.touch(record)
                 if request.banned:

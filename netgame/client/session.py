@@ -39,7 +39,7 @@ class ClientSession:
     def __init__(self, context: ClientContext, version: ClientVersion, hooks: ClientHooks) -> None:
         self._context = context
         self._hooks = hooks
-        self.world: World = World(context.schema, "world", None)
+        self.world: World = World(context.schema.game, "world", None)
         self.me: Player = Player(self.world, 0, context.name)
         self.connection = connection = OutgoingConnection(self, context.crashed)
         self.clock = ClockSync(context.reactor, connection, self.me)

@@ -1,9 +1,8 @@
-"""Who may join, and as whom."""
+"""Who may join, and as whom: passwords, accounts and the limit on guesses."""
 
 import hmac
-import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from twisted.cred.credentials import UsernamePassword
 from twisted.cred.error import LoginFailed
@@ -13,41 +12,55 @@ from netgame.game.schema import Schema
 from netgame.protocol.identity import Challenger, uuidOfAccount, uuidOfKey
 from netgame.protocol.v1 import Refusal
 from netgame.protocol.v2 import Identify
+from netgame.util.tokenbucket import TokenBucket
+
+MAX_REMEMBERED_HOSTS = 4096
 
 
+@dataclass
 class Refused(Exception):
-    def __init__(self, reason: Refusal, text: str) -> None:
-        self.reason = reason
-        self.text = text
+    """A client may not join. The text is for the player."""
+
+    reason: Refusal
+    text: str
 
 
 @dataclass
 class Authenticator:
+    """Checks every client of the lone server or proxy that owns it."""
+
     schema: Schema
     slots: int
     password: str | None
+    seconds: Callable[[], float]
     #: Given a player's UUID, the id to give their client. Raises Refused when the server is full.
     offerId: Callable[[str], int]
     #: While this is true, those who join wait.
     isStarting: Callable[[], bool] = lambda: False
+    _guesses: dict[str, TokenBucket] = field(default_factory=dict)
 
     @property
     def wantsPassword(self) -> bool:
         return self.password is not None or self.schema.game.accounts is not None
 
-    def guest(self) -> str:
-        """The UUID for a version-1 client, which has no way to give a password."""
-        if self.wantsPassword or not self.schema.game.originalClients:
-            raise Refused(Refusal.VERSION, "this server needs a version-2 client")
-        return str(uuid.uuid4())
+    async def identify(self, challenger: Challenger, reply: Identify, host: str) -> str:
+        """The UUID of a client that has answered a challenge."""
+        guesses = self._guesses.pop(host, None) or TokenBucket(0.5, 10)
+        self._guesses[host] = guesses
+        if len(self._guesses) > MAX_REMEMBERED_HOSTS:
+            del self._guesses[next(iter(self._guesses))]
+        # Taken first and given back, so that guesses in parallel count while a slow checker works.
+        if self.wantsPassword and not guesses.take(self.seconds()):
+            raise Refused(Refusal.UNAVAILABLE, "too many wrong passwords; wait a little")
+        uuid = await self._check(challenger, reply)
+        guesses.left += 1
+        return uuid
 
-    async def member(self, examiner: Challenger, reply: Identify) -> str:
-        """The UUID for a version-2 client."""
-        secrets = examiner.examine(reply)
+    async def _check(self, challenger: Challenger, reply: Identify) -> str:
+        secrets, accounts = challenger.verify(reply), self.schema.game.accounts
         if reply.schema != self.schema.fingerprint:
             game = self.schema.game.__name__
             raise Refused(Refusal.UPDATE, f"the server runs {game}, with other records; update your client")
-        accounts = self.schema.game.accounts
         if accounts is None:
             if self.password is not None and not hmac.compare_digest(
                 secrets.password.encode(), self.password.encode()

@@ -1,25 +1,25 @@
-"""The door that a client comes through: the join, the clock, the ping, and the limits on what it sends."""
+"""A client's connection: the join, the clock, the ping, and the limits on what it sends."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Mapping
 
 from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
 
 from netgame.frontend.authenticator import Authenticator, Refused
-from netgame.frontend.connection import Connection, SessionHandler
+from netgame.frontend.connection import REQUEST_SECONDS, Connection
+from netgame.frontend.dialect import Dialect
 from netgame.frontend.pinger import Pinger
-from netgame.frontend.table import HOUSEKEEPING_SECONDS, ConnectionTable
-from netgame.protocol import proxy, v1, v2
-from netgame.protocol.identity import Challenger, Identity
-from netgame.protocol.packet import MAX_MESSAGE_BYTES, Reliable
+from netgame.frontend.table import ConnectionTable
+from netgame.game.protocol import ConnectionProtocol
+from netgame.protocol import proxy, v1
+from netgame.protocol.identity import Identity
+from netgame.protocol.packet import Reliable
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.tcpudp import CARRIED
 from netgame.util.text import printable
 from netgame.util.tokenbucket import TokenBucket
 from netgame.wire.record import Malformed
 
-REQUEST_SECONDS = 5.0
 JOIN_SECONDS = 30.0
 SILENCE_SECONDS = 90.0
 START_POLL_SECONDS = 0.01
@@ -28,201 +28,165 @@ EXTRA_DATAGRAMS = 150
 #: Reliable packets: each counts 1, and 1 more for every KiB.
 RELIABLE_PER_SECOND, RELIABLE_BURST = 200, 1000
 #: Frames of any kind on the stream: the two limits above together, with each in a WebSocket message.
-RECORDS_PER_SWEEP, RECORDS_BURST = 500, 4000
-#: The Go client counts up to the clock from zero. This is 256 cycles of the one-byte tick number.
-CLOCK_PERIOD_SECONDS = 256 * 12.8
-#: A shard's packets take time to get here, and its idea of the round trip may be a ping old.
-ORDER_MARGIN_SECONDS = 0.1
+FRAMES_PER_SECOND, FRAMES_BURST = 1000, 4000
 
 _NOT_FOR_CLIENTS = {*proxy.TYPES, CARRIED}
 _OWN_DATAGRAMS = {v1.Handshake.TYPE, v1.TimeRequest.TYPE, v1.Pong.TYPE}
 
 
 class ClientConnection(Connection):
-    def __init__(self, connections: ConnectionTable, guest: SessionHandler, admission: Authenticator) -> None:
-        super().__init__(connections, guest)
-        self._admission = admission
-        self._expected: type[Reliable] | None = v1.JoinServerRequest
-        self._pulse = Pinger()
+    """The same on a lone server and on a proxy, whose ConnectionTable owns it. `dialects` are by version."""
+
+    def __init__(
+        self,
+        table: ConnectionTable,
+        protocol: ConnectionProtocol,
+        authenticator: Authenticator,
+        dialects: Mapping[int, type[Dialect]],
+    ) -> None:
+        super().__init__(table, protocol)
+        self._authenticator, self._dialects = authenticator, dialects
+        self._pinger = Pinger()
         self._reliable = TokenBucket(RELIABLE_PER_SECOND, RELIABLE_BURST)
-        self._datagramsPerSweep = int(
-            (admission.schema.game.tickRate + EXTRA_DATAGRAMS) * HOUSEKEEPING_SECONDS
-        )
-        self._datagramsLeft = self._leftAtSweep = 4 * self._datagramsPerSweep
-        self._silence = 0.0
+        rate = authenticator.schema.game.tickRate + EXTRA_DATAGRAMS
+        self._datagrams = TokenBucket(rate, 2 * rate)
+        self._heardAtAge = 0.0
+        #: The reliable packet that the join needs next.
+        self._expected: type[Reliable] | None = v1.JoinServerRequest
 
     def connectionMade(self) -> None:
-        self.ledger = proxy.ResumeState(0, 0, self._admission.slots, self.channel.host)
+        self.resume = proxy.ResumeState(0, 0, self._authenticator.slots, self.channel.host)
+        self._speak(Dialect)
         super().connectionMade()
 
     def hostKnown(self) -> None:
-        self.ledger.host = self.channel.host
+        self.resume.host = self.channel.host
         super().hostKnown()
 
     def reliableReceived(self, packet: bytes) -> None:
-        self.heardAt, self._silence = self.connections.reactor.seconds(), 0.0
+        self.heardAt, self._heardAtAge = self.table.reactor.seconds(), self.age
         if not self._reliable.take(self.heardAt, 1 + len(packet) // 1024):
-            self.channel.traffic.dropped["flood"] += 1
+            self.table.traffic.dropped["flood"] += 1
             self.refuse(Refusal.DISMISSED, "too many messages")
         elif self.status >= Status.PUBLIC_CLIENT and packet[0] not in _NOT_FOR_CLIENTS:
-            entering = packet[0] == v1.EnteredGameNotification.TYPE and self.status is Status.PUBLIC_CLIENT
-            if entering and not self.ledger.introduced:
-                raise Malformed("entered the game without permission")
-            if entering:
+            if packet[0] == v1.EnteredGameNotification.TYPE and self.status is Status.PUBLIC_CLIENT:
+                if not self.resume.introduced:
+                    raise Malformed("entered the game without permission")
                 self.enter()
                 self._ping()
-            self.guest.reliableReceived(packet)
+            self.handler.reliableReceived(packet)
         elif self._expected is not None and packet[0] == self._expected.TYPE:
             expected, self._expected = self._expected, None
-            try:
-                self._STEPS[expected](self, expected.unpack(packet))
-            except Refused as refusal:
-                self.refuse(refusal.reason, refusal.text)
+            self._joinStep(expected.unpack(packet))
         else:
             raise Malformed(f"packet type {packet[0]} at status {self.status.name}")
 
     def lossyReceived(self, packet: bytes) -> None:
-        if not self._datagramsLeft:
-            self.channel.traffic.dropped["flood"] += 1
-            return
-        self._datagramsLeft -= 1
-        kind = packet[0]
-        if kind == self.movesType:
-            self.movesReceived(packet)
+        self._heardAtAge, kind = self.age, packet[0]
+        if not self._datagrams.take(self.age):
+            self.table.traffic.dropped["flood"] += 1
+        elif kind == self._movesType:
+            self._movesReceived(packet)
         elif kind not in _OWN_DATAGRAMS:
             if self.status is Status.IN_GAME:
-                self.guest.lossyReceived(packet)
+                self.handler.lossyReceived(packet)
         elif kind == v1.Handshake.TYPE:
             self._handshake(v1.Handshake.unpack(packet))
         elif self.status < Status.UDP_CONNECTED:
             raise Malformed("a datagram before the handshake")
         elif kind == v1.TimeRequest.TYPE:
-            self.heardAt = self.connections.reactor.seconds()
+            self.heardAt = self.table.reactor.seconds()
             self.channel.sendLossy(v1.TimeResponse(v1.TimeRequest.unpack(packet).number, self._time()).pack())
         else:
             self._pong(v1.Pong.unpack(packet))
 
-    def sendUpdate(self, slots: bytes) -> None:
-        if self.channel.inFlight:
-            self._keepOrder()
-        self.channel.sendLossy(self._pulse.nextUpdateHead() + slots)
-
     def refuse(self, reason: Refusal, text: str) -> None:
-        if not self.status:
-            return
-        text = printable(text, 512)
-        if self.ledger.version == 2:
-            self.channel.sendReliable(v1.JoinServerRefuse(reason, text).pack())
-        elif self.status is Status.IN_GAME:
-            self.channel.sendReliable(v1.BroadcastTextMessage(self.ledger.playerId, text).pack())
-        else:
-            known = Refusal.VERSION if reason is Refusal.VERSION else Refusal.FULL
-            self.channel.sendReliable(v1.JoinServerRefuse(known).pack())
-        if self.status < Status.PUBLIC_CLIENT:
-            self.connections.log.info("Refused {host}: {text}", host=self.host, text=text)
-        self.channel.close(text)
+        if self.status:
+            text = printable(text, 512)
+            self.channel.sendReliable(self.dialect.refusal(reason, text, self.status).pack())
+            if self.status < Status.PUBLIC_CLIENT:
+                self.table.log.info("Refused {host}: {text}", host=self.host, text=text)
+            self.channel.close(text)
 
     def housekeep(self) -> None:
         super().housekeep()
-        self._silence = (
-            self._silence + HOUSEKEEPING_SECONDS if self._datagramsLeft == self._leftAtSweep else 0.0
-        )
-        refilled = min(4 * self._datagramsPerSweep, self._datagramsLeft + self._datagramsPerSweep)
-        self._datagramsLeft = self._leftAtSweep = refilled
         if self.status is not Status.IN_GAME:
-            if self.age > (JOIN_SECONDS if self.ledger.version else REQUEST_SECONDS):
+            if self.age > (JOIN_SECONDS if self.resume.version else REQUEST_SECONDS):
                 self.channel.close("the join took too long")
-        elif self._silence > SILENCE_SECONDS:
+        elif self.age - self._heardAtAge > SILENCE_SECONDS:
             self.channel.close(f"silent for {SILENCE_SECONDS:.0f} s")
         else:
-            self._keepOrder()
+            self.dialect.housekeep()
             self._ping()
 
-    def _ping(self) -> None:
-        if token := self._pulse.housekeep(self.connections.reactor.seconds()):
-            self.channel.sendLossy(v1.Ping(token, self.guest.latencies()).pack())
+    def _speak(self, dialect: type[Dialect]) -> None:
+        self.dialect = dialect(self.channel, self.resume, self._authenticator, self._pinger)
+        self.sendUpdate = self.dialect.sendUpdate
+
+    def _joinStep(self, packet: Reliable) -> None:
+        if isinstance(packet, v1.JoinServerRequest):
+            self._requested(packet)
+        elif isinstance(packet, v1.LocalPlayerInfo):
+            self._named(packet)
+        else:
+            Deferred.fromCoroutine(self._identify(packet))
 
     def _requested(self, request: v1.JoinServerRequest) -> None:
         if request.passphrase != v1.PASSPHRASE:
             raise Malformed("wrong passphrase")
-        self._signature = request.signature
-        if request.version == 1:
-            self.ledger.version = 1
-            self.ledger.clockOffset = self.connections.now() // CLOCK_PERIOD_SECONDS * CLOCK_PERIOD_SECONDS
+        if request.version not in self._dialects:
+            self.refuse(Refusal.VERSION, f"unknown protocol version {request.version}")
+            return
+        self.resume.version, self._signature = request.version, request.signature
+        self._speak(self._dialects[request.version])
+        self._expected = self.dialect.challenge(self.table.now())
+        if self._expected is None:
             Deferred.fromCoroutine(self._identify(None))
-        elif request.version == 2:
-            self.ledger.version = 2
-            self._examiner = Challenger(self._admission.wantsPassword)
-            self._expected = v2.Identify
-            self.channel.sendReliable(self._examiner.challenge.pack())
-        else:
-            raise Refused(Refusal.VERSION, f"unknown protocol version {request.version}")
 
-    def _identified(self, reply: v2.Identify) -> None:
-        Deferred.fromCoroutine(self._identify(reply))
-
-    async def _identify(self, reply: v2.Identify | None) -> None:
-        """An original client sends no `reply`."""
+    async def _identify(self, reply: Reliable | None) -> None:
         try:
-            uuid = self._admission.guest() if reply is None else await self._member(reply)
-            while self.status and self._admission.isStarting():  # Until JOIN_SECONDS at most.
-                await deferLater(self.connections.reactor, START_POLL_SECONDS)
+            self._uuid, self._isGuest = await self.dialect.identify(reply)
+            while self.status and self._authenticator.isStarting():  # Until JOIN_SECONDS at most.
+                await deferLater(self.table.reactor, START_POLL_SECONDS)
             if self.status:
-                self._accept(uuid)
+                self._accept(self._authenticator.offerId(self._uuid))
         except Refused as refusal:
             self.refuse(refusal.reason, refusal.text)
         except Malformed as error:
             self.refuse(Refusal.DISMISSED, str(error))
         except Exception:
-            self.connections.log.failure("Error while checking an account")
+            self.table.log.failure("Error while checking an account")
             self.refuse(Refusal.UNAVAILABLE, "the account could not be checked")
 
-    async def _member(self, reply: v2.Identify) -> str:
-        guesses = self.connections.guesses(self.host)
-        # Taken first and given back, so that guesses in parallel count while a slow checker works.
-        if self._admission.wantsPassword and not guesses.take(self.connections.reactor.seconds()):
-            raise Refused(Refusal.UNAVAILABLE, "too many wrong passwords; wait a little")
-        uuid = await self._admission.member(self._examiner, reply)
-        guesses.left += 1
-        return uuid
-
-    def _accept(self, uuid: str) -> None:
-        self._uuid = uuid
-        self.ledger.playerId = self._admission.offerId(uuid)
-        self.status = Status.ACCEPTED
+    def _accept(self, playerId: int) -> None:
+        self.resume.playerId = playerId
+        self._setStatus(Status.ACCEPTED)
         self.channel.expectHandshake(self._signature)
-        self.channel.sendReliable(v1.JoinServerAccept(self.ledger.playerId, self.ledger.slots - 1).pack())
+        self.channel.sendReliable(v1.JoinServerAccept(playerId, self.resume.slots - 1).pack())
 
     def _handshake(self, handshake: v1.Handshake) -> None:
         if self.status is Status.ACCEPTED and handshake.signature == self._signature:
-            self.status = Status.UDP_CONNECTED
+            self._setStatus(Status.UDP_CONNECTED)
             self._expected = v1.LocalPlayerInfo
             self.channel.sendReliable(v1.UdpConnectionEstablished().pack())
 
     def _named(self, info: v1.LocalPlayerInfo) -> None:
-        self.status, self.channel.frameLimit = Status.PUBLIC_CLIENT, TokenBucket(1000, 4000)
-        if self.ledger.version == 2:
-            self.channel.maxPacketBytes = MAX_MESSAGE_BYTES
-        self._keepOrder()
+        self._setStatus(Status.PUBLIC_CLIENT)
+        self.channel.frameLimit = TokenBucket(FRAMES_PER_SECOND, FRAMES_BURST)
+        self.dialect.admitted()
         name = printable(info.name, v1.MAX_NAME_BYTES).strip() or "Unnamed Player"
-        self.guest.admit(Identity(self._uuid, name, isGuest=self.ledger.version == 1))
+        self.handler.admit(Identity(self._uuid, name, self._isGuest))
+
+    def _ping(self) -> None:
+        if token := self._pinger.housekeep(self.table.reactor.seconds()):
+            self.channel.sendLossy(v1.Ping(token, self.dialect.pingTable(self.handler.latencies())).pack())
 
     def _pong(self, pong: v1.Pong) -> None:
-        roundTrip = self._pulse.pong(pong.token, self.connections.reactor.seconds())
+        roundTrip = self._pinger.pong(pong.token, self.table.reactor.seconds())
         if roundTrip is not None:
-            self.ledger.roundTrip = roundTrip
+            self.resume.roundTrip = roundTrip
             self.channel.sendLossy(v1.Pung(pong.token, self._time()).pack())
-            self.guest.roundTripMeasured(roundTrip)
-
-    def _keepOrder(self) -> None:
-        if self.ledger.version == 1:
-            self.channel.keepOrder(self.ledger.settleSeconds - ORDER_MARGIN_SECONDS)
+            self.handler.roundTripMeasured(roundTrip)
 
     def _time(self) -> float:
-        return self.connections.now() - self.ledger.clockOffset
-
-    _STEPS: ClassVar[dict[type[Reliable], Callable[[Any, Any], None]]] = {
-        v1.JoinServerRequest: _requested,
-        v2.Identify: _identified,
-        v1.LocalPlayerInfo: _named,
-    }
+        return self.table.now() - self.resume.clockOffset

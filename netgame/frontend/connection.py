@@ -1,126 +1,112 @@
-"""The part of a connection that deals with the connection itself, in front of the part that plays."""
+"""The part of a connection that deals with the connection itself, in front of the session that plays."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+
+from twisted.python.failure import Failure
 
 from netgame.frontend.table import HOUSEKEEPING_SECONDS, ConnectionTable
+from netgame.game.protocol import ConnectionProtocol
 from netgame.protocol.identity import Identity
 from netgame.protocol.proxy import ResumeState
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.channel import PacketProtocol
-from netgame.undo.atomic import HookRunner
+from netgame.undo.atomic import Atomic
+from netgame.util.hooks import callHook
 from netgame.util.tokenbucket import TokenBucket
 
-#: What a connection may send on its stream before it has said who it is.
-STRANGERS_RECORDS = 200
+#: How long a peer may take over its first packet, and what it may send before it has said who it is.
+REQUEST_SECONDS = 5.0
+UNIDENTIFIED_FRAMES = 200
 
 
-class HostedProtocol:
-    """What the protocols of a game server and of a proxy share. There is one for each client."""
+class SessionHandler:
+    """Takes a client's packets from the Connection that owns it. This one ignores them."""
 
-    factory: Any
-    _door: "Connection"
-
-    @property
-    def status(self) -> Status:
-        return self._door.status
-
-    @property
-    def host(self) -> str:
-        """The client's IP address."""
-        return self._door.host
-
-    def connectionMade(self) -> None:
-        """Called once the connection is open and `host` is known, before the client has joined."""
-
-    def connectionLost(self, reason: str) -> None:
-        """Called once the connection has ended."""
-
-
-class SessionHandler(ABC):
-    """What a door lets packets through to: a seat in a game, or a proxy's passage to one."""
-
-    door: "Connection"
-    protocol: HostedProtocol
-
-    @abstractmethod
     def admit(self, identity: Identity) -> None:
         """The client has said who it is, and waits for its level and roster."""
 
-    @abstractmethod
     def reliableReceived(self, packet: bytes) -> None: ...
 
-    @abstractmethod
     def lossyReceived(self, packet: bytes) -> None: ...
 
-    @abstractmethod
     def housekeep(self) -> None: ...
 
-    @abstractmethod
     def latencies(self) -> bytes:
         """The table for this client's next Ping."""
+        return b""
 
-    @abstractmethod
     def roundTripMeasured(self, seconds: float) -> None: ...
 
-    @abstractmethod
-    def leave(self, reason: str) -> None: ...
+    def closed(self, reason: str) -> None: ...
 
 
 class Connection(PacketProtocol, ABC):
-    ledger: ResumeState
+    """One player's connection, from their client or from a proxy. A ConnectionTable owns it.
 
-    def __init__(self, connections: ConnectionTable, guest: SessionHandler) -> None:
-        self.connections = connections
-        self.guest = guest
-        guest.door = guest.protocol._door = self
+    Its factory gives it a `handler`.
+    """
+
+    resume: ResumeState
+    #: Sends a datagram of the game's, which may need a number.
+    sendUpdate: Callable[[bytes], None]
+
+    def __init__(self, table: ConnectionTable, protocol: ConnectionProtocol) -> None:
+        self.table = table
+        self.handler = SessionHandler()
         self.status = Status.TCP_CONNECTED
-        self.heardAt = connections.reactor.seconds()
+        self.heardAt = table.reactor.seconds()
+        #: As housekeeping counts it.
         self.age = 0.0
+        self._protocol = protocol
         self._isAnnounced = False
-        #: The type of the client's moves, which are most of its packets, and the short way for them.
-        self.movesType = -1
-        self.movesReceived: Callable[[bytes], None] = guest.lossyReceived
-
-    @abstractmethod
-    def sendUpdate(self, slots: bytes) -> None:
-        """Send a version-1 Server Update."""
+        self.routeMoves()
 
     @abstractmethod
     def refuse(self, reason: Refusal, text: str) -> None:
         """Say why, and close."""
 
+    def routeMoves(self, packetType: int = -1, receive: Callable[[bytes], None] = lambda _: None) -> None:
+        """Fast path: move packets, which are most of a client's, skip the general dispatch."""
+        self._movesType, self._movesReceived = packetType, receive
+
     def connectionMade(self) -> None:
-        self.host = self.channel.host
-        self.channel.frameLimit = TokenBucket(0, STRANGERS_RECORDS)
-        self.connections.add(self)
+        self._setHost(self.channel.host)
+        self.channel.frameLimit = TokenBucket(0, UNIDENTIFIED_FRAMES)
+        self.table.add(self)
 
     def hostKnown(self) -> None:
-        self.host, self._isAnnounced = self.channel.host, True
-        try:
-            HookRunner().run(self.guest.protocol.connectionMade)
-        except Exception:
-            self.crashed()
+        self._setHost(self.channel.host)
+        self._isAnnounced = True
+        callHook(Atomic().run, self._protocol.connectionMade, report=self.crashed)
 
     def connectionLost(self, reason: str) -> None:
-        self.status = Status.DISCONNECTED
-        self.connections.remove(self)
-        self.guest.leave(reason)
+        self._setStatus(Status.DISCONNECTED)
+        self.table.remove(self)
+        self.routeMoves()
+        handler, self.handler = self.handler, SessionHandler()
+        handler.closed(reason)
         if self._isAnnounced:
-            HookRunner().run(self.guest.protocol.connectionLost, reason)
+            callHook(Atomic().run, self._protocol.connectionLost, reason, report=self.crashed)
 
     def handshakeRefused(self, reason: str) -> None:
-        self.connections.log.info("Refused {host}: {text}", host=self.channel.host, text=reason)
+        self.table.log.info("Refused {host}: {text}", host=self.channel.host, text=reason)
 
-    def crashed(self) -> None:
-        self.connections.log.failure("Error on the connection with {host}", host=self.host)
+    def crashed(self, failure: Failure | None = None) -> None:
+        self.table.log.failure("Error on the connection with {host}", failure, host=self.host)
         self.refuse(Refusal.DISMISSED, "an error on the server")
 
     def housekeep(self) -> None:
         self.age += HOUSEKEEPING_SECONDS
-        self.guest.housekeep()
+        self.handler.housekeep()
 
     def enter(self) -> None:
-        self.status = Status.IN_GAME
-        self.connections.joining.pop(self, None)
+        self._setStatus(Status.IN_GAME)
+        self.resume.entered = True
+        self.table.joining.pop(self, None)
+
+    def _setStatus(self, status: Status) -> None:
+        self.status = self._protocol.status = status
+
+    def _setHost(self, host: str) -> None:
+        self.host = self._protocol.host = host

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from netgame.protocol.v1 import Refusal, Status
 from netgame.util.log import ThrottledLog
-from netgame.util.reactor import Reactor
+from netgame.util.reactor import Reactor, useSteadyClock
 from netgame.util.timer import Timer
-from netgame.util.tokenbucket import TokenBucket
+from netgame.util.traffic import Traffic
 
 if TYPE_CHECKING:
     from netgame.frontend.connection import Connection
@@ -19,66 +19,63 @@ HOUSEKEEPING_SECONDS = 0.5
 MAX_JOINING = 512
 #: A joining client asks for the time every 50 ms, so one that is quiet this long has stalled.
 STALLED_SECONDS = 0.5
-MAX_REMEMBERED_HOSTS = 4096
 
 
 class ConnectionTable:
-    """Deadlines count sweeps and not seconds, so a stall of this process costs nobody their connection."""
+    """The open connections of the factory that owns it. `now` is the game clock.
+
+    Deadlines count rounds of housekeeping, so a stall of this process costs nobody their connection.
+    """
 
     def __init__(self, reactor: Reactor, now: Callable[[], float]) -> None:
+        useSteadyClock(reactor)
         self.reactor = reactor
-        #: The game clock.
         self.now = now
         self.log = ThrottledLog(reactor.seconds)
+        self.traffic = Traffic()
         self.open: dict[Connection, None] = {}
         self.joining: dict[Connection, None] = {}
-        self._guesses: dict[str, TokenBucket] = {}
-        self._sweeper = Timer(reactor)
+        self._housekeeping = Timer(reactor)
 
-    def add(self, door: Connection) -> None:
+    def add(self, connection: Connection) -> None:
         if not self.open:
-            self._sweeper.repeat(HOUSEKEEPING_SECONDS, self._housekeep)
-        self.open[door] = self.joining[door] = None
+            self._housekeeping.repeat(HOUSEKEEPING_SECONDS, self._housekeep)
+        self.open[connection] = self.joining[connection] = None
         if len(self.joining) > MAX_JOINING:
-            self._mostDispensable(list(self.joining)).refuse(Refusal.UNAVAILABLE, "too many are joining")
+            _mostDispensable(list(self.joining)).refuse(Refusal.UNAVAILABLE, "too many are joining")
 
-    def remove(self, door: Connection) -> None:
-        del self.open[door]
-        self.joining.pop(door, None)
+    def remove(self, connection: Connection) -> None:
+        del self.open[connection]
+        self.joining.pop(connection, None)
         if not self.open:
-            self._sweeper.cancel()
+            self._housekeeping.cancel()
+
+    def closeAll(self, text: str) -> None:
+        for connection in list(self.open):
+            connection.refuse(Refusal.UNAVAILABLE, text)
 
     def makeRoom(self, newcomer: Connection) -> bool:
         """Free a slot that is held by a stalled join, or by a host that is making many."""
-        seated = [
-            door for door in self.joining if door.status is Status.PUBLIC_CLIENT and door is not newcomer
-        ]
-        seated = [door for door in seated if door.ledger.introduced]
-        if not seated:
+        holders = [each for each in self.joining if each.status is Status.PUBLIC_CLIENT]
+        holders = [each for each in holders if each is not newcomer and each.resume.introduced]
+        if not holders:
             return False
-        victim, hosts = self._mostDispensable(seated), Counter(door.host for door in seated)
+        victim, hosts = _mostDispensable(holders), Counter(each.host for each in holders)
         stalled = self.reactor.seconds() - victim.heardAt > STALLED_SECONDS
         if not stalled and hosts[victim.host] <= hosts[newcomer.host] + 1:
             return False
         victim.refuse(Refusal.FULL, "the server is full")
         return True
 
-    def guesses(self, host: str) -> TokenBucket:
-        """How many wrong passwords a host may still try."""
-        allowance = self._guesses.pop(host, None) or TokenBucket(0.5, 10)
-        self._guesses[host] = allowance
-        if len(self._guesses) > MAX_REMEMBERED_HOSTS:
-            del self._guesses[next(iter(self._guesses))]
-        return allowance
-
-    def _mostDispensable(self, doors: list[Connection]) -> Connection:
-        hosts = Counter(door.host for door in doors)
-        return min(doors, key=lambda door: (-hosts[door.host], door.heardAt))
-
     def _housekeep(self) -> None:
-        for door in list(self.open):
+        for connection in list(self.open):
             try:
-                if door.status:
-                    door.housekeep()
+                if connection.status:
+                    connection.housekeep()
             except Exception:
-                door.crashed()
+                connection.crashed()
+
+
+def _mostDispensable(connections: list[Connection]) -> Connection:
+    hosts = Counter(each.host for each in connections)
+    return min(connections, key=lambda each: (-hosts[each.host], each.heardAt))

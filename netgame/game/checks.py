@@ -3,14 +3,13 @@
 import dataclasses
 import inspect
 import re
-from typing import Any, get_args, get_origin
 
 from netgame.game import events
 from netgame.game.records import Message, Thing
-from netgame.game.rules import Game
+from netgame.game.rules import Game, recordsOf
 from netgame.protocol import v2
 from netgame.wire.codec import Audience, codecFor
-from netgame.wire.record import Record, RecordError
+from netgame.wire.record import RecordError
 
 MAX_TICK_RATE = 120
 MAX_COMMAND_BYTES = 32
@@ -19,20 +18,6 @@ MAX_STATE_BYTES = 512
 #: Their results are needed at once, or they run too often to be left waiting.
 _NEVER_ASYNC = ("step", "spawn", "start", "tick", "sees", "saving", "migrate", "locate", "place")
 _CLASS_METHODS = ("readLevel", "canStand", "outline")
-
-
-def recordsOf(game: Any) -> tuple[type[Record], type[Record]]:
-    """The command and the state."""
-    if not isinstance(game, type):
-        raise RecordError(f"give the class {type(game).__name__}, not an instance of it")
-    for ancestor in game.__mro__:
-        for base in vars(ancestor).get("__orig_bases__", ()):
-            records = get_args(base)[:2]
-            if get_origin(base) is Game and all(
-                isinstance(r, type) and issubclass(r, Record) for r in records
-            ):
-                return records
-    raise RecordError(f"{game.__name__} must subclass Game[YourCommand, YourState], with two Record classes")
 
 
 def checkGame(game: type[Game]) -> None:
@@ -95,7 +80,7 @@ def _checkMethods(game: type[Game]) -> None:
             raise RecordError(f"{name}.{hook} needs @classmethod")
 
 
-def _takesAMessage(method: Any) -> bool:
+def _takesAMessage(method: object) -> bool:
     """A helper such as `onGround(self, x, y)` is the game's own business."""
     names = list(inspect.signature(method).parameters) if inspect.isfunction(method) else []
     return len(names) == 3 and names[1] == "player"

@@ -36,11 +36,15 @@ class Disconnected:
 
 @dataclass(frozen=True)
 class PlayerJoined:
+    """Somebody has come to this server."""
+
     player: Player
 
 
 @dataclass(frozen=True)
 class PlayerLeft:
+    """Somebody has gone from this server."""
+
     player: Player
 
 
@@ -58,7 +62,7 @@ class Spawned:
 
 @dataclass(frozen=True)
 class ChatLine:
-    """`player` is None when the server speaks."""
+    """Somebody has spoken. `player` is None when the server speaks."""
 
     player: Player | None
     text: str
@@ -66,11 +70,15 @@ class ChatLine:
 
 @dataclass(frozen=True)
 class ThingAdded:
+    """A thing has come into sight."""
+
     thing: Thing
 
 
 @dataclass(frozen=True)
 class ThingRemoved:
+    """A thing has gone, or gone out of sight."""
+
     thing: Thing
 
 
@@ -90,4 +98,6 @@ class WorldEntered:
 
 @dataclass(frozen=True)
 class TransferRejected:
+    """A move to another server has failed, and the player plays on here."""
+
     reason: str

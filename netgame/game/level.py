@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from netgame.game.rules import Game
 from netgame.protocol.packet import MAX_LEVEL_BYTES
@@ -17,7 +17,7 @@ class LevelFile:
 
     name: str = ""
     data: bytes = b""
-    level: Any = None
+    level: object = None
     digest: bytes = b""
 
     @classmethod

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
 
 from netgame.game.records import Message
 from netgame.game.types import MaybeNone, StateT
 from netgame.undo.containers import TrackedDict
-from netgame.undo.transaction import current, onCommit, remember
+from netgame.undo.transaction import current, remember
+from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
 
 if TYPE_CHECKING:
     from netgame.game.protocol import GameServerProtocol
     from netgame.game.world import World
-    from netgame.server.session import PlayerSession
+
+T = TypeVar("T")
 
 #: What a hook may assign, and an undo puts back.
 _UNDONE = frozenset(("state", "team", "mobile", "name"))
@@ -24,18 +26,38 @@ class PlayerAway(Exception):
     """A game touched a player who has left, or whose data is on its way to another shard."""
 
 
-class Player(Generic[StateT]):
-    """A client's copy has `id`, `name`, `team`, `state` and `latency`. The rest is the server's.
+class PlayerAuthority(Protocol):
+    """The server's side of a Player, which does what the game asks of them."""
 
-    Games may add attributes of their own, which last as long as the player is on this server.
+    viewLag: float
+
+    @property
+    def connection(self) -> GameServerProtocol | MaybeNone: ...
+    @property
+    def location(self) -> Location | None: ...
+    def stateAt(self, tick: float) -> object: ...
+    def joinTeam(self, team: int | None) -> None: ...
+    def respawn(self) -> None: ...
+    def teleport(self, x: float, y: float, z: float) -> None: ...
+    def sendTo(self, location: Location) -> None: ...
+    def send(self, message: Message) -> None: ...
+    def tell(self, text: str) -> None: ...
+    def guard(self, function: Callable[..., T], *arguments: object) -> T | None: ...
+    def kick(self, reason: str) -> None: ...
+
+
+class Player(Generic[StateT]):
+    """A player in one world, which owns them. A client's has `id`, `name`, `team`, `state` and `latency`.
+
+    Games may add attributes of their own, which last as long as the player is in this world.
     """
 
-    _seat: PlayerSession
+    _authority: PlayerAuthority
     #: Who this is on every server and at every login. A guest has a new one each time.
     uuid = ""
     isGuest = False
 
-    def __init__(self, world: World, id: int, name: str) -> None:
+    def __init__(self, world: World[StateT], id: int, name: str) -> None:
         self.world = world
         self.id = id
         self.name = name
@@ -49,12 +71,12 @@ class Player(Generic[StateT]):
         self.present = True
         #: The round trip, in seconds.
         self.latency = 0.0
-        self._data: dict[str, Any] = TrackedDict()
+        self._data: JsonObject = TrackedDict()
 
     if not TYPE_CHECKING:  # A checker that saw it would accept any misspelt attribute.
 
         def __setattr__(self, name: str, value: object) -> None:
-            if name in _UNDONE and (transaction := current.transaction) and hasattr(self, "_seat"):
+            if name in _UNDONE and (transaction := current.transaction) and hasattr(self, "_authority"):
                 remember(self, name)
                 if name == "state":
                     transaction.states.append(value)
@@ -64,67 +86,73 @@ class Player(Generic[StateT]):
         return f"<Player {self.id} {self.name!r}>"
 
     @property
-    def data(self) -> dict[str, Any]:
+    def data(self) -> JsonObject:
         """Saved with the player, as JSON. Raises PlayerAway when a change could no longer be saved."""
-        if not self.world._observing:
-            self._checkPresent()
+        if not (self.present or current.onlyReads):
+            checkPresent(self)
         return self._data
 
-    def _checkPresent(self) -> None:
-        if not self.present:
-            raise PlayerAway(
-                f"{self!r} has left or is being transferred, so their data is closed; check player.present"
-            )
-
     @property
-    def connection(self) -> GameServerProtocol:
-        return self._seat.protocol
+    def connection(self) -> GameServerProtocol | MaybeNone:
+        return self._authority.connection
 
     @property
     def location(self) -> Location | None:
         """Where the player stands, or last stood."""
-        return self._seat.body.location
+        return self._authority.location
 
     @property
     def viewLag(self) -> float:
         """How far behind their own moves this player sees the others, in seconds."""
-        return self._seat.body.viewLag
+        return self._authority.viewLag
 
-    def stateAt(self, time: float) -> Any:
+    def stateAt(self, time: float) -> StateT:
         """The state at a game time, up to a second ago."""
-        return self._seat.body.history.at(time * self.world.tickRate)
+        return cast(StateT, self._authority.stateAt(time * self.world.tickRate))
 
     def joinTeam(self, team: int | None) -> None:
         """Play on `team` from where the player stands, or with None watch."""
-        self._checkPresent()
-        self._seat.body.joinTeam(team)
+        checkPresent(self)
+        self._authority.joinTeam(team)
 
     def respawn(self) -> None:
         """Start a new life from `Game.spawn`."""
-        self._checkPresent()
-        self._seat.body.respawn()
+        checkPresent(self)
+        self._authority.respawn()
 
     def teleport(self, x: float, y: float, z: float = 0.0) -> None:
         """Jump within this world. Unlike a change to `state`, it is not smoothed on screen."""
-        self._checkPresent()
-        self._seat.body.teleport(x, y, z)
+        checkPresent(self)
+        self._authority.teleport(x, y, z)
 
     def sendTo(self, location: Location) -> None:
         """Go anywhere in the cluster. If that fails the player stays, and is told why."""
-        self._checkPresent()
-        self._seat.factory.send(self._seat, location)
+        checkPresent(self)
+        self._authority.sendTo(location)
 
     def send(self, message: Message) -> None:
-        self._seat.simulation.send(message, [self])
+        self._authority.send(message)
 
     def tell(self, text: str) -> None:
         """Show a line of chat from the server."""
-        self._seat.hear(None, text)
+        self._authority.tell(text)
 
-    def guard(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def guard(self, function: Callable[..., T], *arguments: object) -> T | MaybeNone:
         """Call `function`. An error in it is logged, undoes it, drops this player and gives None."""
-        return self._seat.hooks.guard(function, *arguments)
+        return self._authority.guard(function, *arguments)
 
     def kick(self, reason: str) -> None:
         """Disconnect the player, once the current hook has returned."""
-        onCommit(self._seat.dismissSoon, reason)
+        self._authority.kick(reason)
+
+
+def setAuthority(player: Player, authority: PlayerAuthority) -> None:
+    """Not a method, since a game may give its players attributes of any name."""
+    object.__setattr__(player, "_authority", authority)
+
+
+def checkPresent(player: Player) -> None:
+    if not player.present:
+        raise PlayerAway(
+            f"{player!r} has left or is being transferred, so their data is closed; check player.present"
+        )

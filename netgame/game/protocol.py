@@ -1,44 +1,71 @@
-"""The hooks for one player on a server."""
+"""The hooks for one client's connection to a server."""
 
-from __future__ import annotations
+from typing import Generic, Protocol
 
-from typing import TYPE_CHECKING, Any
+from twisted.internet.defer import Deferred
 
-from netgame.frontend.connection import HostedProtocol
 from netgame.game.player import Player
 from netgame.game.records import Message
+from netgame.game.types import GameT, StateT
+from netgame.game.world import World
+from netgame.protocol.v1 import Status
 from netgame.undo.atomic import call
+from netgame.util.reactor import Reactor
+from netgame.util.traffic import Traffic
 
-if TYPE_CHECKING:
-    from netgame.server.factory import GameServerFactory
+
+class ConnectionProtocol:
+    """What the protocols of a game server and of a proxy share. One client's connection owns it."""
+
+    status = Status.TCP_CONNECTED
+    #: The client's IP address.
+    host: str
+
+    def connectionMade(self) -> None:
+        """Called once the connection is open and `host` is known, before the client has joined."""
+
+    def connectionLost(self, reason: str) -> None:
+        """Called once the connection has ended."""
 
 
-class GameServerProtocol(HostedProtocol):
-    """Subclass it to react to one player. Each hook may be `async`; an error in one drops that player."""
+class ServerFactory(Protocol):
+    """A lone server's factory or a shard's, as its protocols see it."""
 
-    factory: GameServerFactory
+    reactor: Reactor
+    traffic: Traffic
+    world: World
+
+    def start(self) -> None: ...
+    def stop(self) -> Deferred[None]: ...
+
+
+class GameServerProtocol(ConnectionProtocol, Generic[GameT, StateT]):
+    """Subclass it to react to one player, whose connection owns it.
+
+    Each hook may be `async`; an error in one drops that player.
+    """
+
+    factory: ServerFactory
+    game: GameT
     #: Set from PUBLIC_CLIENT on.
-    player: Player
+    player: Player[StateT]
 
-    @property
-    def game(self) -> Any:
-        return self.factory.world.game
-
-    def playerJoined(self) -> Any:
+    def playerJoined(self) -> object:
         """Called when the player is in the game, after `Game.joined`."""
 
-    def playerLeft(self, reason: str) -> Any:
+    def playerLeft(self, reason: str) -> object:
         """Called when a player who was in the game goes, to another shard too, after `Game.left`."""
 
-    def chatReceived(self, text: str) -> Any:
+    def chatReceived(self, text: str) -> object:
         """Called with a line of chat, already cleaned. By default everyone on this server gets it."""
         self.say(text)
+        return None
 
-    def teamRequested(self, team: int | None) -> Any:
+    def teamRequested(self, team: int | None) -> object:
         """Called when the client asks for a team. By default `Game.teamRequested` decides."""
-        return call(self.game.teamRequested, self.player, team)
+        return call(self.player.world.game.teamRequested, self.player, team)
 
-    def messageReceived(self, message: Message) -> Any:
+    def messageReceived(self, message: Message) -> object:
         """Called with each of the game's messages. By default it goes to `on<Name>` here, or on the Game."""
         name = "on" + type(message).__name__
         if hasattr(self, name):
@@ -48,13 +75,12 @@ class GameServerProtocol(HostedProtocol):
         self.factory.traffic.dropped["unhandled"] += 1
         return None
 
-    def transferStarted(self) -> Any:
+    def transferStarted(self) -> object:
         """Called on a shard when the player has been frozen for a transfer."""
 
-    def transferRejected(self, reason: str) -> Any:
+    def transferRejected(self, reason: str) -> object:
         """Called on a shard when the transfer is off and the player plays on here."""
 
     def say(self, text: str) -> None:
         """Send a line of chat from this player to everyone on this server."""
-        for seat in list(self.factory.simulation.audience.values()):
-            seat.hear(self.player, text)
+        self.player.world.tell(text, self.player)

@@ -20,9 +20,9 @@ class Message(Record):
 
 
 class Thing(Record, dict=True):
-    """Something in the world that is not a player. Change its fields on the server, and clients follow.
+    """Something that a world holds, and that is not a player.
 
-    Attributes that are not fields stay on the server.
+    Change its fields on the server, and clients follow. Attributes that are not fields stay on the server.
     """
 
     @property
@@ -37,4 +37,5 @@ class Thing(Record, dict=True):
 
 
 def identify(thing: Thing, id: int, owner: "Player | None") -> None:
+    """Not a method, since a game may give its things fields of any name."""
     thing.__dict__.update(_id=id, _owner=owner)

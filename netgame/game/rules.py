@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from typing import TYPE_CHECKING, ClassVar, Generic, Self, cast, get_args, get_origin
 
 from msgspec.structs import replace
 
 from netgame.game.records import Message, Thing
+from netgame.game.saved import Saved
 from netgame.game.types import CommandT, LevelT, StateT
-from netgame.wire.record import fieldsOf
+from netgame.wire.codec import codecFor
+from netgame.wire.record import Record, RecordError, fieldsOf
 
 if TYPE_CHECKING:
     from twisted.cred.checkers import ICredentialsChecker
 
-    from netgame.client.protocol import GameClientProtocol
     from netgame.game.player import Player
     from netgame.game.protocol import GameServerProtocol
-    from netgame.game.saved import Saved
     from netgame.game.world import World
 
 
@@ -26,7 +26,7 @@ Point = tuple[float, float, float]
 
 
 class Game(Generic[CommandT, StateT, LevelT]):
-    """Subclass `Game[Command, State]` and write `step`. Each world has one instance, on every client too.
+    """Subclass `Game[Command, State]` and write `step`. Each World owns one instance, on every client too.
 
     Only `step` and `readLevel` run on a client. A message from a client goes to `on<Name>(player, message)`.
     A hook that raises is undone.
@@ -51,46 +51,45 @@ class Game(Generic[CommandT, StateT, LevelT]):
 
     #: The protocols that run this game when no others are named; by default, the plain ones.
     serverProtocol: ClassVar[type[GameServerProtocol] | None] = None
-    clientProtocol: ClassVar[type[GameClientProtocol] | None] = None
+    clientProtocol: ClassVar[type | None] = None
 
-    world: World
+    world: World[StateT, LevelT, Self]
 
-    def step(self, state: StateT, command: CommandT, world: World) -> StateT:
+    def step(self, state: StateT, command: CommandT, world: World[StateT, LevelT]) -> StateT:
         """Return the state one tick on. Client and server both run it, so it must only read the world."""
         raise NotImplementedError(f"{type(self).__name__} needs a step method")
 
-    def spawn(self, player: Player) -> StateT:
+    def spawn(self, player: Player[StateT]) -> StateT:
         """The state for a new life. By default every field has its default, or zero."""
-        state: StateT = self.world.schema.state.zero()
-        return state
+        return cast(StateT, codecFor(recordsOf(type(self))[1]).zero())
 
-    def start(self, world: World) -> None:
+    def start(self, world: World[StateT, LevelT]) -> None:
         """Called with `world.data` loaded and no things: before anyone joins, and after a rollback."""
 
-    def tick(self, world: World) -> None:
+    def tick(self, world: World[StateT, LevelT]) -> None:
         """Called on every tick, after the players have moved and before clients are updated."""
 
-    def joined(self, player: Player) -> None:
+    def joined(self, player: Player[StateT]) -> None:
         """Called when a player enters this server's game, by login or from another shard."""
 
-    def left(self, player: Player) -> None:
+    def left(self, player: Player[StateT]) -> None:
         """Called when a player has gone, to another shard too. Their last save has been made."""
 
-    def moved(self, player: Player, command: CommandT) -> None:
+    def moved(self, player: Player[StateT], command: CommandT) -> None:
         """Called after each of a player's moves: the place for what a button does to the world."""
 
-    def teamRequested(self, player: Player, team: int | None) -> None:
+    def teamRequested(self, player: Player[StateT], team: int | None) -> None:
         """Called when a client asks for a team, or with None to watch."""
         player.joinTeam(team)
 
-    def sees(self, viewer: Player, subject: Player | Thing) -> bool:
+    def sees(self, viewer: Player[StateT], subject: Player[StateT] | Thing) -> bool:
         """Called each tick for every pair. What a viewer does not see is not sent to them."""
         return True
 
-    def introduce(self, viewer: Player, player: Player) -> None:
+    def introduce(self, viewer: Player[StateT], player: Player[StateT]) -> None:
         """Called when `viewer` has been told of `player`, or of their new life or team. Send the rest."""
 
-    def saving(self, subject: Player | World) -> None:
+    def saving(self, subject: Player[StateT] | World[StateT, LevelT]) -> None:
         """Called just before a player or the world is saved, to bring its `data` up to date."""
 
     def migrate(self, saved: Saved) -> None:
@@ -109,16 +108,30 @@ class Game(Generic[CommandT, StateT, LevelT]):
         )
 
     @classmethod
-    def readLevel(cls, data: bytes) -> Any:
+    def readLevel(cls, data: bytes) -> LevelT:
         """Turn a level file into `world.level`, or raise ValueError. By default: its lines."""
-        return data.decode("utf-8-sig").splitlines()
+        return cast(LevelT, data.decode("utf-8-sig").splitlines())
 
     @classmethod
-    def canStand(cls, level: Any, x: float, y: float, z: float) -> bool:
+    def canStand(cls, level: LevelT, x: float, y: float, z: float) -> bool:
         """Whether a spawn, a portal's exit or a saved position is clear of walls."""
         return True
 
     @classmethod
-    def outline(cls, level: Any) -> list[list[tuple[float, float]]]:
+    def outline(cls, level: LevelT) -> list[list[tuple[float, float]]]:
         """Closed polygons that draw the level on the status page."""
         return []
+
+
+def recordsOf(game: object) -> tuple[type[Record], type[Record]]:
+    """The command and the state."""
+    if not isinstance(game, type):
+        raise RecordError(f"give the class {type(game).__name__}, not an instance of it")
+    for ancestor in game.__mro__:
+        for base in vars(ancestor).get("__orig_bases__", ()):
+            records = get_args(base)[:2]
+            if get_origin(base) is Game and all(
+                isinstance(r, type) and issubclass(r, Record) for r in records
+            ):
+                return records
+    raise RecordError(f"{game.__name__} must subclass Game[YourCommand, YourState], with two Record classes")

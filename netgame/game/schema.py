@@ -3,17 +3,18 @@
 import hashlib
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Generic, cast
 
-from netgame.game.checks import MAX_STATE_BYTES, checkGame, recordsOf
+from netgame.game.checks import MAX_STATE_BYTES, checkGame
 from netgame.game.records import Message
-from netgame.game.rules import Game
+from netgame.game.rules import Game, recordsOf
+from netgame.game.types import CommandT
 from netgame.protocol import proxy, v1, v2
 from netgame.protocol.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Packet
 from netgame.wire.codec import Audience, Codec, codecFor
 from netgame.wire.fields import Rounded
 from netgame.wire.quantized import QuantizedCodec
-from netgame.wire.record import Malformed, RecordError, fieldsOf
+from netgame.wire.record import Malformed, Record, RecordError, fieldsOf
 from netgame.wire.values import Budget
 
 MAX_THING_BYTES = 1024
@@ -26,17 +27,18 @@ _TAKEN_TYPES = {
 } | {(reliable, number) for reliable in (True, False) for number in (*proxy.TYPES, 255)}
 
 
-class Schema:
-    """Get one with `schemaOf`, which raises RecordError for a game that cannot be run."""
+class Schema(Generic[CommandT]):
+    """The codecs of one game, shared by all who run it. Get it with `schemaOf`, which raises RecordError."""
 
     def __init__(self, game: type[Game]) -> None:
         self.game = game
+        self.teamCount = max(1, len(game.teams))
         command, state = recordsOf(game)
         checkGame(game)
-        self.command: Codec[Any] = codecFor(command, Audience.INPUT)
-        self.state: Codec[Any] = codecFor(state)
-        self.ownState: Codec[Any] = codecFor(state, Audience.OWNER)
-        self.publicState: Codec[Any] = codecFor(state, Audience.PUBLIC)
+        self.command = codecFor(cast(type[CommandT], command), Audience.INPUT)
+        self.state: Codec[Record] = codecFor(state)
+        self.ownState: Codec[Record] = codecFor(state, Audience.OWNER)
+        self.publicState: Codec[Record] = codecFor(state, Audience.PUBLIC)
         self.savedFields = {name: self.state.fields[name] for name in self.ownState.sent}
         #: Gives the state as a client would read it, or raises RecordError.
         self.quantizeState = self._quantizeWithin if self.state.size is None else self.state.quantize
@@ -79,10 +81,10 @@ class Schema:
                 return codecFor(kind, Audience.INPUT if items else Audience.FULL).decode(packet, size, items)
         raise Malformed(f"unknown packet type {packet[0]}")
 
-    def _quantizeWithin(self, state: Any) -> Any:
+    def _quantizeWithin(self, state: Record) -> Record:
         if len(self.state.encode(state)) > MAX_STATE_BYTES:
             raise RecordError(f"{self.state.cls.__name__} passes {MAX_STATE_BYTES} bytes; use player.data")
         return self.state.quantize(state)
 
 
-schemaOf: Callable[[type[Game]], Schema] = cache(Schema)  # type: ignore[assignment]
+schemaOf = cast(Callable[[type[Game]], Schema], cache(Schema))

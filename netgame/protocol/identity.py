@@ -18,6 +18,8 @@ _NONCE = bytes(12)  # Each key seals one message.
 
 
 class Identity(NamedTuple):
+    """Who a client has been found to be."""
+
     uuid: str
     name: str
     isGuest: bool
@@ -51,13 +53,13 @@ def answer(challenge: Challenge, schema: bytes, key: Ed25519PrivateKey, secrets:
 
 
 class Challenger:
-    """The server's side, for one connection."""
+    """The server's side of the proof. One connection owns it."""
 
     def __init__(self, wantsPassword: bool) -> None:
         self._exchange = X25519PrivateKey.generate()
         self.challenge = Challenge(self._exchange.public_key().public_bytes_raw(), wantsPassword)
 
-    def examine(self, reply: Identify) -> Secrets:
+    def verify(self, reply: Identify) -> Secrets:
         """Raises Malformed unless `reply` answers this very challenge with the key that it names."""
         try:
             signed = _signed(self.challenge, reply.exchangeKey, reply.sealed)

@@ -20,6 +20,8 @@ text: TypeAlias = Annotated[str, Mark.REST]
 
 
 class Packet(Record):
+    """Declare one as `class Name(Reliable, type=1)`, and both directions of its codec follow."""
+
     TYPE: ClassVar[int]
     RELIABLE: ClassVar[bool] = True
 

@@ -18,7 +18,7 @@ signature: TypeAlias = Annotated[bytes, Format("8s")]
 
 
 class Status(IntEnum):
-    """How far a connection has come. Both ends climb the same ladder."""
+    """How far a connection has come. Both ends take the same steps."""
 
     DISCONNECTED = 0
     TCP_CONNECTED = 1
@@ -83,6 +83,8 @@ class LoadLevel(Reliable, type=20):
 
 
 class RosterEntry(NamedTuple):
+    """One slot of CurrentPlayersInfo."""
+
     name: str
     team: int
     state: bytes

@@ -1,7 +1,5 @@
 """A proxy: the players' one address, and its link to Zeus."""
 
-from typing import Any
-
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
 
@@ -16,14 +14,14 @@ from netgame.game.schema import schemaOf
 from netgame.protocol.v1 import Refusal
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.proxy.session import ProxySession
+from netgame.server.versions import DIALECTS
 from netgame.transport.dial import Dialer
 from netgame.util.address import Address
 from netgame.util.reactor import Reactor, useSteadyClock
-from netgame.util.traffic import Traffic
 
 
 class GameProxyProtocol(ProxyProtocol):
-    """Passes Zeus's word to the connection that it is about."""
+    """Passes Zeus's messages to the session that they are about. The proxy's factory owns it."""
 
     def switchPlayer(self, login: Login, shardName: str, address: Address, ticket: str) -> None:
         login.avatar.switch(shardName, address, ticket)
@@ -33,7 +31,7 @@ class GameProxyProtocol(ProxyProtocol):
 
 
 class Ex0ProxyFactory:
-    """A proxy for any Game. `secret` and `endpoint` are the link's, as for ProxyFactory."""
+    """A proxy for any Game, owned by whoever runs it. `secret` and `endpoint` are as for ProxyFactory."""
 
     protocol: type[Ex0ProxyProtocol] = Ex0ProxyProtocol
 
@@ -49,24 +47,22 @@ class Ex0ProxyFactory:
         linkProtocol: type[GameProxyProtocol] = GameProxyProtocol,
     ) -> None:
         useSteadyClock(reactor)
-        self.reactor = reactor
-        self.schema = schemaOf(game)
-        self.traffic = Traffic()
+        self.reactor, self._schema = reactor, schemaOf(game)
         self.linkFactory = ProxyFactory(
             reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol
         )
         self.link = self.linkFactory.link
         self.connections = ConnectionTable(reactor, self.link.clock.now)
-        self._admission = Authenticator(
-            self.schema, config.maxPlayers, config.password, self._offerId, self.isStarting
+        self.traffic = self.connections.traffic
+        self._authenticator = Authenticator(
+            self._schema, config.maxPlayers, config.password, reactor.seconds, self._offerId, self.isStarting
         )
 
     def start(self) -> None:
         self.linkFactory.start()
 
-    def stop(self) -> Deferred[Any]:
-        for door in list(self.connections.open):
-            door.refuse(Refusal.UNAVAILABLE, Reason.SHUTDOWN.text)
+    def stop(self) -> Deferred[None]:
+        self.connections.closeAll(Reason.SHUTDOWN.text)
         return self.linkFactory.stop()
 
     def buildProtocol(self) -> Ex0ProxyProtocol:
@@ -75,7 +71,10 @@ class Ex0ProxyFactory:
     def buildConnection(self) -> ClientConnection:
         protocol = self.buildProtocol()
         protocol.factory = self
-        return ClientConnection(self.connections, ProxySession(self, protocol), self._admission)
+        connection = ClientConnection(self.connections, protocol, self._authenticator, DIALECTS)
+        fingerprint = self._schema.fingerprint
+        connection.handler = ProxySession(connection, protocol, self.link, self.dialer, fingerprint)
+        return connection
 
     def dialer(self, address: Address) -> Dialer:
         return Dialer.to(self.reactor, address)
@@ -85,7 +84,7 @@ class Ex0ProxyFactory:
         return False
 
     def _offerId(self, uuid: str) -> int:
-        """Any id will do, since each shard's view translates."""
+        """Any id will do, since each shard's replicator translates."""
         if not self.link.clock.isSet:
             raise Refused(Refusal.UNAVAILABLE, Reason.ZEUS_DOWN.text)
         return 0

@@ -1,25 +1,20 @@
-"""The way from one client to whichever shard holds them."""
+"""One client on a proxy, and switching it from shard to shard."""
 
-from __future__ import annotations
+from collections.abc import Callable
 
-from typing import TYPE_CHECKING
-
-from netgame.cluster.link.proxy import Login
+from netgame.cluster.link.proxy import Login, ProxyProtocol
 from netgame.cluster.reasons import Reason, Why
+from netgame.frontend.clientconnection import ClientConnection
 from netgame.frontend.connection import SessionHandler
 from netgame.frontend.table import HOUSEKEEPING_SECONDS
-from netgame.protocol import proxy, v1
 from netgame.protocol.identity import Identity
-from netgame.protocol.v1 import SPECTATOR, Refusal, Status
+from netgame.protocol.v1 import Refusal, Status
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.proxy.upstream import Upstream
-from netgame.server.v1.parking import Parking
 from netgame.transport.channel import MAX_UNREAD_BYTES
+from netgame.transport.dial import Dialer
 from netgame.transport.tcpudp import PROBE
 from netgame.util.address import Address
-
-if TYPE_CHECKING:
-    from netgame.proxy.factory import Ex0ProxyFactory
 
 #: How long a switch waits for the old shard's last reliable packets.
 FLUSH_SECONDS = 1.0
@@ -31,119 +26,108 @@ _REFUSALS = {Reason.TARGET_REJECT: Refusal.FULL} | dict.fromkeys(
 
 
 class ProxySession(SessionHandler):
-    """Its door does the join, the clock and the ping. The rest passes to and from the player's shard."""
+    """Its connection owns it, and does the join, the clock and the ping. The rest goes to a shard."""
 
-    protocol: Ex0ProxyProtocol
-
-    def __init__(self, factory: Ex0ProxyFactory, protocol: Ex0ProxyProtocol) -> None:
-        self.factory = factory
-        self.protocol = protocol
-        self.login: Login | None = None
-        self.parking = Parking()
+    def __init__(
+        self,
+        connection: ClientConnection,
+        protocol: Ex0ProxyProtocol,
+        link: ProxyProtocol,
+        dialer: Callable[[Address], Dialer],
+        fingerprint: bytes,
+    ) -> None:
         self.latencyTable = b""
-        self._leg: Upstream | None = None
+        self._connection, self._protocol, self._link = connection, protocol, link
+        self._dialer, self._fingerprint = dialer, fingerprint
+        self._login: Login | None = None
+        self._upstream: Upstream | None = None
         self._next: tuple[Address, str] | None = None
         self._waited = 0.0
         self._backlog: list[bytes] = []
         self._backlogBytes = self._attempts = 0
 
     def admit(self, identity: Identity) -> None:
-        if not self.door.status:
-            return
-        self.protocol.identity = identity
-        self._attempts += 1
-        self.login = self.factory.link.login(identity.uuid, identity.name, identity.isGuest)
-        self.login.avatar = self
+        if self._connection.status:
+            self._protocol.identity = identity
+            self._attempts += 1
+            self._login = self._link.login(identity.uuid, identity.name, identity.isGuest)
+            self._login.avatar = self
 
     def loginFailed(self, reason: Why) -> None:
-        isFull = reason.code is Reason.TARGET_REJECT and not self.door.ledger.introduced
-        if isFull and self._attempts < MAX_LOGIN_ATTEMPTS and self.door.connections.makeRoom(self.door):
-            self.factory.reactor.callLater(0.1, self.admit, self.protocol.identity)
+        connection, table = self._connection, self._connection.table
+        isFull = reason.code is Reason.TARGET_REJECT and not connection.resume.introduced
+        if isFull and self._attempts < MAX_LOGIN_ATTEMPTS and table.makeRoom(connection):
+            table.reactor.callLater(0.1, self.admit, self._protocol.identity)
         else:
-            self.door.refuse(_REFUSALS.get(reason.code, Refusal.UNAVAILABLE), reason.text)
+            connection.refuse(_REFUSALS.get(reason.code, Refusal.UNAVAILABLE), reason.text)
 
     def switch(self, shardName: str, address: Address, ticket: str) -> None:
         self._next, self._waited = (address, ticket), 0.0
         self.switchIfDue()
-        self.protocol.switched(shardName)
+        self._protocol.switched(shardName)
 
     def switchIfDue(self) -> None:
-        """The ledger must be final first, so wait until the old shard has said that the player is frozen."""
-        leg = self._leg
-        if self._next is None or (leg and leg.taken is None and self._waited < FLUSH_SECONDS):
+        """The resume state must be final, so wait until the old shard has said that the player is frozen."""
+        old = self._upstream
+        if self._next is None or (old and old.taken is None and self._waited < FLUSH_SECONDS):
             return
         (address, ticket), self._next = self._next, None
-        self._dropLeg()
-        self._leg = Upstream(self, self.factory.dialer(address), ticket)
-        self._leg.dial()
+        self._dropUpstream()
+        self._upstream = Upstream(self, self._connection, ticket, self._fingerprint)
+        self._upstream.dial(self._dialer(address))
 
-    def legOpened(self) -> None:
-        self.parking.attached()
+    def upstreamOpened(self) -> None:
         backlog, self._backlog, self._backlogBytes = self._backlog, [], 0
         for packet in backlog:
             self.reliableReceived(packet)
 
-    def legLost(self) -> None:
-        self._dropLeg()
+    def upstreamLost(self) -> None:
+        self._dropUpstream()
         if self._next is not None:
             self.switchIfDue()
-        elif self.login is not None:
-            self.factory.link.shardLost(self.login)
-
-    def tell(self, packet: bytes) -> None:
-        """Send the client a reliable packet."""
-        self.door.ledger.note(packet, self.factory.schema.originalStateBytes)
-        self.door.channel.sendReliable(packet)
+        elif self._login is not None:
+            self._link.shardLost(self._login)
 
     def reliableReceived(self, packet: bytes) -> None:
-        self.door.ledger.entered = self.door.status is Status.IN_GAME
-        if self._leg is not None and self._leg.open:
-            self._leg.forward(packet)
+        if self._upstream is not None and self._upstream.open:
+            self._upstream.forward(packet)
             return
         self._backlog.append(packet)
         self._backlogBytes += len(packet) + 64
         if self._backlogBytes > MAX_UNREAD_BYTES // 2:
-            self.door.refuse(Refusal.UNAVAILABLE, "too many messages are waiting for a server")
+            self._connection.refuse(Refusal.UNAVAILABLE, "too many messages are waiting for a server")
 
     def lossyReceived(self, packet: bytes) -> None:
-        leg = self._leg
+        upstream = self._upstream
         # A client must not speak for the proxy in its probe of the path.
-        if leg is not None and leg.open and packet[0] != PROBE:
-            leg.channel.sendLossy(packet)
+        if upstream is not None and upstream.open and packet[0] != PROBE:
+            upstream.channel.sendLossy(packet)
 
     def latencies(self) -> bytes:
-        ledger = self.door.ledger
-        return self.latencyTable.ljust(2 * ledger.slots, b"\0") if ledger.version == 1 else self.latencyTable
+        return self.latencyTable
 
     def roundTripMeasured(self, seconds: float) -> None:
-        if self._leg is not None and self._leg.open:
-            self._leg.reportRoundTrip()
+        if self._upstream is not None:
+            self._upstream.reportRoundTrip()
 
     def housekeep(self) -> None:
         self._waited += HOUSEKEEPING_SECONDS
         self.switchIfDue()
-        if self._leg is not None:
-            self._leg.housekeep(self.door.age)
-        if self.door.ledger.version == 1 and self.door.status is Status.IN_GAME:
-            self._parkIfStalled()
+        if self._upstream is not None:
+            self._upstream.housekeep()
+        connection, upstream = self._connection, self._upstream
+        if connection.status is Status.IN_GAME:
+            isServing = upstream is not None and upstream.open and upstream.taken is None
+            if (packet := connection.dialect.watchUpstream(isServing)) and upstream:
+                upstream.send(packet)
 
-    def leave(self, reason: str) -> None:
-        self._next = None
-        self._dropLeg()
-        if self.login is not None:
-            self.factory.link.logout(self.login)
+    def closed(self, reason: str) -> None:
+        login, self._login, self._next = self._login, None, None
+        self._dropUpstream()
+        if login is not None:
+            self._link.logout(login)
 
-    def _parkIfStalled(self) -> None:
-        leg, ledger = self._leg, self.door.ledger
-        stalled = leg is None or leg.taken is not None or not leg.hasUpdated
-        if leg is not None:
-            leg.hasUpdated = False
-        if self.parking.housekeep(stalled, playing=ledger.ownTeam != SPECTATOR):
-            self.tell(v1.PlayerJoinedTeam(ledger.playerId, SPECTATOR).pack())
-            if leg is not None and leg.open:
-                leg.channel.sendReliable(proxy.Parked().pack())
-
-    def _dropLeg(self) -> None:
-        leg, self._leg = self._leg, None
-        if leg is not None:
-            self._backlog[:0] = leg.abandon()
+    def _dropUpstream(self) -> None:
+        upstream, self._upstream = self._upstream, None
+        if upstream is not None:
+            self._backlog[:0] = upstream.abandon()

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from twisted.python.failure import Failure
 
+from netgame.frontend.clientconnection import ClientConnection
 from netgame.frontend.table import HOUSEKEEPING_SECONDS
 from netgame.protocol import proxy, v1
-from netgame.protocol.packet import MAX_LEVEL_BYTES
+from netgame.protocol.packet import MAX_LEVEL_BYTES, Reliable
 from netgame.protocol.v1 import Refusal
 from netgame.transport.channel import MAX_UNREAD_BYTES, PacketProtocol
 from netgame.transport.dial import Dialer
@@ -23,34 +24,40 @@ RECALL_SECONDS = 5.0
 
 
 class Upstream(PacketProtocol):
-    def __init__(self, client: ProxySession, dialer: Dialer, ticket: str) -> None:
-        self._client = client
-        self._ticket = ticket
-        self._seconds = dialer.reactor.seconds
-        self._isOriginal = client.door.ledger.version == 1
-        self.open = False
-        self.current = True
+    """Shows the ticket, and passes packets between the shard and `client`. A ProxySession owns it."""
+
+    def __init__(
+        self, session: ProxySession, client: ClientConnection, ticket: str, fingerprint: bytes
+    ) -> None:
+        self._session, self._client, self._dialect = session, client, client.dialect
+        self._ticket, self._fingerprint = ticket, fingerprint
+        self.lossyReceived = client.sendUpdate  # type: ignore[assignment,method-assign]
+        self.open = self._isAbandoned = False
         #: While the player is frozen: how many of their reliable packets the shard has acted on.
         self.taken: int | None = None
-        self.hasUpdated = False
         self._silence = 0.0
         self._sent: deque[tuple[float, bytes]] = deque()
         self._sentCount = self._sentBytes = 0
-        self._dialer = dialer
 
-    def dial(self) -> None:
-        self._dialling = self._dialer.connect(self)
+    def dial(self, dialer: Dialer) -> None:
+        self._seconds = dialer.reactor.seconds
+        self._dialling = dialer.connect(self)
         self._dialling.addErrback(self._failed)
 
     def connectionMade(self) -> None:
-        client, signature = self._client, os.urandom(8)
-        self.open, self.channel.maxPacketBytes = True, MAX_LEVEL_BYTES + 1
-        attach = proxy.Attach(self._ticket, client.factory.schema.fingerprint, signature, client.door.ledger)
-        self.channel.sendReliable(attach.pack())
+        self.open, self.channel.maxPacketBytes, signature = True, MAX_LEVEL_BYTES + 1, os.urandom(8)
+        self.send(proxy.Attach(self._ticket, self._fingerprint, signature, self._client.resume))
         self.channel.watchPath(signature, working=False)
-        client.legOpened()
+        self._dialect.upstreamOpened()
+        self._session.upstreamOpened()
+
+    def send(self, packet: Reliable) -> None:
+        """One of the proxy's own."""
+        if self.open:
+            self.channel.sendReliable(packet.pack())
 
     def forward(self, packet: bytes) -> None:
+        """One of the client's."""
         self.channel.sendReliable(packet)
         self._sent.append((self._seconds(), packet))
         self._sentCount += 1
@@ -60,7 +67,7 @@ class Upstream(PacketProtocol):
 
     def abandon(self) -> list[bytes]:
         """Close. Returns the client's packets that the shard is known not to have acted on."""
-        self.current = False
+        self._isAbandoned = True
         if self.open:
             self.channel.close("switched")
         else:
@@ -68,53 +75,38 @@ class Upstream(PacketProtocol):
         untaken = 0 if self.taken is None else self._sentCount - self.taken
         return [packet for _, packet in self._sent][-untaken:] if untaken > 0 else []
 
-    def housekeep(self, age: float) -> None:
+    def housekeep(self) -> None:
         self._silence += HOUSEKEEPING_SECONDS
         while self.taken is None and self._sent and self._sent[0][0] < self._seconds() - RECALL_SECONDS:
             self._forgetOldest()
         if self._silence > proxy.SILENCE_SECONDS:
-            self._client.legLost()
-        elif self.open and age % proxy.HEARTBEAT_SECONDS == 0:
+            self._session.upstreamLost()
+        elif self._client.age % proxy.HEARTBEAT_SECONDS == 0:
             self.reportRoundTrip()
 
     def reportRoundTrip(self) -> None:
-        self.channel.sendReliable(proxy.RoundTrip(self._client.door.ledger.roundTrip).pack())
+        self.send(proxy.RoundTrip(self._client.resume.roundTrip))
 
     def reliableReceived(self, packet: bytes) -> None:
-        client, kind, self._silence = self._client, packet[0], 0.0
+        kind, self._silence = packet[0], 0.0
         if kind == v1.JoinServerRefuse.TYPE:
             refusal = v1.JoinServerRefuse.unpack(packet)
             if refusal.reason != Refusal.UNAVAILABLE:
-                client.door.refuse(Refusal(refusal.reason), refusal.detail)
-        elif kind not in proxy.TYPES:
-            client.tell(packet)
+                self._client.refuse(Refusal(refusal.reason), refusal.detail)
         elif kind == proxy.Latencies.TYPE:
-            client.latencyTable = packet[1:]
+            self._session.latencyTable = packet[1:]
         elif kind == proxy.Frozen.TYPE:
             self.taken = proxy.Frozen.unpack(packet).taken
-            client.switchIfDue()
+            self._session.switchIfDue()
         elif kind == proxy.Thawed.TYPE:
             self.taken = None
-        elif kind == proxy.Parked.TYPE:
-            client.parking.acknowledged()
-
-    def lossyReceived(self, packet: bytes) -> None:
-        client = self._client
-        if not self._isOriginal:
-            client.door.channel.sendLossy(packet)
-            return
-        self.hasUpdated = True
-        if client.parking.muted:
-            return
-        if packet[0] == v1.ServerUpdate.TYPE:
-            client.door.sendUpdate(packet[2:])
         else:
-            client.door.channel.sendLossy(packet)
+            self._dialect.relay(packet)
 
     def connectionLost(self, reason: str) -> None:
         self.open = False
-        if self.current:
-            self._client.legLost()
+        if not self._isAbandoned:
+            self._session.upstreamLost()
 
     def _failed(self, failure: Failure) -> None:
         self.connectionLost(failure.getErrorMessage())

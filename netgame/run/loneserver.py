@@ -15,6 +15,7 @@ from netgame.run.embedded import EmbeddedCluster, hideClusterLog
 from netgame.run.polledreactor import privateReactor, turn
 from netgame.run.service import ListeningService, statusAddress
 from netgame.server.factory import GameServerFactory
+from netgame.shard.factory import ShardServerFactory
 from netgame.status.server import ServerStatus
 from netgame.tap.common import collectOften, globalReactor, oneLineErrors
 from netgame.transport.dial import DEFAULT_PORT
@@ -61,6 +62,7 @@ class LoneServer(ListeningService):
         #: Fires with a SetupError if, once started, it cannot open its store or load its world. Stop it then.
         self.failed: Deferred[SetupError] = Deferred()
         levelFile, link = LevelFile.load(game, level), None
+        self.server: GameServerFactory | ShardServerFactory
         if store is None:
             self.server = GameServerFactory(reactor, game, levelFile, maxPlayers, password, world)
             super().__init__(game.__name__, self.server, [self.server])

@@ -1,29 +1,32 @@
 """A game server that holds one region, and hands on whoever walks out of it."""
 
-from collections.abc import Callable
-from typing import Any
-
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
 
 from netgame.cluster.config import Config
 from netgame.cluster.link.shard.protocol import ShardFactory
-from netgame.cluster.region import portalExit
+from netgame.frontend.table import ConnectionTable
 from netgame.game.level import LevelFile
-from netgame.game.records import Message
+from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
-from netgame.server.factory import GameServerFactory
+from netgame.game.schema import schemaOf
+from netgame.server.session import PLAYING
 from netgame.shard.connection import ProxiedConnection
+from netgame.shard.host import ShardHost
 from netgame.shard.link import GameShardProtocol
 from netgame.shard.session import ShardSession
+from netgame.simulation.roster import checkMaxPlayers
+from netgame.simulation.world import Simulation
+from netgame.undo.transaction import hookEnded
 from netgame.util.errors import SetupError
-from netgame.util.location import Location
-from netgame.util.reactor import Reactor
+from netgame.util.reactor import Reactor, useSteadyClock
 
 
-class ShardServerFactory(GameServerFactory):
-    """`secret` and `endpoint` are the link's, as for ShardFactory."""
+class ShardServerFactory:
+    """Whoever runs the shard owns it. `secret` and `endpoint` are the link's, as for ShardFactory."""
 
+    #: Set it to a subclass, in place of the game's own.
+    protocol: type[GameServerProtocol] | None = None
     #: Whether a new player starts at the configuration's `spawn`, or where `Game.spawn` puts them.
     placesNewPlayers = True
 
@@ -39,60 +42,52 @@ class ShardServerFactory(GameServerFactory):
         endpoint: IStreamClientEndpoint | None = None,
         linkProtocol: type[GameShardProtocol] = GameShardProtocol,
     ) -> None:
-        world = config.shard(name).region.world
-        level = level or LevelFile.load(game, config.worlds[world].level, config.folder)
-        super().__init__(reactor, game, level, config.maxPlayers, worldName=world)
-        fields = self.schema.state.fields
-        bounded = [axis for axis in "xyz" if getattr(config.shard(name).region, axis) != (None, None)]
-        if game.locate is Game.locate and (missing := [axis for axis in bounded if axis not in fields]):
+        region, schema = config.shard(name).region, schemaOf(game)
+        level = level or LevelFile.load(game, config.worlds[region.world].level, config.folder)
+        bounded = [axis for axis in "xyz" if getattr(region, axis) != (None, None)]
+        if game.locate is Game.locate and (missing := [a for a in bounded if a not in schema.state.fields]):
             raise SetupError(
                 f"{config.source}: shards.{name}.region.{missing[0]}: the game's state has no such field, so"
                 " nobody would cross; rename the field, or write Game.locate and Game.place"
             )
+        useSteadyClock(reactor)
+        self.reactor, self.maxPlayers = reactor, checkMaxPlayers(config.maxPlayers)
         self.linkFactory = ShardFactory(
             reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol
         )
         assert isinstance(self.linkFactory.link, GameShardProtocol)
-        self.link = self.linkFactory.link
-        self.link.server = self
-
-    def now(self) -> float:
-        return self.link.clock.now()
+        self.link, now = self.linkFactory.link, self.linkFactory.link.clock.now
+        self.connections = ConnectionTable(reactor, now)
+        self.traffic, host = self.connections.traffic, ShardHost(self.link, schema)
+        self.simulation = Simulation(reactor, now, self.connections.log, host, game, region.world, level)
+        self.simulation.ticked, self.link.server = self._checkBorders, self
+        self.world = self.simulation.world
 
     def start(self) -> None:
         """The world starts once Zeus has sent its saved data."""
         self.linkFactory.start()
 
-    def _stop(self) -> Deferred[Any]:
-        return self.linkFactory.stop().addCallback(lambda _: GameServerFactory._stop(self))
+    def stop(self) -> Deferred[None]:
+        self.simulation.stop()
+        stopped = hookEnded().addCallback(lambda _: self.linkFactory.stop())
+        return stopped.addCallback(lambda _: self.connections.closeAll("the server is stopping"))
+
+    def buildProtocol(self) -> GameServerProtocol:
+        return (self.protocol or self.simulation.game.serverProtocol or GameServerProtocol)()
 
     def buildConnection(self) -> ProxiedConnection:
-        return ProxiedConnection(self, self._seat(ShardSession))
+        protocol = self.buildProtocol()
+        protocol.factory, protocol.game = self, self.world.game
+        connection = ProxiedConnection(self.connections, protocol)
+        session = ShardSession(connection, protocol, self.link, self.simulation, self.placesNewPlayers)
+        connection.handler, connection.attached = session, session.showTicket
+        return connection
 
-    def departed(self, seat: Any, reason: str) -> None:
-        self.link.release(seat.resident)
-
-    def ticked(self) -> None:
-        for player in list(self.world.players.values()):
-            seat: Any = player._seat
+    def _checkBorders(self) -> None:
+        for resident in list(self.link.residents.values()):
+            session: ShardSession = resident.avatar
             try:
-                if player.present:
-                    seat.ticked()
+                if session.state is PLAYING:
+                    session.checkBorders(resident)
             except Exception:
-                seat.hooks.failed()
-
-    def holds(self, x: float, y: float, z: float) -> bool:
-        point = Location(self.world.name, x, y, z)
-        return self.link.region.contains(point) and portalExit(self.link.portals, point) is None
-
-    def send(self, seat: Any, location: Location) -> None:
-        seat.sendTo(location)
-
-    def broadcast(self, message: Message) -> None:
-        packet = self.schema.packMessage(message).hex()
-        payload = {"schema": self.schema.fingerprint.hex(), "packet": packet, "reliable": message.RELIABLE}
-        if not self.link.broadcast(payload):
-            self.world.send(message)
-
-    def prepareSave(self, seats: list[Any], world: bool) -> Callable[[Deferred[bool]], None]:
-        return self.link.prepareSave([seat.resident for seat in seats], world)
+                session.simulated.hooks.failed()

@@ -1,91 +1,104 @@
-"""A player's seat on a shard: how they arrive, when they go on, and what goes with them."""
+"""A player's session on a shard: how they arrive, when they cross a border, and what goes with them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
+import msgspec
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
+from netgame.cluster.link.shard.arrivals import TicketRefused
+from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.region import portalExit
 from netgame.game.player import PlayerAway
-from netgame.protocol import v2
+from netgame.game.protocol import GameServerProtocol
 from netgame.protocol.identity import Identity
+from netgame.protocol.proxy import Attach
 from netgame.protocol.v1 import Refusal
-from netgame.server.replication.snapshots import SnapshotCache
-from netgame.server.session import PlayerSession
+from netgame.server.replicator import ReplicatorState
+from netgame.server.session import FROZEN, JOINING, PLAYING, PlayerSession
 from netgame.shard.connection import ProxiedConnection
+from netgame.simulation.playerhooks import GAME_ERROR
 from netgame.simulation.saves import PLAYER_KEY
+from netgame.simulation.world import Simulation
 from netgame.undo.transaction import remember
 from netgame.util.location import Location
 
-if TYPE_CHECKING:
-    from netgame.shard.factory import ShardServerFactory
+PROXY_LEAVES_SECONDS = 10.0
+ONE_LEVEL_ONLY = "That way leads to another world, which this client cannot load."
 
-SHUT = "That way leads to another world, which this client cannot load."
+#: After any other, the proxy logs the player in again.
+_FINAL = (Reason.KICKED, Reason.BANNED, Reason.ERROR)
+
+
+class Handoff(msgspec.Struct):
+    """What lets a player cross a border with no spawn. Queued moves stay behind: the client repeats them."""
+
+    team: int
+    mobile: bool
+    tick: int
+    #: Every field in the state's own encoding, as hex.
+    state: str
+    replicator: ReplicatorState = msgspec.field(name="view")
 
 
 class ShardSession(PlayerSession):
-    factory: ShardServerFactory
-    door: ProxiedConnection
-    #: Set once Zeus has admitted the ticket.
-    resident: Resident
-    #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.
-    _inSpentPortal = False
-    _destination: Location | None = None
-    _savedTeam: int | None = None
+    """Its connection owns it. It is its Resident's `avatar`, once the player has been loaded.
 
-    def arrive(self) -> None:
-        resident, factory = self.resident, self.factory
-        if self.door.ledger.level not in ("", self.simulation.levelFile.name):
-            self.door.refuse(Refusal.DISMISSED, SHUT)
-            return
-        carried, spawn = resident.state, factory.link.config.spawn
-        hasPlace = factory.placesNewPlayers or resident.data.get(PLAYER_KEY, {}).get("state")
-        startsAtSpawn = (
-            factory.placesNewPlayers and resident.byLogin and spawn.world == self.simulation.world.name
-        )
-        if not self.take(
-            factory.freeId(0),
-            Identity(resident.player, resident.name, resident.guest),
-            resident.data,
-            resident.location if hasPlace else None,
-            spawn if startsAtSpawn else None,
-        ):
-            return
-        teams = self.simulation.game.teams
-        self._savedTeam = teams.index(self.body.savedTeam) if self.body.savedTeam in teams else None
-        self._inSpentPortal = not (resident.byLogin or carried)
-        # The state that was carried has not been through `migrate`.
-        if carried and not self.wasMigrated and self.view.canCarryOn(carried["view"], carried["team"]):
-            self.body.carryOn(
-                carried["team"], carried["tick"], factory.schema.state.decode(bytes.fromhex(carried["state"]))
-            )
-            self.player.mobile = carried["mobile"]
-            self.begin(carried["view"])
+    `placesNewPlayers` starts them at the configuration's `spawn`, and not where `Game.spawn` puts them.
+    """
+
+    connection: ProxiedConnection
+
+    def __init__(
+        self,
+        connection: ProxiedConnection,
+        protocol: GameServerProtocol,
+        link: ShardProtocol,
+        simulation: Simulation,
+        placesNewPlayers: bool,
+    ) -> None:
+        super().__init__(connection, protocol)
+        self._link, self._simulation, self._placesNewPlayers = link, simulation, placesNewPlayers
+        self._game, self._worldName = simulation.game, simulation.name
+        self._admission: Deferred[None] | None = None
+        self._resident: Resident | None = None
+        #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.
+        self._inSpentPortal = False
+        self._destination: Location | None = None
+        self._savedTeam: int | None = None
+
+    def showTicket(self, attach: Attach) -> None:
+        self._admission = self._link.admit(attach.ticket).addCallback(self._admitted, attach)
+        self._admission.addErrback(self._notAdmitted)
+
+    def closed(self, reason: str) -> None:
+        super().closed(reason)
+        self._saveLast(reason)  # For one who was admitted, and then refused.
+        self._resident = None
+        if self._admission is not None:
+            self._admission.cancel()
+
+    def dropped(self, reason: Why) -> None:
+        """The shard no longer holds the player."""
+        self.detach(reason.text)
+        if reason.code is Reason.TRANSFERRED:
+            self.connection.closeIn(PROXY_LEAVES_SECONDS)
         else:
-            self.begin()
-        if self.entered:
-            # The tick that fell during the switch reached nobody.
-            self.view.update(SnapshotCache(self.simulation, None))
+            self.connection.refuse(
+                Refusal.DISMISSED if reason.code in _FINAL else Refusal.UNAVAILABLE, reason.text
+            )
 
-    def carry(self) -> dict[str, Any]:
-        """What `arrive` needs at a border. Queued moves stay behind: the client repeats them."""
-        player, body = self.player, self.body
-        if player.state is not None and player.state != body.settled:
+    def handOff(self, destination: Location | None) -> Handoff | None:
+        """None unless the player is to go on from where they stand."""
+        player, simulated = self._player, self.simulated
+        if player.state is not None and player.state != simulated.quantized:
             away = PlayerAway(f"the state of {player!r} was changed during a transfer; check player.present")
-            self.simulation.log.failure("A change to a player is lost", Failure(away))
-            player.state = self.factory.schema.state.clone(body.settled)
-        if player.state is None or self.resident.destination != player.location:
-            return {}
-        return {
-            "team": player.team,
-            "mobile": player.mobile,
-            "tick": body.moves.tick,
-            "state": self.factory.schema.state.encode(body.settled).hex(),
-            "view": self.view.carry(),
-        }
+            self._log.failure("A change to a player is lost", Failure(away))
+            simulated.revertState()
+        if player.state is None or player.team is None or destination != player.location:
+            return None
+        state = self._schema.state.encode(simulated.quantized).hex()
+        return Handoff(player.team, player.mobile, simulated.moves.tick, state, self._replicator.handOff())
 
     def sendTo(self, location: Location) -> None:
         """The transfer starts after the tick, so the game may go on changing the player until then."""
@@ -94,66 +107,106 @@ class ShardSession(PlayerSession):
             self._destination = location
 
     def jump(self, to: Location) -> None:
-        self.body.teleport(to.x, to.y, to.z)
+        self.simulated.teleport(to.x, to.y, to.z)
         self._inSpentPortal = True
 
-    def ticked(self) -> None:
-        link, player = self.factory.link, self.player
-        if self.simulation.game.teams and player.team != self._savedTeam:
+    def checkBorders(self, resident: Resident) -> None:
+        """After each tick: start a transfer for a player who was sent away, or has left the region."""
+        link, player = self._link, self._player
+        if self._game.teams and player.team != self._savedTeam:
             # Left to the autosave, a crash soon after would bring the player back as a spectator.
             self._savedTeam = player.team
-            link.autosaver.save(self.resident)
+            link.autosaver.save(resident)
         if self._destination is not None:
             # While the link backs off, which is for a few seconds at most, the destination waits.
-            if link.transfer(self.resident, self._destination) or not link.online:
+            if link.transfer(resident, self._destination) or not link.online:
                 if not link.online and not link.region.contains(self._destination):
-                    self.hear(None, Reason.TARGET_DOWN.text)
+                    player.tell(Reason.TARGET_DOWN.text)
                 self._destination = None
         elif player.state is not None:
-            here = Location(self.simulation.world.name, *self.simulation.game.locate(player.state))
+            here = Location(self._worldName, *self._game.locate(player.state))
             exit = portalExit(link.portals, here)
             if exit and not self._inSpentPortal and self._mayEnter(exit):
-                link.transfer(self.resident, exit)
+                link.transfer(resident, exit)
                 return
             self._inSpentPortal = exit is not None
-            if not link.region.contains(here, self.simulation.game.borderMargin):
-                link.transfer(self.resident, here if exit else None)
+            if not link.region.contains(here, self._game.borderMargin):
+                link.transfer(resident, here if exit else None)
 
     def freeze(self, destination: Location) -> None:
-        world = self.simulation.world
-        self.hooks.saving()
-        self.player.present = False
-        world.players.pop(self.player.id, None)
-        if destination.world != world.name and not self.player.isGuest:
-            self.view.send(v2.WorldChange(destination.world))
-        self.door.freeze()
-        self.hooks.guard(self.protocol.transferStarted)
+        self._roster.freeze(self._player)
+        self._become(FROZEN)
+        if destination.world != self._worldName:
+            self._replicator.worldChanging(destination.world)
+        self.connection.freeze()
+        self._guard(self.protocol.transferStarted)
 
     def thaw(self, reason: Why) -> None:
-        world, moves = self.simulation.world, self.body.moves
-        self.player.present = True
-        if self.entered:
-            world.players[self.player.id] = self.player
-        moves.resume(moves.tick, world.tick)
-        if not self.player.isGuest:
-            self.view.send(v2.TransferRefused(reason.code))
-        self.hear(None, reason.text)
-        self.hooks.guard(self.protocol.transferRejected, reason.code.value)
-        self.door.thaw()
+        self._roster.thaw(self._player)
+        self._become(PLAYING if self.connection.resume.entered else JOINING)
+        self._replicator.transferRejected(reason.code)
+        self._player.tell(reason.text)
+        self._guard(self.protocol.transferRejected, reason.code.value)
+        self.connection.thaw()
 
-    def leave(self, reason: str) -> None:
-        if self.seated:
-            super().leave(reason)
-        elif hasattr(self, "resident"):  # Admitted, but turned away at the door.
-            self.factory.link.release(self.resident)
+    def _admitted(self, resident: Resident, attach: Attach) -> None:
+        self._resident = resident
+        self.connection.admitted()
+        if attach.schema != self._simulation.schema.fingerprint:
+            proxyHost = self.connection.channel.peerHost
+            self._log.info("The proxy at {host} runs another version of the game", host=proxyHost)
+            self.connection.refuse(Refusal.UPDATE, "the servers run different versions of the game")
+        elif attach.resume.level not in ("", self._simulation.levelFile.name):
+            self.disconnect(ONE_LEVEL_ONLY)
+        else:
+            self._arrive(resident)
+            self.connection.releaseHeld()
+
+    def _notAdmitted(self, failure: Failure) -> None:
+        if failure.check(TicketRefused):
+            self.connection.channel.close("the ticket was refused")
+        else:
+            self._log.failure("Error while admitting a player", failure)
+            self.disconnect(GAME_ERROR)
+
+    def _arrive(self, resident: Resident) -> None:
+        spawn, teams = self._link.config.spawn, self._game.teams
+        hasPlace = self._placesNewPlayers or resident.data.get(PLAYER_KEY, {}).get("state")
+        startsAtSpawn = self._placesNewPlayers and resident.byLogin and spawn.world == self._worldName
+        places = resident.location if hasPlace else None, spawn if startsAtSpawn else None
+        identity = Identity(resident.player, resident.name, resident.guest)
+        if not self.load(self._simulation, identity, resident.data, *places):
+            return
+        resident.avatar, saved = self, self.simulated.saved
+        self._savedTeam = teams.index(saved.team) if saved.team in teams else None
+        self._inSpentPortal = not (resident.byLogin or resident.state)
+        # The state in a handoff has not been through `migrate`.
+        handoff = (
+            msgspec.convert(resident.state, Handoff) if resident.state and not saved.wasMigrated else None
+        )
+        if handoff and self._replicator.canResume(handoff.replicator, handoff.team):
+            self.simulated.resume(
+                handoff.team, handoff.tick, self._schema.state.decode(bytes.fromhex(handoff.state))
+            )
+            self._player.mobile = handoff.mobile
+            self.attach(handoff.replicator)
+        else:
+            self.attach()
+        if self._player in self._roster.entered:
+            self._replicator.updatePlayers()  # The tick that fell during the switch reached nobody.
 
     def _enter(self) -> None:
         super()._enter()
-        if self.hooks.isSaved:
-            self.resident.data = self.player._data
+        if self._resident and self.simulated.hooks.isSaved:
+            self._resident.data = self.simulated.data
+
+    def _saveLast(self, reason: str) -> None:
+        if self._resident:
+            self._link.release(self._resident)
 
     def _mayEnter(self, destination: Location) -> bool:
-        shut = self.player.isGuest and destination.world != self.simulation.world.name
-        if shut:
-            self.hear(None, SHUT)
-        return not shut
+        """A client that has been told its one level for life cannot change worlds."""
+        isShut = bool(self.connection.resume.level) and destination.world != self._worldName
+        if isShut:
+            self._player.tell(ONE_LEVEL_ONLY)
+        return not isShut

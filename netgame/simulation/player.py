@@ -1,97 +1,92 @@
-"""One player's place in the simulation: their moves, their past, and their lives."""
+"""One player's part in a simulation: their moves, their past and their lives."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import msgspec
-
-from netgame.game.player import Player
-from netgame.game.saved import Saved
+from netgame.game.player import Player, setAuthority
+from netgame.game.protocol import GameServerProtocol
+from netgame.game.records import Message
+from netgame.game.rules import Game
+from netgame.game.types import MaybeNone
 from netgame.netcode.moves import MAX_MOVES_PER_TICK, MoveQueue
 from netgame.netcode.timeline import Timeline
-from netgame.simulation.savedstate import SavedState
-from netgame.simulation.saves import misfit
+from netgame.protocol.identity import Identity
+from netgame.simulation.departed import DepartedPlayer
+from netgame.simulation.playerhooks import PlayerHooks
+from netgame.simulation.savedplayer import SavedPlayer
+from netgame.simulation.viewer import Viewer
+from netgame.undo.containers import tracked
 from netgame.undo.transaction import Transaction, onCommit, remember
+from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
-from netgame.wire.record import RecordError
+from netgame.wire.record import Record, RecordError
 
 if TYPE_CHECKING:
     from netgame.simulation.world import Simulation
 
-#: How far behind their own player the original clients draw the others.
-ORIGINAL_VIEW_LAG_SECONDS = 0.1
+#: How far behind their own player a client is taken to draw the others, unless it says.
+DEFAULT_VIEW_LAG_SECONDS = 0.1
 
 #: For the server's own change, which no hook can undo.
 _assign = object.__setattr__
 
 
 class PlayerSimulation:
-    """`settled` is the state as clients get it. `player.state` is a copy that the game may change."""
+    """Makes a Player from a save, and is its authority. The world's Roster owns it.
 
-    __slots__ = (
-        "_clone",
-        "_player",
-        "_places",
-        "_saved",
-        "_settle",
-        "_simulation",
-        "history",
-        "life",
-        "moves",
-        "savedTeam",
-        "settled",
-        "viewLag",
-    )
+    `quantized` is the state as clients get it, and `player.state` a copy that the game may change.
+    """
 
-    def __init__(self, simulation: Simulation, player: Player) -> None:
-        self._simulation = simulation
-        self._player = player
-        self._settle = simulation.schema.quantizeState
-        self._clone = simulation.schema.state.clone
-        self.moves = MoveQueue(simulation.schema.command, simulation.world.tickRate)
+    def __init__(self, simulation: Simulation, id: int, identity: Identity, saved: SavedPlayer) -> None:
+        self._world, self._game, self._roster = simulation.world, simulation.game, simulation.roster
+        self._host, self._schema, self._log = simulation.host, simulation.schema, simulation.log
+        self._quantize, self._clone = self._schema.quantizeState, self._schema.state.clone
+        self._watchesMoves = type(self._game).moved is not Game.moved
+        #: Used for every `step`, since making one would add a tenth to a move's cost.
+        self._stepTransaction = Transaction()
+        self.saved = saved
+        self.player: Player = Player(self._world, id, identity.name)
+        self.player.uuid, self.player.isGuest = identity.uuid, identity.isGuest
+        #: `player.data`, which the game cannot reach while the player is frozen.
+        self.data = self.player.data
+        self.data.update(tracked(saved.takeData()))
+        self.hooks = PlayerHooks(self.player, self._roster, simulation.reactor, self._log)
+        self.guard = self.hooks.guard
+        self.viewer = Viewer()
+        self.moves = MoveQueue(self._schema.command, self._world.tickRate)
         self.history = self._newHistory()
-        self.settled: Any = None
+        self.quantized: Record | MaybeNone = None
         #: Counts spawns and teleports.
         self.life = 0
-        self.viewLag = ORIGINAL_VIEW_LAG_SECONDS
-        # Until the first spawn here: what a save or a transfer brought.
-        self._saved = SavedState(simulation.schema.savedFields, {}, ())
-        #: Where to start, if it is clear: the first choice, and then any other.
-        self._places: Sequence[Location] = ()
-        self.savedTeam: str | None = None
+        self.viewLag = DEFAULT_VIEW_LAG_SECONDS
+        setAuthority(self.player, self)
 
-    @property
-    def location(self) -> Location | None:
-        state = self.settled if self._player.state is None else self._player.state
-        if state is None:
-            return next(iter(self._places), None)
-        return Location(self._simulation.world.name, *self._simulation.game.locate(state))
+    def logIn(self) -> None:
+        self.hooks.logIn(self._meetOthers)
 
-    @property
-    def viewTime(self) -> float:
-        return (self.moves.tick - 1) / self._simulation.world.tickRate - self.viewLag
+    def depart(self) -> None:
+        """Cut the references that lead back to the player, so that they are freed with the game's last."""
+        setAuthority(self.player, DepartedPlayer(self.player, self.history, self._log))
+        self.viewer, self.hooks.session = Viewer(), None
 
     def move(self, tick: int) -> None:
         """Apply the moves that the clock allows."""
-        player, moves, simulation = self._player, self.moves, self._simulation
+        player, moves, world = self.player, self.moves, self._world
         if not player.mobile:
             moves.restart(tick)
         left = MAX_MOVES_PER_TICK
         while (command := moves.take(tick)) is not None:
-            if player.state != self.settled:
+            if player.state != self.quantized:
                 self.quantize()
-            simulation.world.mover = player
-            with simulation.stepTransaction:
-                self.settled = settled = self._settle(
-                    simulation.game.step(player.state, command, simulation.world)
-                )
-            _assign(player, "state", self._clone(settled))
-            self.history.samples.append((moves.tick, settled))
-            if simulation.watchesMoves:
-                player.guard(simulation.game.moved, player, command)
+            world.mover = player
+            with self._stepTransaction:
+                self.quantized = state = self._quantize(self._game.step(player.state, command, world))
+            _assign(player, "state", self._clone(state))
+            self.history.samples.append((moves.tick, state))
+            if self._watchesMoves:
+                self.guard(self._game.moved, player, command)
             left -= 1
             if moves.tick >= tick or not (left and player.present and player.mobile) or player.state is None:
                 return
@@ -99,126 +94,130 @@ class PlayerSimulation:
     def quantize(self) -> None:
         """Take in what the game did to `player.state`. Raises RecordError, and then undoes it."""
         try:
-            self.settled = self._settle(self._player.state)
+            self.quantized = state = self._quantize(self.player.state)
         finally:
-            self._player.state = self._clone(self.settled)
-        self.history.add(self.moves.tick, self.settled)
+            self.revertState()
+        self.history.add(self.moves.tick, state)
+
+    def revertState(self) -> None:
+        self.player.state = self.quantized and self._clone(self.quantized)
 
     def checkState(self) -> None:
         """Raises RecordError if the game has put into `player.state` what does not fit."""
-        state = self._player.state
-        if state is not None and state != self.settled:
-            self._settle(state)
+        state = self.player.state
+        if state is not None and state != self.quantized:
+            self._quantize(state)
 
-    def joinTeam(self, team: int | None) -> None:
-        player, teams = self._player, max(1, len(self._simulation.game.teams))
-        if team is not None and team not in range(teams):
-            raise ValueError(f"no team {team!r}: this game's are numbered 0 to {teams - 1}")
-        with Transaction():
-            remember(self, "settled", "savedTeam")
-            if player.state is not None:
-                self.settled = self._settle(player.state)
-            player.team = team
-            if self._simulation.game.teams:
-                self.savedTeam = None
-            if team is None:
-                player.state = None
-                self._simulation.announce(player)
-            else:
-                self._begin(self._firstState() if self.settled is None else self.settled)
-
-    def respawn(self) -> None:
-        if self._player.team is None:
-            raise ValueError(f"{self._player!r} is a spectator; call joinTeam")
-        self._begin(self._simulation.game.spawn(self._player))
-
-    def teleport(self, x: float, y: float, z: float) -> None:
-        game = self._simulation.game
-        if self._player.state is not None:
-            self._begin(game.place(self._player.state, x, y, z))
-        elif self.settled is not None:
-            remember(self, "settled")
-            self.settled = self._settle(game.place(self.settled, x, y, z))
-        else:
-            remember(self, "_places")
-            self._places = [Location(self._simulation.world.name, x, y, z)]
+    def resume(self, team: int, tick: int, state: Record) -> None:
+        """Continue another server's simulation, with no spawn."""
+        self.player.team = team
+        self._setState(state, tick)
+        self.moves.resume(tick, self._world.tick)
 
     def restart(self) -> None:
         """Tell the client afresh where it stands."""
-        if self._player.state is not None:
-            self._begin(self._player.state)
+        if self.player.state is not None:
+            self._beginLife(self.player.state)
 
-    def save(self) -> dict[str, Any]:
-        """What `loadPlayer` reads, besides the version."""
-        player, teams, state = self._player, self._simulation.game.teams, self.settled
-        team = teams[player.team] if teams and player.team is not None else self.savedTeam
-        if player.state is not None:
+    def savedData(self) -> JsonObject | None:
+        """The player's data, to be stored now; or None if the last save is to stand."""
+        self.hooks.saving()
+        if not self.hooks.isSaved:
+            return None
+        state = self.quantized
+        if self.player.state is not None:
             with suppress(RecordError):  # The tick reports it; the last good state is saved.
-                state = self._settle(player.state)
-        json, format1 = (self._saved.json, self._saved.format1) if state is None else self._saved.write(state)
-        own = {"team": team, "state": json, "format1": format1}
-        if not json:
-            # So that `migrate` finds the same fields for one who has only ever watched.
-            with suppress(Exception):  # The state's class may refuse its zeros.
-                own["defaults"] = self._saved.write(self._simulation.schema.state.zero())[0]
-        return own
+                state = self._quantize(self.player.state)
+        return self.saved.store(self.data, self.player.team, state)
 
-    def restore(self, saved: Saved, format1: Sequence[str], fallback: Location | None) -> set[str]:
-        """Returns the saved fields that the game no longer has. Raises SaveError if another does not fit."""
-        game, codec = self._simulation.game, self._simulation.schema.state
-        self._places = [place for place in (saved.location, fallback) if place is not None]
-        self._saved = SavedState(self._simulation.schema.savedFields, saved.state, format1)
-        self.savedTeam, fields = saved.team, self._saved.read()
-        for name, value in fields.items():
-            try:
-                codec.fields[name].write(value, bytearray())
-            except RecordError as error:
-                if not self._isPlace(name, value):
-                    raise misfit(game, f"{codec.cls.__name__}.{name}{error}") from None
-        return self._saved.unknown
+    # What the Player asks
 
-    def _isPlace(self, name: str, value: object) -> bool:
-        """Whether moving the player would mend this field."""
-        game, codec = self._simulation.game, self._simulation.schema.state
-        try:
-            self._settle(game.place(codec.withDefaults({name: value}), *game.locate(codec.zero())))
-        except Exception:
-            return False
-        return True
+    @property
+    def connection(self) -> GameServerProtocol | None:
+        return self.hooks.protocol
 
-    def carryOn(self, team: int, tick: int, state: Any) -> None:
-        """Continue another shard's simulation, with no spawn."""
-        self._player.team = team
-        self._set(state, tick)
-        self.moves.resume(tick, self._simulation.world.tick)
+    @property
+    def location(self) -> Location | None:
+        state = self.quantized if self.player.state is None else self.player.state
+        if state is None:
+            return next(iter(self.saved.places), None)
+        return Location(self._world.name, *self._game.locate(state))
 
-    def _firstState(self) -> Any:
-        """A spawn with each saved field, at the saved place if that is still clear and still fits."""
-        game = self._simulation.game
-        spawn = self._settle(game.spawn(self._player))
-        point = game.locate(spawn)
-        state = msgspec.structs.replace(spawn, **self._saved.read())
-        for at in self._places:
-            if game.canStand(self._simulation.world.level, at.x, at.y, at.z):
-                with suppress(RecordError):
-                    return self._settle(game.place(state, at.x, at.y, at.z))
-        return game.place(state, *point)
+    def stateAt(self, tick: float) -> Record:
+        return self.history.at(tick)
 
-    def _begin(self, state: Any) -> None:
-        if self._player.isGuest:
-            # An original client starts unsent fields afresh.
-            state = self._simulation.schema.ownState.quantize(state)
-        self._set(state, self._simulation.world.tick)
-        onCommit(self.moves.restart, self._simulation.world.tick)
-        self._simulation.announce(self._player)
+    def joinTeam(self, team: int | None) -> None:
+        player, teams = self.player, self._schema.teamCount
+        if team is not None and team not in range(teams):
+            raise ValueError(f"no team {team!r}: this game's are numbered 0 to {teams - 1}")
+        with Transaction():
+            remember(self, "quantized")
+            if player.state is not None:
+                self.quantized = self._quantize(player.state)
+            player.team = team
+            if self._game.teams:
+                remember(self.saved, "team")
+                self.saved.team = None
+            if team is None:
+                player.state = None
+                self._roster.announce(player)
+            else:
+                self._beginLife(self.saved.firstState(player) if self.quantized is None else self.quantized)
 
-    def _set(self, state: Any, tick: int) -> None:
-        remember(self, "settled", "life", "history")
-        self.settled = self._settle(state)
-        self._player.state = self._clone(self.settled)
+    def respawn(self) -> None:
+        if self.player.team is None:
+            raise ValueError(f"{self.player!r} is a spectator; call joinTeam")
+        self._beginLife(self._game.spawn(self.player))
+
+    def teleport(self, x: float, y: float, z: float) -> None:
+        if self.player.state is not None:
+            self._beginLife(self._game.place(self.player.state, x, y, z))
+        elif self.quantized is not None:
+            remember(self, "quantized")
+            self.quantized = self._quantize(self._game.place(self.quantized, x, y, z))
+        else:
+            remember(self.saved, "places")
+            self.saved.places = [Location(self._world.name, x, y, z)]
+
+    def sendTo(self, location: Location) -> None:
+        self._host.move(self, location)
+
+    def send(self, message: Message) -> None:
+        self._roster.send(message, [self.player])
+
+    def tell(self, text: str) -> None:
+        self._roster.tell(text, None, [self.player])
+
+    def kick(self, reason: str) -> None:
+        onCommit(self.hooks.kick, reason)
+
+    def _meetOthers(self) -> None:
+        """Introduce the player and the others to each other, and spawn the player if they have a team."""
+        player, roster, teams = self.player, self._roster, self._game.teams
+        for other in list(roster.entered):
+            if other is not player:
+                roster.introduce(player, other)
+        if player.team is None and (self.saved.team is not None or not teams):
+            self.joinTeam(teams.index(self.saved.team) if teams else 0)
+        else:
+            for each in list(roster.values()):
+                if each is not self or player.team is None:
+                    roster.introduce(each.player, player)
+
+    def _beginLife(self, state: Record) -> None:
+        if not self.viewer.getsUnsentFields:
+            state = self._schema.ownState.quantize(state)
+        self._setState(state, self._world.tick)
+        onCommit(self.moves.restart, self._world.tick)
+        self._roster.announce(self.player)
+
+    def _setState(self, state: Record, tick: int) -> None:
+        remember(self, "quantized", "life", "history")
+        self.quantized = state = self._quantize(state)
+        self.player.state = self._clone(state)
         self.life += 1
         self.history = self._newHistory()
-        self.history.add(tick, self.settled)
+        self.history.add(tick, state)
 
-    def _newHistory(self) -> Timeline[Any]:
-        return Timeline(self._simulation.world.tickRate + 2, maxGap=1)
+    def _newHistory(self) -> Timeline[Record]:
+        return Timeline(self._world.tickRate + 2, maxGap=1)

@@ -1,83 +1,101 @@
 """Running the game's hooks for one player, and what an error in one does to them and to their save."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Protocol, TypeVar, cast
 
-from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from netgame.game.player import PlayerAway
-from netgame.undo.atomic import HookRunner, call, tryOut
+from netgame.game.player import Player, PlayerAway
+from netgame.game.protocol import GameServerProtocol
+from netgame.game.rules import Game
+from netgame.simulation.roster import Roster
+from netgame.undo.atomic import Atomic, call, tryOut
 from netgame.undo.transaction import Transaction, afterHook, current, remember
+from netgame.util.hooks import callHook
+from netgame.util.log import ThrottledLog
+from netgame.util.reactor import Reactor
 from netgame.wire.record import Malformed
 
-if TYPE_CHECKING:
-    from netgame.server.session import PlayerSession
+T = TypeVar("T")
 
 #: Of one player's async hooks: those that have asked for a save, which Zeus may hold up; and the others.
 MAX_HOOKS_AWAITING_SAVES, MAX_WAITING_HOOKS = 4096, 64
 GAME_ERROR = "an error in the game on the server"
 
 
-class PlayerHooks:
-    """Their PlayerSession owns it."""
+class AttachedSession(Protocol):
+    """The session of a player who has a connection."""
 
-    def __init__(self, seat: PlayerSession) -> None:
-        self._seat = seat
-        self._runner = HookRunner(self._checkStates, seat.simulation.dropFailed)
+    protocol: GameServerProtocol
+
+    def kicked(self) -> None:
+        """Take no more of the client's packets. `disconnect` follows."""
+
+    def disconnect(self, reason: str) -> None: ...
+
+
+class PlayerHooks:
+    """Their PlayerSimulation owns it. Without a `session`, to drop the player is only to remove them."""
+
+    def __init__(self, player: Player, roster: Roster, reactor: Reactor, log: ThrottledLog) -> None:
+        self.session: AttachedSession | None = None
+        self._player, self._roster, self._reactor, self._log = player, roster, reactor, log
+        self._game: Game = player.world.game
+        self._atomic = Atomic(partial(_checkStates, player, roster), roster.dropFailed)
         self._hasLoggedIn = self._maySave = self._hasFailed = self._savingHasWritten = False
         #: Whether `data` may be incomplete without `saving`. Saved so, it could hold an item that was sold.
-        self.needsSaving = False
+        self._needsSaving = bool(player.data) and type(self._game).saving is not Game.saving
+
+    @property
+    def protocol(self) -> GameServerProtocol | None:
+        return self.session.protocol if self.session else None
 
     @property
     def isSaved(self) -> bool:
         """While false the last save stands: until the login has succeeded, and after some errors."""
-        return self._maySave and not (self._hasFailed and self.needsSaving)
+        return self._maySave and not (self._hasFailed and self._needsSaving)
 
-    def guard(self, hook: Callable[..., Any], *arguments: Any) -> Any:
+    def guard(self, hook: Callable[..., T], *arguments: object) -> T | None:
         """A hook that raises Malformed treats the packet in hand as any other bad one."""
-        try:
-            result = self._runner.run(hook, *arguments)
-        except Malformed:
-            raise
-        except Exception:
-            self.drop()
-            return None
-        if not isinstance(result, Deferred):
-            return result
-        result.addErrback(self.drop)
-        awaiting = self._runner.awaiting
-        if awaiting[False] > MAX_WAITING_HOOKS or awaiting[True] > MAX_HOOKS_AWAITING_SAVES:
-            self._seat.dismissSoon("too many requests are waiting")
-        return None
+        result = callHook(self._atomic.run, hook, *arguments, report=self._report)
+        others, savers = self._atomic.awaiting
+        if others > MAX_WAITING_HOOKS or savers > MAX_HOOKS_AWAITING_SAVES:
+            self.kick("too many requests are waiting")
+        return cast("T | None", result)
+
+    def kick(self, reason: str) -> None:
+        if self.session:
+            self.session.kicked()
+        self._reactor.callLater(0, self._dropper(reason))
+
+    def disconnect(self, reason: str) -> None:
+        self._dropper(reason)()
 
     def failed(self, failure: Failure | None = None) -> None:
         """The game's own attributes may be half changed, so `saving` is not called for this player again."""
-        seat = self._seat
-        seat.simulation.log.failure("Error in the game; dropping {player!r}", failure, player=seat.player)
+        self._log.failure("Error in the game; dropping {player!r}", failure, player=self._player)
         self._hasFailed = True
-        seat.simulation.dropBeforeNextHook(seat)
-        seat.dismissSoon(GAME_ERROR)
+        self._roster.dropBeforeNextHook(self._dropper(GAME_ERROR))
+        self.kick(GAME_ERROR)
 
     def drop(self, failure: Failure | None = None) -> None:
         """`failed`, for a caller that can bear the player's going as soon as the running hook has ended."""
         self.failed(failure)
-        afterHook(self._seat.simulation.dropFailed)
+        afterHook(self._roster.dropFailed)
 
     def logIn(self, enterWorld: Callable[[], None]) -> None:
         """One transaction, so that a login that fails at any step has changed nothing."""
-        seat = self._seat
 
         def steps() -> None:
             remember(self, "_hasLoggedIn")
             self._hasLoggedIn = True
             self.allowSaves()
             enterWorld()
-            for step in ((seat.simulation.game.joined, seat.player), (seat.protocol.playerJoined,)):
-                if not self._hasFailed:
-                    self.guard(self._loginStep, *step)
+            if not self._hasFailed:
+                self.guard(self._loginStep, self._game.joined, self._player)
+            if self.protocol and not self._hasFailed:
+                self.guard(self._loginStep, self.protocol.playerJoined)
             assert current.transaction is not None
             current.transaction.cancelled = self._hasFailed
 
@@ -85,34 +103,47 @@ class PlayerHooks:
 
     def left(self, reason: str) -> None:
         """After a login that was undone these are undone too: the game may only tidy its own attributes."""
-        seat, run = self._seat, self.guard if self._hasLoggedIn else tryOut
-        run(seat.simulation.game.left, seat.player)
-        run(seat.protocol.playerLeft, reason)
+        run: Callable[..., object] = self.guard if self._hasLoggedIn else tryOut
+        run(self._game.left, self._player)
+        if self.protocol:
+            run(self.protocol.playerLeft, reason)
 
     def saving(self) -> None:
         """Call `Game.saving`. Its error is that of the hook that is saving, if one is."""
-        if self.isSaved and self._seat.entered and self._seat.player.present and not self._hasFailed:
+        isHere = self._player.present and self._player in self._roster.entered
+        if self._maySave and isHere and not self._hasFailed:
             try:
-                self._runner.run(self._callSaving)
+                self._atomic.run(self._callSaving)
             except Exception:
                 if current.transaction:
                     raise
-                self.needsSaving = True
+                self._needsSaving = True
                 self.failed()
 
     def allowSaves(self) -> None:
         """Raises PlayerAway for a player who is going back to their last save."""
-        if self._hasFailed and self.needsSaving:
-            raise PlayerAway(f"{self._seat.player!r} is being dropped for an error, and cannot be saved")
+        if self._hasFailed and self._needsSaving:
+            raise PlayerAway(f"{self._player!r} is being dropped for an error, and cannot be saved")
         remember(self, "_maySave")
         self._maySave = True
 
-    def _callSaving(self) -> None:
-        self._seat.simulation.game.saving(self._seat.player)
-        assert current.transaction is not None
-        self.needsSaving = self._savingHasWritten = self._savingHasWritten or bool(current.transaction.undo)
+    def _dropper(self, reason: str) -> Callable[[], None]:
+        """It keeps the session, which may be in another world by the time that it is called."""
+        if self.session:
+            return partial(self.session.disconnect, reason)
+        return partial(self._roster.remove, self._player, reason)
 
-    def _loginStep(self, hook: Callable[..., Any], *arguments: Any) -> Any:
+    def _report(self, failure: Failure) -> None:
+        if failure.check(Malformed):
+            failure.raiseException()
+        self.drop(failure)
+
+    def _callSaving(self) -> None:
+        self._game.saving(self._player)
+        assert current.transaction is not None
+        self._needsSaving = self._savingHasWritten = self._savingHasWritten or bool(current.transaction.undo)
+
+    def _loginStep(self, hook: Callable[..., object], *arguments: object) -> object:
         result = call(hook, *arguments)
         return self._finishLogin(result) if isinstance(result, Awaitable) else None
 
@@ -120,13 +151,13 @@ class PlayerHooks:
         try:
             await rest
         except Exception:
-            self.needsSaving = True  # What the hook did before its await may be half of a loading.
+            self._needsSaving = True  # What the hook did before its await may be half of a loading.
             raise
 
-    def _checkStates(self, transaction: Transaction) -> None:
-        """Fail a hook that leaves a state unfit. Undoing only that would leave half of its work."""
-        if transaction.states:
-            own = self._seat.player
-            isOwn = all(each is own.state for each in transaction.states)
-            for player in (own,) if isOwn else own.world.players.values():
-                player._seat.body.checkState()
+
+def _checkStates(own: Player, roster: Roster, transaction: Transaction) -> None:
+    """Fail a hook that leaves a state unfit. Undoing only that would leave half of its work."""
+    if transaction.states:
+        isOwn = all(each is own.state for each in transaction.states)
+        for each in filter(None, map(roster.find, (own,) if isOwn else own.world.players.values())):
+            each.checkState()

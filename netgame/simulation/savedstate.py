@@ -8,32 +8,33 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
-from typing import Any
 
 import msgspec
 
+from netgame.util.gamejson import Json, JsonObject
 from netgame.wire.codec import Codec
+from netgame.wire.record import Record
 from netgame.wire.values import Bytes, Choice, List, Number, Optional, Value
 
 
 class SavedState:
-    """One player's state as it was loaded. Their PlayerSimulation owns it.
+    """One player's state as it was loaded. Their SavedPlayer owns it.
 
     `format1` has the paths of the parts that are as 0.1.0 wrote them, with enums by value; "" is all of it.
     """
 
-    def __init__(self, fields: Mapping[str, Value], json: dict[str, Any], format1: Sequence[str]) -> None:
+    def __init__(self, fields: Mapping[str, Value], json: JsonObject, format1: Sequence[str]) -> None:
         self.json = json
         self.format1 = format1
         #: The paths of the fields that the game no longer has.
         self.unknown: set[str] = set()
         self._fields = fields
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> JsonObject:
         """The fields that the save has. A value that does not fit is left as it is, for the codec to name."""
         return self._readFields(self._fields, self.json, "")
 
-    def write(self, state: Any) -> tuple[dict[str, Any], Sequence[str]]:
+    def write(self, state: Record) -> tuple[JsonObject, Sequence[str]]:
         """The JSON, and its `format1`."""
         json = self._writeFields(self._fields, state, self.json if self.unknown else {}, "")
         return json, sorted(filter(self._isFormat1, self.unknown))
@@ -43,13 +44,13 @@ class SavedState:
             not each or path == each or path.startswith((f"{each}.", f"{each}[")) for each in self.format1
         )
 
-    def _readFields(self, fields: Mapping[str, Value], json: dict[str, Any], path: str) -> dict[str, Any]:
+    def _readFields(self, fields: Mapping[str, Value], json: JsonObject, path: str) -> JsonObject:
         self.unknown.update(path + name for name in json if name not in fields)
         return {
             name: self._read(kind, json[name], path + name) for name, kind in fields.items() if name in json
         }
 
-    def _read(self, kind: Value, json: Any, path: str) -> Any:
+    def _read(self, kind: Value, json: Json, path: str) -> Json:
         if isinstance(kind, Optional):
             return None if json is None else self._read(kind.item, json, path)
         if isinstance(kind, List) and isinstance(json, list):
@@ -67,7 +68,7 @@ class SavedState:
                 return msgspec.convert(json, kind.kind, strict=False)
         return json
 
-    def _member(self, kind: type[Enum], json: Any, byValue: bool) -> Any:
+    def _member(self, kind: type[Enum], json: Json, byValue: bool) -> Json:
         for member in kind if byValue else ():
             with suppress(TypeError):
                 if msgspec.json.decode(msgspec.json.encode(member.value)) == json:
@@ -75,14 +76,14 @@ class SavedState:
         return kind.__members__.get(json, json) if isinstance(json, str) else json
 
     def _writeFields(
-        self, fields: Mapping[str, Value], record: Any, old: dict[str, Any], path: str
-    ) -> dict[str, Any]:
+        self, fields: Mapping[str, Value], record: Record, old: JsonObject, path: str
+    ) -> JsonObject:
         return old | {
             name: self._write(kind, getattr(record, name), old.get(name), path + name)
             for name, kind in fields.items()
         }
 
-    def _write(self, kind: Value, value: Any, old: Any, path: str) -> Any:
+    def _write(self, kind: Value, value: Json, old: Json, path: str) -> Json:
         if isinstance(kind, Optional):
             return None if value is None else self._write(kind.item, value, old, path)
         if isinstance(kind, List):
@@ -97,7 +98,7 @@ class SavedState:
         return asJson(value)
 
 
-def asJson(value: Any) -> Any:
+def asJson(value: Json) -> Json:
     """With enums and bytes, at any depth, as a save holds them."""
     if isinstance(value, Enum):
         return value.name
@@ -108,7 +109,7 @@ def asJson(value: Any) -> Any:
     return [asJson(each) for each in value] if isinstance(value, list) else value
 
 
-def _byName(codec: Codec[Any], json: Any) -> dict[str, Any] | None:
+def _byName(codec: Codec[Record], json: Json) -> JsonObject | None:
     """A record's JSON by field name. Format 1 followed msgspec's options `array_like` and `rename`."""
     names, config = codec.cls.__struct_fields__, codec.cls.__struct_config__
     if isinstance(json, list) and config.array_like:
@@ -119,7 +120,7 @@ def _byName(codec: Codec[Any], json: Any) -> dict[str, Any] | None:
     return {renamed.get(key) or key: each for key, each in json.items()}
 
 
-def _match(new: list[Any], old: list[Any]) -> dict[int, int]:
+def _match(new: list[Json], old: list[Json]) -> dict[int, int]:
     """For each item of a list, where it was: at an equal one, else the most alike, else the same index."""
     found: dict[int, int] = {}
     left = dict(enumerate(old))
@@ -140,6 +141,6 @@ def _match(new: list[Any], old: list[Any]) -> dict[int, int]:
     return found
 
 
-def _fieldsInCommon(one: Any, other: Any) -> int:
+def _fieldsInCommon(one: Json, other: Json) -> int:
     names = getattr(one, "__struct_fields__", ())
     return sum(getattr(one, name) == getattr(other, name, None) for name in names)

@@ -1,17 +1,16 @@
 """What a game's saves hold besides its own data, and bringing an older one up to date."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from netgame.game.rules import Game
 from netgame.game.saved import Saved, SaveError
 from netgame.simulation.savedstate import asJson
 from netgame.undo.containers import hasChanged
 from netgame.undo.transaction import Transaction
+from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
 from netgame.util.payload import (
     MAX_PAYLOAD_BYTES,
@@ -22,19 +21,16 @@ from netgame.util.payload import (
     pack,
 )
 
-if TYPE_CHECKING:
-    from netgame.game.rules import Game
-
 #: The key of a player's stored data that holds their team, state and versions.
 PLAYER_KEY = "netgame"
 
 
-def readWorld(stored: dict[str, Any]) -> Saved:
+def readWorld(stored: JsonObject) -> Saved:
     data = dict(stored)
     return Saved("world", data.pop(VERSION_KEY, 1), data)
 
 
-def loadWorld(game: Game, stored: dict[str, Any]) -> dict[str, Any]:
+def loadWorld(game: Game, stored: JsonObject) -> JsonObject:
     """`world.data`. Raises SaveError, or what `migrate` does."""
     saved = readWorld(stored)
     return _upToDate(game, saved).data if saved.data else {}
@@ -49,12 +45,12 @@ def checkVersion(game: Game, saved: Saved) -> None:
         )
 
 
-def storeWorld(game: Game, data: dict[str, Any]) -> dict[str, Any]:
+def storeWorld(game: Game, data: JsonObject) -> JsonObject:
     _checkFree(data, "world.data", VERSION_KEY, "its version")
     return data if game.saveVersion == 1 else _with(data, VERSION_KEY, game.saveVersion)
 
 
-def readPlayer(teams: Sequence[str], stored: dict[str, Any], location: Location | None) -> Saved:
+def readPlayer(teams: Sequence[str], stored: JsonObject, location: Location | None) -> Saved:
     data = dict(stored)
     own = data.pop(PLAYER_KEY, {})
     if isinstance(team := own.get("team"), int):
@@ -62,7 +58,7 @@ def readPlayer(teams: Sequence[str], stored: dict[str, Any], location: Location 
     return Saved("player", own.get("version", 1), data, own.get("state", {}), team, location)
 
 
-def loadPlayer(game: Game, stored: dict[str, Any], location: Location | None) -> tuple[Saved, Sequence[str]]:
+def loadPlayer(game: Game, stored: JsonObject, location: Location | None) -> tuple[Saved, Sequence[str]]:
     """The save, whose `version` is still the stored one, and its SavedState's `format1`.
 
     Raises as `loadWorld` does.
@@ -84,11 +80,11 @@ def loadPlayer(game: Game, stored: dict[str, Any], location: Location | None) ->
     return saved, own.get("format1", [""])
 
 
-def isTooNew(game: Game, stored: dict[str, Any]) -> bool:
+def isTooNew(game: Game, stored: JsonObject) -> bool:
     return readPlayer(game.teams, stored, None).version > game.saveVersion
 
 
-def storePlayer(game: Game, data: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+def storePlayer(game: Game, data: JsonObject, own: JsonObject) -> JsonObject:
     _checkFree(data, "player.data", PLAYER_KEY, "the state")
     return _with(data, PLAYER_KEY, {"version": game.saveVersion} | own)
 
@@ -126,11 +122,11 @@ def _copyOf(saved: Saved) -> Saved:
     return Saved(saved.kind, saved.version, data, state, saved.team, location)
 
 
-def _checkFree(data: dict[str, Any], name: str, key: str, what: str) -> None:
+def _checkFree(data: JsonObject, name: str, key: str, what: str) -> None:
     if key in data:
         raise PayloadError(f"{name}[{key!r}] is where {what} is saved; choose another key")
 
 
-def _with(data: dict[str, Any], key: str, value: object) -> dict[str, Any]:
+def _with(data: JsonObject, key: str, value: object) -> JsonObject:
     """Through dict's own `items`, since storing data is not a hook's reading of it."""
     return dict(dict.items(data)) | {key: value}

@@ -1,48 +1,32 @@
-"""Keeping each client's things in step with the server's, with no acknowledgements.
-
-A thing that appears, disappears or has come to rest is sent reliably. One that is changing is sent in every
-tick's datagrams. So whatever is lost, something later puts it right.
-"""
-
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+"""A world's things: adding and removing them, their past, and which have changed in each tick."""
 
 from netgame.game.player import Player
 from netgame.game.records import Thing, identify
-from netgame.game.schema import MAX_THING_BYTES
+from netgame.game.schema import MAX_THING_BYTES, Schema
+from netgame.game.world import World
 from netgame.netcode.timeline import Timeline
 from netgame.protocol import v2
-from netgame.protocol.packet import MAX_SAFE_DATAGRAM_BYTES
+from netgame.undo.records import trackRecords
 from netgame.undo.transaction import Transaction, afterHook, onUndo, remember
+from netgame.util.log import ThrottledLog
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import RecordError
-
-if TYPE_CHECKING:
-    from netgame.simulation.world import Simulation
 
 MAX_THINGS = 20_000
 #: Of new things, and again of resting ones, so that a large world does not fill a client's buffer.
 MAX_RELIABLE_BYTES_PER_TICK = 32 * 1024
 
 
-class Changes(NamedTuple):
-    """Entries for one tick, joined into packet bodies, and the ids that their reader then knows."""
+class TrackedThing:
+    """A thing's past, and its newest value as others and as its owner are sent it. The tracker owns it."""
 
-    reliable: list[bytes]
-    lossy: list[bytes]
-    known: frozenset[int]
-
-
-class _Tracked:
     def __init__(self, thing: Thing, index: int, historyLength: int) -> None:
         self.thing = thing
         self.index = index
         self.public = codecFor(type(thing), Audience.PUBLIC)
         self.private = codecFor(type(thing), Audience.OWNER)
         self.head = v2.THING_HEAD.pack(thing.id, index)
-        self.history: Timeline[Any] = Timeline(historyLength, maxGap=1)
+        self.history: Timeline[Thing] = Timeline(historyLength, maxGap=1)
         self.last: Thing | None = None
         self.changedAt = 0
         self.entry = self.ownersEntry = b""
@@ -60,143 +44,96 @@ class _Tracked:
 
 
 class ThingTracker:
-    def __init__(self, simulation: Simulation) -> None:
-        self._simulation = simulation
-        self._tracked: dict[int, _Tracked] = {}
+    """Keeps `world.things`, for the Simulation that owns it."""
+
+    def __init__(self, world: World, schema: Schema, log: ThrottledLog) -> None:
+        self._world, self._schema, self._log = world, schema, log
+        self.tracked: dict[int, TrackedThing] = {}
+        #: As of the last `capture`: every id, who owns a thing, what is changing and what has just stopped.
+        self.ids: frozenset[int] = frozenset()
+        self.owners: set[Player] = set()
+        self.moving: list[TrackedThing] = []
+        self.resting: list[TrackedThing] = []
         self._lastId = 0
-        self._isInOrder = True
-        self._all: frozenset[int] | None = None
-        self._owners: set[Player] = set()
-        self._moving: list[_Tracked] = []
-        self._resting: list[_Tracked] = []
-        self._shared: dict[frozenset[int], Changes] = {}
+        self._isInOrder = self._hasSameIds = True
+        for kind in schema.game.things:
+            trackRecords(kind, isState=False)
 
     def add(self, thing: Thing, owner: Player | None) -> None:
-        simulation, name = self._simulation, type(thing).__name__
-        if type(thing) not in simulation.schema.thingIndex:
-            raise RecordError(f"{name} is not listed in {simulation.schema.game.__name__}.things")
-        if simulation.world.things.get(thing.id) is thing:
+        world, name = self._world, type(thing).__name__
+        if type(thing) not in self._schema.thingIndex:
+            raise RecordError(f"{name} is not listed in {self._schema.game.__name__}.things")
+        if world.things.get(thing.id) is thing:
             raise ValueError(f"this {name} is in the world already")
-        if len(self._tracked) >= MAX_THINGS:
+        if len(self.tracked) >= MAX_THINGS:
             raise ValueError(f"a world holds at most {MAX_THINGS} things")
         self._lastId += 1
         onUndo(identify, thing, thing.id, thing.owner)
         identify(thing, self._lastId, owner)
-        tracked = _Tracked(thing, simulation.schema.thingIndex[type(thing)], simulation.world.tickRate + 2)
-        tracked.capture(simulation.world.tick)
-        remember(self, "_all")
+        tracked = TrackedThing(thing, self._schema.thingIndex[type(thing)], world.tickRate + 2)
+        tracked.capture(world.tick)
+        remember(self, "_hasSameIds")
         self._insert(tracked)
         onUndo(self._delete, thing.id)
 
     def remove(self, thing: Thing) -> None:
-        if tracked := self._tracked.get(thing.id):
-            remember(self, "_all")
+        if tracked := self.tracked.get(thing.id):
+            remember(self, "_hasSameIds")
             self._delete(thing.id)
             onUndo(self._putBack, tracked)
 
-    def _insert(self, tracked: _Tracked) -> None:
+    def _insert(self, tracked: TrackedThing) -> None:
         thing = tracked.thing
-        self._tracked[thing.id], self._simulation.world.things[thing.id], self._all = tracked, thing, None
+        self.tracked[thing.id], self._world.things[thing.id], self._hasSameIds = tracked, thing, False
 
     def _delete(self, id: int) -> None:
-        del self._tracked[id], self._simulation.world.things[id]
-        self._all = None
+        del self.tracked[id], self._world.things[id]
+        self._hasSameIds = False
 
-    def _putBack(self, tracked: _Tracked) -> None:
+    def _putBack(self, tracked: TrackedThing) -> None:
         self._insert(tracked)
         self._isInOrder = False
         afterHook(self._restoreOrder)
 
     def _restoreOrder(self) -> None:
         if not self._isInOrder:
-            things, self._isInOrder = self._simulation.world.things, True
+            things, self._isInOrder = self._world.things, True
             for id in sorted(things):
                 things[id] = things.pop(id)
 
     def checkChanged(self, transaction: Transaction | None) -> None:
         """Raises RecordError if a running hook has left a thing unfit. Saved so, it could not be loaded."""
         while transaction is not None:
-            for thing in {id(call[1]): call[1] for call in transaction.undo}.values():
-                if isinstance(thing, Thing) and thing.id in self._tracked:
-                    self._tracked[thing.id].private.encode(thing)
+            for thing in {id(arguments[0]): arguments[0] for _, *arguments in transaction.undo}.values():
+                if isinstance(thing, Thing) and thing.id in self.tracked:
+                    self.tracked[thing.id].private.encode(thing)
             transaction = transaction.outer
 
     def at(self, tick: float, things: list[Thing]) -> dict[int, Thing]:
-        past = {thing.id: self._tracked[thing.id].history.at(tick) for thing in things}
+        past = {thing.id: self.tracked[thing.id].history.at(tick) for thing in things}
         for thing in things:
             identify(past[thing.id], thing.id, thing.owner)
         return past
 
     def capture(self, tick: int) -> None:
-        """Find what has changed. Call it once a tick, before `changesFor`."""
-        self._moving, self._resting, self._shared = [], [], {}
+        """Find what has changed. Call it once a tick."""
+        self.moving, self.resting = [], []
         restingBytes = 0
-        for tracked in self._tracked.values():
+        for tracked in self.tracked.values():
             if tracked.thing != tracked.last:
                 try:
                     tracked.capture(tick)
                     tracked.changedAt = tick
                 except RecordError:
-                    self._simulation.log.failure("Clients keep the last good value of a thing")
+                    self._log.failure("Clients keep the last good value of a thing")
             if not tracked.changedAt:
                 continue
             if tick - tracked.changedAt < v2.REST_TICKS or restingBytes > MAX_RELIABLE_BYTES_PER_TICK:
-                self._moving.append(tracked)
+                self.moving.append(tracked)
             else:
                 tracked.changedAt = 0
-                self._resting.append(tracked)
+                self.resting.append(tracked)
                 restingBytes += len(tracked.ownersEntry)
-        if self._all is None:
-            self._all = frozenset(self._tracked)
-            self._owners = {each.thing.owner for each in self._tracked.values() if each.thing.owner}
-
-    def changesFor(self, viewer: Player, known: frozenset[int]) -> Changes:
-        """Viewers who know and see the same things share one answer."""
-        assert self._all is not None
-        if self._simulation.hidesThings:
-            visible = frozenset(
-                each.id for each in self._simulation.seen(viewer, self._simulation.world.things.values())
-            )
-            return self._changes(viewer, known, visible)
-        if viewer in self._owners:
-            return self._changes(viewer, known, self._all)
-        if known not in self._shared:
-            self._shared[known] = self._changes(viewer, known, self._all)
-        return self._shared[known]
-
-    def _changes(self, viewer: Player, known: frozenset[int], visible: frozenset[int]) -> Changes:
-        owns = viewer in self._owners
-
-        def entries(things: Iterable[_Tracked]) -> list[bytes]:
-            return [
-                each.ownersEntry if owns and each.thing.owner is viewer else each.entry for each in things
-            ]
-
-        reliable: list[bytes] = []
-        kept = known
-        if visible is not known:
-            kept = known & visible
-            reliable = [v2.THING_HEAD.pack(id, v2.REMOVED) for id in known - visible]
-            new = sorted(visible - known)
-            sent = next(_batches(entries(self._tracked[id] for id in new), MAX_RELIABLE_BYTES_PER_TICK), [])
-            reliable += sent
-            visible = visible if len(sent) == len(new) else kept.union(new[: len(sent)])
-        reliable += entries(each for each in self._resting if each.thing.id in kept)
-        moving = self._moving if visible is self._all else [e for e in self._moving if e.thing.id in visible]
-        room = MAX_SAFE_DATAGRAM_BYTES - v2.THINGS_HEAD.size
-        return Changes(
-            [b"".join(batch) for batch in _batches(reliable, MAX_RELIABLE_BYTES_PER_TICK)],
-            [b"".join(batch) for batch in _batches(entries(moving), room)],
-            visible,
-        )
-
-
-def _batches(entries: list[bytes], room: int) -> Iterator[list[bytes]]:
-    start = size = 0
-    for index, entry in enumerate(entries):
-        size += len(entry)
-        if size > room:
-            yield entries[start:index]
-            start, size = index, len(entry)
-    if size:
-        yield entries[start:]
+        if not self._hasSameIds:
+            self.ids, self._hasSameIds = frozenset(self.tracked), True
+            self.owners = {each.thing.owner for each in self.tracked.values() if each.thing.owner}

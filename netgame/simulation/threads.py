@@ -1,7 +1,7 @@
 """A game's blocking calls, made off the reactor's thread."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from twisted.internet.defer import Deferred, DeferredSemaphore
 from twisted.internet.threads import deferToThreadPool
@@ -32,6 +32,6 @@ class Threads:
         onCommit(self._start, function, result)
         return result
 
-    def _start(self, function: Callable[[], T], result: Deferred[Any]) -> None:
+    def _start(self, function: Callable[[], T], result: Deferred[T]) -> None:
         pool = self._reactor.getThreadPool()
         self._free.run(deferToThreadPool, self._reactor, pool, function).chainDeferred(result)

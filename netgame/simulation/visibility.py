@@ -1,51 +1,56 @@
-"""`sees` and `introduce`, in which an error may be the fault of the viewer or of the subject."""
+"""Who sees whom: the game's `sees` and `introduce`, where an error may be the viewer's or the subject's."""
 
-from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Container
+from typing import TypeVar
 
 from twisted.python.failure import Failure
 
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.rules import Game
-from netgame.game.world import World
 from netgame.undo.atomic import call, tryOut
-from netgame.undo.transaction import Transaction
+from netgame.undo.transaction import Transaction, current
 from netgame.util.log import ThrottledLog
 
 T = TypeVar("T", Player, Thing)
 
 
-class PairHooks:
-    """Calls them for one world's Simulation, which owns it. A bad subject costs its viewers nothing.
+class Visibility:
+    """Calls them for the Roster that owns it. A bad subject costs its viewers nothing.
 
     They only look, and so may read the data of a player who is frozen.
     """
 
-    def __init__(self, world: World, log: ThrottledLog) -> None:
-        self.hides = type(world.game).sees is not Game.sees
-        self._world = world
-        self._log = log
+    def __init__(
+        self,
+        game: Game,
+        entered: Container[Player],
+        log: ThrottledLog,
+        drop: Callable[[Player, Failure], None],
+    ) -> None:
+        self.hides = type(game).sees is not Game.sees
+        self._introduces = type(game).introduce is not Game.introduce
+        self._game, self._entered, self._log, self._drop = game, entered, log, drop
 
     def seen(self, viewer: Player, subjects: Collection[T]) -> list[T]:
         """Those that the viewer sees, which always includes themselves and what they own."""
         if not self.hides:
             return list(subjects)
-        sees = self._world.game.sees
-        before, self._world._observing = self._world._observing, True
+        sees = self._game.sees
+        before, current.onlyReads = current.onlyReads, True
         try:
             with Transaction():
                 return [each for each in subjects if _isOwn(viewer, each) or sees(viewer, each)]
         except Exception:
             return self._seenOneByOne(viewer, subjects, Failure())
         finally:
-            self._world._observing = before
+            current.onlyReads = before
 
     def introduce(self, viewer: Player, player: Player) -> None:
-        if not (viewer._seat.entered and player._seat.entered):
+        if not (self._introduces and viewer in self._entered and player in self._entered):
             return
-        hook, world, before = self._world.game.introduce, self._world, self._world._observing
-        world._observing = before or not (viewer.present and player.present)
+        hook, before = self._game.introduce, current.onlyReads
+        current.onlyReads = before or not (viewer.present and player.present)
         try:
             with Transaction():
                 result = call(hook, viewer, player)
@@ -55,10 +60,10 @@ class PairHooks:
             if result is not None:
                 viewer.guard(lambda: result)  # It is async.
         finally:
-            world._observing = before
+            current.onlyReads = before
 
     def _seenOneByOne(self, viewer: Player, subjects: Collection[T], first: Failure) -> list[T]:
-        sees, seen, faults = self._world.game.sees, [], 0
+        sees, seen, faults = self._game.sees, [], 0
         for each in subjects:
             try:
                 with Transaction():
@@ -74,11 +79,11 @@ class PairHooks:
             self._log.failure("Error in the game for {viewer!r}", first, viewer=viewer)
         return seen
 
-    def _blame(self, failure: Failure, hook: Callable[..., Any], *pair: Player | Thing) -> Player | None:
+    def _blame(self, failure: Failure, hook: Callable[..., object], *pair: Player | Thing) -> Player | None:
         """Drop the one of the two for whom the hook also fails when they are paired with themselves."""
         for player in pair:
             if isinstance(player, Player) and tryOut(hook, player, player):
-                player._seat.hooks.failed(failure)
+                self._drop(player, failure)
                 return player
         self._log.failure("Error in the game for {pair[0]!r} and {pair[1]!r}", failure, pair=pair)
         return None

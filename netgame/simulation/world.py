@@ -1,74 +1,74 @@
-"""Running one world for the players who are connected to it."""
+"""Running one world, and doing what its game asks."""
 
-from __future__ import annotations
-
-import time
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 from twisted.internet.defer import Deferred
-from twisted.internet.interfaces import IDelayedCall
+from twisted.python.failure import Failure
 
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
-from netgame.game.records import Message
+from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
-from netgame.game.world import World
-from netgame.protocol.v1 import Ping, Refusal
-from netgame.server.replication.snapshots import SnapshotCache
-from netgame.server.v1.messages import Outgoing
-from netgame.simulation.playerhooks import GAME_ERROR
+from netgame.game.schema import schemaOf
+from netgame.game.world import MAX_REWIND_SECONDS, Past, World
+from netgame.protocol.identity import Identity
+from netgame.simulation.host import WorldHost
+from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.roster import Roster
+from netgame.simulation.savedplayer import SavedPlayer
 from netgame.simulation.saves import loadWorld, storeWorld
 from netgame.simulation.things import ThingTracker
 from netgame.simulation.threads import Threads
-from netgame.simulation.visibility import PairHooks
-from netgame.undo.atomic import HookRunner
+from netgame.simulation.tickloop import TickLoop
+from netgame.undo.atomic import Atomic
 from netgame.undo.containers import tracked
 from netgame.undo.records import trackRecords
-from netgame.undo.transaction import Transaction, afterHook, onCommit, onUndo
+from netgame.undo.transaction import Transaction, afterHook, onUndo
+from netgame.util.gamejson import JsonObject
+from netgame.util.hooks import callHook
+from netgame.util.location import Location
+from netgame.util.log import ThrottledLog
+from netgame.util.reactor import Reactor
 from netgame.wire.record import RecordError
 
-if TYPE_CHECKING:
-    from netgame.server.factory import GameServerFactory
-    from netgame.server.session import PlayerSession
-
-#: After a stall, the game's ticks catch up on this much, and skip the rest.
-MAX_CATCH_UP_SECONDS = 0.25
+T = TypeVar("T")
 
 
 class Simulation:
-    def __init__(self, factory: GameServerFactory, name: str, levelFile: LevelFile) -> None:
-        self.factory = factory
-        self.schema = factory.schema
-        self.now = factory.connections.now
-        self.log = factory.connections.log
-        self.levelFile = levelFile
-        for kind in (self.schema.state.cls, *self.schema.game.things):
-            trackRecords(kind)
-        self.things = ThingTracker(self)
-        self.threads = Threads(factory.reactor)
-        self.world = World(self.schema, name, levelFile.level, self)
-        self.game: Game = self.world.game
-        #: By player id: everyone with a slot; and of those, everyone who is in the game.
-        self.roster: dict[int, PlayerSession] = {}
-        self.audience: dict[int, PlayerSession] = {}
-        pairs = PairHooks(self.world, self.log)
-        self.hidesThings, self.seen, self.introduce = pairs.hides, pairs.seen, pairs.introduce
-        self.watchesMoves = self.schema.game.moved is not Game.moved
-        #: Used for every `step`, since making one would add a tenth to a move's cost.
-        self.stepTransaction = Transaction()
-        #: The share of each tick's time that the tick takes, smoothed.
-        self.load = 0.0
-        self.tickSeconds = 0.0
-        self.ticks = 0
-        self._latencies: tuple[int, list[bytes]] = -1, []
-        self._frame: SnapshotCache | None = None
-        self._hooks = HookRunner(self._checkStates)
-        self._failed: list[PlayerSession] = []
-        self._unknownFields: set[str] = set()
-        self._timer: IDelayedCall | None = None
+    """The authority of one World, on the game clock `now`. The server that hosts it owns it."""
 
-    def start(self, stored: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        reactor: Reactor,
+        now: Callable[[], float],
+        log: ThrottledLog,
+        host: WorldHost,
+        game: type[Game],
+        name: str,
+        levelFile: LevelFile,
+    ) -> None:
+        self.reactor = reactor
+        self.now = now
+        self.log = log
+        self.host = host
+        self.name = name
+        self.schema = schemaOf(game)
+        self.levelFile = levelFile
+        #: Called at the end of each tick, once the viewers have been updated.
+        self.ticked: Callable[[], None] = lambda: None
+        trackRecords(self.schema.state.cls)
+        self.inThread = Threads(reactor).call
+        self.world: World = World(game, name, levelFile.level, self)
+        self.game: Game = self.world.game
+        self.roster = Roster(self.world, self.schema, log)
+        self.things = ThingTracker(self.world, self.schema, log)
+        self.loop = TickLoop(reactor, now, self.world, self._simulate, self._publish)
+        self._atomic = Atomic(self._checkStates)
+        self._unknownFields: set[str] = set()
+        self._shared: dict[object, object] = {}
+
+    def start(self, stored: JsonObject) -> None:
         """Start the world from stored data; or start it again, after a save of it was refused."""
         with Transaction():
             data = loadWorld(self.game, stored)
@@ -77,150 +77,116 @@ class Simulation:
             self.world.data = tracked(data)
             self.world.tick = int(self.now() * self.world.tickRate)
             self.game.start(self.world)
-        self._schedule()
+        self.loop.start()
 
-    def saved(self) -> dict[str, Any]:
-        """The world's data, to be stored now."""
-        self._hooks.run(self.game.saving, self.world)
-        return storeWorld(self.game, self.world._data)
+    def stop(self) -> None:
+        self.loop.stop()
 
-    def save(self, seats: list[PlayerSession], world: bool) -> Deferred[bool]:
-        """Every `saveTogether`: the data is taken now, and stored when the running hook has returned."""
-        result: Deferred[bool] = Deferred()
-        with Transaction() as transaction:
-            for seat in seats:
-                seat.body.checkState()
-                seat.hooks.allowSaves()
-            if world:
-                self.things.checkChanged(transaction.outer)
-            transaction.saves.append((self.factory.prepareSave(seats, world), result))
-            onUndo(afterHook, result.callback, False)
-        return result
-
-    def noteUnknownFields(self, paths: set[str]) -> None:
-        for path in sorted(paths - self._unknownFields):
+    def load(
+        self,
+        identity: Identity,
+        stored: JsonObject,
+        location: Location | None = None,
+        fallback: Location | None = None,
+        preferredId: int = 0,
+    ) -> PlayerSimulation:
+        """A player to add to the roster, from their stored data. Raises as SavedPlayer does."""
+        saved = SavedPlayer(self.game, stored, location, fallback)
+        for path in sorted(saved.unknownFields - self._unknownFields):
             self._unknownFields.add(path)
             self.log.unthrottled.warn(
                 "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate",
                 path=path,
                 state=self.schema.state.cls.__name__,
             )
+        return PlayerSimulation(self, self.roster.freeId(preferredId), identity, saved)
 
-    def stop(self) -> None:
-        if self._timer is not None and self._timer.active():
-            self._timer.cancel()
-        self._timer = None
+    def savedData(self) -> JsonObject:
+        """The world's data, to be stored now."""
+        self._atomic.run(self.game.saving, self.world)
+        return storeWorld(self.game, self.world.data)
 
-    def dropBeforeNextHook(self, seat: PlayerSession) -> None:
-        self._failed.append(seat)
+    def shared(self, kind: Callable[["Simulation"], T]) -> T:
+        """The one `kind` that this world's viewers share, such as a cache of what all of them are sent."""
+        if kind not in self._shared:
+            self._shared[kind] = kind(self)
+        return cast(T, self._shared[kind])
 
-    def dropFailed(self) -> None:
-        """So that no other player's hook meets one for whom a hook has failed."""
-        while self._failed:
-            self._failed.pop().door.refuse(Refusal.DISMISSED, GAME_ERROR)
+    def addThing(self, thing: Thing, owner: Player | None) -> None:
+        self.things.add(thing, owner)
 
-    def seat(self, seat: PlayerSession) -> None:
-        for other in list(self.roster.values()):
-            other.view.playerJoined(seat.player)
-        self.roster[seat.player.id] = seat
+    def removeThing(self, thing: Thing) -> None:
+        self.things.remove(thing)
 
-    def unseat(self, player: Player) -> None:
-        del self.roster[player.id]
-        self.audience.pop(player.id, None)
-        self.world.players.pop(player.id, None)
-        for other in list(self.roster.values()):
-            other.view.playerLeft(player)
+    def holds(self, x: float, y: float, z: float) -> bool:
+        return self.host.holds(Location(self.name, x, y, z))
 
-    def announce(self, player: Player) -> None:
-        """Tell everyone of a player's new life or team."""
-        for seat in list(self.roster.values()):
-            hears = seat.view.hearsOf(player)
-            onCommit(self._announceTo, seat, player)
-            if hears:
-                self.introduce(seat.player, player)
+    def send(self, message: Message, team: int | None = None, exclude: Player | None = None) -> None:
+        everyone = self.roster.entered
+        self.roster.send(message, [p for p in everyone if p is not exclude and team in (None, p.team)])
 
-    def send(self, message: Message, players: list[Player]) -> None:
-        onCommit(self._deliver, Outgoing(self.schema, message, self.world.time), players)
+    def tell(self, text: str, speaker: Player | None) -> None:
+        self.roster.tell(text, speaker, list(self.roster.entered))
 
-    def latencies(self) -> list[bytes]:
-        """By player id, their entry in a Ping. Everyone is pinged at much the same time, so it is shared."""
-        if self._latencies[0] != self.world.tick:
-            entries = [Ping.table([0.0])] * 256
-            for id, seat in self.roster.items():
-                entries[id] = Ping.table([seat.player.latency])
-            self._latencies = self.world.tick, entries
-        return self._latencies[1]
+    def broadcast(self, message: Message) -> None:
+        if not self.host.broadcast(message):
+            self.send(message)
 
-    def _schedule(self) -> None:
-        self.stop()
-        wait = (self.world.tick + 1) / self.world.tickRate - self.now()
-        self._timer = self.factory.reactor.callLater(max(0.0, wait) + 1e-6, self._wake)
+    def save(self, players: list[Player], withWorld: bool) -> Deferred[bool]:
+        """The data is taken now, and stored when the running hook has returned."""
+        result: Deferred[bool] = Deferred()
+        simulated = [self.roster[player.id] for player in players]
+        with Transaction() as transaction:
+            for each in simulated:
+                each.checkState()
+                each.hooks.allowSaves()
+            if withWorld:
+                self.things.checkChanged(transaction.outer)
+            transaction.saves.append((self.host.save(simulated, self if withWorld else None), result))
+            onUndo(afterHook, result.callback, False)
+        return result
 
-    def _wake(self) -> None:
-        world, started = self.world, time.perf_counter()
-        due = int(self.now() * world.tickRate)
-        first = max(world.tick + 1, due - int(MAX_CATCH_UP_SECONDS * world.tickRate))
-        try:
-            for world.tick in range(first, due + 1):
-                self._simulate()
-            if first <= due:
-                self._publish()
-                seconds = time.perf_counter() - started
-                self.ticks += 1
-                self.tickSeconds += seconds
-                self.load += (seconds * world.tickRate - self.load) / world.tickRate
-        finally:
-            if self._timer is not None:
-                self._schedule()
+    def rewound(self, viewer: Player) -> Past:
+        world, seen, simulated = self.world, self.roster.seen, self.roster.find(viewer)
+        tick = simulated.moves.tick if simulated else 0
+        time = max(world.time - MAX_REWIND_SECONDS, (tick - 1) / world.tickRate - viewer.viewLag)
+        others = seen(viewer, [each for each in world.playing if each is not viewer])
+        things = self.things.at(time * world.tickRate, seen(viewer, world.things.values()))
+        return Past(time, {each: each.stateAt(time) for each in others}, things)
 
     def _simulate(self) -> None:
-        world = self.world
-        self.dropFailed()
-        for player in list(world.players.values()):
+        world, entered = self.world, self.roster.entered
+        self.roster.dropFailed()
+        for each in [entered[player] for player in world.players.values()]:
             try:
-                if player.present and player.state is not None:
-                    player._seat.body.move(world.tick)
+                if each.player.present and each.player.state is not None:
+                    each.move(world.tick)
             except Exception:
-                player._seat.hooks.drop()
+                each.hooks.drop()
         world.mover = None
-        try:
-            self._hooks.run(self.game.tick, world)
-        except Exception:
-            self.log.failure("Error in {game}.tick", game=self.schema.game.__name__)
+        callHook(self._atomic.run, self.game.tick, world, report=self._tickFailed)
+
+    def _publish(self) -> None:
+        entered = self.roster.entered
+        for player in self.world.players.values():
+            each = entered[player]
+            try:
+                if player.state != each.quantized and player.state is not None:
+                    each.quantize()
+            except Exception:
+                each.hooks.failed()
+        self.things.capture(self.world.tick)
+        self.roster.updateViewers()
+        self.ticked()
 
     def _checkStates(self, transaction: Transaction) -> None:
         """Undo a hook that leaves a state unfit, and drop that player, or the next tick would do the same."""
-        for player in self.world.players.values() if transaction.states else ():
+        for id in self.world.players if transaction.states else ():
             try:
-                player._seat.body.checkState()
+                self.roster[id].checkState()
             except RecordError:
                 transaction.cancelled = True
-                player._seat.hooks.drop()
+                self.roster[id].hooks.drop()
 
-    def _publish(self) -> None:
-        for player in self.world.players.values():
-            try:
-                if player.state != player._seat.body.settled and player.state is not None:
-                    player._seat.body.quantize()
-            except Exception:
-                player._seat.hooks.failed()
-        self.things.capture(self.world.tick)
-        hasThings = bool(self.schema.thingIndex)
-        self._frame = frame = SnapshotCache(self, self._frame)
-        for seat in list(self.audience.values()):
-            try:
-                seat.view.update(frame)
-                if hasThings:
-                    seat.view.updateThings()
-            except Exception:
-                seat.hooks.failed()
-        self.factory.ticked()
-
-    def _announceTo(self, seat: PlayerSession, player: Player) -> None:
-        if seat.seated and player._seat.seated:
-            seat.view.playerChanged(player)
-
-    def _deliver(self, outgoing: Outgoing, players: Iterable[Player]) -> None:
-        for player in players:
-            if player._seat.entered:
-                player._seat.view.deliver(outgoing)
+    def _tickFailed(self, failure: Failure) -> None:
+        self.log.failure("Error in {game}.tick", failure, game=type(self.game).__name__)

@@ -1,22 +1,23 @@
 """The pages of a shard, a proxy or a lone server."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from netgame.cluster.link.proxy import ProxyProtocol
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.reports import COMMITTED
 from netgame.frontend.table import ConnectionTable
 from netgame.protocol.v1 import Status
+from netgame.server.lonehost import LoneHost
 from netgame.simulation.world import Simulation
 from netgame.status.metrics import Scrape
 from netgame.status.site import Answer, Pages
+from netgame.util.gamejson import JsonObject
 from netgame.util.traffic import Traffic
 
 
 @dataclass(frozen=True)
 class ServerStatus:
-    """A proxy has no `simulation`, and a lone server without a store has no `link`."""
+    """Its process's status site owns it. A proxy has no `simulation`, and a storeless server no `link`."""
 
     role: str
     name: str
@@ -36,19 +37,20 @@ class ServerStatus:
     @property
     def players(self) -> int:
         if self.simulation:
-            return len(self.simulation.audience)
-        return sum(door.status is Status.IN_GAME for door in self.connections.open)
+            return len(self.simulation.roster.entered)
+        return sum(each.status is Status.IN_GAME for each in self.connections.open)
 
     @property
     def problem(self) -> str | None:
         """Why a new player could not join, whatever the room; or what cannot be saved."""
         if self.link:
             return self.link.factory.problem
-        return self.simulation.factory.autosaver.problem if self.simulation else None
+        host = self.simulation and self.simulation.host
+        return host.autosaver.problem if isinstance(host, LoneHost) else None
 
-    def report(self) -> dict[str, Any]:
-        traffic, simulation, link = self.traffic, self.simulation, self.link
-        report: dict[str, Any] = {
+    def report(self) -> JsonObject:
+        traffic, link, loop = self.traffic, self.link, self.simulation and self.simulation.loop
+        report: JsonObject = {
             "role": self.role,
             "name": self.name,
             "problem": self.problem,
@@ -57,11 +59,11 @@ class ServerStatus:
             "sent_bytes": traffic.bytesOut,
             "dropped_packets": traffic.dropped,
         }
-        if simulation:
+        if loop:
             report |= {
-                "load": simulation.load,
-                "ticks": simulation.ticks,
-                "tick_seconds": simulation.tickSeconds,
+                "load": loop.load,
+                "ticks": loop.ticks,
+                "tick_seconds": loop.busySeconds,
             }
         if isinstance(link, ShardProtocol):
             report |= {
@@ -73,15 +75,16 @@ class ServerStatus:
         return report
 
     def metrics(self) -> Answer:
-        scrape, traffic, simulation, link = Scrape(), self.traffic, self.simulation, self.link
+        scrape, traffic, link = Scrape(), self.traffic, self.link
+        loop = self.simulation and self.simulation.loop
         scrape.gauge("healthy", "1 while /healthz says ok.", self.problem is None)
         scrape.gauge("players", "Players in the game on this process.", self.players)
         scrape.counter("received_bytes", "Game traffic in.", traffic.bytesIn)
         scrape.counter("sent_bytes", "Game traffic out.", traffic.bytesOut)
         scrape.counter("dropped_packets", "Packets thrown away.", traffic.dropped, "reason")
-        if simulation:
-            scrape.summary("tick_seconds", "Time spent in ticks.", simulation.ticks, simulation.tickSeconds)
-            scrape.gauge("tick_load", "The share of the last second spent in ticks.", simulation.load)
+        if loop:
+            scrape.summary("tick_seconds", "Time spent in ticks.", loop.ticks, loop.busySeconds)
+            scrape.gauge("tick_load", "The share of the last second spent in ticks.", loop.load)
         if isinstance(link, ShardProtocol):
             outcomes = {COMMITTED: 0} | link.transferOutcomes
             scrape.counter("departures", "Transfers that this shard began.", outcomes, "outcome")

@@ -13,7 +13,6 @@ from netgame.game.rules import Game
 from netgame.game.saved import Saved
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
-from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.simulation.saves import readWorld
@@ -81,7 +80,7 @@ class SimulatedCluster(SimulatedService):
     def secretOf(self, name: str) -> str:
         return f"secret of {name}"
 
-    def servers(self) -> list[GameServerFactory]:
+    def servers(self) -> list[ShardServerFactory]:
         return list(self.shards.values())
 
     def start(self, name: str) -> None:

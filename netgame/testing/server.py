@@ -1,7 +1,7 @@
 """A server, and players who join it, on a fake clock and network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from netgame.protocol.identity import uuidOfKey
 from netgame.protocol.v1 import Status
 from netgame.server.factory import GameServerFactory
 from netgame.server.memorystore import MemoryStore
+from netgame.shard.factory import ShardServerFactory
 from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.network import Conditions, Network, Process
 from netgame.transport.listen import Listener
@@ -57,8 +58,7 @@ class SimulatedPlayer:
     def onServer(self) -> Player:
         """The server's Player. A guest is found by name. Raises LookupError if no server has them."""
         for server in self._simulation.servers():
-            for seat in server.simulation.roster.values():
-                player = seat.player
+            for player in [each.player for each in server.simulation.roster.values()]:
                 if player.name == self.factory.name if player.isGuest else player.uuid == self.factory.uuid:
                     return player
         raise LookupError(f"{self.factory.name} is on no server")
@@ -82,7 +82,7 @@ class SimulatedService(ABC):
         self._newest: dict[str, SimulatedPlayer] = {}
 
     @abstractmethod
-    def servers(self) -> list[GameServerFactory]:
+    def servers(self) -> Sequence[GameServerFactory | ShardServerFactory]:
         """The game servers that are running."""
 
     @abstractmethod
@@ -196,14 +196,14 @@ class SimulatedServer(SimulatedService):
         self._saves = MemoryStore()
         self.start()
 
-    def servers(self) -> list[GameServerFactory]:
+    def servers(self) -> Sequence[GameServerFactory | ShardServerFactory]:
         return [self.factory] if self.process.alive else []
 
     def start(self) -> None:
         """Start again after `kill` or `stop`, at the same address and with what was saved."""
         self.process = self.network.process("server")
-        self.factory = GameServerFactory(self.process, self.game, **self._options)
-        self.factory.protocol, self.factory.saves = self._protocol, self._saves
+        self.factory = GameServerFactory(self.process, self.game, saves=self._saves, **self._options)
+        self.factory.protocol = self._protocol
         self.world = self.factory.world
         self.world.random.seed(self.network.random.random())
         self.listener = Listener(self.factory)
@@ -234,7 +234,7 @@ class SimulatedServer(SimulatedService):
         self.restart()
 
     def storedWorld(self) -> Saved:
-        return readWorld(self._saves.load(None)[0])
+        return readWorld(msgspec.json.decode(self._saves.get(None).data))
 
     def _storedPlayer(self, uuid: str) -> SaveData:
         return self._saves.get(uuid)

@@ -172,7 +172,7 @@ class Trial:
     def _updateOneShard(self) -> bool:
         cluster = self.cluster
         for name, shard in cluster.shards.items():
-            if shard.schema.game is not cluster.game and not cluster.processes[name].paused:
+            if type(shard.world.game) is not cluster.game and not cluster.processes[name].paused:
                 cluster.kill(name)
                 cluster.start(name)
                 return True

@@ -1,26 +1,25 @@
-"""Running a hook as one transaction, or an `async` one as a transaction for each stretch between awaits."""
+"""Making a hook one transaction, or an `async` one a transaction for each stretch between awaits."""
 
 from asyncio import isfuture
-from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextlib import closing
 from contextvars import copy_context
 from inspect import isgeneratorfunction
 from types import MethodType
-from typing import Any
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
 from netgame.undo.containers import hasOneHolder, protect
 from netgame.undo.transaction import Transaction, afterHook, hookEnded, onCommit, onUndo
+from netgame.util.gamejson import Json
 from netgame.util.interrupts import holdExit
 
 ASYNCIO_ADVICE = "a hook cannot await asyncio; write await world.inThread(asyncio.run, yourCoroutine())"
 
 
-class HookRunner:
-    """Runs hooks for its owner.
+class Atomic:
+    """Wraps a game's hooks for `callHook`, which deals with their errors. Whoever calls them owns it.
 
     `check` sees each outermost transaction as it ends, and may raise. `resuming` precedes each that continues
     an async hook.
@@ -33,10 +32,10 @@ class HookRunner:
     ) -> None:
         self.check = check
         self.resuming = resuming
-        #: How many hooks are awaiting, by whether they have asked for a save, which may be what they await.
-        self.awaiting: Counter[bool] = Counter()
+        #: How many hooks are awaiting: those that have asked for no save, and those that may await one.
+        self.awaiting = [0, 0]
 
-    def run(self, hook: Callable[..., Any], *arguments: Any) -> Any:
+    def run(self, hook: Callable[..., object], *arguments: object) -> object:
         """The hook's result, or a Deferred of it if it is async. An error is raised once it is undone."""
         with Transaction() as transaction:
             result = call(hook, *arguments)
@@ -47,7 +46,7 @@ class HookRunner:
         return result
 
 
-def call(hook: Callable[..., Any], *arguments: Any) -> Any:
+def call(hook: Callable[..., object], *arguments: object) -> object:
     """Call a hook. An `inlineCallbacks` one becomes a coroutine, since Twisted would resume it unseen."""
     if (inner := getattr(hook, "__wrapped__", None)) and isgeneratorfunction(inner):
         bound = MethodType(inner, hook.__self__) if isinstance(hook, MethodType) else inner
@@ -58,12 +57,12 @@ def call(hook: Callable[..., Any], *arguments: Any) -> Any:
         raise holdExit(exit) from None
 
 
-def tryOut(hook: Callable[..., Any], *arguments: Any) -> Failure | None:
+def tryOut(hook: Callable[..., object], *arguments: object) -> Failure | None:
     """Run a hook and undo it whatever happens. Returns its error, if any."""
     try:
         with Transaction() as transaction:
             transaction.cancelled = True
-            HookRunner().run(hook, *arguments)
+            Atomic().run(hook, *arguments)
     except Exception:
         return Failure()
     return None
@@ -72,16 +71,16 @@ def tryOut(hook: Callable[..., Any], *arguments: Any) -> Failure | None:
 class _AsyncHook:
     """Drives one coroutine. The Deferred that it awaits owns it."""
 
-    def __init__(self, runner: HookRunner, result: Coroutine[Any, Any, Any] | Deferred[Any]) -> None:
-        self._runner = runner
+    def __init__(self, atomic: Atomic, result: Coroutine[object, object, object] | Deferred[object]) -> None:
+        self._atomic = atomic
         self._coroutine = _awaiting(result) if isinstance(result, Deferred) else result
         self._context = copy_context()
-        self._done: Deferred[Any] = Deferred()
+        self._done: Deferred[object] = Deferred()
         #: Parts of the game's data that the hook's variables may lead to.
-        self._shared: list[Any] = []
+        self._shared: list[Json] = []
         self._hasSaved = False
 
-    def start(self, transaction: Transaction) -> Deferred[Any]:
+    def start(self, transaction: Transaction) -> Deferred[object]:
         self._advance(transaction, None)
         return self._done
 
@@ -105,14 +104,14 @@ class _AsyncHook:
             # The rest of a hook must not run when its start has been undone.
             onUndo(afterHook, tryOut, self._coroutine.close)
 
-    def _wait(self, awaited: Deferred[Any]) -> None:
-        self._runner.awaiting[self._hasSaved] += 1
+    def _wait(self, awaited: Deferred[object]) -> None:
+        self._atomic.awaiting[self._hasSaved] += 1
         # Another hook may fire it, and this one must not become a part of that.
         awaited.addBoth(hookEnded).addBoth(self._resume)
 
     def _resume(self, result: object) -> None:
-        self._runner.awaiting[self._hasSaved] -= 1
-        self._runner.resuming()
+        self._atomic.awaiting[self._hasSaved] -= 1
+        self._atomic.resuming()
         for index in range(len(self._shared)):
             if hasOneHolder(self._shared, index):  # Or a hook that loops would hold ever more.
                 self._shared[index] = None
@@ -120,16 +119,16 @@ class _AsyncHook:
             with Transaction() as transaction:
                 protect(transaction, tuple(self._shared))
                 self._advance(transaction, result)
-                self._runner.check(transaction)
+                self._atomic.check(transaction)
         except Exception:
             self._done.errback()
 
 
-async def _awaiting(result: Awaitable[Any]) -> Any:
+async def _awaiting(result: Awaitable[object]) -> object:
     return await result
 
 
-async def _yielding(generator: Generator[Any, Any, Any]) -> Any:
+async def _yielding(generator: Generator[object, object, object]) -> object:
     with closing(generator):
         try:
             value = generator.send(None)

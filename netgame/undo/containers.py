@@ -7,9 +7,9 @@ that reaches it copies it instead.
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from netgame.undo.transaction import Transaction, current
+from netgame.util.gamejson import Json, JsonObject
 
 #: Only a whole copy of a dict keeps the order of its keys through a deletion. A larger one does without.
 MAX_ORDERED_KEYS = 1000
@@ -19,19 +19,19 @@ _PLAIN = frozenset((dict, list, tuple))
 ABSENT = object()
 
 
-class TrackedDict(dict[str, Any]):
-    """A dict whose changes the running hook's transaction can undo."""
+class TrackedDict(dict[str, Json]):
+    """A dict of a game's data, whose changes the running hook's transaction can undo."""
 
     __slots__ = ()
 
-    def __getitem__(self, key: str) -> Any:
+    def __getitem__(self, key: str) -> Json:
         value = dict.__getitem__(self, key)
         if type(value) in _READY:
             return value
         del value  # Or it would seem to be held elsewhere.
         return reach(self, key)
 
-    def __setitem__(self, key: str, value: Any) -> None:
+    def __setitem__(self, key: str, value: Json) -> None:
         if transaction := current.transaction:
             transaction.undo.append((_putBack, self, key, dict.get(self, key, ABSENT)))
             if type(value) not in _SCALARS:
@@ -50,33 +50,33 @@ class TrackedDict(dict[str, Any]):
         """Overriding this makes `copy`, `dict()`, `|` and `**` read through `__getitem__`."""
         return dict.__iter__(self)
 
-    def __ior__(self, other: Any) -> "TrackedDict":  # type: ignore[override,misc]
+    def __ior__(self, other: Json) -> "TrackedDict":  # type: ignore[override,misc]
         self.update(other)
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Json, ...]:
         return dict, (), None, None, iter(self.items())
 
-    def get(self, key: str, default: Any = None) -> Any:
+    def get(self, key: str, default: Json = None) -> Json:
         return self[key] if key in self else default  # noqa: SIM401
 
-    def setdefault(self, key: str, default: Any = None) -> Any:
+    def setdefault(self, key: str, default: Json = None) -> Json:
         if key not in self:
             self[key] = default
         return self[key]
 
-    def update(self, *others: Any, **more: Any) -> None:
+    def update(self, *others: Json, **more: Json) -> None:
         for key, value in dict(*others, **more).items():
             self[key] = value
 
-    def pop(self, key: str, *default: Any) -> Any:
+    def pop(self, key: str, *default: Json) -> Json:
         if key not in self:
             return dict.pop(self, key, *default)
         value = self[key]
         del self[key]
         return value
 
-    def popitem(self) -> tuple[str, Any]:
+    def popitem(self) -> tuple[str, Json]:
         key = next(reversed(self)) if self else dict.popitem(self)[0]
         return key, self.pop(key)
 
@@ -85,54 +85,54 @@ class TrackedDict(dict[str, Any]):
             _copy(transaction, self)
         dict.clear(self)
 
-    def values(self) -> Any:
+    def values(self) -> Json:
         _reachAll(self, dict.keys(self))
         return dict.values(self)
 
-    def items(self) -> Any:
+    def items(self) -> Json:
         _reachAll(self, dict.keys(self))
         return dict.items(self)
 
 
-class TrackedList(list[Any]):
+class TrackedList(list[Json]):
     """A list that is copied when a hook reaches or changes it. Its items are not, until they are read."""
 
     __slots__ = ()
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Json) -> Json:
         if isinstance(index, slice):
             _reachAll(self, range(len(self))[index])
             return list.__getitem__(self, index)
         value = list.__getitem__(self, index)
         return value if type(value) in _READY else reach(self, index)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Json]:
         for index, value in enumerate(list.__iter__(self)):
             yield value if type(value) in _READY else reach(self, index)
 
-    def __reversed__(self) -> Iterator[Any]:
+    def __reversed__(self) -> Iterator[Json]:
         return (self[index] for index in reversed(range(len(self))))
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Json) -> Json:
         return self[:] + other
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: Json) -> Json:
         return other + self[:]
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Json, ...]:
         return list, (), None, iter(self)
 
-    def copy(self) -> list[Any]:
+    def copy(self) -> list[Json]:
         return list(self)
 
-    def pop(self, index: Any = -1) -> Any:
+    def pop(self, index: Json = -1) -> Json:
         value = self[index]
         del self[index]
         return value
 
 
-def _copyingFirst(change: Callable[..., Any]) -> Callable[..., Any]:
-    def method(self: TrackedList, *arguments: Any, **options: Any) -> Any:
+def _copyingFirst(change: Callable[..., object]) -> Callable[..., object]:
+    def method(self: TrackedList, *arguments: Json, **options: Json) -> Json:
         if transaction := current.transaction:
             _copy(transaction, self)
         return change(self, *arguments, **options)
@@ -150,7 +150,7 @@ for _name in ("__setitem__", "__delitem__", "__iadd__", "__imul__"):
 _READY = _SCALARS | {TrackedDict}
 
 
-def tracked(json: Any) -> Any:
+def tracked(json: Json) -> Json:
     """A copy of data that has just been loaded."""
     if type(json) is dict:
         if not _SCALARS.issuperset(map(type, json.values())):
@@ -161,7 +161,7 @@ def tracked(json: Any) -> Any:
     return json
 
 
-def reach(parent: Any, key: Any) -> Any:
+def reach(parent: Json, key: Json) -> Json:
     """Give the running hook `parent[key]`, once its changes to that can be undone."""
     transaction = current.transaction
     if transaction is None:
@@ -189,7 +189,7 @@ def protect(transaction: Transaction, value: object) -> None:
         each = waiting.pop()
         if type(each) is TrackedDict or id(each) in transaction.copied:
             continue
-        children: Any = each if isinstance(each, tuple) else ()
+        children: Json = each if isinstance(each, tuple) else ()
         if isinstance(each, list):
             children = _copy(transaction, each)
         elif isinstance(each, dict):
@@ -201,18 +201,18 @@ def protect(transaction: Transaction, value: object) -> None:
 def hasChanged(transaction: Transaction) -> bool:
     """Whether its hook has done more than read."""
     return bool(transaction.effects) or any(
-        call[0] is not _refill or call[1] != call[2] for call in transaction.undo
+        undo is not _refill or arguments[0] != arguments[1] for undo, *arguments in transaction.undo
     )
 
 
-def _reachAll(parent: Any, keys: Iterable[Any]) -> None:
+def _reachAll(parent: Json, keys: Iterable[Json]) -> None:
     if current.transaction:
         for key in keys:
             if type(_item(parent, key)) not in _READY:
                 reach(parent, key)
 
 
-def _copy(transaction: Transaction, container: Any) -> Any:
+def _copy(transaction: Transaction, container: Json) -> Json:
     if id(container) in transaction.copied:
         return None
     copy = list.copy(container) if isinstance(container, list) else _copyOfDict(container)
@@ -222,11 +222,11 @@ def _copy(transaction: Transaction, container: Any) -> Any:
     return copy
 
 
-def _copyOfDict(container: dict[Any, Any]) -> dict[Any, Any]:
+def _copyOfDict(container: dict[Json, Json]) -> dict[Json, Json]:
     return dict(dict.items(container) if type(container) is TrackedDict else container)
 
 
-def _refill(container: Any, copy: Any) -> None:
+def _refill(container: Json, copy: Json) -> None:
     if isinstance(container, list):
         list.__setitem__(container, slice(None), copy)
     else:
@@ -235,18 +235,18 @@ def _refill(container: Any, copy: Any) -> None:
         kind.update(container, copy)
 
 
-def _putBack(container: dict[str, Any], key: str, value: object) -> None:
+def _putBack(container: JsonObject, key: str, value: object) -> None:
     if value is ABSENT:
         dict.pop(container, key, None)
     else:
         dict.__setitem__(container, key, value)
 
 
-def _item(parent: Any, key: Any) -> Any:
+def _item(parent: Json, key: Json) -> Json:
     return dict.__getitem__(parent, key) if isinstance(parent, dict) else list.__getitem__(parent, key)
 
 
-def _references(parent: Any, key: Any) -> int:
+def _references(parent: Json, key: Json) -> int:
     return sys.getrefcount(_item(parent, key))
 
 
@@ -254,19 +254,19 @@ _ONLY_THE_PARENT = _references([[]], 0)
 _TRACKED: dict[type, type] = {dict: TrackedDict, list: TrackedList}
 
 
-def hasOneHolder(parent: Any, key: Any) -> bool:
+def hasOneHolder(parent: Json, key: Json) -> bool:
     """Whether nothing but `parent` refers to `parent[key]`."""
     return _references(parent, key) == _ONLY_THE_PARENT
 
 
-def _startTracking(parent: Any, key: Any) -> None:
+def _startTracking(parent: Json, key: Json) -> None:
     kind = _TRACKED.get(type(_item(parent, key)))
     if kind and hasOneHolder(parent, key):
-        base: Any = dict if isinstance(parent, dict) else list
+        base: Json = dict if isinstance(parent, dict) else list
         base.__setitem__(parent, key, kind(_item(parent, key)))
 
 
-def _trackChildren(parent: Any) -> bool:
+def _trackChildren(parent: Json) -> bool:
     """Returns whether any was plain."""
     if not isinstance(parent, dict | list):
         return False

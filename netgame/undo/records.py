@@ -1,8 +1,7 @@
 """Finding what a hook changes in states and things. Reading a number stays as fast as it was."""
 
-from typing import Any
+from types import MemberDescriptorType
 
-from netgame.game.records import Thing
 from netgame.undo.containers import ABSENT, reach
 from netgame.undo.transaction import current, onUndo
 from netgame.wire import values
@@ -10,13 +9,11 @@ from netgame.wire.codec import Codec, codecFor
 from netgame.wire.record import Record
 
 
-def trackRecords(cls: type[Record]) -> None:
-    """Make a class of record, and those in it, report to the running hook."""
+def trackRecords(cls: type[Record], isState: bool = True) -> None:
+    """Make a class of record, and those in it, report to the running hook. A state is checked afterwards."""
     if hasattr(vars(cls).get("__setattr__"), "untracked"):
         return
-    assign, isState = getattr(cls.__setattr__, "untracked", cls.__setattr__), not issubclass(cls, Thing)
-
-    delete = cls.__delattr__
+    assign, delete = getattr(cls.__setattr__, "untracked", cls.__setattr__), cls.__delattr__
 
     def putBack(record: Record, name: str, value: object) -> None:
         if value is ABSENT:
@@ -36,8 +33,8 @@ def trackRecords(cls: type[Record]) -> None:
         onUndo(putBack, record, name, getattr(record, name))
         delete(record, name)
 
-    def listField(slot: Any) -> property:
-        def read(record: Record) -> Any:
+    def listField(slot: MemberDescriptorType) -> property:
+        def read(record: Record) -> object:
             if transaction := current.transaction:
                 # Moved to a parent of its own, to be treated as a list in `data` is.
                 parent = [slot.__get__(record)]

@@ -1,20 +1,22 @@
 """A hook is all or nothing.
 
 While one runs, each change to the game is logged with its inverse, and whatever would leave the server
-waits. `tracking` and `trackedrecords` find the changes that a game makes directly.
+waits. `containers` and `records` find the changes that a game makes directly.
 """
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
+from netgame.util.gamejson import Json
+
 #: A function, and then its arguments.
-Call = tuple[Any, ...]
+Call: TypeAlias = tuple[Callable[..., object], *tuple[object, ...]]
 
 log = Logger("netgame")
 
@@ -36,7 +38,7 @@ class Transaction:
         #: The ids of the lists and dicts that `undo` has a copy of.
         self.copied: set[int] = set()
         #: Lists and dicts of the game's data that the hook may hold in a variable.
-        self.shared: list[Any] = []
+        self.shared: list[Json] = []
         #: The states, and parts of states, that may have changed.
         self.states: list[object] = []
         #: Set it to undo the transaction with no exception.
@@ -80,7 +82,11 @@ class Transaction:
 
 
 class _Current(threading.local):
+    """What each thread knows of the hook that is running in it."""
+
     transaction: Transaction | None = None
+    #: Whether it only looks, and so may read the data of a player who is away.
+    onlyReads = False
 
 
 current = _Current()
@@ -114,9 +120,9 @@ def afterHook(function: Callable[..., object], *arguments: object) -> None:
         function(*arguments)
 
 
-def hookEnded(result: object = None) -> Deferred[Any]:
+def hookEnded(result: object = None) -> Deferred[object]:
     """Fires with `result` as soon as no hook is running."""
-    ended: Deferred[Any] = Deferred()
+    ended: Deferred[object] = Deferred()
     afterHook(ended.callback, result)
     return ended
 

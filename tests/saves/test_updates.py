@@ -21,6 +21,7 @@ from netgame import (
     i16,
     u8,
 )
+from netgame.game.schema import schemaOf
 from netgame.testing import SimulatedServer
 from netgame.util.payload import SaveData
 
@@ -184,7 +185,7 @@ def test_enums_are_saved_by_name_at_any_depth(start, values):
     Old = Enum("Job", dict(zip("AB", values, strict=True)))
     New = Enum("Job", {"B": values[0], "A": values[1], "C": "new"})
     scene = start(version(Old))
-    Pet = worldOf(scene).schema.state.fields["pet"].item.cls
+    Pet = schemaOf(scene.game).state.fields["pet"].item.cls
     visit(scene, job=Old.B, jobs=[Old.A, None], pet=Pet(Old.B))
 
     scene.update(version(New))

@@ -7,7 +7,7 @@ FAR_SHARE = 6
 
 
 class Neighbourhood:
-    """Players who stand close together, and so are told of the same others."""
+    """Players who stand close together, and so are told of the same others. An UpdateCache owns it."""
 
     def __init__(self, members: list[int], points: dict[int, Point], capacity: int) -> None:
         x = sum(points[id][0] for id in members) / len(members)

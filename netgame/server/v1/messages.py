@@ -1,31 +1,27 @@
-"""A game's message on its way to many clients."""
+"""A game's messages for version-1 clients, which number players and count time their own way."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from msgspec.structs import replace
 
 from netgame.game.records import Message
 from netgame.game.schema import Schema
+from netgame.protocol import v2
 from netgame.protocol.packet import MAX_PACKET_BYTES
-from netgame.wire.codec import codecFor
+from netgame.simulation.viewer import PackedMessage
 from netgame.wire.fields import Mark
 from netgame.wire.record import fieldsOf
 
 
-class Outgoing(dict[tuple[int, float], bytes]):
-    """`packet` is for version 2. Indexed by a slot and a clock offset, it gives version 1's."""
+class V1Message(dict[tuple[int, float], bytes]):
+    """One message's packets, by the client's slot for the player that it names and its clock offset."""
 
-    def __init__(self, schema: Schema, message: Message, time: float) -> None:
+    def __init__(self, schema: Schema, packed: PackedMessage) -> None:
         self._schema = schema
-        self.time = time
-        self.packet = schema.packMessage(message)
-        self.reliable = message.RELIABLE
-        self.isOriginal = message.TYPE is not None and len(self.packet) <= MAX_PACKET_BYTES - 2
-        # Version 1's packets are made after the hook, which may change the message meanwhile.
-        self._message = codecFor(type(message)).clone(message) if self.isOriginal else message
-        self._aboutField = next(iter(_marked(type(message), Mark.PLAYER_ID)), None)
+        self._message = schema.readMessage(packed.packet, packed.reliable)
+        self._aboutField = next(iter(_marked(type(self._message), Mark.PLAYER_ID)), None)
         #: The id of the player that it names.
-        self.about: int | None = getattr(message, self._aboutField) if self._aboutField else None
+        self.about: int | None = getattr(self._message, self._aboutField) if self._aboutField else None
 
     def __missing__(self, key: tuple[int, float]) -> bytes:
         message = shiftTimes(self._message, -key[1])
@@ -33,6 +29,14 @@ class Outgoing(dict[tuple[int, float], bytes]):
             setattr(message, self._aboutField, key[0])
         self[key] = self._schema.packMessage(message)
         return self[key]
+
+
+@lru_cache(1)
+def translate(schema: Schema, packed: PackedMessage) -> V1Message | None:
+    """None for a message that has no packet type of its own, or is too long. One goes to many in a row."""
+    envelope = v2.Envelope if packed.reliable else v2.LossyEnvelope
+    fits = packed.packet[0] != envelope.TYPE and len(packed.packet) <= MAX_PACKET_BYTES - 2
+    return V1Message(schema, packed) if fits else None
 
 
 def shiftTimes(message: Message, seconds: float) -> Message:

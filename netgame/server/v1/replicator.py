@@ -1,70 +1,74 @@
-"""What one version-1 client is told. Its id and slots are fixed for life, so every id is translated."""
-
-from __future__ import annotations
+"""What one version-1 client is told."""
 
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
 
+from netgame.frontend.connection import Connection
 from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.netcode.wrapping import unwrap
-from netgame.protocol import v1
+from netgame.protocol import proxy, v1
 from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.protocol.v1 import SPECTATOR
-from netgame.server.replication.replicator import Replicator
-from netgame.server.replication.snapshots import NOBODY, SnapshotCache
-from netgame.server.v1.messages import Outgoing, shiftTimes
-from netgame.server.v1.slots import FREE, Slots
+from netgame.server.replicator import Replicator, ReplicatorState
+from netgame.server.v1.messages import shiftTimes, translate
+from netgame.server.v1.slots import FREE, NOBODY, Slots, ownTeam
+from netgame.server.v1.updates import UpdateCache
+from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.viewer import PackedMessage
+from netgame.simulation.world import Simulation
 from netgame.wire.record import Malformed
-
-if TYPE_CHECKING:
-    from netgame.server.session import PlayerSession
 
 
 class V1Replicator(Replicator):
-    MOVES = v1.ClientCommand.TYPE
+    """The client's id and slots are fixed for life, so every id is translated. Its session owns this."""
 
-    def __init__(self, seat: PlayerSession) -> None:
-        super().__init__(seat)
-        self._slots = Slots(self.ledger)
+    MOVES, SPECTATOR = v1.ClientCommand.TYPE, SPECTATOR
+    getsUnsentFields = False
+
+    def __init__(self, connection: Connection, simulation: Simulation, own: PlayerSimulation) -> None:
+        super().__init__(connection, simulation, own)
+        self._sendUpdate, self._now = connection.sendUpdate, simulation.now
+        self._updates, self._levelName = simulation.shared(UpdateCache), simulation.levelFile.name
+        self._slots = Slots(self._resume)
         #: Players for whom no slot is free yet.
         self._waiting: dict[Player, None] = {}
         self._onlySeriesOne = True
 
-    def carry(self) -> dict[str, Any]:
-        times = {"changed_at": self._slots.changedAt[self.ledger.playerId]}
-        return super().carry() | times | {"mentioned_at": self._slots.mentionedAt.tolist()}
+    def handOff(self) -> ReplicatorState:
+        slots, resume = self._slots, self._resume
+        return ReplicatorState(resume.series, slots.changedAt[resume.playerId], slots.mentionedAt.tolist())
 
-    def canCarryOn(self, carried: dict[str, Any], team: int) -> bool:
-        return super().canCarryOn(carried, team) and self.ledger.ownTeam == team
+    def canResume(self, previous: ReplicatorState, team: int) -> bool:
+        return super().canResume(previous, team) and ownTeam(self._resume) == team
 
-    def begin(self, carried: dict[str, Any] | None) -> None:
-        ledger, slots, now = self.ledger, self._slots, self.simulation.now()
-        slots.take(self.player, now, ledger.playerId)
-        for index, team in [(each.playerId, each.team) for each in ledger.known]:
+    def begin(self, previous: ReplicatorState | None) -> None:
+        resume, slots, now = self._resume, self._slots, self._now()
+        slots.take(self._player, now, resume.playerId)
+        # Unless the last shard says otherwise, any of its players may just have fired.
+        mentionedAt = (previous and previous.mentionedAt) or [now] * resume.slots
+        for index, team in [(each.playerId, each.team) for each in resume.known]:
             slots.teams[index], slots.changedAt[index] = team, now
-            # Unless the last shard says otherwise, any of its players may just have fired.
-            slots.mentionedAt[index] = carried["mentioned_at"][index] if carried else now
-            slots.unsettled.add(index)
-        if carried:
-            slots.changedAt[ledger.playerId] = carried["changed_at"]
-        others = [each.player for each in self.simulation.roster.values() if each.player is not self.player]
-        for player in others if ledger.introduced else self._sendRoster(others):
+            slots.mentionedAt[index] = mentionedAt[index]
+            slots.pending.add(index)
+        if previous and previous.changedAt is not None:
+            slots.changedAt[resume.playerId] = previous.changedAt
+        others = [each.player for each in self._roster.values() if each is not self._own]
+        for player in others if resume.introduced else self._sendRoster(others):
             self.playerJoined(player)
 
     def playerJoined(self, player: Player) -> None:
-        index = self._slots.take(player, self.simulation.now())
+        index = self._slots.take(player, self._now())
         if index is None:
             self._waiting[player] = None
             return
-        self.send(v1.PlayerJoinedServer(index, player.name))
+        self._send(v1.PlayerJoinedServer(index, player.name))
         if player.team is not None:
             self.playerChanged(player)
-            self.simulation.introduce(self.player, player)
+            self._roster.introduce(self._player, player)
 
     def playerLeft(self, player: Player) -> None:
         self._waiting.pop(player, None)
-        self._slots.vacate(player, self.simulation.now())
+        self._slots.vacate(player, self._now())
 
     def hearsOf(self, player: Player) -> bool:
         index = self._slots.indexOf[player.id]
@@ -75,83 +79,78 @@ class V1Replicator(Replicator):
         if index == NOBODY:
             return
         if player.team is None and slots.teams[index] != SPECTATOR:
-            slots.silence(index, self.simulation.now())
+            slots.silence(index, self._now())
             return
         team, state = self._teamAndState(player)
-        slots.setTeam(index, team, self.simulation.now())
-        if player is self.player and team != SPECTATOR:
-            self.ledger.series = (self.ledger.series + 1) % 256
-        self.send(v1.PlayerJoinedTeam(index, team, state))
+        slots.setTeam(index, team, self._now())
+        if player is self._player and team != SPECTATOR:
+            self._resume.series = (self._resume.series + 1) % 256
+        self._send(v1.PlayerJoinedTeam(index, team, state))
 
-    def parked(self) -> None:
-        """The proxy has made the client a spectator. A spawn of ours may have crossed that, so repeat it."""
-        index, now = self.ledger.playerId, self.simulation.now()
-        self._slots.silence(index, now)
-        self._slots.setTeam(index, SPECTATOR, now)
-        self.send(v1.PlayerJoinedTeam(index, SPECTATOR))
-
-    def update(self, frame: SnapshotCache) -> None:
-        if self._slots.unsettled:
-            self._settle(frame)
-        self.door.sendUpdate(frame.update(self.player, self._slots.active))
+    def updatePlayers(self) -> None:
+        if self._slots.pending:
+            self._advanceSlots()
+        self._sendUpdate(self._updates.update(self._player, self._slots.active))
 
     def chat(self, speaker: Player | None, text: str) -> None:
-        index = self._slots.indexOf[(speaker or self.player).id]
+        index = self._slots.indexOf[(speaker or self._player).id]
         if speaker and index == NOBODY:
-            index, text = self.ledger.playerId, f"{speaker.name}: {text}"
-        self.send(v1.BroadcastTextMessage(index, text))
+            index, text = self._resume.playerId, f"{speaker.name}: {text}"
+        self._send(v1.BroadcastTextMessage(index, text))
 
-    def deliver(self, outgoing: Outgoing) -> None:
-        if not outgoing.isOriginal:
+    def deliver(self, message: PackedMessage) -> None:
+        packets, slots, index = translate(self._schema, message), self._slots, NOBODY
+        if packets is None:
             return
-        slots, index = self._slots, NOBODY
-        if outgoing.about is not None:
-            index = slots.indexOf[outgoing.about]
+        if packets.about is not None:
+            index = slots.indexOf[packets.about]
             if index == NOBODY:
                 return
-            if not outgoing.reliable:
+            if not message.reliable:
                 # Once frozen, nothing more: the next shard is told when each slot was last named.
-                now = outgoing.time
-                if (
-                    slots.active[index] == NOBODY
-                    or now < slots.mentionableAt[index]
-                    or not self.player.present
-                ):
+                isSafe = slots.active[index] != NOBODY and message.time >= slots.mentionableAt[index]
+                if not (isSafe and self._player.present):
                     return
-                slots.mentionedAt[index] = now
-        packet = outgoing[index, self.ledger.clockOffset]
-        if outgoing.reliable:
-            self.channel.sendReliable(packet)
-        else:
-            self.channel.sendLossy(packet)
+                slots.mentionedAt[index] = message.time
+        send = self._channel.sendReliable if message.reliable else self._channel.sendLossy
+        send(packets[index, self._resume.clockOffset])
 
     def latencies(self) -> bytes:
-        return b"".join(itemgetter(*self._slots.ids, NOBODY)(self.simulation.latencies())[:-1])
+        return b"".join(itemgetter(*self._slots.ids, NOBODY)(self._pingTable.entries())[:-1])
 
     def movesReceived(self, packet: bytes) -> None:
-        moves = self.body.moves
+        moves = self._own.moves
         if len(packet) < 4 or len(packet) != 4 + (packet[3] + 1) * moves.size:
             raise Malformed("ClientCommand has the wrong size")
         if packet[2] != 1:
             self._onlySeriesOne = False
         # The Go client sends series 1 for ever, so a strict check would freeze it at its second spawn.
-        inSeries = self._onlySeriesOne or packet[2] == self.ledger.series
-        if inSeries and self.player.present and self.player.state is not None:
-            now = self.simulation.world.tick
+        inSeries = self._onlySeriesOne or packet[2] == self._resume.series
+        if inSeries and self._player.present and self._player.state is not None:
+            now = self._world.tick
             moves.offer(unwrap(packet[1], now, 256) - packet[3], packet[3] + 1, packet, 4, now)
 
-    def readTeam(self, team: int) -> int | None:
-        return None if team == SPECTATOR else team
+    def packetReceived(self, packet: bytes) -> bool:
+        if packet[0] != proxy.Parked.TYPE:
+            return False
+        # The proxy has made the client a spectator. A spawn of ours may have crossed that, so repeat it.
+        index, now = self._resume.playerId, self._now()
+        self._slots.silence(index, now)
+        self._slots.setTeam(index, SPECTATOR, now)
+        self._send(v1.PlayerJoinedTeam(index, SPECTATOR))
+        self._send(proxy.Parked())
+        self._player.guard(self._own.restart)
+        return True
 
     def readMessage(self, message: Message) -> Message:
-        return shiftTimes(message, self.ledger.clockOffset)
+        return shiftTimes(message, self._resume.clockOffset)
 
     def _sendRoster(self, others: list[Player]) -> list[Player]:
         """Returns those who did not fit."""
-        ledger, now = self.ledger, self.simulation.now()
-        roster: list[v1.RosterEntry | None] = [None] * ledger.slots
-        roster[ledger.playerId] = v1.RosterEntry(self.player.name, SPECTATOR, b"")
-        room, unlisted = MAX_PACKET_BYTES - 2 - len(v1.CurrentPlayersInfo.of(roster).pack()), []
+        resume, now = self._resume, self._now()
+        entries: list[v1.RosterEntry | None] = [None] * resume.slots
+        entries[resume.playerId] = v1.RosterEntry(self._player.name, SPECTATOR, b"")
+        room, unlisted = MAX_PACKET_BYTES - 2 - len(v1.CurrentPlayersInfo.of(entries).pack()), []
         for player in others:
             entry = v1.RosterEntry(player.name, *self._teamAndState(player))
             room -= len(entry.pack()) - 1
@@ -159,26 +158,25 @@ class V1Replicator(Replicator):
             if index is None:
                 unlisted.append(player)
             else:
-                roster[index] = entry
+                entries[index] = entry
                 self._slots.setTeam(index, entry.team, now)
-        ledger.introduced, ledger.level = True, self.simulation.levelFile.name
-        self.send(v1.LoadLevel(ledger.level))
-        self.send(v1.CurrentPlayersInfo.of(roster))
-        self.send(v1.EnterGamePermission())
+        resume.introduced, resume.level = True, self._levelName
+        self._send(v1.LoadLevel(resume.level))
+        self._send(v1.CurrentPlayersInfo.of(entries))
+        self._send(v1.EnterGamePermission())
         return unlisted
 
     def _teamAndState(self, player: Player) -> tuple[int, bytes]:
         if player.team is None:
             return SPECTATOR, b""
-        body, codec = player._seat.body, self.simulation.schema.publicState
-        seen = player is self.player or self.simulation.seen(self.player, [player])
-        return player.team, bytes([body.moves.tick % 256]) + codec.encode(
-            body.settled if seen else codec.zero()
-        )
+        simulated, codec = self._roster[player.id], self._schema.publicState
+        seen = player is self._player or self._roster.seen(self._player, [player])
+        state = codec.encode(simulated.quantized if seen else codec.zero())
+        return player.team, bytes([simulated.moves.tick % 256]) + state
 
-    def _settle(self, frame: SnapshotCache) -> None:
-        for index, team in self._slots.settle(self.simulation.now(), frame.bodies):
-            self.send(v1.PlayerLeftServer(index) if team == FREE else v1.PlayerJoinedTeam(index, team))
+    def _advanceSlots(self) -> None:
+        for index, team in self._slots.advance(self._now(), self._updates.playing()):
+            self._send(v1.PlayerLeftServer(index) if team == FREE else v1.PlayerJoinedTeam(index, team))
         while self._waiting and FREE in self._slots.teams:
             player = next(iter(self._waiting))
             del self._waiting[player]

@@ -2,7 +2,7 @@
 
 The original clients freeze or crash on news of a player they do not know, and UDP overtakes TCP. So a player
 is kept out of datagrams for a moment after the client is told of them, and for a moment before it is told
-that they have gone. If TCP is later still, the client's door holds datagrams back.
+that they have gone. If TCP is later still, the client's connection holds datagrams back.
 """
 
 from array import array
@@ -12,51 +12,49 @@ from math import inf
 from netgame.game.player import Player
 from netgame.protocol.proxy import ResumeState
 from netgame.protocol.v1 import SPECTATOR
-from netgame.server.replication.snapshots import NOBODY
 
 #: The C++ client crashes if a player leaves while their grenade, with its 3 s fuse, is in the air.
 LINGER_SECONDS = 3.2
 #: A lossy message about an unknown player is fatal, not just misread, so it waits this many times as long.
 MESSAGE_PATIENCE = 3
+#: An id that no player has, which stands for an inactive slot.
+NOBODY = 255
 #: In place of a team: the client knows of nobody in this slot.
 FREE = 255
 #: Long ago, but not minus infinity: these times cross shards as JSON.
 NEVER = -1e6
 
 
+def guardSeconds(resume: ResumeState) -> float:
+    """How long datagrams keep clear of a reliable packet about the same player."""
+    return 0.3 + 2 * resume.roundTrip
+
+
+def ownTeam(resume: ResumeState) -> int:
+    return next((each.team for each in resume.known if each.playerId == resume.playerId), SPECTATOR)
+
+
 class Slots:
-    """Columns, not objects: a full server has 255 of these, each 255 long."""
+    """A V1Replicator owns it. Columns, not objects: a full server has 255 of these, each 255 long."""
 
-    __slots__ = (
-        "_ledger",
-        "active",
-        "changedAt",
-        "ids",
-        "indexOf",
-        "mentionableAt",
-        "mentionedAt",
-        "teams",
-        "unsettled",
-    )
-
-    def __init__(self, ledger: ResumeState) -> None:
-        self._ledger = ledger
+    def __init__(self, resume: ResumeState) -> None:
+        self._resume = resume
         #: By player id, their slot; NOBODY if the client has not been told of them.
         self.indexOf = bytearray([NOBODY]) * 256
         #: By slot: its player's id, or NOBODY once they have gone; and the team that the client believes.
-        self.ids = bytearray([NOBODY]) * ledger.slots
-        self.teams = bytearray([FREE]) * ledger.slots
+        self.ids = bytearray([NOBODY]) * resume.slots
+        self.teams = bytearray([FREE]) * resume.slots
         #: By slot, the id of the player whom updates show in it.
-        self.active = bytes([NOBODY]) * ledger.slots
+        self.active = bytes([NOBODY]) * resume.slots
         #: When the client was told that the player is playing, or when datagrams stopped naming them.
-        self.changedAt = array("d", [NEVER]) * ledger.slots
+        self.changedAt = array("d", [NEVER]) * resume.slots
         self.mentionedAt = self.changedAt[:]
         #: When lossy messages may name a slot, once it is active.
         self.mentionableAt = self.changedAt[:]
-        self.unsettled: set[int] = set()
+        self.pending: set[int] = set()
 
     def take(self, player: Player, now: float, index: int | None = None) -> int | None:
-        """Give the player a slot: the one of their id if it is free, so that views share their updates."""
+        """Give the player a slot: the one of their id if it is free, so that clients share their updates."""
         if index is None:
             isFree = player.id < len(self.teams) and self.teams[player.id] == FREE
             index = player.id if isFree else self.teams.find(FREE)
@@ -64,21 +62,21 @@ class Slots:
                 return None
         self.indexOf[player.id], self.ids[index], self.teams[index] = index, player.id, SPECTATOR
         self.changedAt[index] = self.mentionedAt[index] = NEVER
-        isOwn = index == self._ledger.playerId
-        self.mentionableAt[index] = inf if isOwn else now + MESSAGE_PATIENCE * self._ledger.settleSeconds
+        isOwn = index == self._resume.playerId
+        self.mentionableAt[index] = inf if isOwn else now + MESSAGE_PATIENCE * guardSeconds(self._resume)
         return index
 
     def setTeam(self, index: int, team: int, now: float) -> None:
         if self.teams[index] == SPECTATOR:
             self.changedAt[index] = now
         self.teams[index] = team
-        self.unsettled.add(index)
+        self.pending.add(index)
 
     def silence(self, index: int, now: float) -> None:
         if self.active[index] != NOBODY:
             self._show(index, NOBODY)
             self.changedAt[index] = now
-        self.unsettled.add(index)
+        self.pending.add(index)
 
     def vacate(self, player: Player, now: float) -> None:
         index, self.indexOf[player.id] = self.indexOf[player.id], NOBODY
@@ -86,21 +84,21 @@ class Slots:
             self.ids[index] = NOBODY
             self.silence(index, now)
 
-    def settle(self, now: float, playing: Container[int]) -> Iterator[tuple[int, int]]:
+    def advance(self, now: float, playing: Container[int]) -> Iterator[tuple[int, int]]:
         """Take each step that has waited long enough. Yields each slot that is now SPECTATOR or FREE."""
-        settle, unsettled, self.unsettled = self._ledger.settleSeconds, self.unsettled, set()
-        for index in unsettled:
+        guard, pending, self.pending = guardSeconds(self._resume), self.pending, set()
+        for index in pending:
             id, team = self.ids[index], self.teams[index]
-            if now - self.changedAt[index] < settle:
-                self.unsettled.add(index)
+            if now - self.changedAt[index] < guard:
+                self.pending.add(index)
             elif id in playing:
                 if team != SPECTATOR:
                     self._show(index, id)
             else:
-                gone = id == NOBODY and now - self.mentionedAt[index] >= LINGER_SECONDS + settle
+                gone = id == NOBODY and now - self.mentionedAt[index] >= LINGER_SECONDS + guard
                 self.teams[index] = FREE if gone else SPECTATOR
                 if id == NOBODY and not gone:
-                    self.unsettled.add(index)
+                    self.pending.add(index)
                 if self.teams[index] != team:
                     yield index, self.teams[index]
 

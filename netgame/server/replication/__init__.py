@@ -1,1 +1,0 @@
-"""Telling each client what happens in its world."""

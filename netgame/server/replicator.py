@@ -1,0 +1,86 @@
+"""What a session needs of the protocol version that its client speaks."""
+
+from abc import ABC, abstractmethod
+
+import msgspec
+
+from netgame.frontend.connection import Connection
+from netgame.game.records import Message
+from netgame.protocol.packet import Reliable
+from netgame.protocol.v1 import Ping
+from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.viewer import Viewer
+from netgame.simulation.world import Simulation
+
+
+class ReplicatorState(msgspec.Struct, omit_defaults=True):
+    """What the next server's replicator needs, to tell whether the client is still in the same life."""
+
+    series: int
+    #: Version 1 only; see Slots.
+    changedAt: float | None = msgspec.field(name="changed_at", default=None)
+    mentionedAt: list[float] | None = msgspec.field(name="mentioned_at", default=None)
+
+
+class Replicator(Viewer, ABC):
+    """Replicates one world to one client, starting from what it was last told. Its session owns it."""
+
+    #: The packet type of this version's moves, and the team byte of a spectator.
+    MOVES: int
+    SPECTATOR: int
+
+    def __init__(self, connection: Connection, simulation: Simulation, own: PlayerSimulation) -> None:
+        self._channel, self._resume = connection.channel, connection.resume
+        self._world, self._roster, self._schema = simulation.world, simulation.roster, simulation.schema
+        self._own, self._player = own, own.player
+        self._pingTable = simulation.shared(PingTable)
+
+    @abstractmethod
+    def begin(self, previous: ReplicatorState | None) -> None:
+        """Tell the level and the roster. With `previous`, the client's own life goes on."""
+
+    @abstractmethod
+    def movesReceived(self, packet: bytes) -> None: ...
+
+    @abstractmethod
+    def packetReceived(self, packet: bytes) -> bool:
+        """Returns whether this reliable packet was one of the version's own."""
+
+    @abstractmethod
+    def latencies(self) -> bytes: ...
+
+    def handOff(self) -> ReplicatorState:
+        return ReplicatorState(self._resume.series)
+
+    def canResume(self, previous: ReplicatorState, team: int) -> bool:
+        return previous.series == self._resume.series
+
+    def readMessage(self, message: Message) -> Message:
+        return message
+
+    def worldChanging(self, name: str) -> None:
+        """A transfer to another world has begun."""
+
+    def transferRejected(self, code: str) -> None:
+        """The player plays on here."""
+
+    def housekeep(self) -> None:
+        """Called twice a second, also while the client gets no updates."""
+
+    def _send(self, packet: Reliable) -> None:
+        self._channel.sendReliable(packet.pack())
+
+
+class PingTable:
+    """Everyone is pinged at much the same time, so they share one table, which their Simulation owns."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._world, self._roster, self._tick = simulation.world, simulation.roster, -1
+
+    def entries(self) -> list[bytes]:
+        """By player id, their entry in a Ping."""
+        if self._tick != self._world.tick:
+            self._tick, self._entries = self._world.tick, [Ping.table([0.0])] * 256
+            for id, each in self._roster.items():
+                self._entries[id] = Ping.table([each.player.latency])
+        return self._entries

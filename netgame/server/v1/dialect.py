@@ -1,0 +1,102 @@
+"""A version-1 client's connection."""
+
+from uuid import uuid4
+
+from netgame.frontend.authenticator import Refused
+from netgame.frontend.dialect import Dialect
+from netgame.protocol import proxy, v1
+from netgame.protocol.packet import Reliable
+from netgame.protocol.v1 import SPECTATOR, Refusal, Status
+from netgame.server.v1.parking import Parking
+from netgame.server.v1.slots import guardSeconds, ownTeam
+
+#: The Go client counts up to the clock from zero. This is 256 cycles of the one-byte tick number.
+CLOCK_PERIOD_SECONDS = 256 * 12.8
+#: A shard's packets take time to get here, and its idea of the round trip may be a ping old.
+ORDER_MARGIN_SECONDS = 0.1
+# The C++ client ignores updates whose number is 128 or more ahead. So once pongs stop, the number all but
+# stops too, and the first update that gets through again is accepted.
+UNANSWERED_SECONDS, SLOW_STEP_SECONDS = 5.0, 4.0
+
+_UPDATE = v1.ServerUpdate.TYPE
+_HEADS = [v1.ServerUpdate(number, b"").pack() for number in range(256)]
+
+
+class V1Dialect(Dialect):
+    """The client is a guest, and its datagrams must not overtake its stream. Its connection owns this."""
+
+    def challenge(self, now: float) -> None:
+        self._resume.clockOffset = now // CLOCK_PERIOD_SECONDS * CLOCK_PERIOD_SECONDS
+        self._parking = Parking()
+        self._number, self._slowStep = 0, 0.0
+
+    async def identify(self, reply: Reliable | None) -> tuple[str, bool]:
+        if self._authenticator.wantsPassword or not self._authenticator.schema.game.originalClients:
+            raise Refused(Refusal.VERSION, "this server needs a version-2 client")
+        return str(uuid4()), True
+
+    def housekeep(self) -> None:
+        self._channel.keepOrder(guardSeconds(self._resume) - ORDER_MARGIN_SECONDS)
+
+    admitted = housekeep
+
+    def refusal(self, reason: Refusal, text: str, status: Status) -> Reliable:
+        if status is Status.IN_GAME:
+            return v1.BroadcastTextMessage(self._resume.playerId, text)
+        return super().refusal(reason, text, status)
+
+    def sendUpdate(self, packet: bytes) -> None:
+        """Updates are numbered here, so that the numbers run on from shard to shard."""
+        parking, pinger = self._parking, self._pinger
+        parking.hasUpdated = True
+        if parking.muted:
+            return
+        if packet[0] == _UPDATE:
+            if self._channel.inFlight:
+                self.housekeep()
+            step = pinger.sincePong // SLOW_STEP_SECONDS
+            if pinger.sincePong < UNANSWERED_SECONDS or not pinger.hasAnswered or step != self._slowStep:
+                self._number, self._slowStep = (self._number + 1) % 256, step
+            packet = _HEADS[self._number] + packet[2:]
+        self._channel.sendLossy(packet)
+
+    def pingTable(self, latencies: bytes) -> bytes:
+        return latencies.ljust(2 * self._resume.slots, b"\0")
+
+    def relay(self, packet: bytes) -> None:
+        if packet[0] == proxy.Parked.TYPE:
+            self._parking.acknowledged()
+        else:
+            self._follow(packet)
+            super().relay(packet)
+
+    def upstreamOpened(self) -> None:
+        self._parking = Parking()
+
+    def watchUpstream(self, isServing: bool) -> Reliable | None:
+        if not self._parking.housekeep(isServing, playing=ownTeam(self._resume) != SPECTATOR):
+            return None
+        self.relay(v1.PlayerJoinedTeam(self._resume.playerId, SPECTATOR).pack())
+        return proxy.Parked()
+
+    def _follow(self, packet: bytes) -> None:
+        resume, kind = self._resume, packet[0]
+        if kind == v1.LoadLevel.TYPE:
+            resume.level = v1.LoadLevel.unpack(packet).name
+        elif kind == v1.CurrentPlayersInfo.TYPE:
+            entries = v1.CurrentPlayersInfo.unpack(packet).entries(
+                self._authenticator.schema.originalStateBytes
+            )
+            resume.known = [proxy.KnownPlayer(at, entry.team) for at, entry in enumerate(entries) if entry]
+        elif kind == v1.PlayerJoinedServer.TYPE:
+            resume.known.append(proxy.KnownPlayer(v1.PlayerJoinedServer.unpack(packet).playerId, SPECTATOR))
+        elif kind == v1.PlayerLeftServer.TYPE:
+            left = v1.PlayerLeftServer.unpack(packet).playerId
+            resume.known = [each for each in resume.known if each.playerId != left]
+        elif kind == v1.PlayerJoinedTeam.TYPE:
+            joined = v1.PlayerJoinedTeam.unpack(packet)
+            for each in resume.known:
+                if each.playerId == joined.playerId:
+                    each.team = joined.team
+            if joined.playerId == resume.playerId and joined.team != SPECTATOR:
+                resume.series = (resume.series + 1) % 256

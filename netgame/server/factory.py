@@ -112,10 +112,10 @@ class LoneSession(PlayerSession):
             return
         save, id = server.saves.get(identity.uuid), connection.resume.playerId
         if self.load(server.simulation, identity, json.decode(save.data), save.loc, preferredId=id):
-            self._log.info("{player!r} joined from {host}", player=self._player, host=connection.host)
+            self._log.info("{player} joined from {host}", player=repr(self._player), host=connection.host)
             self._host.autosave(self.simulated, identity.name)
             self.attach()
 
     def _saveLast(self, reason: str) -> None:
-        self._log.info("{player!r} left: {reason}", player=self._player, reason=reason)
+        self._log.info("{player} left: {reason}", player=repr(self._player), reason=reason)
         self._host.autosaver.saveLast(self.simulated)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from netgame.tap.common import escapeOutput
+from netgame.run.process import escapeOutput
 from netgame.util.errors import SetupError
 from netgame.wire.record import RecordError
 

@@ -18,7 +18,8 @@ from netgame.cli.interruptible import runInterruptibly
 from netgame.cli.swarm import JOINS_PER_SECOND, Swarm
 from netgame.client.protocol import GameClientProtocol
 from netgame.cluster.config import DEFAULT_GAME
-from netgame.tap.common import globalReactor, loadClass, loadGame
+from netgame.run.loading import loadClass, loadGame
+from netgame.run.process import globalReactor
 from netgame.testing.impair import ImpairedReactor
 from netgame.testing.network import Conditions
 from netgame.util.errors import SetupError
@@ -99,7 +100,7 @@ async def _play(reactor: Reactor, swarm: Swarm, seconds: float | None) -> None:
                 news = f"playing, {tally.transfers} transfers, {tally.failures.total()} failures"
                 progress.update(task, completed=swarm.playing, description=news, refresh=True)
                 await deferLater(reactor, REFRESH_SECONDS)
-                if seconds is not None and len(swarm.settled) == swarm.count:
+                if seconds is not None and len(swarm.tried) == swarm.count:
                     end = min(end, reactor.seconds() + seconds)
     finally:
         swarm.stop()

@@ -35,10 +35,10 @@ class Children:
 
     def start(self, name: str, *arguments: str) -> None:
         """Run `twistd -n ARGUMENTS`, logging to NAME.log."""
-        tethered = f"from {__name__} import runTethered; runTethered({str(self.folder)!r})"
+        program = f"from {__name__} import runUntilOrphaned; runUntilOrphaned({str(self.folder)!r})"
         with (self.folder / f"{name}.log").open("wb") as log:
             self.processes[name] = subprocess.Popen(
-                [sys.executable, "-c", tethered, "-n", *arguments],
+                [sys.executable, "-c", program, "-n", *arguments],
                 cwd=self.folder,
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -59,7 +59,7 @@ class Children:
                 )
 
 
-def runTethered(folder: str) -> None:
+def runUntilOrphaned(folder: str) -> None:
     """Be twistd until stdin closes, which the system does however the parent dies."""
 
     def watch() -> None:

@@ -21,7 +21,7 @@ from netgame.cluster.link.operator import OperatorError, OperatorFactory, Operat
 from netgame.cluster.reports import StatusReport, TransferReport
 from netgame.cluster.secrets import ensureSecrets
 from netgame.ex0 import Ex0
-from netgame.tap.common import globalReactor
+from netgame.run.process import globalReactor
 from netgame.transport.dial import DEFAULT_PORT
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
@@ -77,12 +77,12 @@ def demo(bots: int, seconds: float | None, port: int, statusPort: int) -> None:
         for plugin, names in (("ex0server", config.shards), ("ex0proxy", config.proxies)):
             for name in names:
                 children.start(name, plugin, "--config", path.name, "--name", name)
-        show = _Show(reactor, console, children, config, ports)
-        runInterruptibly(reactor, show.run(bots, math.inf if seconds is None else seconds))
-    console.print(f"\nStopped, after {show.crossings} crossings.")
+        running = _Demo(reactor, console, children, config, ports)
+        runInterruptibly(reactor, running.run(bots, math.inf if seconds is None else seconds))
+    console.print(f"\nStopped, after {running.crossings} crossings.")
 
 
-class _Show:
+class _Demo:
     def __init__(
         self, reactor: Reactor, console: Console, children: Children, config: Config, ports: dict[str, int]
     ) -> None:

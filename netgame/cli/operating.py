@@ -12,7 +12,7 @@ from netgame.cli.interruptible import runInterruptibly
 from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.link.operator import OperatorError, OperatorFactory, OperatorProtocol
 from netgame.cluster.secrets import readSecret
-from netgame.tap.common import globalReactor
+from netgame.run.process import globalReactor
 from netgame.util.text import printable
 
 MAX_ERROR_BYTES = 1000

@@ -16,7 +16,7 @@ from netgame.run.loneserver import Host
 from netgame.run.polledreactor import privateReactor
 from netgame.util.errors import SetupError
 
-MAX_BOTS, SEATS_FOR_PEOPLE = 32, 16
+MAX_BOTS, SLOTS_FOR_PEOPLE = 32, 16
 
 
 @click.command(context_settings={"show_default": True})
@@ -74,7 +74,7 @@ def _host(stack: ExitStack, password: str | None, given: dict[str, Any]) -> tupl
         given["port"],
         interface=given["interface"],
         level=given["level"],
-        maxPlayers=given["bots"] + SEATS_FOR_PEOPLE,
+        maxPlayers=given["bots"] + SLOTS_FOR_PEOPLE,
         password=password,
     )
     stack.enter_context(host)

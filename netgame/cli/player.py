@@ -9,7 +9,7 @@ from rich.table import Column, Table
 
 from netgame.cli.operating import ask, configOption, console, jsonOption, printJson, report
 from netgame.cluster.config import loadConfig
-from netgame.tap.common import loadCluster
+from netgame.run.loading import loadCluster
 from netgame.util.errors import SetupError
 from netgame.util.location import Location
 

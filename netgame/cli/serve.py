@@ -7,8 +7,8 @@ import click
 from netgame.cluster.config import DEFAULT_GAME
 from netgame.game.protocol import GameServerProtocol
 from netgame.run import loneserver as alone
+from netgame.run.loading import loadClass, loadGame
 from netgame.server.factory import MAX_PLAYERS
-from netgame.tap.common import loadClass, loadGame
 from netgame.transport.dial import DEFAULT_PORT
 
 

@@ -84,7 +84,7 @@ class Swarm:
         self.tally = Tally()
         self.bots: list[GameClientFactory] = []
         #: The bots that have joined or failed at least once, and those that have stopped trying.
-        self.settled: set[GameClientFactory] = set()
+        self.tried: set[GameClientFactory] = set()
         self.gone: set[GameClientFactory] = set()
         self._reactor, self._game, self._server, self._options = reactor, game, server, options
         self._interval = 1 / joinsPerSecond
@@ -137,7 +137,7 @@ class Swarm:
         match event:
             case events.Entered():
                 self.tally.joins += 1
-                self.settled.add(bot)
+                self.tried.add(bot)
                 if self._picksTeams:
                     bot.connection.joinTeam(self.tally.joins % len(self._game.teams))
             case events.WorldEntered():
@@ -148,7 +148,7 @@ class Swarm:
                 _note(self.tally.rejections, reason)
             case events.Disconnected(reason, retrying):
                 _note(self.tally.failures, reason)
-                self.settled.add(bot)
+                self.tried.add(bot)
                 if not retrying:
                     self.gone.add(bot)
 

@@ -13,11 +13,11 @@ from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
 from netgame.run.embedded import EmbeddedCluster, hideClusterLog
 from netgame.run.polledreactor import privateReactor, turn
+from netgame.run.process import collectOften, globalReactor, oneLineErrors
 from netgame.run.service import ListeningService, statusAddress
 from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
 from netgame.status.server import ServerStatus
-from netgame.tap.common import collectOften, globalReactor, oneLineErrors
 from netgame.transport.dial import DEFAULT_PORT
 from netgame.util.address import Address
 from netgame.util.errors import SetupError

@@ -10,7 +10,6 @@ from twisted.logger import Logger
 
 from netgame.status.server import ServerStatus
 from netgame.status.site import StatusSite
-from netgame.tap.common import parseAddress
 from netgame.transport.listen import Listener, PacketFactory
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
@@ -20,9 +19,16 @@ from netgame.util.user import User
 log = Logger("netgame")
 
 
-class Part(Protocol):
+class Component(Protocol):
     def start(self) -> None: ...
     def stop(self) -> Deferred[Any]: ...
+
+
+def parseAddress(text: str, option: str) -> Address:
+    try:
+        return Address.parse(text)
+    except ValueError as error:
+        raise SetupError(f"{option}: {error}") from None
 
 
 def statusAddress(option: str | None, configured: Address | None, place: str) -> tuple[Address | None, str]:
@@ -33,7 +39,7 @@ def statusAddress(option: str | None, configured: Address | None, place: str) ->
 class ListeningService(Service):
     """`parts` start in order and stop in reverse. `listen` binds before the start, to fail early."""
 
-    def __init__(self, title: str, front: PacketFactory, parts: Sequence[Part]) -> None:
+    def __init__(self, title: str, front: PacketFactory, parts: Sequence[Component]) -> None:
         self.title = title
         self.front = front
         self.parts = list(parts)

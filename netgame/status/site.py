@@ -88,7 +88,7 @@ class StatusSite(Factory[Any]):
         self._pages = pages
         with actingAs(user):
             self._token = None if address.isLoopback else _token(folder / TOKEN_FILE)
-        self._channels: dict[_Channel, None] = {}
+        self._channels: dict[_HttpConnection, None] = {}
         try:
             self._port = address.listen(reactor, self)
         except CannotListenError as error:
@@ -107,11 +107,11 @@ class StatusSite(Factory[Any]):
             channel.drop()
         return maybeDeferred(self._port.stopListening)
 
-    def buildProtocol(self, addr: object) -> "_Channel":
+    def buildProtocol(self, addr: object) -> "_HttpConnection":
         if len(self._channels) >= MAX_CONNECTIONS:
             # The oldest goes, so that idle connections cannot keep a health check out.
             next(iter(self._channels)).drop()
-        channel = _Channel(self)
+        channel = _HttpConnection(self)
         self._channels[channel] = None
         return channel
 
@@ -175,7 +175,7 @@ class _Request(http.Request):
         self.finish()
 
 
-class _Channel(http.HTTPChannel):
+class _HttpConnection(http.HTTPChannel):
     """Serves one request, so that one deadline and one size bound all that a peer can cost."""
 
     requestFactory = _Request

@@ -2,20 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import Any
-
-from twisted.application.service import Service
-from twisted.logger import Logger
 
 from netgame.client.factory import GameClientFactory
 from netgame.client.protocol import GameClientProtocol
 from netgame.cluster.config import DEFAULT_GAME
 from netgame.ex0 import Ex0, Ex0Bot
-from netgame.game import events
-from netgame.tap.common import PluginOptions, between, globalReactor, loadGame, oneLineErrors
+from netgame.run.headless import ClientService
+from netgame.run.loading import loadGame
+from netgame.run.process import globalReactor, oneLineErrors
+from netgame.tap.common import PluginOptions, between
 from netgame.transport.dial import Dialer
-
-log = Logger("netgame")
 
 
 class Options(PluginOptions):
@@ -34,40 +30,6 @@ class Options(PluginOptions):
         ["levels", None, ".", "The folder with an original server's levels."],
         ["wire-version", None, 2, "1 speaks the original protocol from the start.", between(1, 2)],
     ]
-
-
-class ClientService(Service):
-    """Keeps one player connected, logs what it sees, and ends the process when refused for good."""
-
-    def __init__(self, factory: GameClientFactory, server: str) -> None:
-        self._factory = factory
-        self._server = server
-        factory.listeners.append(self._report)
-
-    def startService(self) -> None:
-        super().startService()
-        log.info("{name} connects to {server}", name=self._factory.name, server=self._server)
-        self._factory.connect(self._server)
-
-    def stopService(self) -> None:
-        super().stopService()
-        self._factory.stop()
-
-    def _report(self, event: Any) -> None:
-        connection = self._factory.connection
-        match event:
-            case events.Entered():
-                log.info("In the game, with protocol version {version}", version=connection.version)
-            case events.WorldEntered(world):
-                log.info("On a server of {world}", world=world)
-            case events.ChatLine(player, text):
-                log.info("<{name}> {text}", name=player.name if player else "server", text=text)
-            case events.Disconnected(reason, retrying):
-                log.warn("Disconnected: {reason}{more}", reason=reason, more="; trying again" * retrying)
-                if not retrying:
-                    # twistd has no way for a service to set the exit status.
-                    globalReactor().addSystemEventTrigger("after", "shutdown", os._exit, 1)
-                    globalReactor().stop()
 
 
 def makeService(options: Options) -> ClientService:

@@ -2,9 +2,11 @@
 
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.run.loading import loadCluster
+from netgame.run.process import collectOften, globalReactor, oneLineErrors
 from netgame.run.service import ListeningService, statusAddress
 from netgame.status.server import ServerStatus
-from netgame.tap.common import PluginOptions, collectOften, globalReactor, loadCluster, oneLineErrors
+from netgame.tap.common import PluginOptions
 from netgame.util.errors import SetupError
 from netgame.util.user import userOf
 

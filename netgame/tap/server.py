@@ -8,21 +8,15 @@ from twisted.logger import Logger
 from netgame.cluster.config import DEFAULT_GAME
 from netgame.game.protocol import GameServerProtocol
 from netgame.run.embedded import hideClusterLog
+from netgame.run.loading import loadCluster, loadGame
 from netgame.run.loneserver import LoneServer
+from netgame.run.process import collectOften, globalReactor, oneLineErrors
 from netgame.run.service import ListeningService, statusAddress
 from netgame.server.factory import MAX_PLAYERS
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.status.server import ServerStatus
-from netgame.tap.common import (
-    PluginOptions,
-    between,
-    collectOften,
-    globalReactor,
-    loadCluster,
-    loadGame,
-    oneLineErrors,
-)
+from netgame.tap.common import PluginOptions, between
 from netgame.util.errors import SetupError
 from netgame.util.user import userOf
 

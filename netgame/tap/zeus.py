@@ -1,25 +1,18 @@
 """twistd zeus"""
 
-import signal
 from pathlib import Path
-from typing import Any
-
-from twisted.application.service import Service
-from twisted.internet.defer import Deferred, maybeDeferred
-from twisted.logger import Logger
 
 from netgame.cluster.config import Config, ServerConfig
 from netgame.cluster.secrets import ensureSecrets
 from netgame.cluster.tls import ensureCertificate
-from netgame.game.level import LevelFile
-from netgame.game.rules import Game
+from netgame.run.loading import loadCluster
+from netgame.run.process import globalReactor, oneLineErrors
 from netgame.run.service import statusAddress
-from netgame.status.site import StatusSite
-from netgame.status.zeus import Outline, ZeusStatus
-from netgame.tap.common import PluginOptions, globalReactor, loadCluster, oneLineErrors
-from netgame.util.address import Address
+from netgame.run.zeus import ZeusService, outlines
+from netgame.status.zeus import ZeusStatus
+from netgame.tap.common import PluginOptions
 from netgame.util.errors import SetupError
-from netgame.util.user import User, actingAs, userOf
+from netgame.util.user import actingAs, userOf
 from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores import openStore
@@ -58,8 +51,6 @@ proxies:
   gate: {address: "127.0.0.1:25045"}
 """
 
-log = Logger()
-
 
 class Options(PluginOptions):
     optParameters = [
@@ -67,53 +58,6 @@ class Options(PluginOptions):
         ["address", None, None, "Which of the addresses in zeus.address to be, if there are several."],
         ["status", None, None, "HOST:PORT for the status page, in place of the file's."],
     ]
-
-
-class ZeusService(Service):
-    """Binds its port when it is made, to fail early."""
-
-    def __init__(self, factory: ZeusFactory, server: ServerConfig, path: Path, status: ZeusStatus) -> None:
-        self.factory = factory
-        self.server = server
-        self._path = path.absolute()
-        self._port = factory.listen(server)
-        self._status = status
-        self._site: StatusSite | None = None
-
-    def serveStatus(self, address: Address | None, place: str, user: User | None) -> None:
-        if address is not None:
-            zeus, pages = self.factory, self._status.pages()
-            self._site = StatusSite(zeus.reactor, pages, address, zeus.config.folder, place, user)
-
-    def startService(self) -> None:
-        super().startService()
-        self.factory.start()
-        if hasattr(signal, "SIGHUP"):
-            signal.signal(signal.SIGHUP, lambda *_: self.factory.reactor.callFromThread(self.reload))
-        security = " (TLS)" if self.factory.config.zeus.usesTls(self.server) else ""
-        log.info("Zeus listens on {address}{security}", address=self.server.listen, security=security)
-        if self._site:
-            self._site.start()
-
-    def stopService(self) -> Deferred[Any]:
-        super().stopService()
-        return Deferred.fromCoroutine(self._stop())
-
-    async def _stop(self) -> None:
-        await self.factory.shutDown()
-        if self._site:
-            await self._site.stop()
-        await maybeDeferred(self._port.stopListening)
-
-    def reload(self) -> None:
-        try:
-            config, game, levels = loadCluster(self._path)
-            self.factory.reload(config, ensureSecrets(config))
-        except SetupError as error:
-            log.error("Kept the old configuration: {problem}", problem=str(error))
-        else:
-            self._status.redraw(_outlines(game, levels))
-            log.info("Reloaded {path}", path=self._path)
 
 
 def makeService(options: Options) -> ZeusService:
@@ -131,13 +75,9 @@ def makeService(options: Options) -> ZeusService:
             if config.zeus.usesTls(server):
                 ensureCertificate(config)
         factory.protocol = protocol or ZeusProtocol
-        service = ZeusService(factory, server, path, ZeusStatus(factory, _outlines(game, levels)))
+        service = ZeusService(factory, server, path, ZeusStatus(factory, outlines(game, levels)))
         service.serveStatus(*statusAddress(options["status"], server.status, f"{config.source}: zeus"), user)
         return service
-
-
-def _outlines(game: type[Game], levels: dict[str, LevelFile]) -> dict[str, Outline]:
-    return {world: [] if file.level is None else game.outline(file.level) for world, file in levels.items()}
 
 
 def _defaultConfig() -> Path:

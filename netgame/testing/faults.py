@@ -27,9 +27,9 @@ class Faults:
     ) -> None:
         #: What to choose from, by name, with its weight. Add your own.
         self.kinds: dict[str, tuple[Callable[[], object], float]] = {
-            "kill": (partial(self._hit, cluster.kill, cluster.start), 4),
-            "stop": (partial(self._hit, cluster.terminate, self._restart), 1),
-            "pause": (partial(self._hit, cluster.pause, cluster.resume), 4),
+            "kill": (partial(self._failProcess, cluster.kill, cluster.start), 4),
+            "stop": (partial(self._failProcess, cluster.terminate, self._restart), 1),
+            "pause": (partial(self._failProcess, cluster.pause, cluster.resume), 4),
             "cut": (lambda: self.cut(*self._pair()), 4),
             "reset": (lambda: cluster.reset(*self._pair()), 4),
             "failed write": (lambda: cluster.disk.failNextWrite(landed=self._random.random() < 0.5), 1),
@@ -45,49 +45,49 @@ class Faults:
         self._operator = cluster.operator
         self._process = cluster.network.process("faults")
         self._next = Timer(self._process)
-        self._cures: dict[str, tuple[Timer, Callable[[], object]]] = {}
+        self._repairs: dict[str, tuple[Timer, Callable[[], object]]] = {}
 
     def start(self) -> None:
-        self._next.start(self._random.expovariate(1 / self._meanSeconds), self._strike)
+        self._next.start(self._random.expovariate(1 / self._meanSeconds), self._injectOne)
 
     def stop(self) -> None:
         """Strike no more, and put everything right."""
         self._next.cancel()
-        for victim in list(self._cures):
-            self._cure(victim)
+        for victim in list(self._repairs):
+            self._repair(victim)
 
     def cut(self, one: str, other: str) -> bool:
         """Let nothing pass between two processes for a while. False if they are cut apart already."""
         cluster = self._cluster
-        return self._afflict(
+        return self._inject(
             f"{one} {other}", partial(cluster.cut, one, other), partial(cluster.heal, one, other)
         )
 
-    def _strike(self) -> None:
+    def _injectOne(self) -> None:
         self.start()
         [kind] = self._random.choices(list(self.kinds), [weight for _, weight in self.kinds.values()])
         if self.kinds[kind][0]() is not False:
             self.counts[kind] += 1
 
-    def _afflict(self, victim: str, harm: Callable[[], object], cure: Callable[[], object]) -> bool:
+    def _inject(self, victim: str, fail: Callable[[], object], repair: Callable[[], object]) -> bool:
         """Returns False if the victim is afflicted already."""
-        if victim in self._cures:
+        if victim in self._repairs:
             return False
         [seconds] = self._random.choices(list(DURATIONS), list(DURATIONS.values()))
         timer = Timer(self._process)
-        timer.start(seconds, self._cure, victim)
-        self._cures[victim] = timer, cure
-        harm()
+        timer.start(seconds, self._repair, victim)
+        self._repairs[victim] = timer, repair
+        fail()
         return True
 
-    def _cure(self, victim: str) -> None:
-        timer, cure = self._cures.pop(victim)
+    def _repair(self, victim: str) -> None:
+        timer, repair = self._repairs.pop(victim)
         timer.cancel()
-        cure()
+        repair()
 
-    def _hit(self, harm: Callable[[str], object], cure: Callable[[str], object]) -> bool:
+    def _failProcess(self, fail: Callable[[str], object], repair: Callable[[str], object]) -> bool:
         name = self._random.choice(self._victims)
-        return self._afflict(name, partial(harm, name), partial(cure, name))
+        return self._inject(name, partial(fail, name), partial(repair, name))
 
     def _restart(self, name: str) -> None:
         self._cluster.kill(name)
@@ -103,7 +103,7 @@ class Faults:
     def _setDisk(self, setting: str, values: tuple[object, ...]) -> bool:
         disk = self._cluster.disk
         change = partial(setattr, disk, setting)
-        return self._afflict(
+        return self._inject(
             f"disk {setting}",
             partial(change, self._random.choice(values)),
             partial(change, getattr(disk, setting)),
@@ -121,7 +121,7 @@ class Faults:
                 with suppress(OperatorError):
                     return await self._operator.undrain(shard)
 
-        return self._afflict(
+        return self._inject(
             f"drain {shard}",
             lambda: Deferred.fromCoroutine(drain()),
             lambda: Deferred.fromCoroutine(undrain()),

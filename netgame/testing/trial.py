@@ -27,7 +27,7 @@ LINES: tuple[dict[str, Any], ...] = (
 
 
 class Trial:
-    """Promises 1 to 3 are checked whenever the clock runs. `settle` checks the fourth."""
+    """Promises 1 to 3 are checked whenever the clock runs. `checkRecovery` checks the fourth."""
 
     def __init__(
         self, network: Network, config: dict[str, Any] = MARKET, buggy: bool = False, **options: Any
@@ -66,7 +66,7 @@ class Trial:
         return self.audit.data.get(client.factory.uuid, {})
 
     def runAtRandom(self, seconds: float, traders: int = 12) -> Faults:
-        """Trade and cross under faults, then `settle` and `close`."""
+        """Trade and cross under faults, then `checkRecovery` and `close`."""
         random, cluster = self.network.random, self.cluster
         cluster.disk.writeSeconds = random.choice((0.002, 0.01, 0.04))
         for name, process in cluster.processes.items():
@@ -89,11 +89,11 @@ class Trial:
             self.bugs.rate = 0
             while self._updateOneShard():
                 pass
-        self.settle()
+        self.checkRecovery()
         self.close()
         return faults
 
-    def settle(self) -> None:
+    def checkRecovery(self) -> None:
         """Call it when the last fault has ended: everyone must soon do something that reaches the store."""
         since = self._turn
 

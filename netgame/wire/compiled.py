@@ -36,7 +36,7 @@ def quantize(record):
         {names} = {attributes}
         if type(record) is cls and {writable}:
             {names} = unpack(pack({names}))
-            if {untamed}:
+            if {alreadySane}:
                 return cls({arguments})
     except errors:
         pass
@@ -59,14 +59,16 @@ def compileCodec(
     def every(conditions: list[str]) -> str:
         return " and ".join(conditions) or "True"
 
-    tame = [f"({TINY} < abs({name}) < {n.largest} or not {name})" for name, n in numbers.items() if n.tamed]
+    sane = [
+        f"({TINY} < abs({name}) < {n.largest} or not {name})" for name, n in numbers.items() if n.sanitized
+    ]
     source = _SOURCE.format(
         names="".join(f"{name}, " for name in numbers),
         attributes="".join(f"record.{field}, " for field in sent),
         # struct checks the range of a whole number, but takes NaN for a float and anything for a bool.
         writable=every(within(lambda n: n.bounded or n.kind is not int)),
-        readable=every(within(lambda n: n.bounded or (n.kind is float and not n.tamed)) + tame),
-        untamed=every(tame),
+        readable=every(within(lambda n: n.bounded or (n.kind is float and not n.sanitized)) + sane),
+        alreadySane=every(sane),
         arguments=", ".join(name if inOrder else f"{field}={name}" for field, name in arguments.items()),
         size=layout.size,
     )

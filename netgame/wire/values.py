@@ -35,15 +35,15 @@ def expect(value: object, kinds: type | tuple[type, ...], wanted: str) -> None:
 
 
 class Number:
-    """An int, float or bool. One from a client is `tamed`: flushed to zero when tiny, and kept small."""
+    """An int, float or bool. One from a client is `sanitized`: flushed to zero when tiny, and kept small."""
 
-    def __init__(self, field: Field, tamed: bool, code: str | None = None) -> None:
+    def __init__(self, field: Field, sanitized: bool, code: str | None = None) -> None:
         declared, between = field.mark(Format), field.mark(Between)
         self.kind = field.kind
         self.code = code or (declared.code if declared else _DEFAULT_FORMATS[field.kind])
         self.struct = struct.Struct(">" + self.code)
         self.isAngle = Mark.ANGLE in field.marks
-        self.tamed = tamed and field.kind is float
+        self.sanitized = sanitized and field.kind is float
         self.bounded = between is not None
         self.largest = MAX_ANGLE if self.isAngle else MAX_INPUT
         self.low, self.high = self._range()
@@ -72,7 +72,7 @@ class Number:
         [value] = self.struct.unpack_from(data, offset)
         if not self.low <= value <= self.high:
             raise Malformed("a number is out of range")
-        if self.tamed and not TINY < abs(value) < self.largest:
+        if self.sanitized and not TINY < abs(value) < self.largest:
             if abs(value) > TINY and not self.isAngle:
                 raise Malformed("a number is too large")
             [value] = self.struct.unpack(self.struct.pack(value % math.tau if abs(value) > TINY else 0.0))

@@ -9,7 +9,7 @@ def trial(network):
     """The whole market. A test ends by showing that nobody is locked out or left behind."""
     trial = Trial(network)
     yield trial
-    trial.settle()
+    trial.checkRecovery()
     trial.close()
 
 

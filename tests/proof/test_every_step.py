@@ -176,7 +176,7 @@ def test_promise_holds_at_every_step(scene, victim, fault):
         trial = scene()
         try:
             fault(trial, step, victim)
-            trial.settle()
+            trial.checkRecovery()
             trial.close()
         except Exception as error:
             error.add_note(f"at {step}")

@@ -23,7 +23,7 @@ def folder(tmp_path):
 def test_starter_is_written_only_for_a_bare_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("netgame.ZeusFactory.listen", lambda self, server: None)
-    monkeypatch.setattr("netgame.tap.common.useSteadyClock", lambda reactor: None)
+    monkeypatch.setattr("netgame.run.process.useSteadyClock", lambda reactor: None)
     monkeypatch.setattr(sys, "path", [*sys.path])
     named, bare = Options(), Options()
     named.parseOptions(["--config", "cluster.yaml"])

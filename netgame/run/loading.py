@@ -1,0 +1,65 @@
+"""Loading what a command line names: classes, games and clusters."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Any
+
+from netgame.cluster.config import Config, loadConfig
+from netgame.game.level import LevelFile
+from netgame.game.rules import Game
+from netgame.game.schema import schemaOf
+from netgame.server.factory import MAX_PLAYERS
+from netgame.util.errors import SetupError
+from netgame.wire.record import RecordError
+
+
+def loadClass(name: str, base: type | tuple[type, ...], place: str, folder: Path | None = None) -> Any:
+    """Import `module:Class`, looking in the current folder and in `folder` too."""
+    moduleName, _, className = name.partition(":")
+    moduleName = moduleName.removesuffix(".py")
+    if not (className and all(part.isidentifier() for part in moduleName.split("."))):
+        raise SetupError(f"{place}: {name!r} is not of the form module:Class")
+    for each in (Path.cwd(), folder):
+        if each is not None and str(each) not in sys.path:
+            sys.path.insert(0, str(each))
+    try:
+        module = importlib.import_module(moduleName)
+    except ModuleNotFoundError as error:
+        if not f"{moduleName}.".startswith(f"{error.name}."):
+            raise
+        raise SetupError(
+            f"{place}: no module named {moduleName!r} in {folder or Path.cwd()}, or installed"
+        ) from None
+    found = getattr(module, className, None)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        wanted = " or ".join(each.__name__ for each in (base if isinstance(base, tuple) else (base,)))
+        raise SetupError(f"{place}: {module.__file__} has no subclass of {wanted} named {className!r}")
+    return found
+
+
+def loadGame(name: str, place: str = "--game", folder: Path | None = None) -> type[Game]:
+    game: type[Game] = loadClass(name, Game, place, folder)
+    try:
+        schemaOf(game)
+    except RecordError as error:
+        raise SetupError(f"{place}: {error}") from None
+    return game
+
+
+def loadCluster(path: Path | str) -> tuple[Config, type[Game], dict[str, LevelFile]]:
+    """A cluster's file, its game and each world's level, checked against each other. Raises SetupError."""
+    config = loadConfig(path)
+    game, levels = loadGame(config.game, f"{config.source}: game", config.folder), {}
+    if config.maxPlayers > MAX_PLAYERS:
+        raise SetupError(f"{config.source}: max_players: a shard holds at most {MAX_PLAYERS}; add shards")
+    for name, world in config.worlds.items():
+        try:
+            levels[name] = LevelFile.load(game, world.level, config.folder)
+        except SetupError as error:
+            raise SetupError(f"{config.source}: worlds.{name}.level: {error}") from None
+    exits = {f"portals[{index}].to": portal.exit for index, portal in enumerate(config.portals)}
+    for place, at in {"spawn": config.spawn, **exits}.items():
+        if not game.canStand(levels[at.world].level, at.x, at.y, at.z):
+            raise SetupError(f"{config.source}: {place}: ({at.x:g}, {at.y:g}) is inside a wall; move it")
+    return config, game, levels

@@ -1,32 +1,30 @@
 """The netgame command."""
 
 import importlib
-from typing import Any
 
 import click
 
-from netgame.run.process import escapeOutput
-from netgame.util.errors import SetupError
-from netgame.wire.record import RecordError
+from netgame.run.process import escapeOutput, oneLineErrors
 
-#: Each is a module here with a click command of the same name, imported only when it is wanted.
+#: Each is a module here with a click command of the same name.
 COMMANDS = ("demo", "serve", "play", "bots", "status", "drain", "player", "store")
 
 
 class _Commands(click.Group):
+    """The group that `main` is. It imports only the command that is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
 
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
+    def invoke(self, ctx: click.Context) -> object:
+        with oneLineErrors():
             return super().invoke(ctx)
-        except (SetupError, RecordError) as error:
-            raise SystemExit(str(error)) from None
 
 
 @click.group(cls=_Commands)

@@ -5,16 +5,16 @@ import math
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import click
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
 from twisted.internet.task import deferLater
 
 from netgame.cli.interruptible import runInterruptibly
+from netgame.cli.operating import progressBar
 from netgame.cli.swarm import JOINS_PER_SECOND, Swarm
 from netgame.client.protocol import GameClientProtocol
 from netgame.cluster.config import DEFAULT_GAME
@@ -23,6 +23,7 @@ from netgame.run.process import globalReactor
 from netgame.testing.impair import ImpairedReactor
 from netgame.testing.network import Conditions
 from netgame.util.errors import SetupError
+from netgame.util.gamejson import JsonObject
 from netgame.util.reactor import Reactor
 from netgame.util.sockets import raiseFileLimit
 
@@ -50,7 +51,21 @@ _MS = click.IntRange(0, 5000)
 @click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="The server's password.")
 @click.option("--levels", type=Path, default=".", help="The folder with an original server's levels.")
 @click.option("--json", "asJson", is_flag=True, help="Print the results as JSON.")
-def bots(address: str, count: int, seconds: float | None, asJson: bool, **given: Any) -> None:
+def bots(
+    address: str,
+    count: int,
+    seconds: float | None,
+    latency: int,
+    jitter: int,
+    loss: float,
+    light: bool,
+    rate: int,
+    game: str,
+    protocol: str | None,
+    password: str | None,
+    levels: Path,
+    asJson: bool,
+) -> None:
     """Send bots to a server, and report how they fared.
 
     They play until Ctrl-C, or for --seconds. The exit status is 1 if any was refused or disconnected.
@@ -58,20 +73,17 @@ def bots(address: str, count: int, seconds: float | None, asJson: bool, **given:
     if count > (fitting := (raiseFileLimit() - SPARE_FILES) // 2):
         raise SetupError(f"-n: the limit of open files leaves room for {fitting} bots; raise ulimit -Hn")
     reactor = globalReactor()
-    line: Reactor = reactor
-    if given["latency"] or given["jitter"] or given["loss"]:
-        conditions = Conditions(given["latency"] / 2000, given["jitter"] / 1000, given["loss"] / 100)
-        line = ImpairedReactor(reactor, conditions)
+    conditions = Conditions(latency / 2000, jitter / 1000, loss / 100)
     swarm = Swarm(
-        line,
-        loadGame(given["game"]),
+        ImpairedReactor(reactor, conditions) if latency or jitter or loss else reactor,
+        loadGame(game),
         address,
         count,
-        protocol=given["protocol"] and loadClass(given["protocol"], GameClientProtocol, "--protocol"),
-        light=given["light"],
-        joinsPerSecond=given["rate"],
-        password=given["password"] or "",
-        levelFolder=given["levels"],
+        protocol=loadClass(protocol, "--protocol", GameClientProtocol) if protocol else None,
+        light=light,
+        joinsPerSecond=rate,
+        password=password or "",
+        levelFolder=levels,
     )
     began, cpu = time.perf_counter(), time.process_time()
     runInterruptibly(reactor, _play(reactor, swarm, seconds))
@@ -85,11 +97,8 @@ def bots(address: str, count: int, seconds: float | None, asJson: bool, **given:
 
 
 async def _play(reactor: Reactor, swarm: Swarm, seconds: float | None) -> None:
-    console, end = Console(stderr=True), math.inf
-    columns = BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
-    progress = Progress(
-        *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
-    )
+    end = math.inf
+    progress = progressBar(BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}"))
     # Were the task ever complete, its clock would stop.
     task = progress.add_task("", total=swarm.count + 1e-9)
     swarm.start()
@@ -106,7 +115,7 @@ async def _play(reactor: Reactor, swarm: Swarm, seconds: float | None) -> None:
         swarm.stop()
 
 
-def _table(report: dict[str, Any]) -> Table:
+def _table(report: JsonObject) -> Table:
     table = Table(title=f"{report['bots']} bots for {report['seconds']} s", show_header=False, min_width=40)
     table.add_row("Joins", str(report["joins"]))
     _addReasons(table, "Failures", report["failures"])

@@ -16,6 +16,8 @@ STOP_SECONDS = 3.0
 
 
 class Children:
+    """The processes and their folder, which the `with` block owns."""
+
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="netgame-"))
         self.processes: dict[str, subprocess.Popen[bytes]] = {}

@@ -83,6 +83,8 @@ def demo(bots: int, seconds: float | None, port: int, statusPort: int) -> None:
 
 
 class _Demo:
+    """Runs the bots and prints their crossings, for the `demo` command, which owns it."""
+
     def __init__(
         self, reactor: Reactor, console: Console, children: Children, config: Config, ports: dict[str, int]
     ) -> None:

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, TextColumn
 
-from netgame.cli.operating import ask, configOption, jsonOption, report
+from netgame.cli.operating import ask, configOption, jsonOption, progressBar, report
 from netgame.cluster.config import Config, loadConfig
 from netgame.cluster.link.operator import DRAIN_SECONDS, OperatorError, OperatorProtocol
 from netgame.cluster.region import Box
@@ -66,16 +65,13 @@ def _overlap(one: Box, other: Box) -> bool:
 
 
 async def _empty(zeus: OperatorProtocol, name: str, timeout: float) -> int:
-    out, counts = Console(stderr=True), list[int]()
-    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    with Progress(
-        *columns, console=out, auto_refresh=False, transient=True, disable=not out.is_terminal
-    ) as bar:
+    counts: list[int] = []
+    with progressBar(TextColumn("{task.description}"), BarColumn()) as bar:
         task = bar.add_task(name, total=None)
 
         def show(left: int) -> None:
             line = f"{name}: {left} left"
-            if left and counts[-1:] != [left] and not out.is_terminal:
+            if left and counts[-1:] != [left] and bar.disable:
                 click.echo(line, err=True)
             counts[:] = max([left, *counts]), left
             bar.update(task, description=line, total=counts[0], completed=counts[0] - left, refresh=True)

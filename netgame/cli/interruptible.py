@@ -1,14 +1,13 @@
 """Running a command's coroutine on the real reactor."""
 
-from collections.abc import Coroutine
-from typing import Any
+from collections.abc import Awaitable
 
 from twisted.internet.defer import CancelledError, Deferred
 
 from netgame.util.reactor import MainReactor
 
 
-def runInterruptibly(reactor: MainReactor, work: Coroutine[Any, Any, None]) -> None:
+def runInterruptibly(reactor: MainReactor, work: Awaitable[None]) -> None:
     """Return when `work` does, and raise what it raises. Ctrl-C and SIGTERM cancel it, and are no error."""
     errors: list[Exception] = []
 

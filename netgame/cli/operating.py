@@ -7,6 +7,7 @@ from typing import TypeVar
 import click
 import msgspec
 from rich.console import Console
+from rich.progress import Progress, ProgressColumn, TimeElapsedColumn
 
 from netgame.cli.interruptible import runInterruptibly
 from netgame.cluster.config import OPERATOR, Config
@@ -57,6 +58,12 @@ def ask(config: Config, request: Callable[[OperatorProtocol], Awaitable[T]]) -> 
 def console() -> Console:
     """Players choose their names, so no string is read as markup."""
     return Console(markup=False, emoji=False, highlight=False)
+
+
+def progressBar(*columns: ProgressColumn) -> Progress:
+    """On stderr, if that is a terminal. It is drawn only when refreshed, so it needs no thread."""
+    out, columns = Console(stderr=True), (*columns, TimeElapsedColumn())
+    return Progress(*columns, console=out, auto_refresh=False, transient=True, disable=not out.is_terminal)
 
 
 def printJson(value: object) -> None:

@@ -4,7 +4,6 @@ import os
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -14,6 +13,7 @@ from netgame.ex0 import Ex0
 from netgame.run.client import Client
 from netgame.run.loneserver import Host
 from netgame.run.polledreactor import privateReactor
+from netgame.transport.listen import PacketFactory
 from netgame.util.errors import SetupError
 
 MAX_BOTS, SLOTS_FOR_PEOPLE = 32, 16
@@ -29,12 +29,22 @@ MAX_BOTS, SLOTS_FOR_PEOPLE = 32, 16
 @click.option("--bots", type=click.IntRange(0, MAX_BOTS), default=7, help="When hosting: how many bots.")
 @click.option("--port", type=click.IntRange(0, 65535), help="When hosting: let friends join on this port.")
 @click.option("--interface", default="127.0.0.1", help="With --port: where to listen; :: for everywhere.")
-def play(address: str | None, name: str, profile: str | None, password: str | None, **given: Any) -> None:
+def play(
+    address: str | None,
+    name: str,
+    profile: str | None,
+    password: str | None,
+    levels: Path,
+    level: str | None,
+    bots: int,
+    port: int | None,
+    interface: str,
+) -> None:
     """Play eX0 in a window.
 
     ADDRESS is HOST[:PORT], ws://..., wss://... or tunnel:ENDPOINT. Without one, host a game with bots.
     """
-    _checkHostingOptions(address, given["port"])
+    _checkHostingOptions(address, port)
     if find_spec("pygame") is None:
         raise SetupError("netgame play: pygame-ce is not installed; run pip install pygame-ce")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
@@ -47,10 +57,20 @@ def play(address: str | None, name: str, profile: str | None, password: str | No
     from netgame.ex0.window import Window
 
     with ExitStack() as stack:
-        server, where = (address, address) if address else _host(stack, password, given)
-        client = Client(
-            Ex0, server, name, profile=profile, password=password or "", levelFolder=given["levels"]
-        )
+        server: str | PacketFactory
+        if address:
+            server = where = address
+        else:
+            slots = bots + SLOTS_FOR_PEOPLE
+            host = Host(Ex0, port, interface=interface, level=level, maxPlayers=slots, password=password)
+            server, where = stack.enter_context(host).server, "your own game"
+            swarm = Swarm(privateReactor(), Ex0, server, bots, joinsPerSecond=10, password=password or "")
+            stack.callback(swarm.stop)
+            swarm.start()
+            if host.address is not None:
+                where = f"your game on {host.address}"
+                click.echo(f"Friends can join on {host.address} (TCP and UDP)")
+        client = Client(Ex0, server, name, profile=profile, password=password or "", levelFolder=levels)
         stack.enter_context(client)
         window = stack.enter_context(Window(client, where))
         with suppress(KeyboardInterrupt):
@@ -66,24 +86,3 @@ def _checkHostingOptions(address: str | None, port: int | None) -> None:
             raise SetupError(f"--{option}: only for a game that you host; leave out it or the address")
     if port is None and source("interface") is ParameterSource.COMMANDLINE:
         raise SetupError("--interface: no port is open; add --port")
-
-
-def _host(stack: ExitStack, password: str | None, given: dict[str, Any]) -> tuple[Any, str]:
-    host = Host(
-        Ex0,
-        given["port"],
-        interface=given["interface"],
-        level=given["level"],
-        maxPlayers=given["bots"] + SLOTS_FOR_PEOPLE,
-        password=password,
-    )
-    stack.enter_context(host)
-    swarm = Swarm(
-        privateReactor(), Ex0, host.server, given["bots"], joinsPerSecond=10, password=password or ""
-    )
-    stack.callback(swarm.stop)
-    swarm.start()
-    if host.address is None:
-        return host.server, "your own game"
-    click.echo(f"Friends can join on {host.address} (TCP and UDP)")
-    return host.server, f"your game on {host.address}"

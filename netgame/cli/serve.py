@@ -1,12 +1,12 @@
 """netgame serve"""
 
-from typing import Any
+from typing import Unpack
 
 import click
 
 from netgame.cluster.config import DEFAULT_GAME
 from netgame.game.protocol import GameServerProtocol
-from netgame.run import loneserver as alone
+from netgame.run import loneserver
 from netgame.run.loading import loadClass, loadGame
 from netgame.server.factory import MAX_PLAYERS
 from netgame.transport.dial import DEFAULT_PORT
@@ -38,11 +38,13 @@ from netgame.transport.dial import DEFAULT_PORT
     help="Web sites whose pages may connect, such as https://example.com.",
 )
 @click.option("--status", metavar="HOST:PORT", help="Where to serve metrics and health.")
-@click.option("--protocol", metavar="MODULE:CLASS", help="A subclass of GameServerProtocol to run.")
-def serve(game: str, protocol: str | None, **options: Any) -> None:
+@click.option(
+    "--protocol", "subclass", metavar="MODULE:CLASS", help="A subclass of GameServerProtocol to run."
+)
+def serve(game: str, port: int, subclass: str | None, **options: Unpack[loneserver.ServerOptions]) -> None:
     """Run one game server.
 
     GAME is module:Class, installed or in the current folder. The default is eX0.
     """
-    subclass = loadClass(protocol, GameServerProtocol, "--protocol") if protocol else None
-    alone.serve(loadGame(game, "GAME"), protocol=subclass, **options)
+    options["protocol"] = loadClass(subclass, "--protocol", GameServerProtocol) if subclass else None
+    loneserver.serve(loadGame(game, "GAME"), port=port, **options)

@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any
+from typing import Unpack
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from netgame.client.factory import GameClientFactory
+from netgame.client.factory import ClientOptions, GameClientFactory
 from netgame.client.protocol import GameClientProtocol
 from netgame.ex0 import Ex0, Ex0Bot
 from netgame.game import events
@@ -16,6 +16,7 @@ from netgame.protocol.v1 import Status
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
 from netgame.util.address import Address
+from netgame.util.gamejson import JsonObject
 from netgame.util.reactor import Reactor
 from netgame.util.text import printable
 from netgame.util.timer import Timer
@@ -27,7 +28,7 @@ NAMES = ("Ajax", "Circe", "Hector", "Iris", "Leda", "Nestor", "Orion", "Pallas",
 
 
 class Gaps:
-    """Durations, counted by the millisecond. Those over MAX_GAP_MS share a bucket."""
+    """A Tally's times between updates, by the millisecond. Those over MAX_GAP_MS share a bucket."""
 
     def __init__(self) -> None:
         self._counts: Counter[int] = Counter()
@@ -50,7 +51,7 @@ class Gaps:
 
 @dataclass
 class Tally:
-    """`failures` counts every connection that was refused, broken or never made."""
+    """What a Swarm has measured. `failures` counts connections that were refused, broken or never made."""
 
     joins: int = 0
     transfers: int = 0
@@ -61,10 +62,10 @@ class Tally:
 
 
 class Swarm:
-    """`count` players with throwaway keys. `options` are GameClientFactory's. Raises SetupError.
+    """`count` players with throwaway keys, whose maker stops them. `options` are GameClientFactory's.
 
     `light` bots neither decode the others nor shoot. With no `protocol`, eX0 gets Ex0Bot, and any other game
-    gets bots that join a team and stand still. Replace `tally` to start measuring afresh.
+    gets bots that join a team and stand still. Replace `tally` to measure afresh. Raises SetupError.
     """
 
     def __init__(
@@ -77,7 +78,7 @@ class Swarm:
         protocol: type[GameClientProtocol] | None = None,
         light: bool = False,
         joinsPerSecond: float = JOINS_PER_SECOND,
-        **options: Any,
+        **options: Unpack[ClientOptions],
     ) -> None:
         Dialer.to(reactor, server)
         self.count = count
@@ -87,6 +88,8 @@ class Swarm:
         self.tried: set[GameClientFactory] = set()
         self.gone: set[GameClientFactory] = set()
         self._reactor, self._game, self._server, self._options = reactor, game, server, options
+        #: Each bot's latest connection to have entered a world: for it, entering another is a transfer.
+        self._inWorld: dict[GameClientFactory, GameClientProtocol] = {}
         self._interval = 1 / joinsPerSecond
         self._timer = Timer(reactor)
         chosen = protocol or (Ex0Bot if issubclass(game, Ex0) else None)
@@ -110,7 +113,7 @@ class Swarm:
         for bot in self.bots:
             bot.stop()
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> JsonObject:
         """Plain facts, for JSON."""
         tally = self.tally
         return {
@@ -126,8 +129,8 @@ class Swarm:
     def _add(self) -> None:
         lap, index = divmod(len(self.bots), len(NAMES))
         name = f"{NAMES[index]} {lap + 1}" if lap else NAMES[index]
-        key = Ed25519PrivateKey.generate()
-        bot = GameClientFactory(self._reactor, self._game, name, key=key, **self._options)
+        self._options["key"] = Ed25519PrivateKey.generate()
+        bot = GameClientFactory(self._reactor, self._game, name, **self._options)
         bot.protocol = self._protocol
         bot.listeners.append(lambda event: self._count(bot, event))
         self.bots.append(bot)
@@ -141,9 +144,8 @@ class Swarm:
                 if self._picksTeams:
                     bot.connection.joinTeam(self.tally.joins % len(self._game.teams))
             case events.WorldEntered():
-                connection: Any = bot.connection
-                self.tally.transfers += connection._hasArrived
-                connection._hasArrived = True
+                self.tally.transfers += self._inWorld.get(bot) is bot.connection
+                self._inWorld[bot] = bot.connection
             case events.TransferRejected(reason):
                 _note(self.tally.rejections, reason)
             case events.Disconnected(reason, retrying):
@@ -154,8 +156,9 @@ class Swarm:
 
 
 class _Measured(GameClientProtocol):
+    """Mixed into each bot's protocol, to add its updates to its Swarm's tally."""
+
     _swarm: Swarm
-    _hasArrived = False
     _updatedAt: float | None = None
     _counted = 0
 

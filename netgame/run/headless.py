@@ -1,20 +1,17 @@
 """A player with no window, as a service."""
 
-import os
-from typing import Any
-
 from twisted.application.service import Service
 from twisted.logger import Logger
 
 from netgame.client.factory import GameClientFactory
 from netgame.game import events
-from netgame.run.process import globalReactor
+from netgame.run.process import stopWithError
 
 log = Logger("netgame")
 
 
 class ClientService(Service):
-    """Keeps one player connected, logs what it sees, and ends the process when refused for good."""
+    """twistd's service for one player: logs what they see, and ends the process when refused for good."""
 
     def __init__(self, factory: GameClientFactory, server: str) -> None:
         self._factory = factory
@@ -30,7 +27,7 @@ class ClientService(Service):
         super().stopService()
         self._factory.stop()
 
-    def _report(self, event: Any) -> None:
+    def _report(self, event: object) -> None:
         connection = self._factory.connection
         match event:
             case events.Entered():
@@ -42,6 +39,4 @@ class ClientService(Service):
             case events.Disconnected(reason, retrying):
                 log.warn("Disconnected: {reason}{more}", reason=reason, more="; trying again" * retrying)
                 if not retrying:
-                    # twistd has no way for a service to set the exit status.
-                    globalReactor().addSystemEventTrigger("after", "shutdown", os._exit, 1)
-                    globalReactor().stop()
+                    stopWithError()

@@ -2,8 +2,9 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from netgame.cluster.config import Config, loadConfig
 from netgame.game.level import LevelFile
@@ -13,9 +14,11 @@ from netgame.server.factory import MAX_PLAYERS
 from netgame.util.errors import SetupError
 from netgame.wire.record import RecordError
 
+T = TypeVar("T")
 
-def loadClass(name: str, base: type | tuple[type, ...], place: str, folder: Path | None = None) -> Any:
-    """Import `module:Class`, looking in the current folder and in `folder` too."""
+
+def loadClass(name: str, place: str, *bases: type[T], folder: Path | None = None) -> type[T]:
+    """Import `module:Class`, a subclass of one of `bases`. It may be in the current folder or `folder`."""
     moduleName, _, className = name.partition(":")
     moduleName = moduleName.removesuffix(".py")
     if not (className and all(part.isidentifier() for part in moduleName.split("."))):
@@ -32,14 +35,18 @@ def loadClass(name: str, base: type | tuple[type, ...], place: str, folder: Path
             f"{place}: no module named {moduleName!r} in {folder or Path.cwd()}, or installed"
         ) from None
     found = getattr(module, className, None)
-    if not (isinstance(found, type) and issubclass(found, base)):
-        wanted = " or ".join(each.__name__ for each in (base if isinstance(base, tuple) else (base,)))
+    if not (isinstance(found, type) and issubclass(found, bases)):
+        wanted = " or ".join(each.__name__ for each in bases)
         raise SetupError(f"{place}: {module.__file__} has no subclass of {wanted} named {className!r}")
     return found
 
 
+def subclassOf(base: type[T], classes: Iterable[type]) -> type[T] | None:
+    return next((each for each in classes if issubclass(each, base)), None)
+
+
 def loadGame(name: str, place: str = "--game", folder: Path | None = None) -> type[Game]:
-    game: type[Game] = loadClass(name, Game, place, folder)
+    game = loadClass(name, place, Game, folder=folder)
     try:
         schemaOf(game)
     except RecordError as error:

@@ -1,9 +1,10 @@
 """A game server in one process, with or without twistd."""
 
+import gc
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Self, TypedDict, Unpack
 
 from twisted.internet.defer import Deferred
 from twisted.logger import globalLogBeginner, textFileLogObserver
@@ -13,7 +14,7 @@ from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
 from netgame.run.embedded import EmbeddedCluster, hideClusterLog
 from netgame.run.polledreactor import privateReactor, turn
-from netgame.run.process import collectOften, globalReactor, oneLineErrors
+from netgame.run.process import globalReactor, oneLineErrors
 from netgame.run.service import ListeningService, statusAddress
 from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
@@ -28,10 +29,29 @@ from netgame.util.trust import Trust, parseEach, parseOrigin, parseProxy
 from netgame.util.user import User, actingAs
 
 
-class LoneServer(ListeningService):
-    """With `port` None it takes only clients in this process. Raises SetupError.
+class ServerOptions(TypedDict, total=False):
+    """The keywords of LoneServer other than `port`, for whatever passes them on."""
 
-    `user` owns the files that it makes, in a process that is about to drop root.
+    interface: str
+    level: str | Path | None
+    world: str
+    maxPlayers: int
+    store: str | Path | None
+    password: str | None
+    tunnel: str | None
+    websocket: str | None
+    protocol: type[GameServerProtocol] | None
+    trustedProxies: str | Iterable[str]
+    allowedOrigins: str | Iterable[str]
+    status: str | None
+    user: User | None
+
+
+class LoneServer(ListeningService):
+    """A game server with no cluster. Its maker starts and stops it. Raises SetupError.
+
+    With `port` None it takes only clients in this process. `user` owns the files that it makes, in a process
+    that is about to drop root.
     """
 
     def __init__(
@@ -84,17 +104,17 @@ class LoneServer(ListeningService):
         self.serveStatus(pages, address, place, Path.cwd(), user)
 
 
-def serve(game: type[Game], **options: Any) -> None:
+def serve(game: type[Game], *, port: int | None = DEFAULT_PORT, **options: Unpack[ServerOptions]) -> None:
     """Run a server until Ctrl-C. `options` are LoneServer's."""
     reactor = globalReactor()
     with oneLineErrors():
-        server = LoneServer(reactor, game, **options)
+        server = LoneServer(reactor, game, port=port, **options)
     globalLogBeginner.beginLoggingTo([textFileLogObserver(sys.stdout)], redirectStandardIO=False)
     hideClusterLog()
     errors: list[SetupError] = []
     server.failed.addCallback(errors.append).addCallback(lambda _: reactor.stop())
     server.startService()
-    collectOften(reactor)
+    gc.freeze()  # The collector's pauses are shorter without all that was imported.
     reactor.addSystemEventTrigger("before", "shutdown", server.stopService)
     reactor.run()
     if errors:
@@ -107,18 +127,16 @@ class Host:
     Connect to it with `Client(game, host.server)`. `options` are LoneServer's; by default it opens no port.
     """
 
-    def __init__(self, game: type[Game], port: int | None = None, **options: Any) -> None:
+    def __init__(self, game: type[Game], port: int | None = None, **options: Unpack[ServerOptions]) -> None:
         self._service = LoneServer(privateReactor(), game, port=port, **options)
         self._errors: list[SetupError] = []
         self._service.failed.addCallback(self._errors.append)
         self._service.startService()
-        self.server, self.world, self.address = (
-            self._service.front,
-            self._service.world,
-            self._service.address,
-        )
+        self.server = self._service.front
+        self.world = self._service.world
+        self.address = self._service.address
 
-    def __enter__(self) -> "Host":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -1,24 +1,22 @@
 """Setting up a process that is ours alone."""
 
-import gc
+import atexit
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
 from netgame.util.errors import SetupError
-from netgame.util.reactor import MainReactor, Reactor, useSteadyClock
+from netgame.util.reactor import MainReactor, useSteadyClock
 from netgame.util.sockets import allowManySockets
-from netgame.util.timer import Timer
 from netgame.wire.record import RecordError
-
-COLLECT_SECONDS = 10.0
 
 
 @contextmanager
 def oneLineErrors() -> Iterator[None]:
-    """Use it in `makeService`, which runs before twistd takes over stderr or forks."""
+    """Exit with one line for a mistake in the setup. `makeService` can: twistd has yet to fork."""
     try:
         yield
     except (SetupError, RecordError) as error:
@@ -42,10 +40,7 @@ def escapeOutput() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def collectOften(reactor: Reactor) -> None:
-    """For a process that is ours alone: free departed players, whose parts refer to each other, promptly.
-
-    Python would wait until they came to megabytes. With all that was imported set aside, it is quick.
-    """
-    gc.freeze()
-    Timer(reactor).repeat(COLLECT_SECONDS, gc.collect)
+def stopWithError() -> None:
+    """Stop the global reactor, and exit with 1. twistd has no way for a service to set the exit status."""
+    atexit.register(os._exit, 1)
+    globalReactor().stop()

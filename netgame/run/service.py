@@ -1,8 +1,8 @@
 """A server or a proxy with its ports, as one service."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
@@ -13,37 +13,39 @@ from netgame.status.site import StatusSite
 from netgame.transport.listen import Listener, PacketFactory
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
-from netgame.util.trust import Trust
+from netgame.util.trust import NO_TRUST, Trust
 from netgame.util.user import User
 
 log = Logger("netgame")
 
 
 class Component(Protocol):
+    """What a ListeningService starts and stops: a factory, or the status site."""
+
     def start(self) -> None: ...
-    def stop(self) -> Deferred[Any]: ...
-
-
-def parseAddress(text: str, option: str) -> Address:
-    try:
-        return Address.parse(text)
-    except ValueError as error:
-        raise SetupError(f"{option}: {error}") from None
+    def stop(self) -> Awaitable[object]: ...
 
 
 def statusAddress(option: str | None, configured: Address | None, place: str) -> tuple[Address | None, str]:
     """`--status`, or else the `status` of the server at `place`; and which it was, for a SetupError."""
-    return (parseAddress(option, "--status"), "--status") if option else (configured, f"{place}.status")
+    try:
+        return (Address.parse(option), "--status") if option else (configured, f"{place}.status")
+    except ValueError as error:
+        raise SetupError(f"--status: {error}") from None
 
 
 class ListeningService(Service):
-    """`parts` start in order and stop in reverse. `listen` binds before the start, to fail early."""
+    """Owns a server's ports and components; twistd, `serve` or a Host owns it. `front` takes the clients.
 
-    def __init__(self, title: str, front: PacketFactory, parts: Sequence[Component]) -> None:
-        self.title = title
+    Components start in order and stop in reverse. Unlike in a MultiService, each has stopped before the next
+    is told to, so that a shard's last saves still find their store.
+    """
+
+    def __init__(self, title: str, front: PacketFactory, components: Sequence[Component]) -> None:
         self.front = front
-        self.parts = list(parts)
         self.address: Address | None = None
+        self._title = title
+        self._components = list(components)
         self._listener = Listener(front)
         self._extras: list[str] = []
 
@@ -53,16 +55,14 @@ class ListeningService(Service):
         place: str,
         tunnel: str | None = None,
         webSocket: str | None = None,
-        trust: Trust | None = None,
+        trust: Trust = NO_TRUST,
     ) -> None:
-        """`place` says where the addresses were given, for the SetupError."""
+        """Bind before the start, to fail early. `place` says where the addresses were given, for an error."""
         try:
             self.address = self._listener.listen(address)
             for kind, description in (("tunnel", tunnel), ("websocket", webSocket)):
                 if description:
-                    self._listener.listenStream(
-                        description, address.host, kind == "websocket", trust or Trust()
-                    )
+                    self._listener.listenStream(description, address.host, kind == "websocket", trust)
                     self._extras.append(f", {kind} {description}")
         except SetupError as error:
             self._listener.stop()
@@ -71,28 +71,29 @@ class ListeningService(Service):
     def serveStatus(
         self, status: ServerStatus, address: Address | None, place: str, folder: Path, user: User | None
     ) -> None:
-        """Given an address, serve the pages there until the other parts have stopped. Raises SetupError."""
+        """Given an address, serve the pages there until all else has stopped. Raises SetupError."""
         if address is None:
             return
         try:
-            self.parts.insert(0, StatusSite(self.front.reactor, status.pages(), address, folder, place, user))
+            site = StatusSite(self.front.reactor, status.pages(), address, folder, place, user)
         except SetupError:
             self._listener.stop()
             raise
+        self._components.insert(0, site)
 
     def startService(self) -> None:
         super().startService()
-        for part in self.parts:
-            part.start()
+        for component in self._components:
+            component.start()
         if self.address is not None:
             where = f"{self.address} (TCP and UDP){''.join(self._extras)}"
-            log.info("{title} listens on {where}", title=self.title, where=where)
+            log.info("{title} listens on {where}", title=self._title, where=where)
 
     def stopService(self) -> Deferred[None]:
         super().stopService()
         return Deferred.fromCoroutine(self._stop())
 
     async def _stop(self) -> None:
-        for part in reversed(self.parts):
-            await part.stop()
+        for component in reversed(self._components):
+            await component.stop()
         await self._listener.stop()

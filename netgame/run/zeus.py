@@ -2,7 +2,6 @@
 
 import signal
 from pathlib import Path
-from typing import Any
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
@@ -24,37 +23,36 @@ log = Logger()
 
 
 class ZeusService(Service):
-    """Binds its port when it is made, to fail early."""
+    """twistd's service for a Zeus, whose ports it owns. It binds them before the start, to fail early."""
 
     def __init__(self, factory: ZeusFactory, server: ServerConfig, path: Path, status: ZeusStatus) -> None:
-        self.factory = factory
-        self.server = server
+        self._factory, self._reactor = factory, factory.reactor
+        self._address, self._usesTls = server.listen, factory.config.zeus.usesTls(server)
         self._path = path.absolute()
         self._port = factory.listen(server)
         self._status = status
         self._site: StatusSite | None = None
 
-    def serveStatus(self, address: Address | None, place: str, user: User | None) -> None:
+    def serveStatus(self, address: Address | None, place: str, folder: Path, user: User | None) -> None:
         if address is not None:
-            zeus, pages = self.factory, self._status.pages()
-            self._site = StatusSite(zeus.reactor, pages, address, zeus.config.folder, place, user)
+            self._site = StatusSite(self._reactor, self._status.pages(), address, folder, place, user)
 
     def startService(self) -> None:
         super().startService()
-        self.factory.start()
+        self._factory.start()
         if hasattr(signal, "SIGHUP"):
-            signal.signal(signal.SIGHUP, lambda *_: self.factory.reactor.callFromThread(self.reload))
-        security = " (TLS)" if self.factory.config.zeus.usesTls(self.server) else ""
-        log.info("Zeus listens on {address}{security}", address=self.server.listen, security=security)
+            signal.signal(signal.SIGHUP, lambda *_: self._reactor.callFromThread(self.reload))
+        security = " (TLS)" if self._usesTls else ""
+        log.info("Zeus listens on {address}{security}", address=self._address, security=security)
         if self._site:
             self._site.start()
 
-    def stopService(self) -> Deferred[Any]:
+    def stopService(self) -> Deferred[None]:
         super().stopService()
         return Deferred.fromCoroutine(self._stop())
 
     async def _stop(self) -> None:
-        await self.factory.shutDown()
+        await self._factory.shutDown()
         if self._site:
             await self._site.stop()
         await maybeDeferred(self._port.stopListening)
@@ -62,7 +60,7 @@ class ZeusService(Service):
     def reload(self) -> None:
         try:
             config, game, levels = loadCluster(self._path)
-            self.factory.reload(config, ensureSecrets(config))
+            self._factory.reload(config, ensureSecrets(config))
         except SetupError as error:
             log.error("Kept the old configuration: {problem}", problem=str(error))
         else:

@@ -22,7 +22,7 @@ Values = float | Mapping[str, float]
 
 
 class Scrape:
-    """Servers keep plain counts, which are read only here: nothing is added to a tick or a packet."""
+    """The metrics for one request. Servers keep plain counts, so nothing is added to a tick or a packet."""
 
     def __init__(self) -> None:
         self._families: list[Metric] = [*ProcessCollector(registry=None).collect()]

@@ -1,16 +1,19 @@
 """A small HTTP server for fixed, read-only pages, which no other site's page can read."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from hmac import compare_digest
 from pathlib import Path
 from secrets import token_urlsafe
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.internet.error import CannotListenError
-from twisted.internet.protocol import Factory
+from twisted.internet.interfaces import ITCPTransport
+from twisted.internet.protocol import Factory, connectionDone
 from twisted.logger import Logger
+from twisted.python.failure import Failure
 from twisted.web import http
 
 from netgame.cluster.secrets import SECRET_BYTES
@@ -47,6 +50,8 @@ log = Logger("netgame")
 
 
 class Answer(NamedTuple):
+    """An HTTP response."""
+
     code: int
     contentType: str
     body: bytes
@@ -67,10 +72,11 @@ class Answer(NamedTuple):
 Pages = Mapping[str, Callable[[], Answer]]
 
 
-class StatusSite(Factory[Any]):
-    """Binds when it is made, to fail early. Off loopback it asks for the token in `folder`'s secrets.
+class StatusSite(Factory):
+    """Serves a process's status pages. Its service owns it. It binds when it is made, to fail early.
 
-    `place` says where the address was given, for the SetupError. A new token belongs to `user`.
+    Off loopback it asks for the token in `folder`'s secrets; a new one belongs to `user`. `place` says where
+    the address was given, for the SetupError.
     """
 
     noisy = False
@@ -102,7 +108,7 @@ class StatusSite(Factory[Any]):
         hint = f" (the password is in {TOKEN_FILE})" if self._token else ""
         log.info("Status is at http://{address}/{hint}", address=self.address, hint=hint)
 
-    def stop(self) -> Deferred[Any]:
+    def stop(self) -> Deferred[object]:
         for channel in list(self._channels):
             channel.drop()
         return maybeDeferred(self._port.stopListening)
@@ -111,11 +117,11 @@ class StatusSite(Factory[Any]):
         if len(self._channels) >= MAX_CONNECTIONS:
             # The oldest goes, so that idle connections cannot keep a health check out.
             next(iter(self._channels)).drop()
-        channel = _HttpConnection(self)
+        channel = _HttpConnection(self.reactor, self._answer, lambda closed: self._channels.pop(closed, None))
         self._channels[channel] = None
         return channel
 
-    def answer(self, request: http.Request) -> Answer:
+    def _answer(self, request: http.Request) -> Answer:
         if refusal := self._refusal(request):
             return refusal
         if request.method not in (b"GET", b"HEAD"):
@@ -164,9 +170,16 @@ def _isLoopback(host: bytes) -> bool:
 
 
 class _Request(http.Request):
+    """One request, which its connection owns."""
+
+    def __init__(
+        self, answer: Callable[[http.Request], Answer], channel: http.HTTPChannel, queued: int
+    ) -> None:
+        super().__init__(channel)
+        self._answer = answer
+
     def process(self) -> None:
-        channel: Any = self.channel
-        answer = channel.owner.answer(self)
+        answer = self._answer(self)
         self.setResponseCode(answer.code)
         own = {"Content-Type": answer.contentType, "Content-Length": str(len(answer.body))}
         for name, value in (_HEADERS | own).items():
@@ -176,15 +189,20 @@ class _Request(http.Request):
 
 
 class _HttpConnection(http.HTTPChannel):
-    """Serves one request, so that one deadline and one size bound all that a peer can cost."""
+    """Serves one request, so that one deadline and one size bound its cost. The StatusSite can drop it."""
 
-    requestFactory = _Request
-    transport: Any
+    transport: ITCPTransport
 
-    def __init__(self, owner: StatusSite) -> None:
+    def __init__(
+        self,
+        reactor: Reactor,
+        answer: Callable[[http.Request], Answer],
+        closed: Callable[["_HttpConnection"], object],
+    ) -> None:
         super().__init__()
-        self.owner = owner
-        self._deadline = Timer(owner.reactor)
+        self.requestFactory = cast(type[http.Request], partial(_Request, answer))
+        self._closed = closed
+        self._deadline = Timer(reactor)
         self._deadline.start(CONNECTION_SECONDS, self.drop)
         self._receivedBytes = 0
 
@@ -198,7 +216,7 @@ class _HttpConnection(http.HTTPChannel):
         else:
             super().dataReceived(data)
 
-    def connectionLost(self, reason: Any = None) -> None:
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
         self._forget()
         super().connectionLost(reason)
 
@@ -208,4 +226,4 @@ class _HttpConnection(http.HTTPChannel):
 
     def _forget(self) -> None:
         self._deadline.cancel()
-        self.owner._channels.pop(self, None)
+        self._closed(self)

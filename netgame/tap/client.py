@@ -8,13 +8,15 @@ from netgame.client.protocol import GameClientProtocol
 from netgame.cluster.config import DEFAULT_GAME
 from netgame.ex0 import Ex0, Ex0Bot
 from netgame.run.headless import ClientService
-from netgame.run.loading import loadGame
+from netgame.run.loading import loadGame, subclassOf
 from netgame.run.process import globalReactor, oneLineErrors
 from netgame.tap.common import PluginOptions, between
 from netgame.transport.dial import Dialer
 
 
 class Options(PluginOptions):
+    """Runs a headless player."""
+
     optParameters = [
         [
             "server",
@@ -35,7 +37,7 @@ class Options(PluginOptions):
 def makeService(options: Options) -> ClientService:
     with oneLineErrors():
         reactor, game = globalReactor(), loadGame(options["game"])
-        [protocol] = options.protocols(GameClientProtocol)
+        protocol = subclassOf(GameClientProtocol, options.protocols(GameClientProtocol))
         Dialer.to(reactor, options["server"])
         factory = GameClientFactory(
             reactor,

@@ -1,16 +1,20 @@
-"""What the four plugins share."""
+"""The options that the four plugins share."""
 
+import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from twisted.python import usage
 
 from netgame.run.loading import loadClass
+from netgame.util.user import User
 
 
 class PluginOptions(usage.Options):
-    """Takes `--protocol`, and lets several plugins run from one folder."""
+    """Takes `--protocol`, and lets several plugins run from one folder. twistd's own options own it."""
+
+    parent: usage.Options | None
 
     def __init__(self) -> None:
         super().__init__()
@@ -21,7 +25,7 @@ class PluginOptions(usage.Options):
         self["protocols"].append(name)
 
     def postOptions(self) -> None:
-        twistd: Any = self.parent
+        twistd = self.parent
         if twistd is None or "pidfile" not in twistd:
             return
         stem = "-".join(
@@ -32,10 +36,19 @@ class PluginOptions(usage.Options):
         if twistd["logfile"] is None and not twistd["nodaemon"]:
             twistd["logfile"] = f"{stem}.log"
 
-    def protocols(self, *bases: type, folder: Path | None = None) -> list[Any]:
-        """For each of `bases`, the subclass that was named, or None."""
-        classes: list[type] = [loadClass(name, bases, "--protocol", folder) for name in self["protocols"]]
-        return [next((each for each in classes if issubclass(each, base)), None) for base in bases]
+    def protocols(self, *bases: type, folder: Path | None = None) -> list[type]:
+        """The classes that were named, each a subclass of one of `bases`."""
+        return [loadClass(name, "--protocol", *bases, folder=folder) for name in self["protocols"]]
+
+    def user(self) -> User | None:
+        """Whom the plugin will run as, if that is not who runs it now."""
+        twistd = self.parent
+        if sys.platform == "win32" or twistd is None or not twistd.get("uid") or os.geteuid() != 0:
+            return None
+        import pwd
+
+        uid, gid = twistd["uid"], twistd["gid"]
+        return User(uid, pwd.getpwuid(uid).pw_gid if gid is None else gid)
 
 
 def between(low: int, high: int) -> Callable[[str], int]:

@@ -1,6 +1,6 @@
 """twistd ex0server"""
 
-import atexit
+import gc
 import os
 
 from twisted.logger import Logger
@@ -8,9 +8,9 @@ from twisted.logger import Logger
 from netgame.cluster.config import DEFAULT_GAME
 from netgame.game.protocol import GameServerProtocol
 from netgame.run.embedded import hideClusterLog
-from netgame.run.loading import loadCluster, loadGame
+from netgame.run.loading import loadCluster, loadGame, subclassOf
 from netgame.run.loneserver import LoneServer
-from netgame.run.process import collectOften, globalReactor, oneLineErrors
+from netgame.run.process import globalReactor, oneLineErrors, stopWithError
 from netgame.run.service import ListeningService, statusAddress
 from netgame.server.factory import MAX_PLAYERS
 from netgame.shard.factory import ShardServerFactory
@@ -18,7 +18,7 @@ from netgame.shard.link import GameShardProtocol
 from netgame.status.server import ServerStatus
 from netgame.tap.common import PluginOptions, between
 from netgame.util.errors import SetupError
-from netgame.util.user import userOf
+from netgame.util.reactor import Reactor
 
 #: The options of a lone server, by the names that LoneServer gives them.
 _ALONE = {
@@ -34,6 +34,8 @@ log = Logger("netgame")
 
 
 class Options(PluginOptions):
+    """Runs a lone server or a shard."""
+
     optParameters = [
         ["port", None, None, "The TCP and UDP port. [default: 25045]", between(0, 65535)],
         ["interface", None, None, "The address to listen on; :: for all. [default: 127.0.0.1]"],
@@ -51,7 +53,7 @@ class Options(PluginOptions):
             "config",
             None,
             None,
-            "Be a shard of this cluster.yaml, which then gives the game, level, port and so on.",
+            "Be a shard of this cluster.yaml, which gives the game, level, port and so on.",
         ],
         ["name", None, None, "Which shard to be."],
         ["status", None, None, "HOST:PORT for metrics and health; for a shard, in place of the file's."],
@@ -59,18 +61,19 @@ class Options(PluginOptions):
 
 
 def makeService(options: Options) -> ListeningService:
-    collectOften(globalReactor())
+    reactor = globalReactor()
+    gc.freeze()  # The collector's pauses are shorter without all that was imported.
     with oneLineErrors():
-        return _shard(options) if options["config"] or options["name"] else _alone(options)
+        return _shard(reactor, options) if options["config"] or options["name"] else _alone(reactor, options)
 
 
-def _alone(options: Options) -> LoneServer:
+def _alone(reactor: Reactor, options: Options) -> LoneServer:
     given = {keyword: options[name] for name, keyword in _ALONE.items() if options[name] is not None}
     given.setdefault("password", os.environ.get("NETGAME_PASSWORD") or None)
-    [protocol] = options.protocols(GameServerProtocol)
+    protocol = subclassOf(GameServerProtocol, options.protocols(GameServerProtocol))
     game = loadGame(options["game"] or DEFAULT_GAME)
-    given |= {"protocol": protocol, "status": options["status"], "user": userOf(options)}
-    service = LoneServer(globalReactor(), game, **given)
+    given |= {"protocol": protocol, "status": options["status"], "user": options.user()}
+    service = LoneServer(reactor, game, **given)
     service.failed.addCallback(_exit)
     hideClusterLog()
     return service
@@ -78,12 +81,10 @@ def _alone(options: Options) -> LoneServer:
 
 def _exit(error: SetupError) -> None:
     log.critical("{problem}", problem=str(error))
-    # twistd has no other way for a service to set the exit status.
-    atexit.register(os._exit, 1)
-    globalReactor().stop()
+    stopWithError()
 
 
-def _shard(options: Options) -> ListeningService:
+def _shard(reactor: Reactor, options: Options) -> ListeningService:
     for name in (*_ALONE, "game"):
         if options[name] is not None:
             raise SetupError(f"--{name}: a shard takes its settings from the cluster's file; leave it out")
@@ -91,16 +92,10 @@ def _shard(options: Options) -> ListeningService:
     if options["name"] is None:
         raise SetupError(f"--name: say which shard of {config.source} to be ({', '.join(config.shards)})")
     own = config.shard(options["name"])
-    protocol, link = options.protocols(GameServerProtocol, GameShardProtocol, folder=config.folder)
-    server = ShardServerFactory(
-        globalReactor(),
-        game,
-        config,
-        own.name,
-        level=levels[own.region.world],
-        linkProtocol=link or GameShardProtocol,
-    )
-    server.protocol = protocol
+    named = options.protocols(GameServerProtocol, GameShardProtocol, folder=config.folder)
+    level, link = levels[own.region.world], subclassOf(GameShardProtocol, named) or GameShardProtocol
+    server = ShardServerFactory(reactor, game, config, own.name, level=level, linkProtocol=link)
+    server.protocol = subclassOf(GameServerProtocol, named)
     service = ListeningService(f"Shard {own.name}", server, [server])
     place = f"{config.source}: shards.{own.name}"
     service.listen(own.listen, place)
@@ -108,5 +103,5 @@ def _shard(options: Options) -> ListeningService:
         "shard", own.name, server.connections, server.traffic, server.simulation, server.link
     )
     where = statusAddress(options["status"], own.status, place)
-    service.serveStatus(status, *where, config.folder, userOf(options))
+    service.serveStatus(status, *where, config.folder, options.user())
     return service

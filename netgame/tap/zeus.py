@@ -5,14 +5,14 @@ from pathlib import Path
 from netgame.cluster.config import Config, ServerConfig
 from netgame.cluster.secrets import ensureSecrets
 from netgame.cluster.tls import ensureCertificate
-from netgame.run.loading import loadCluster
+from netgame.run.loading import loadCluster, subclassOf
 from netgame.run.process import globalReactor, oneLineErrors
 from netgame.run.service import statusAddress
 from netgame.run.zeus import ZeusService, outlines
 from netgame.status.zeus import ZeusStatus
 from netgame.tap.common import PluginOptions
 from netgame.util.errors import SetupError
-from netgame.util.user import actingAs, userOf
+from netgame.util.user import actingAs
 from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores import openStore
@@ -53,6 +53,8 @@ proxies:
 
 
 class Options(PluginOptions):
+    """Runs Zeus."""
+
     optParameters = [
         ["config", None, None, f"The cluster's file. By default {DEFAULT_CONFIG}, written if it is absent."],
         ["address", None, None, "Which of the addresses in zeus.address to be, if there are several."],
@@ -62,12 +64,12 @@ class Options(PluginOptions):
 
 def makeService(options: Options) -> ZeusService:
     with oneLineErrors():
-        user = userOf(options)
+        user = options.user()
         with actingAs(user):
             path = Path(options["config"]) if options["config"] else _defaultConfig()
         config, game, levels = loadCluster(path)
         server = _chooseServer(config, options["address"])
-        (protocol,) = options.protocols(ZeusProtocol, folder=config.folder)
+        protocol = subclassOf(ZeusProtocol, options.protocols(ZeusProtocol, folder=config.folder))
         reactor = globalReactor()
         with actingAs(user):
             store = openStore(reactor, config.zeus.store)
@@ -76,7 +78,8 @@ def makeService(options: Options) -> ZeusService:
                 ensureCertificate(config)
         factory.protocol = protocol or ZeusProtocol
         service = ZeusService(factory, server, path, ZeusStatus(factory, outlines(game, levels)))
-        service.serveStatus(*statusAddress(options["status"], server.status, f"{config.source}: zeus"), user)
+        where = statusAddress(options["status"], server.status, f"{config.source}: zeus")
+        service.serveStatus(*where, config.folder, user)
         return service
 
 

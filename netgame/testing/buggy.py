@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from random import Random
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from twisted.python.failure import Failure
 
@@ -16,6 +16,7 @@ from netgame.game.world import World
 from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.trading import Act, Deed, Go, minted, miscount
 from netgame.util.errors import SaveUnknown
+from netgame.util.gamejson import JsonObject
 from netgame.wire.fields import i8, u64
 from netgame.wire.record import Record
 from netgame.zeus.stores.base import WORLD, splitKey
@@ -47,7 +48,7 @@ class Bugs:
         if not isStored:
             self.refused.add(receipt)
 
-    def miscount(self, stored: Mapping[str, dict[str, Any]]) -> str | None:
+    def miscount(self, stored: Mapping[str, JsonObject]) -> str | None:
         """As `trading.miscount`. An item that was migrated twice, or not at all, counts as another."""
         counted = {}
         for key, data in stored.items():
@@ -61,16 +62,20 @@ class Bugs:
 
 
 class Trader(Record):
+    """A trader's state, which holds items too."""
+
     x: i8
     hand: list[u64] = []
 
 
 class Crate(Thing):
+    """An item on the ground."""
+
     item: u64
 
 
 class BuggyTrading(Game[Go, Trader]):
-    """Each version adds 1 to the number of every item. Get one with `version`."""
+    """Trading whose hooks raise at random. Each version adds 1 to every item's number; see `version`."""
 
     tickRate = 4
     messages = (Act,)

@@ -1,7 +1,7 @@
 """The real Zeus, shards and proxies, on a fake clock, network and store."""
 
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 from twisted.internet.defer import Deferred
@@ -13,6 +13,7 @@ from netgame.game.rules import Game
 from netgame.game.saved import Saved
 from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
 from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.run.loading import subclassOf
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.simulation.saves import readWorld
@@ -20,13 +21,14 @@ from netgame.testing.network import Conditions, Network, Process
 from netgame.testing.server import SimulatedPlayer, SimulatedService
 from netgame.testing.store import Disk
 from netgame.transport.listen import Listener
+from netgame.util.gamejson import JsonObject
 from netgame.util.payload import EMPTY, SaveData
 from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores.base import worldKey
 
 #: Alice holds x < 0 and Bob the rest.
-TWO_SHARDS: dict[str, Any] = {
+TWO_SHARDS: JsonObject = {
     "zeus": {"address": "127.0.0.1:25040"},
     "worlds": {"overworld": {}},
     "spawn": {"world": "overworld", "x": -100, "y": 0},
@@ -37,11 +39,13 @@ TWO_SHARDS: dict[str, Any] = {
     "proxies": {"gate": {"address": "127.0.0.1:25045"}},
 }
 
+T = TypeVar("T")
+
 _PROTOCOLS = ZeusProtocol, GameServerProtocol, GameShardProtocol, Ex0ProxyProtocol, GameProxyProtocol
 
 
 class SimulatedCluster(SimulatedService):
-    """`config` is a cluster.yaml, or a dict of the keys to change in TWO_SHARDS.
+    """A whole cluster, which a test owns. `config` is a cluster.yaml, or a dict of changes to TWO_SHARDS.
 
     Each process is named as in the file, and Zeus "zeus". `protocols` are subclasses to run in place of ours.
     With no `game` only Zeus starts: run your own servers on `network.process(name)`, with `secretOf(name)`.
@@ -51,7 +55,7 @@ class SimulatedCluster(SimulatedService):
         self,
         network: Network,
         game: type[Game] | None,
-        config: Config | Path | str | dict[str, Any] | None = None,
+        config: Config | Path | str | JsonObject | None = None,
         protocols: tuple[type, ...] = (),
         started: bool = True,
     ) -> None:
@@ -59,13 +63,14 @@ class SimulatedCluster(SimulatedService):
         self.config = _configOf(config)
         self.disk = Disk()
         self.processes: dict[str, Process] = {}
-        #: The line that a process gets when it is next started, by name.
+        #: The conditions that a process gets when it is next started, by name.
         self.conditions: dict[str, Conditions] = {}
         self.shards: dict[str, ShardServerFactory] = {}
         self.proxies: dict[str, Ex0ProxyFactory] = {}
         if self.config.proxies:
             self.address = next(iter(self.config.proxies.values())).address
-        self._protocols = _byBase(protocols, _PROTOCOLS if game else (ZeusProtocol,))
+        _checkProtocols(protocols, _PROTOCOLS if game else (ZeusProtocol,))
+        self._protocols = protocols
         self._operator: OperatorProtocol | None = None
         if started:
             for name in ("zeus", *self.config.shards, *self.config.proxies) if game else ("zeus",):
@@ -85,30 +90,28 @@ class SimulatedCluster(SimulatedService):
 
     def start(self, name: str) -> None:
         """Start a process, or start it again after `kill` or `stop`."""
-        config = self.config
+        config, secret = self.config, self.secretOf(name)
         own = config.zeus.servers[0] if name == "zeus" else config.shards.get(name) or config.proxy(name)
         process = self.network.process(name, own.address.host, self.conditions.get(name))
         self.processes[name] = process
         if name == "zeus":
             self.zeus = ZeusFactory(process, config, self.disk.store(process), self._secrets(config))
-            self.zeus.protocol = self._protocols.get(ZeusProtocol, ZeusProtocol)
+            self.zeus.protocol = self._protocol(ZeusProtocol)
             self.zeus.listen()
             self.zeus.start()
             return
         server: ShardServerFactory | Ex0ProxyFactory
         if name in config.shards:
-            link = self._protocols.get(GameShardProtocol, GameShardProtocol)
-            server = self.shards[name] = ShardServerFactory(
-                process, self.game, config, name, self.secretOf(name), linkProtocol=link
-            )
-            server.protocol = self._protocols.get(GameServerProtocol)
+            link = self._protocol(GameShardProtocol)
+            server = ShardServerFactory(process, self.game, config, name, secret, linkProtocol=link)
+            self.shards[name] = server
+            server.protocol = subclassOf(GameServerProtocol, self._protocols)
             server.world.random.seed(self.network.random.random())
         else:
-            link = self._protocols.get(GameProxyProtocol, GameProxyProtocol)
-            server = self.proxies[name] = Ex0ProxyFactory(
-                process, self.game, config, name, self.secretOf(name), linkProtocol=link
-            )
-            server.protocol = self._protocols.get(Ex0ProxyProtocol, Ex0ProxyProtocol)
+            proxyLink = self._protocol(GameProxyProtocol)
+            server = Ex0ProxyFactory(process, self.game, config, name, secret, linkProtocol=proxyLink)
+            self.proxies[name] = server
+            server.protocol = self._protocol(Ex0ProxyProtocol)
         Listener(server).listen(own.listen)
         server.start()
 
@@ -138,7 +141,7 @@ class SimulatedCluster(SimulatedService):
             for name in names:
                 self.start(name)
 
-    def reload(self, config: Config | Path | str | dict[str, Any]) -> None:
+    def reload(self, config: Config | Path | str | JsonObject) -> None:
         """As by changing the file and sending Zeus SIGHUP. Raises SetupError if Zeus keeps the old one."""
         config = _configOf(config)
         if self.processes["zeus"].alive:
@@ -191,18 +194,21 @@ class SimulatedCluster(SimulatedService):
         record = self.disk.records.get(uuid)
         return SaveData(record.loc, record.data) if record else SaveData()
 
+    def _protocol(self, base: type[T]) -> type[T]:
+        return subclassOf(base, self._protocols) or base
+
     def _secrets(self, config: Config) -> dict[str, str]:
         return {each: self.secretOf(each) for each in (*config.shards, *config.proxies, OPERATOR)}
 
 
-def _configOf(config: Config | Path | str | dict[str, Any] | None) -> Config:
+def _configOf(config: Config | Path | str | JsonObject | None) -> Config:
     if isinstance(config, Path | str):
         return loadConfig(config)
     return config if isinstance(config, Config) else buildConfig(TWO_SHARDS | (config or {}))
 
 
-def _byBase(protocols: tuple[type, ...], bases: tuple[type, ...]) -> dict[type, Any]:
-    found: dict[type, Any] = {}
+def _checkProtocols(protocols: tuple[type, ...], bases: tuple[type, ...]) -> None:
+    found = set()
     for protocol in protocols:
         base = next((each for each in bases if issubclass(protocol, each)), None)
         if base is None or base in found:
@@ -210,5 +216,4 @@ def _byBase(protocols: tuple[type, ...], bases: tuple[type, ...]) -> dict[type, 
             raise TypeError(
                 f"{protocol.__name__} would not be run; give at most one subclass each of {names}"
             )
-        found[base] = protocol
-    return found
+        found.add(base)

@@ -1,4 +1,4 @@
-"""Things going wrong in a simulated cluster, at random, and being put right."""
+"""Random faults in a simulated cluster, and their repair."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ SLOW_WRITE_SECONDS = (0.05, 0.5, 3.0)
 
 
 class Faults:
-    """From `start` to `stop`, strikes every `meanSeconds` on average. Faults overlap.
+    """From `start` to `stop`, injects a fault every `meanSeconds` on average. They overlap. A test owns it.
 
     `victims` are the processes that may be killed, stopped and paused; by default, all.
     """
@@ -51,7 +51,7 @@ class Faults:
         self._next.start(self._random.expovariate(1 / self._meanSeconds), self._injectOne)
 
     def stop(self) -> None:
-        """Strike no more, and put everything right."""
+        """Inject no more, and repair everything."""
         self._next.cancel()
         for victim in list(self._repairs):
             self._repair(victim)
@@ -70,7 +70,7 @@ class Faults:
             self.counts[kind] += 1
 
     def _inject(self, victim: str, fail: Callable[[], object], repair: Callable[[], object]) -> bool:
-        """Returns False if the victim is afflicted already."""
+        """Returns False if the victim already has a fault."""
         if victim in self._repairs:
             return False
         [seconds] = self._random.choices(list(DURATIONS), list(DURATIONS.values()))

@@ -34,7 +34,7 @@ class Conditions:
 
 
 class Network:
-    """The clock and the wires that simulated processes share. A test owns it."""
+    """The clock and the network that simulated processes share. A test owns it."""
 
     def __init__(self, seed: int = 0) -> None:
         self.random = random.Random(seed)

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping
 from enum import Enum
-from typing import Any
 
 from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.world import World
+from netgame.util.gamejson import JsonObject
 from netgame.wire.fields import i8, u32
 from netgame.wire.record import Record
 
@@ -17,7 +17,7 @@ ITEMS_EACH = 4
 WEST, EAST, PORTAL = -10, 10, 100
 
 #: Alice and Bob share the overworld, with one spare behind both. Portals lead to Carol's cellar and back.
-MARKET: dict[str, Any] = {
+MARKET: JsonObject = {
     "game": "netgame.testing.trading:Trading",
     "zeus": {"address": "127.0.0.1:25040"},
     "worlds": {"overworld": {}, "cellar": {}},
@@ -37,16 +37,20 @@ MARKET: dict[str, Any] = {
 
 
 class Go(Record):
-    """Any place is one step away, so that crossings are cheap. 0 stays."""
+    """A trader's command. Any place is one step away, so that crossings are cheap. 0 stays."""
 
     x: i8 = 0
 
 
 class Spot(Record):
+    """Where a trader stands."""
+
     x: i8
 
 
 class Deed(Enum):
+    """What a trader does with an item."""
+
     GIVE = "give"
     DROP = "drop"
     TAKE = "take"
@@ -55,12 +59,16 @@ class Deed(Enum):
 
 
 class Act(Message):
+    """A trader's request to do a deed."""
+
     deed: Deed
     #: Kept in the player's data, which shows from the store that they are being served.
     turn: u32 = 0
 
 
 class Trading(Game[Go, Spot]):
+    """Traders pass items to each other and to the world, and save both sides together."""
+
     tickRate = 4
     messages = (Act,)
 
@@ -96,7 +104,7 @@ def minted(player: str) -> list[int]:
     return list(range(first, first + ITEMS_EACH))
 
 
-def miscount(stored: Mapping[str, Mapping[str, Any]]) -> str | None:
+def miscount(stored: Mapping[str, JsonObject]) -> str | None:
     """What is wrong with the items in a store, given as each key's data."""
     found = Counter(item for data in stored.values() for item in data.get("items", ()))
     for key, data in stored.items():

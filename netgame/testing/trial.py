@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from netgame.cluster.reasons import Reason
 from netgame.game import events
@@ -13,30 +12,26 @@ from netgame.testing.faults import Faults
 from netgame.testing.network import Conditions, Network
 from netgame.testing.server import SimulatedPlayer
 from netgame.testing.trading import EAST, MARKET, PORTAL, WEST, Act, Deed, Go, Trading, miscount
+from netgame.util.gamejson import JsonObject
 from netgame.util.timer import Timer
 
 NO_LOCKOUT_SECONDS = 30.0
 TURN_SECONDS = 0.25
 #: A shard's wait for a ticket, and a little more.
 CLEAR_SECONDS = 12.0
-LINES: tuple[dict[str, Any], ...] = (
-    {},
-    {"roundTrip": 0.04},
-    {"roundTrip": 0.1, "jitter": 0.02, "loss": 0.05},
-)
+#: Each client has one of these round trips, jitters and losses.
+LINES = (0.0, 0.0, 0.0), (0.04, 0.0, 0.0), (0.1, 0.02, 0.05)
 
 
 class Trial:
-    """Promises 1 to 3 are checked whenever the clock runs. `checkRecovery` checks the fourth."""
+    """One run, which a test owns. Promises 1 to 3 are checked as the clock runs; 4 by `checkRecovery`."""
 
-    def __init__(
-        self, network: Network, config: dict[str, Any] = MARKET, buggy: bool = False, **options: Any
-    ) -> None:
+    def __init__(self, network: Network, config: JsonObject = MARKET, buggy: bool = False) -> None:
         """If `buggy`, random runs also raise errors in the game's hooks, and update the game."""
         self.network = network
         self.bugs = Bugs(network.random) if buggy else None
         game = BuggyTrading.version(1, self.bugs) if self.bugs else Trading
-        self.cluster = SimulatedCluster(network, game, config, **options)
+        self.cluster = SimulatedCluster(network, game, config)
         self.audit = Audit(self.cluster, self.bugs.miscount if self.bugs else miscount)
         #: Each trader's newest client.
         self.traders: dict[str, SimulatedPlayer] = {}
@@ -44,11 +39,16 @@ class Trial:
         self._turn = 0
         self._turns = Timer(network.process("traders"))
 
-    def connect(self, name: str, proxy: str | None = None, **options: Any) -> SimulatedPlayer:
+    def connect(
+        self, name: str, proxy: str | None = None, line: tuple[float, ...] = LINES[0]
+    ) -> SimulatedPlayer:
         """Start a client for a trader, through `proxy` or any. An older client of theirs runs on."""
         proxies = self.cluster.config.proxies
         address = proxies[proxy or self.network.random.choice(list(proxies))].address
-        client = self.traders[name] = self.cluster.connect(name, address=address, patient=True, **options)
+        roundTrip, jitter, loss = line
+        client = self.traders[name] = self.cluster.connect(
+            name, roundTrip=roundTrip, jitter=jitter, loss=loss, address=address, patient=True
+        )
         client.factory.listeners.append(partial(self._heard, client))
         self._clients.append(client)
         return client
@@ -62,7 +62,7 @@ class Trial:
         self._turn += 1
         client.send(Act(deed, self._turn))
 
-    def stored(self, client: SimulatedPlayer) -> dict[str, Any]:
+    def stored(self, client: SimulatedPlayer) -> JsonObject:
         return self.audit.data.get(client.factory.uuid, {})
 
     def runAtRandom(self, seconds: float, traders: int = 12) -> Faults:
@@ -122,14 +122,14 @@ class Trial:
             names = [record.name for record in cluster.disk.records.values() if record.isActive]
             for shard in cluster.shards.values():
                 names += [each.name for each in (*shard.link.residents.values(), *shard.link.arriving)]
-                names += [seat.player.name for seat in shard.simulation.roster.values()]
+                names += [each.player.name for each in shard.simulation.roster.values()]
             return names + [each.name for proxy in cluster.proxies.values() for each in proxy.link.logins]
 
         self._await(CLEAR_SECONDS, "has left but is still held", held)
 
-    def _await(self, seconds: float, problem: str, culprits: Callable[[], list[str]]) -> None:
+    def _await(self, seconds: float, problem: str, offenders: Callable[[], list[str]]) -> None:
         deadline = self.network.now + seconds
-        while names := culprits():
+        while names := offenders():
             if self.network.now >= deadline:
                 raise BrokenPromise(f"no lockout: {names[0]} {problem} after {seconds:g} s")
             self.network.advance(min(TURN_SECONDS / 4, deadline - self.network.now))
@@ -155,7 +155,7 @@ class Trial:
             client.setInput(Go(PORTAL if random.random() < (0.5 if inCellar else 0.05) else across))
 
     def _connectAtRandom(self, name: str) -> SimulatedPlayer:
-        return self.connect(name, **self.network.random.choice(LINES))
+        return self.connect(name, line=self.network.random.choice(LINES))
 
     def _logInBehindCut(self, faults: Faults) -> bool:
         """The shard trades on with a player who is taken from it. Chance alone seldom arranges that."""

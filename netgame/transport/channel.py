@@ -19,7 +19,7 @@ from netgame.util.text import printable
 from netgame.util.timer import Timer
 from netgame.util.tokenbucket import TokenBucket
 from netgame.util.traffic import Traffic
-from netgame.util.trust import LOCAL, Trust, plainHost
+from netgame.util.trust import LOCAL, NO_TRUST, plainHost
 from netgame.wire.record import Malformed
 
 log = Logger()
@@ -84,7 +84,7 @@ class Channel(Protocol):
     #: A server's limit on the frames that the peer sends, however empty.
     frameLimit: TokenBucket | None = None
     #: A server sets it before the connection is made.
-    trust = Trust()
+    trust = NO_TRUST
     #: The client's address, which behind a trusted proxy is not the peer's.
     host: str
 

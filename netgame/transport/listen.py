@@ -20,7 +20,7 @@ from netgame.util.address import EVERY_ADDRESS, Address
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Port, Reactor
 from netgame.util.traffic import Traffic
-from netgame.util.trust import Trust
+from netgame.util.trust import NO_TRUST, Trust
 
 BACKLOG = 1024
 
@@ -47,7 +47,7 @@ class ChannelFactory(Factory):
 
 
 def streamFactory(
-    factory: PacketFactory, kind: type[Channel] = TunnelChannel, trust: Trust = Channel.trust
+    factory: PacketFactory, kind: type[Channel] = TunnelChannel, trust: Trust = NO_TRUST
 ) -> ChannelFactory:
     def build() -> Channel:
         channel = kind(factory.reactor, factory.buildConnection(), factory.traffic)
@@ -58,7 +58,7 @@ def streamFactory(
 
 
 class _EndpointReactor:
-    """What an endpoint binds through, however deeply it is wrapped. `interface` replaces its wildcard."""
+    """The reactor of one endpoint, however deeply that is wrapped. `interface` replaces its wildcard."""
 
     def __init__(self, reactor: Reactor, interface: str | None) -> None:
         self._reactor = reactor
@@ -113,7 +113,7 @@ class Listener:
                 return bound
 
     def listenStream(
-        self, description: str, interface: str, webSocket: bool = False, trust: Trust = Channel.trust
+        self, description: str, interface: str, webSocket: bool = False, trust: Trust = NO_TRUST
     ) -> None:
         """Serve the tunnel or WebSocket on a Twisted endpoint string, on `interface` if it names none."""
         reactor = _EndpointReactor(self._factory.reactor, None if ":interface=" in description else interface)

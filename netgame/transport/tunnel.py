@@ -8,7 +8,7 @@ _PREFIX = struct.Struct("<H")
 
 
 class TunnelChannel(Channel):
-    """Each record starts with the size of its datagram, or with 0 for a reliable frame."""
+    """A Channel on one stream. A record starts with its datagram's size, or with 0 for a reliable frame."""
 
     def sendReliable(self, packet: bytes) -> None:
         self.write(b"\0\0" + frame(packet))

@@ -17,7 +17,7 @@ _CLOSE_CODES = {"malformed": CloseReason.PROTOCOL_ERROR, "flood": CloseReason.PO
 
 
 class WebSocketChannel(TunnelChannel):
-    """A server's end; or, given the `request` to make, a client's.
+    """A server's end of a WebSocket; or, given the `request` to make, a client's.
 
     It uses wsproto directly, so that a connection is under the server's deadlines and limits from its first
     byte, and no message is ever buffered whole.

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from types import FrameType
-from typing import Any
 
 from twisted.logger import LogEvent, LogLevel, globalLogPublisher
 from twisted.python.failure import Failure
@@ -26,6 +25,8 @@ _INTERRUPTS = KeyboardInterrupt, SystemExit, Exited
 
 
 class _Thread(threading.local):
+    """Each thread's own state of this module."""
+
     #: Whether `holdingInterrupts` is running.
     holding = False
     held: BaseException | None = None
@@ -76,7 +77,9 @@ def raiseHeldInterrupt() -> None:
         raise held
 
 
-def _signalled(handler: Callable[..., Any], number: int, frame: FrameType | None) -> None:
+def _signalled(
+    handler: Callable[[int, FrameType | None], object], number: int, frame: FrameType | None
+) -> None:
     if _thread.watchdog is not None and _thread.watchdog.fired:
         _thread.watchdog.fired = False
         if _thread.holding and _thread.held is not None:
@@ -93,7 +96,7 @@ def _signalled(handler: Callable[..., Any], number: int, frame: FrameType | None
 
 
 class _Watchdog:
-    """Sends this process a signal every STUCK_SECONDS."""
+    """Sends this process a signal every STUCK_SECONDS, until `holdingInterrupts` stops it."""
 
     def __init__(self, number: int) -> None:
         self.fired = False

@@ -3,11 +3,11 @@
 import selectors
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from selectors import EVENT_READ, EVENT_WRITE
-from typing import Any
 
 from twisted.internet import selectreactor
+from twisted.internet.interfaces import IFileDescriptor
 
 MAX_OPEN_FILES = 65_536
 #: What Python's `select` takes on Windows.
@@ -15,7 +15,8 @@ GROUP_SIZE = 512
 #: With several groups it cannot wait on all at once, so it looks this often.
 PAUSE_SECONDS = 0.002
 
-Ready = tuple[list[Any], list[Any], list[Any]]
+Sockets = list[IFileDescriptor]
+Ready = tuple[Sockets, Sockets, Sockets]
 
 _plainSelect: Callable[..., Ready] = selectreactor._select
 
@@ -49,7 +50,7 @@ def raiseFileLimit() -> int:
     return soft
 
 
-def _select(readers: Collection[Any], writers: Collection[Any], _: object, seconds: float | None) -> Ready:
+def _select(readers: Sockets, writers: Sockets, _: object, seconds: float | None) -> Ready:
     try:
         return _plainSelect(readers, writers, [], seconds)
     except ValueError:  # More than 512 sockets on Windows, or a descriptor past 1023 elsewhere.
@@ -57,23 +58,23 @@ def _select(readers: Collection[Any], writers: Collection[Any], _: object, secon
         return (_selectInGroups if onlySelect else _poll)(list(readers), list(writers), seconds)
 
 
-def _poll(readers: list[Any], writers: list[Any], seconds: float | None) -> Ready:
+def _poll(readers: Sockets, writers: Sockets, seconds: float | None) -> Ready:
     events = dict.fromkeys(readers, EVENT_READ)
     for each in writers:
         events[each] = events.get(each, 0) | EVENT_WRITE
     # For a single use poll is the cheapest, but some builds of Python for macOS have only kqueue.
     with getattr(selectors, "PollSelector", selectors.DefaultSelector)() as selector:
         for each, wanted in events.items():
-            selector.register(each, wanted)
+            selector.register(each, wanted, each)
         ready = selector.select(seconds)
     return (
-        [key.fileobj for key, event in ready if event & EVENT_READ],
-        [key.fileobj for key, event in ready if event & EVENT_WRITE],
+        [key.data for key, event in ready if event & EVENT_READ],
+        [key.data for key, event in ready if event & EVENT_WRITE],
         [],
     )
 
 
-def _selectInGroups(readers: list[Any], writers: list[Any], seconds: float | None) -> Ready:
+def _selectInGroups(readers: Sockets, writers: Sockets, seconds: float | None) -> Ready:
     readable, writable = [], []
     for start in range(0, max(len(readers), len(writers)), GROUP_SIZE):
         group = slice(start, start + GROUP_SIZE)

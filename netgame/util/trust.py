@@ -23,6 +23,8 @@ _HOP = re.compile(r"\[(.*)\](?::[\w.-]+)?|([\d.]+):[\w.-]+|(.*)", re.DOTALL)
 
 @dataclass(frozen=True)
 class Trust:
+    """One server's trusted proxies and allowed origins."""
+
     proxies: tuple[Proxy, ...] = ()
     origins: tuple[str, ...] = ()
     #: The name by which players dial this server, if the operator has given one.
@@ -51,6 +53,9 @@ class Trust:
         host = urlsplit(origin).hostname or ""
         isDialledIp = _ip(host) is not None and _ip(host) == _ip(dialled)
         return origin in self.origins or host == self.ownHost or Address(host, 0).isLoopback or isDialledIp
+
+
+NO_TRUST = Trust()
 
 
 def plainHost(host: str) -> str:

@@ -4,25 +4,16 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from twisted.python.util import switchUID
 
 
 class User(NamedTuple):
+    """A user and a group of the system."""
+
     uid: int
     gid: int
-
-
-def userOf(options: Any) -> User | None:
-    """Whom a plugin will run as, if that is not who runs it now."""
-    twistd = options.parent or {}
-    if sys.platform == "win32" or not twistd.get("uid") or os.geteuid() != 0:
-        return None
-    import pwd
-
-    uid, gid = twistd["uid"], twistd["gid"]
-    return User(uid, pwd.getpwuid(uid).pw_gid if gid is None else gid)
 
 
 @contextmanager

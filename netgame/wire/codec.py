@@ -7,7 +7,7 @@ from enum import Enum, IntEnum, auto
 from functools import cache
 from math import inf
 from types import NoneType, UnionType
-from typing import Any, Generic, TypeVar, Union, get_args, get_origin
+from typing import Generic, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
@@ -15,7 +15,7 @@ from netgame.wire import values
 from netgame.wire.compiled import compileCodec
 from netgame.wire.fields import Mark
 from netgame.wire.record import Field, Malformed, Record, RecordError, fieldsOf
-from netgame.wire.values import Budget, Number, Value
+from netgame.wire.values import Budget, ItemLimit, Number, Value
 
 R = TypeVar("R", bound=Record)
 
@@ -23,6 +23,8 @@ MAX_NESTING = 16
 
 
 class Audience(IntEnum):
+    """Whom an encoding is for, which decides the fields in it."""
+
     FULL = auto()  # Every field; unsent floats keep their double precision.
     OWNER = auto()  # All but the unsent.
     PUBLIC = auto()  # Nor the private.
@@ -33,7 +35,7 @@ _HIDDEN = {Audience.OWNER: {Mark.UNSENT}, Audience.PUBLIC: {Mark.UNSENT, Mark.PR
 
 
 class Codec(Generic[R]):
-    """Get one with `codecFor`."""
+    """Codes one type of record for one audience. `codecFor` makes each once, and keeps it."""
 
     def __init__(
         self, cls: type[R], audience: Audience, depth: int = 0, budget: Budget | None = None
@@ -71,7 +73,7 @@ class Codec(Generic[R]):
             raise RecordError(f"{self.cls.__name__}{error}") from None
         return bytes(out)
 
-    def decode(self, data: bytes, offset: int = 0, items: Budget | None = None) -> R:
+    def decode(self, data: bytes, offset: int = 0, items: ItemLimit | None = None) -> R:
         """Read a record that ends where `data` does. Raises Malformed."""
         if items is None:
             record, end = self.read(data, offset)
@@ -89,8 +91,9 @@ class Codec(Generic[R]):
         """A new record with the values that the other end would read."""
         return self.read(self.encode(record), 0)[0]
 
-    def write(self, record: Any, out: bytearray) -> None:
-        values.expect(record, self.cls, self.cls.__name__)
+    def write(self, record: object, out: bytearray) -> None:
+        if not isinstance(record, self.cls):
+            raise values.wrongType(record, self.cls)
         for name, value in self.sent.items():
             try:
                 value.write(getattr(record, name), out)
@@ -106,7 +109,7 @@ class Codec(Generic[R]):
             raise Malformed(f"{self.cls.__name__} is cut short or out of range") from None
         return self.complete(found), offset
 
-    def complete(self, found: dict[str, Any]) -> R:
+    def complete(self, found: dict[str, object]) -> R:
         """A record from the sent fields; the others get their default, or zero."""
         for name in self._missing:
             found[name] = self.fields[name].zero()
@@ -115,7 +118,7 @@ class Codec(Generic[R]):
     def zero(self) -> R:
         return self.withDefaults({})
 
-    def withDefaults(self, found: dict[str, Any]) -> R:
+    def withDefaults(self, found: dict[str, object]) -> R:
         """A record from any of its fields; the others get their default, or zero."""
         return self.cls(**{name: value.zero() for name, value in self._required.items()} | found)
 
@@ -126,12 +129,12 @@ class Codec(Generic[R]):
 
 
 @cache
-def _cachedCodec(cls: type[Record], audience: Audience) -> Codec[Any]:
+def _cachedCodec(cls: type[Record], audience: Audience) -> Codec[Record]:
     return Codec(cls, audience)
 
 
 def codecFor(cls: type[R], audience: Audience = Audience.FULL) -> Codec[R]:
-    return _cachedCodec(cls, audience)
+    return _cachedCodec(cls, audience)  # type: ignore[return-value]
 
 
 def _deepClone(record: R) -> R:
@@ -157,7 +160,7 @@ def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget:
     if kind in (str, bytes):
         return values.Bytes(field)
 
-    def inner(hint: Any) -> Value:
+    def inner(hint: object) -> Value:
         item = Field.of(field.name, hint)
         if Mark.PRIVATE in item.marks:
             raise RecordError(

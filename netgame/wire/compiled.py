@@ -7,7 +7,6 @@ that has no default takes that way too, since its constructor raises TypeError.
 
 import struct
 from collections.abc import Callable
-from typing import Any
 
 from netgame.wire.record import Record
 from netgame.wire.values import TINY, Number
@@ -45,8 +44,8 @@ def quantize(record):
 
 
 def compileCodec(
-    cls: type[Record], sent: dict[str, Number], encode: Callable[..., Any], read: Callable[..., Any]
-) -> dict[str, Any]:
+    cls: type[Record], sent: dict[str, Number], encode: Callable[..., object], read: Callable[..., object]
+) -> dict[str, object]:
     """`encode`, `read` and `quantize`, by name."""
     numbers = {f"v{index}": number for index, number in enumerate(sent.values())}
     layout = struct.Struct(">" + "".join(number.code for number in sent.values()))

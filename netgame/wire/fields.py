@@ -8,6 +8,8 @@ T = TypeVar("T")
 
 
 class Mark(Enum):
+    """What an annotation below says of a field, beside its format."""
+
     ANGLE = auto()
     MOMENT = auto()
     PLAYER_ID = auto()

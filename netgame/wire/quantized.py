@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Callable
-from typing import Any, Generic
+from typing import Generic
 
 from netgame.wire.codec import Audience, R, codecFor
 from netgame.wire.fields import Mark, Rounded
@@ -12,7 +12,7 @@ from netgame.wire.values import Number
 
 
 class QuantizedCodec(Generic[R]):
-    """The public fields of a state of numbers, with the `Rounded` ones shortened.
+    """The public fields of a state of numbers, with the `Rounded` ones shortened. A Schema owns it.
 
     `encode` raises struct.error for a value too large to shorten.
     """
@@ -44,7 +44,7 @@ class QuantizedCodec(Generic[R]):
             numbers = self._struct.unpack_from(data, offset)
         except struct.error:
             raise Malformed("a player's state is cut short") from None
-        found: dict[str, Any] = {
+        found: dict[str, object] = {
             name: number * step if step else number
             for (name, step), number in zip(self._steps, numbers, strict=True)
         }

@@ -2,7 +2,7 @@
 
 import sys
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -17,13 +17,13 @@ class Malformed(ValueError):
     """Bytes from a peer that are not what their type says."""
 
 
-class _ClassBody(dict[str, Any]):
+class _ClassBody(dict[str, object]):
     """The names in a record's body. A default does not hide the module's type, as in `angle: angle = 0.0`."""
 
-    def __init__(self, module: dict[str, Any]) -> None:
+    def __init__(self, module: dict[str, object]) -> None:
         self._module = module
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> object:
         value = super().__getitem__(name)
         if _isType(self._module.get(name)) and not (_isType(value) or _isMethod(value)):
             raise KeyError(name)
@@ -39,18 +39,20 @@ def _isMethod(value: object) -> bool:
 
 
 class RecordMeta(msgspec.StructMeta):
+    """Record's metaclass. It takes a packet's `type` and `reliable` as keywords of the class."""
+
     @classmethod
-    def __prepare__(mcs, name: str, bases: tuple[Any, ...], /, **options: Any) -> _ClassBody:
+    def __prepare__(mcs, name: str, bases: tuple[type, ...], /, **options: object) -> _ClassBody:
         return _ClassBody(sys._getframe(1).f_globals)
 
     def __new__(
         mcs,
         name: str,
-        bases: tuple[Any, ...],
-        body: dict[str, Any],
+        bases: tuple[type, ...],
+        body: dict[str, object],
         type: int | None = None,
         reliable: bool | None = None,
-        **options: Any,
+        **options: object,
     ) -> "RecordMeta":
         namespace = dict(body.items())
         # From Python 3.14 annotations are evaluated late, in the finished class, where `angle: angle` would
@@ -62,23 +64,25 @@ class RecordMeta(msgspec.StructMeta):
             namespace["TYPE"] = type
         if reliable is not None:
             namespace["RELIABLE"] = reliable
-        return super().__new__(mcs, name, bases, namespace, **options)
+        return super().__new__(mcs, name, bases, namespace, **options)  # type: ignore[arg-type]
 
 
 class Record(msgspec.Struct, metaclass=RecordMeta):
-    """Subclass it and annotate the fields, as for a dataclass."""
+    """A value that can be sent. Subclass it and annotate the fields, as for a dataclass."""
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__()
 
 
 class Field(NamedTuple):
+    """A record's field: its type, and apart from that what it was annotated with."""
+
     name: str
-    kind: Any
+    kind: object
     marks: tuple[object, ...]
 
     @classmethod
-    def of(cls, name: str, hint: Any) -> "Field":
+    def of(cls, name: str, hint: object) -> "Field":
         if get_origin(hint) is Annotated:
             return cls(name, get_args(hint)[0], get_args(hint)[1:])
         return cls(name, hint, ())

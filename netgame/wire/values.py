@@ -5,7 +5,7 @@ import struct
 import sys
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Protocol
+from typing import Protocol, cast
 
 from netgame.wire.fields import Between, Format, Mark
 from netgame.wire.record import Field, Malformed, RecordError
@@ -20,18 +20,20 @@ _DEFAULT_FORMATS = {int: "i", float: "f", bool: "?"}
 
 
 class Value(Protocol):
-    """`write` raises RecordError with the fault; `read` returns the value and the offset after it."""
+    """How one field is coded. Its record's Codec owns it.
 
-    def write(self, value: Any, out: bytearray) -> None: ...
-    def read(self, data: bytes, offset: int) -> tuple[Any, int]: ...
-    def zero(self) -> Any: ...
+    `write` raises RecordError with the fault; `read` returns the value and the offset after it.
+    """
+
+    def write(self, value: object, out: bytearray) -> None: ...
+    def read(self, data: bytes, offset: int) -> tuple[object, int]: ...
+    def zero(self) -> object: ...
     def describe(self) -> str: ...
 
 
-def expect(value: object, kinds: type | tuple[type, ...], wanted: str) -> None:
-    if not isinstance(value, kinds):
-        hint = "; is a return missing?" if value is None else ""
-        raise RecordError(f": {value!r:.60} is {type(value).__name__}, not {wanted}{hint}")
+def wrongType(value: object, wanted: type) -> RecordError:
+    hint = "; is a return missing?" if value is None else ""
+    return RecordError(f": {value!r:.60} is {type(value).__name__}, not {wanted.__name__}{hint}")
 
 
 class Number:
@@ -39,8 +41,9 @@ class Number:
 
     def __init__(self, field: Field, sanitized: bool, code: str | None = None) -> None:
         declared, between = field.mark(Format), field.mark(Between)
-        self.kind = field.kind
-        self.code = code or (declared.code if declared else _DEFAULT_FORMATS[field.kind])
+        self.kind = cast(type[float], field.kind)
+        self._accepted: tuple[type[float], ...] = (int, float) if self.kind is float else (int,)
+        self.code = code or (declared.code if declared else _DEFAULT_FORMATS[self.kind])
         self.struct = struct.Struct(">" + self.code)
         self.isAngle = Mark.ANGLE in field.marks
         self.sanitized = sanitized and field.kind is float
@@ -62,13 +65,14 @@ class Number:
         span = 256**self.struct.size
         return (0, span - 1) if self.code.isupper() else (-span // 2, span // 2 - 1)
 
-    def write(self, value: Any, out: bytearray) -> None:
-        expect(value, (int, float) if self.kind is float else int, self.kind.__name__)
+    def write(self, value: object, out: bytearray) -> None:
+        if not isinstance(value, self._accepted):
+            raise wrongType(value, self.kind)
         if not self.low <= value <= self.high:
             raise RecordError(f": {value!r:.60} is not between {self.low} and {self.high}")
         out += self.struct.pack(value)
 
-    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+    def read(self, data: bytes, offset: int) -> tuple[object, int]:
         [value] = self.struct.unpack_from(data, offset)
         if not self.low <= value <= self.high:
             raise Malformed("a number is out of range")
@@ -78,7 +82,7 @@ class Number:
             [value] = self.struct.unpack(self.struct.pack(value % math.tau if abs(value) > TINY else 0.0))
         return value, offset + self.struct.size
 
-    def zero(self) -> Any:
+    def zero(self) -> object:
         return self.kind(min(max(0, self.low), self.high))
 
     def describe(self) -> str:
@@ -104,20 +108,21 @@ class Bytes:
 
     def __init__(self, field: Field) -> None:
         declared = field.mark(Format)
-        self.kind = field.kind
+        self.kind: type[str | bytes] = str if field.kind is str else bytes
         self.size = struct.calcsize(declared.code) if declared else None
         self.counted = self.size is None and Mark.REST not in field.marks
 
-    def write(self, value: Any, out: bytearray) -> None:
-        expect(value, self.kind, self.kind.__name__)
-        data = value.encode(errors="replace") if self.kind is str else value
+    def write(self, value: object, out: bytearray) -> None:
+        if not isinstance(value, self.kind):
+            raise wrongType(value, self.kind)
+        data = value.encode(errors="replace") if isinstance(value, str) else value
         if self.counted:
             _writeCount(len(data), out)
         elif self.size not in (None, len(data)):
             raise RecordError(f": {len(data)} bytes, not {self.size}")
         out += data
 
-    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+    def read(self, data: bytes, offset: int) -> tuple[object, int]:
         if self.counted:
             size, offset = _readCount(data, offset)
         else:
@@ -127,11 +132,17 @@ class Bytes:
         value = data[offset : offset + size]
         return value.decode(errors="replace") if self.kind is str else value, offset + size
 
-    def zero(self) -> Any:
+    def zero(self) -> object:
         return "" if self.kind is str else bytes(self.size or 0)
 
     def describe(self) -> str:
         return f"{self.kind.__name__}{self.size, self.counted}"
+
+
+class ItemLimit(Protocol):
+    """A Budget, or a TokenBucket, that decoding takes list items from."""
+
+    left: float
 
 
 @dataclass
@@ -142,12 +153,15 @@ class Budget:
 
 
 class List:
+    """A count, and then the items."""
+
     def __init__(self, item: Value, budget: Budget) -> None:
         self.item = item
         self._budget = budget
 
-    def write(self, value: Any, out: bytearray) -> None:
-        expect(value, (list, tuple), "list")
+    def write(self, value: object, out: bytearray) -> None:
+        if not isinstance(value, (list, tuple)):
+            raise wrongType(value, list)
         _writeCount(len(value), out)
         for index, item in enumerate(value):
             try:
@@ -155,7 +169,7 @@ class List:
             except RecordError as error:
                 raise RecordError(f"[{index}]{error}") from None
 
-    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+    def read(self, data: bytes, offset: int) -> tuple[object, int]:
         count, offset = _readCount(data, offset)
         self._budget.left -= count
         if self._budget.left < 0:
@@ -166,7 +180,7 @@ class List:
             items.append(item)
         return items, offset
 
-    def zero(self) -> Any:
+    def zero(self) -> object:
         return []
 
     def describe(self) -> str:
@@ -174,18 +188,20 @@ class List:
 
 
 class Optional:
+    """A byte that says whether the item follows."""
+
     def __init__(self, item: Value) -> None:
         self.item = item
 
-    def write(self, value: Any, out: bytearray) -> None:
+    def write(self, value: object, out: bytearray) -> None:
         out.append(value is not None)
         if value is not None:
             self.item.write(value, out)
 
-    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+    def read(self, data: bytes, offset: int) -> tuple[object, int]:
         return self.item.read(data, offset + 1) if data[offset] else (None, offset + 1)
 
-    def zero(self) -> Any:
+    def zero(self) -> object:
         return None
 
     def describe(self) -> str:
@@ -201,16 +217,17 @@ class Choice:
         self.positions = {member: index for index, member in enumerate(self.members)}
         self.struct = struct.Struct(">B" if len(self.members) <= 256 else ">H")
 
-    def write(self, value: Any, out: bytearray) -> None:
-        expect(value, self.kind, self.kind.__name__)
+    def write(self, value: object, out: bytearray) -> None:
+        if not isinstance(value, self.kind):
+            raise wrongType(value, self.kind)
         if value not in self.positions:
             raise RecordError(f": {value!r} is not one member of {self.kind.__name__}")
         out += self.struct.pack(self.positions[value])
 
-    def read(self, data: bytes, offset: int) -> tuple[Any, int]:
+    def read(self, data: bytes, offset: int) -> tuple[object, int]:
         return self.members[self.struct.unpack_from(data, offset)[0]], offset + self.struct.size
 
-    def zero(self) -> Any:
+    def zero(self) -> object:
         return self.members[0]
 
     def describe(self) -> str:

@@ -16,6 +16,7 @@ from zope.interface import directlyProvides, providedBy
 from netgame.testing.network import Conditions
 from netgame.transport.udp import Receiver, UdpSocket
 from netgame.util.reactor import Reactor, SocketAddress
+from netgame.util.timer import Timer
 
 #: On the way, for one socket. More datagrams are lost; more of a stream breaks it.
 MAX_DATAGRAMS, MAX_STREAM_BYTES = 4096, 16 * 1024 * 1024
@@ -60,28 +61,25 @@ class _DelayQueue:
     def __init__(self, reactor: ImpairedReactor) -> None:
         self._reactor = reactor
         self._waiting: deque[tuple[float, int, Callable[[], object]]] = deque()
-        self._timer: IDelayedCall | None = None
+        self._timer = Timer(reactor)
         self.bytes = 0
 
     def add(self, deliver: Callable[[], object], size: int = 0) -> None:
         self._waiting.append((self._reactor.seconds() + self._reactor.delay(), size, deliver))
         self.bytes += size
-        self._schedule()
+        if len(self._waiting) == 1:
+            self._schedule()
 
     def clear(self) -> None:
         self._waiting.clear()
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
+        self._timer.cancel()
 
     def _schedule(self) -> None:
-        if self._waiting and self._timer is None:
-            self._timer = self._reactor.callLater(
-                max(0, self._waiting[0][0] - self._reactor.seconds()), self._run
-            )
+        if self._waiting:
+            self._timer.start(max(0, self._waiting[0][0] - self._reactor.seconds()), self._run)
 
     def _run(self) -> None:
-        self._timer, now = None, max(self._waiting[0][0], self._reactor.seconds())
+        now = max(self._waiting[0][0], self._reactor.seconds())
         while self._waiting and self._waiting[0][0] <= now:
             _, size, deliver = self._waiting.popleft()
             self.bytes -= size

@@ -70,7 +70,7 @@ class _EndpointReactor:
     def listenTCP(self, port: int, factory: Factory, backlog: int = 50, interface: str = "") -> Port:
         if self._interface is not None and interface in ("", EVERY_ADDRESS):
             interface = self._interface
-        return cast(Port, Address(interface, port).listen(self._reactor, factory, backlog))
+        return Address(interface, port).listen(self._reactor, factory, backlog)
 
     def listenSSL(
         self,

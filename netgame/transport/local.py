@@ -1,7 +1,6 @@
 """A stream between two protocols in one process."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from twisted.internet.address import UNIXAddress
 from twisted.internet.defer import Deferred, succeed
@@ -18,7 +17,7 @@ _ADDRESS = UNIXAddress(None)
 class LocalEndpoint:
     """Connects to a server's factory without a socket. Whoever dials owns it."""
 
-    def __init__(self, reactor: Reactor, serverFactory: Any) -> None:
+    def __init__(self, reactor: Reactor, serverFactory: IProtocolFactory) -> None:
         self._reactor = reactor
         self._serverFactory = serverFactory
 

@@ -2,7 +2,7 @@
 
 import socket
 from ipaddress import ip_address
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from twisted.internet import tcp
@@ -11,7 +11,7 @@ from twisted.internet.endpoints import HostnameEndpoint, TCP4ClientEndpoint, TCP
 from twisted.internet.interfaces import IReactorFDSet, IStreamClientEndpoint
 from twisted.internet.protocol import Factory
 
-from netgame.util.reactor import Reactor
+from netgame.util.reactor import Port, Reactor
 
 EVERY_ADDRESS = "::"
 
@@ -51,7 +51,7 @@ class Address(NamedTuple):
             return TCP6ClientEndpoint(reactor, self.host, self.port, timeout)
         return HostnameEndpoint(reactor, self.host, self.port, timeout)
 
-    def listen(self, reactor: Reactor, factory: Factory, backlog: int = 50) -> Any:
+    def listen(self, reactor: Reactor, factory: Factory, backlog: int = 50) -> Port:
         """A TCP port bound to this address. Raises CannotListenError."""
         if self.host == EVERY_ADDRESS and IReactorFDSet.providedBy(reactor):
             port = _DualStackPort(self.port, factory, backlog, self.host, reactor)

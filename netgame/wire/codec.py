@@ -35,7 +35,7 @@ _HIDDEN = {Audience.OWNER: {Mark.UNSENT}, Audience.PUBLIC: {Mark.UNSENT, Mark.PR
 
 
 class Codec(Generic[R]):
-    """Codes one type of record for one audience. `codecFor` makes each once, and keeps it."""
+    """Encodes and decodes one type of record for one audience. `codecFor` makes and keeps it."""
 
     def __init__(
         self, cls: type[R], audience: Audience, depth: int = 0, budget: Budget | None = None

@@ -19,7 +19,7 @@ class QuantizedCodec(Generic[R]):
 
     def __init__(self, cls: type[R]) -> None:
         self._public = codecFor(cls, Audience.PUBLIC)
-        codes, terms = "", []
+        codes, sent = "", []
         self._steps: list[tuple[str, float | None]] = []
         for field in fieldsOf(cls):
             value, rounded = self._public.sent.get(field.name), field.mark(Rounded)
@@ -32,11 +32,11 @@ class QuantizedCodec(Generic[R]):
                 rounded = Rounded(math.tau / 256)
             self._steps.append((field.name, rounded.step if rounded else None))
             codes += value.code if not rounded else "B" if isAngle else "h"
-            term = f"state.{field.name}"
-            terms.append(f"round({term} * {1 / rounded.step!r}){' & 255' * isAngle}" if rounded else term)
+            number = f"state.{field.name}"
+            sent.append(f"round({number} * {1 / rounded.step!r}){' & 255' * isAngle}" if rounded else number)
         self._struct = struct.Struct(">" + codes)
         # Compiled, as a dataclass's methods are: this runs for every player on every tick.
-        source = f"lambda state: pack({', '.join(terms)})"
+        source = f"lambda state: pack({', '.join(sent)})"
         self.encode: Callable[[R], bytes] = eval(source, {"pack": self._struct.pack})
 
     def read(self, data: bytes, offset: int) -> tuple[R, int]:

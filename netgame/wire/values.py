@@ -20,7 +20,7 @@ _DEFAULT_FORMATS = {int: "i", float: "f", bool: "?"}
 
 
 class Value(Protocol):
-    """How one field is coded. Its record's Codec owns it.
+    """How one field is written and read. Its record's Codec owns it.
 
     `write` raises RecordError with the fault; `read` returns the value and the offset after it.
     """

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netgame import Between, Private, Record, RecordError, Rounded, Unsent, angle, axis, f32, i16, u8
+from netgame.util.tokenbucket import TokenBucket
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.quantized import QuantizedCodec
 from netgame.wire.record import Malformed
@@ -147,3 +148,14 @@ def test_a_glimpse_rounds_what_is_marked():
     seen, end = quantizedState.read(data, 0)
     assert (seen.x, seen.hp, end) == (-10.5, 9, 4)
     assert seen.aim == pytest.approx(math.tau - 0.5, abs=0.013)
+
+
+def test_decoding_takes_list_items_from_a_token_bucket():
+    class Bag(Record):
+        items: list[u8]
+
+    codec, bucket = codecFor(Bag), TokenBucket(0, 5)
+    data = codec.encode(Bag([1, 2, 3]))
+    assert codec.decode(data, 0, bucket) == Bag([1, 2, 3]) and bucket.left == 2
+    with pytest.raises(Malformed, match="too many list items"):
+        codec.decode(data, 0, bucket)

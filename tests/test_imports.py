@@ -12,7 +12,7 @@ from netgame.ex0 import Ex0
 from tests.games import Yard
 from tests.processes import waitFor
 
-SERVERS = "zeus cluster server simulation shard proxy status tap cli"
+SERVERS = "zeus cluster server simulation frontend shard proxy status tap cli"
 UNWANTED = (
     *[f"netgame.{package}." for package in SERVERS.split()],
     *["sqlite3.", "prometheus_client.", "yaml.", "click.", "rich.", "twisted.web."],

@@ -37,7 +37,6 @@ SAVED_KEY = "ex0"
 class Ex0(Game[Move, Pose, Level]):
     """Two teams with rifles and grenade launchers. Each world owns one."""
 
-    world: World[Pose, Level]
     teams = ("red", "blue")
     messages = (WeaponCommand, WeaponAction, PlayerWasHit, Score, Holding, Loadout)
     levels = {path.stem: path for path in sorted(Path(__file__).with_name("levels").glob("*.wwl"))}

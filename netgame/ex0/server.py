@@ -1,14 +1,17 @@
 """The server's end of an eX0 connection, for mods to subclass."""
 
+from typing import TYPE_CHECKING
+
 from netgame.ex0.movement import Pose
 from netgame.game.player import Player
 from netgame.game.protocol import GameServerProtocol
 
+if TYPE_CHECKING:
+    from netgame.ex0.game import Ex0  # noqa: F401
 
-class Ex0ServerProtocol(GameServerProtocol):
+
+class Ex0ServerProtocol(GameServerProtocol["Ex0", Pose]):
     """One player's hooks, owned by their session. `game.soldier(player)` has health, score and weapons."""
-
-    player: Player[Pose]
 
     def weaponFired(self, weapon: int) -> object:
         """Called after this player's shot has been accepted."""

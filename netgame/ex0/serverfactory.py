@@ -5,6 +5,7 @@ from pathlib import Path
 from netgame.ex0.game import Ex0
 from netgame.game.level import LevelFile
 from netgame.server.factory import GameServerFactory
+from netgame.server.memorystore import MemoryStore
 from netgame.util.reactor import Reactor
 
 
@@ -18,5 +19,7 @@ class Ex0ServerFactory(GameServerFactory):
         level: LevelFile | str | Path | None = None,
         maxPlayers: int = 16,
         password: str | None = None,
+        worldName: str = "world",
+        saves: MemoryStore | None = None,
     ) -> None:
-        super().__init__(reactor, game, level, maxPlayers, password)
+        super().__init__(reactor, game, level, maxPlayers, password, worldName, saves)

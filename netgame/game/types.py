@@ -11,5 +11,7 @@ StateT = TypeVar("StateT", bound=Record, default=Any)
 LevelT = TypeVar("LevelT", default=Any)
 GameT = TypeVar("GameT", default=Any)
 
+#: A value of the game's own, in code that is written for every game.
+Unchecked: TypeAlias = Any
 #: As in typeshed, `T | MaybeNone` is a T that may be None. Its fields are checked, and no test is demanded.
 MaybeNone: TypeAlias = Any

@@ -31,7 +31,7 @@ class GameProxyProtocol(ProxyProtocol):
 
 
 class Ex0ProxyFactory:
-    """A proxy for any Game, owned by whoever runs it. `secret` and `endpoint` are as for ProxyFactory."""
+    """A proxy for any game, owned by whoever runs it. `secret` and `endpoint` are as for ProxyFactory."""
 
     protocol: type[Ex0ProxyProtocol] = Ex0ProxyProtocol
 
@@ -47,7 +47,7 @@ class Ex0ProxyFactory:
         linkProtocol: type[GameProxyProtocol] = GameProxyProtocol,
     ) -> None:
         useSteadyClock(reactor)
-        self.reactor, self._schema = reactor, schemaOf(game)
+        self.reactor, self.schema = reactor, schemaOf(game)
         self.linkFactory = ProxyFactory(
             reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol
         )
@@ -55,7 +55,7 @@ class Ex0ProxyFactory:
         self.connections = ConnectionTable(reactor, self.link.clock.now)
         self.traffic = self.connections.traffic
         self._authenticator = Authenticator(
-            self._schema, config.maxPlayers, config.password, reactor.seconds, self._offerId, self.isStarting
+            self.schema, config.maxPlayers, config.password, reactor.seconds, self._offerId, self.isStarting
         )
 
     def start(self) -> None:
@@ -72,8 +72,7 @@ class Ex0ProxyFactory:
         protocol = self.buildProtocol()
         protocol.factory = self
         connection = ClientConnection(self.connections, protocol, self._authenticator, DIALECTS)
-        fingerprint = self._schema.fingerprint
-        connection.handler = ProxySession(connection, protocol, self.link, self.dialer, fingerprint)
+        connection.handler = ProxySession(connection, protocol)
         return connection
 
     def dialer(self, address: Address) -> Dialer:

@@ -1,8 +1,6 @@
 """One client on a proxy, and switching it from shard to shard."""
 
-from collections.abc import Callable
-
-from netgame.cluster.link.proxy import Login, ProxyProtocol
+from netgame.cluster.link.proxy import Login
 from netgame.cluster.reasons import Reason, Why
 from netgame.frontend.clientconnection import ClientConnection
 from netgame.frontend.connection import SessionHandler
@@ -12,7 +10,6 @@ from netgame.protocol.v1 import Refusal, Status
 from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.proxy.upstream import Upstream
 from netgame.transport.channel import MAX_UNREAD_BYTES
-from netgame.transport.dial import Dialer
 from netgame.transport.tcpudp import PROBE
 from netgame.util.address import Address
 
@@ -28,17 +25,10 @@ _REFUSALS = {Reason.TARGET_REJECT: Refusal.FULL} | dict.fromkeys(
 class ProxySession(SessionHandler):
     """Its connection owns it, and does the join, the clock and the ping. The rest goes to a shard."""
 
-    def __init__(
-        self,
-        connection: ClientConnection,
-        protocol: Ex0ProxyProtocol,
-        link: ProxyProtocol,
-        dialer: Callable[[Address], Dialer],
-        fingerprint: bytes,
-    ) -> None:
+    def __init__(self, connection: ClientConnection, protocol: Ex0ProxyProtocol) -> None:
         self.latencyTable = b""
-        self._connection, self._protocol, self._link = connection, protocol, link
-        self._dialer, self._fingerprint = dialer, fingerprint
+        self._connection, self._protocol, factory = connection, protocol, protocol.factory
+        self._link, self._dialer, self._fingerprint = factory.link, factory.dialer, factory.schema.fingerprint
         self._login: Login | None = None
         self._upstream: Upstream | None = None
         self._next: tuple[Address, str] | None = None

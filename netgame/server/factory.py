@@ -12,6 +12,7 @@ from netgame.frontend.table import ConnectionTable
 from netgame.game.level import LevelFile
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
+from netgame.game.schema import schemaOf
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Refusal, Status
 from netgame.server.lonehost import LoneHost
@@ -41,23 +42,16 @@ class GameServerFactory:
         worldName: str = "world",
         saves: MemoryStore | None = None,
     ) -> None:
-        self.reactor, self.maxPlayers, self.saves = (
-            reactor,
-            checkMaxPlayers(maxPlayers),
-            saves or MemoryStore(),
-        )
+        self.reactor, self.maxPlayers, schema = reactor, checkMaxPlayers(maxPlayers), schemaOf(game)
+        self.saves = saves or MemoryStore()
         self.connections = ConnectionTable(reactor, self.now)
         self.traffic, self._startedAt = self.connections.traffic, reactor.seconds()
         self.host = LoneHost(reactor, self.saves)
         level = level if isinstance(level, LevelFile) else LevelFile.load(game, level)
         self.simulation = Simulation(
-            reactor, self.now, self.connections.log, self.host, game, worldName, level
+            reactor, self.now, self.connections.log, self.host, schema, worldName, level
         )
-        self.world, self._roster, schema = (
-            self.simulation.world,
-            self.simulation.roster,
-            self.simulation.schema,
-        )
+        self.world, self._roster = self.simulation.world, self.simulation.roster
         self._authenticator = Authenticator(schema, maxPlayers, password, reactor.seconds, self._offerId)
 
     def now(self) -> float:
@@ -110,8 +104,8 @@ class LoneSession(PlayerSession):
         if len(roster) >= server.maxPlayers and not server.connections.makeRoom(connection):
             connection.refuse(Refusal.FULL, "the server is full")
             return
-        save, id = server.saves.get(identity.uuid), connection.resume.playerId
-        if self.load(server.simulation, identity, json.decode(save.data), save.loc, preferredId=id):
+        save = server.saves.get(identity.uuid)
+        if self.load(server.simulation, identity, json.decode(save.data), save.loc):
             self._log.info("{player} joined from {host}", player=repr(self._player), host=connection.host)
             self._host.autosave(self.simulated, identity.name)
             self.attach()

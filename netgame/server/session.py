@@ -34,7 +34,7 @@ class SessionState(Enum):
 
 DETACHED, JOINING, PLAYING, FROZEN, KICKED, CLOSED = SessionState
 
-#: Any other is ignored.
+#: A change that is not listed is ignored.
 TRANSITIONS = {
     DETACHED: {JOINING, CLOSED},
     JOINING: {PLAYING, FROZEN, KICKED, DETACHED},
@@ -62,25 +62,20 @@ class PlayerSession(SessionHandler):
         self._wantedTeam: list[int | None] = []
 
     def load(
-        self,
-        simulation: Simulation,
-        identity: Identity,
-        stored: JsonObject,
-        location: Location | None,
-        fallback: Location | None = None,
-        preferredId: int = 0,
+        self, simulation: Simulation, who: Identity, stored: JsonObject, *places: Location | None
     ) -> bool:
-        """Make the player, from their stored data; or refuse them, and return False. Nobody is told yet."""
+        """Make the player as `Simulation.load` does, and tell nobody yet; or refuse them, with False."""
+        resume = self.connection.resume
         if self.state is not DETACHED:
             return False
         try:
-            simulated = simulation.load(identity, stored, location, fallback, preferredId)
+            simulated = simulation.load(resume.playerId, who, stored, *places)
         except Exception as error:
             message = "Refused {who.name!r} ({who.uuid}), whose save is kept: {error}"
-            self._log.failure(message, who=identity, error=error)
+            self._log.failure(message, who=who, error=error)
             self.disconnect(UNLOADABLE)
             return False
-        resume, self._roster, self._schema = self.connection.resume, simulation.roster, simulation.schema
+        self._roster, self._schema = simulation.roster, simulation.schema
         self.simulated, self._player, self._guard = simulated, simulated.player, simulated.guard
         self.protocol.player, self.protocol.game = self._player, simulation.game
         self._replicator = REPLICATORS[resume.version](self.connection, simulation, simulated)

@@ -59,7 +59,7 @@ class ShardServerFactory:
         self.link, now = self.linkFactory.link, self.linkFactory.link.clock.now
         self.connections = ConnectionTable(reactor, now)
         self.traffic, host = self.connections.traffic, ShardHost(self.link, schema)
-        self.simulation = Simulation(reactor, now, self.connections.log, host, game, region.world, level)
+        self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self
         self.world = self.simulation.world
 
@@ -79,7 +79,7 @@ class ShardServerFactory:
         protocol = self.buildProtocol()
         protocol.factory, protocol.game = self, self.world.game
         connection = ProxiedConnection(self.connections, protocol)
-        session = ShardSession(connection, protocol, self.link, self.simulation, self.placesNewPlayers)
+        session = ShardSession(connection, protocol, self)
         connection.handler, connection.attached = session, session.showTicket
         return connection
 

@@ -1,11 +1,12 @@
 """A player's session on a shard: how they arrive, when they cross a border, and what goes with them."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from netgame.cluster.link.shard.arrivals import TicketRefused
-from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.region import portalExit
@@ -19,9 +20,11 @@ from netgame.server.session import FROZEN, JOINING, PLAYING, PlayerSession
 from netgame.shard.connection import ProxiedConnection
 from netgame.simulation.playerhooks import GAME_ERROR
 from netgame.simulation.saves import PLAYER_KEY
-from netgame.simulation.world import Simulation
 from netgame.undo.transaction import remember
 from netgame.util.location import Location
+
+if TYPE_CHECKING:
+    from netgame.shard.factory import ShardServerFactory
 
 PROXY_LEAVES_SECONDS = 10.0
 ONE_LEVEL_ONLY = "That way leads to another world, which this client cannot load."
@@ -42,24 +45,16 @@ class Handoff(msgspec.Struct):
 
 
 class ShardSession(PlayerSession):
-    """Its connection owns it. It is its Resident's `avatar`, once the player has been loaded.
-
-    `placesNewPlayers` starts them at the configuration's `spawn`, and not where `Game.spawn` puts them.
-    """
+    """Its connection owns it. It is its Resident's `avatar`, once the player has been loaded."""
 
     connection: ProxiedConnection
 
     def __init__(
-        self,
-        connection: ProxiedConnection,
-        protocol: GameServerProtocol,
-        link: ShardProtocol,
-        simulation: Simulation,
-        placesNewPlayers: bool,
+        self, connection: ProxiedConnection, protocol: GameServerProtocol, shard: "ShardServerFactory"
     ) -> None:
         super().__init__(connection, protocol)
-        self._link, self._simulation, self._placesNewPlayers = link, simulation, placesNewPlayers
-        self._game, self._worldName = simulation.game, simulation.name
+        self._link, self._simulation, self._game = shard.link, shard.simulation, shard.simulation.game
+        self._worldName, self._placesNewPlayers = shard.world.name, shard.placesNewPlayers
         self._admission: Deferred[None] | None = None
         self._resident: Resident | None = None
         #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.

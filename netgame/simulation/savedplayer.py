@@ -17,11 +17,15 @@ from netgame.wire.record import Record, RecordError
 class SavedPlayer:
     """One player's save, brought up to date. Their PlayerSimulation owns it.
 
-    Raises SaveError if a field does not fit, or what `migrate` does.
+    They start at `location`, or else `fallback`. Raises SaveError for a misfit, or what `migrate` does.
     """
 
     def __init__(
-        self, game: Game, stored: JsonObject, location: Location | None, fallback: Location | None = None
+        self,
+        game: Game,
+        stored: JsonObject,
+        location: Location | None = None,
+        fallback: Location | None = None,
     ) -> None:
         self._game, self._schema = game, schemaOf(type(game))
         saved, format1 = loadPlayer(game, stored, location)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from netgame.game.world import World
 from netgame.util.reactor import Reactor
@@ -11,43 +12,42 @@ from netgame.util.timer import Timer
 MAX_CATCH_UP_SECONDS = 0.25
 
 
+@dataclass(eq=False)
 class TickLoop:
     """Calls `simulate` for each tick that is due, and then `publish` once. A Simulation owns it.
 
     A LoopingCall would follow the reactor's clock, and not the game clock `now`, which a cluster shares.
     """
 
-    def __init__(
-        self,
-        reactor: Reactor,
-        now: Callable[[], float],
-        world: World,
-        simulate: Callable[[], None],
-        publish: Callable[[], None],
-    ) -> None:
-        self._now, self._world, self._simulate, self._publish = now, world, simulate, publish
-        self._timer = Timer(reactor)
+    reactor: Reactor
+    now: Callable[[], float]
+    world: World
+    simulate: Callable[[], None]
+    publish: Callable[[], None]
+    ticks: int = 0
+    busySeconds: float = 0.0
+    #: The share of each tick's time that the tick takes, smoothed.
+    load: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._timer = Timer(self.reactor)
         self.stop = self._timer.cancel
-        self.ticks = 0
-        self.busySeconds = 0.0
-        #: The share of each tick's time that the tick takes, smoothed.
-        self.load = 0.0
 
     def start(self) -> None:
-        self._wakeAfter(self._world.tick)
+        self._wakeAfter(self.world.tick)
 
     def _wakeAfter(self, tick: int) -> None:
-        self._timer.start(max(0.0, (tick + 1) / self._world.tickRate - self._now()) + 1e-6, self._wake)
+        self._timer.start(max(0.0, (tick + 1) / self.world.tickRate - self.now()) + 1e-6, self._wake)
 
     def _wake(self) -> None:
-        world, started = self._world, time.perf_counter()
-        due = int(self._now() * world.tickRate)
+        world, started = self.world, time.perf_counter()
+        due = int(self.now() * world.tickRate)
         first = max(world.tick + 1, due - int(MAX_CATCH_UP_SECONDS * world.tickRate))
         self._wakeAfter(max(due, world.tick))  # First, so that a hook can stop the loop, and an error cannot.
         for world.tick in range(first, due + 1):
-            self._simulate()
+            self.simulate()
         if first <= due:
-            self._publish()
+            self.publish()
             seconds = time.perf_counter() - started
             self.ticks += 1
             self.busySeconds += seconds

@@ -1,6 +1,7 @@
 """Running one world, and doing what its game asks."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from twisted.internet.defer import Deferred
@@ -8,9 +9,9 @@ from twisted.python.failure import Failure
 
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
-from netgame.game.records import Message, Thing
+from netgame.game.records import Message
 from netgame.game.rules import Game
-from netgame.game.schema import schemaOf
+from netgame.game.schema import Schema
 from netgame.game.world import MAX_REWIND_SECONDS, Past, World
 from netgame.protocol.identity import Identity
 from netgame.simulation.host import WorldHost
@@ -35,35 +36,30 @@ from netgame.wire.record import RecordError
 T = TypeVar("T")
 
 
+@dataclass(eq=False)
 class Simulation:
     """The authority of one World, on the game clock `now`. The server that hosts it owns it."""
 
-    def __init__(
-        self,
-        reactor: Reactor,
-        now: Callable[[], float],
-        log: ThrottledLog,
-        host: WorldHost,
-        game: type[Game],
-        name: str,
-        levelFile: LevelFile,
-    ) -> None:
-        self.reactor = reactor
-        self.now = now
-        self.log = log
-        self.host = host
-        self.name = name
-        self.schema = schemaOf(game)
-        self.levelFile = levelFile
+    reactor: Reactor
+    now: Callable[[], float]
+    log: ThrottledLog
+    host: WorldHost
+    schema: Schema
+    name: str
+    levelFile: LevelFile
+
+    def __post_init__(self) -> None:
         #: Called at the end of each tick, once the viewers have been updated.
         self.ticked: Callable[[], None] = lambda: None
         trackRecords(self.schema.state.cls)
-        self.inThread = Threads(reactor).call
-        self.world: World = World(game, name, levelFile.level, self)
+        self.inThread = Threads(self.reactor).call
+        self.world: World = World(self.schema.game, self.name, self.levelFile.level, self)
         self.game: Game = self.world.game
-        self.roster = Roster(self.world, self.schema, log)
-        self.things = ThingTracker(self.world, self.schema, log)
-        self.loop = TickLoop(reactor, now, self.world, self._simulate, self._publish)
+        self.roster: Roster = Roster(self.world, self.schema, self.log)
+        self.things = ThingTracker(self.world, self.schema, self.log)
+        self.addThing, self.removeThing = self.things.add, self.things.remove
+        self.loop = TickLoop(self.reactor, self.now, self.world, self._simulate, self._publish)
+        self.stop = self.loop.stop
         self._atomic = Atomic(self._checkStates)
         self._unknownFields: set[str] = set()
         self._shared: dict[object, object] = {}
@@ -79,27 +75,14 @@ class Simulation:
             self.game.start(self.world)
         self.loop.start()
 
-    def stop(self) -> None:
-        self.loop.stop()
-
-    def load(
-        self,
-        identity: Identity,
-        stored: JsonObject,
-        location: Location | None = None,
-        fallback: Location | None = None,
-        preferredId: int = 0,
-    ) -> PlayerSimulation:
-        """A player to add to the roster, from their stored data. Raises as SavedPlayer does."""
-        saved = SavedPlayer(self.game, stored, location, fallback)
+    def load(self, id: int, who: Identity, stored: JsonObject, *places: Location | None) -> PlayerSimulation:
+        """A player to add to the roster, with this id if it is free. The rest is as for SavedPlayer."""
+        saved = SavedPlayer(self.game, stored, *places)
         for path in sorted(saved.unknownFields - self._unknownFields):
             self._unknownFields.add(path)
-            self.log.unthrottled.warn(
-                "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate",
-                path=path,
-                state=self.schema.state.cls.__name__,
-            )
-        return PlayerSimulation(self, self.roster.freeId(preferredId), identity, saved)
+            text = "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate"
+            self.log.unthrottled.warn(text, path=path, state=self.schema.state.cls.__name__)
+        return PlayerSimulation(self, self.roster.freeId(id), who, saved)
 
     def savedData(self) -> JsonObject:
         """The world's data, to be stored now."""
@@ -111,12 +94,6 @@ class Simulation:
         if kind not in self._shared:
             self._shared[kind] = kind(self)
         return cast(T, self._shared[kind])
-
-    def addThing(self, thing: Thing, owner: Player | None) -> None:
-        self.things.add(thing, owner)
-
-    def removeThing(self, thing: Thing) -> None:
-        self.things.remove(thing)
 
     def holds(self, x: float, y: float, z: float) -> bool:
         return self.host.holds(Location(self.name, x, y, z))

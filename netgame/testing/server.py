@@ -3,18 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TypeVar, Unpack, cast
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from netgame.client.factory import GameClientFactory
+from netgame.client.factory import ClientOptions, GameClientFactory
 from netgame.client.protocol import GameClientProtocol
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
 from netgame.game.saved import Saved
+from netgame.game.types import Unchecked
 from netgame.protocol.identity import uuidOfKey
 from netgame.protocol.v1 import Status
 from netgame.server.factory import GameServerFactory
@@ -31,18 +33,31 @@ E = TypeVar("E")
 RETURN_SECONDS = 15.0
 
 
+class JoinOptions(ClientOptions, total=False):
+    """A simulated client's. `jitter` and `loss` are for each direction."""
+
+    roundTrip: float
+    jitter: float
+    loss: float
+    udp: bool
+    ip: str
+    address: Address | str | None
+    game: type[Game] | None
+    protocol: type[GameClientProtocol] | None
+
+
 class SimulatedPlayer:
-    """A real client in a simulated process. `setInput`, `things` and the like are its protocol's."""
+    """A real client in a simulated process, owned by a test. It also has all that its protocol has."""
 
     def __init__(self, simulation: "SimulatedService", process: Process, factory: GameClientFactory) -> None:
         self.process = process
         self.factory = factory
         #: Every event and message so far.
-        self.events: list[Any] = []
+        self.events: list[object] = []
         self._simulation = simulation
         factory.listeners.append(self.events.append)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Unchecked:
         return getattr(self.factory.connection, name)
 
     @property
@@ -50,7 +65,7 @@ class SimulatedPlayer:
         return self.factory.connection.status is Status.IN_GAME
 
     @property
-    def state(self) -> Any:
+    def state(self) -> Unchecked:
         """The client's predicted state."""
         return self.factory.connection.me.state
 
@@ -71,7 +86,7 @@ class SimulatedPlayer:
 
 
 class SimulatedService(ABC):
-    """What a simulated server and a simulated cluster share."""
+    """What a simulated server and a simulated cluster share. A test owns it."""
 
     address: Address
 
@@ -126,32 +141,27 @@ class SimulatedService(ABC):
     def runUntil(self, condition: Callable[[], object], timeout: float = 30.0) -> None:
         self.network.runUntil(condition, timeout)
 
-    def connect(
-        self,
-        name: str | None = None,
-        *,
-        roundTrip: float = 0.0,
-        jitter: float = 0.0,
-        loss: float = 0.0,
-        udp: bool = True,
-        ip: str = "127.0.0.1",
-        address: Address | str | None = None,
-        game: type[Game] | None = None,
-        protocol: type[GameClientProtocol] | None = None,
-        **options: Any,
-    ) -> SimulatedPlayer:
-        """Start a client. The same name is the same player. `jitter` and `loss` are for each direction."""
+    def connect(self, name: str | None = None, **options: Unpack[JoinOptions]) -> SimulatedPlayer:
+        """Start a client. The same name is the same player."""
         name = name or f"player{len(self._keys) + 1}"
         if name not in self._keys:
             self._keys[name] = Ed25519PrivateKey.from_private_bytes(self.network.random.randbytes(32))
-        process = self.network.process(name, ip, Conditions(roundTrip / 2, jitter, loss, udp))
-        factory = GameClientFactory(process, game or self.game, name, key=self._keys[name], **options)
+        line = Conditions(
+            options.pop("roundTrip", 0.0) / 2, options.pop("jitter", 0.0), options.pop("loss", 0.0)
+        )
+        line.udp, options["key"] = options.pop("udp", True), self._keys[name]
+        process = self.network.process(name, options.pop("ip", "127.0.0.1"), line)
+        address, game = options.pop("address", None), options.pop("game", None) or self.game
+        protocol = options.pop("protocol", None)
+        factory = GameClientFactory(process, game, name, **cast(ClientOptions, options))
         factory.protocol = protocol
         player = self._newest[name] = SimulatedPlayer(self, process, factory)
         factory.connect(address or self.address)
         return player
 
-    def join(self, name: str | None = None, *, team: int | None = 0, **options: Any) -> SimulatedPlayer:
+    def join(
+        self, name: str | None = None, *, team: int | None = 0, **options: Unpack[JoinOptions]
+    ) -> SimulatedPlayer:
         """`connect`, then run until the player plays; or watches, in a game with teams and with None."""
         player = self.connect(name, **options)
 
@@ -180,19 +190,21 @@ class SimulatedService(ABC):
 
 
 class SimulatedServer(SimulatedService):
-    """A lone server. `options` are GameServerFactory's."""
+    """A lone server. A test owns it."""
 
     def __init__(
         self,
         network: Network,
         game: type[Game],
         protocol: type[GameServerProtocol] | None = None,
-        **options: Any,
+        level: str | Path | None = None,
+        maxPlayers: int = 16,
+        password: str | None = None,
     ) -> None:
         super().__init__(network, game)
         self.address = Address("127.0.0.1", 0)
         self._protocol = protocol
-        self._options = options
+        self._options = level, maxPlayers, password
         self._saves = MemoryStore()
         self.start()
 
@@ -202,7 +214,7 @@ class SimulatedServer(SimulatedService):
     def start(self) -> None:
         """Start again after `kill` or `stop`, at the same address and with what was saved."""
         self.process = self.network.process("server")
-        self.factory = GameServerFactory(self.process, self.game, saves=self._saves, **self._options)
+        self.factory = GameServerFactory(self.process, self.game, *self._options, saves=self._saves)
         self.factory.protocol = self._protocol
         self.world = self.factory.world
         self.world.random.seed(self.network.random.random())

@@ -128,4 +128,4 @@ def _holdLogged(event: LogEvent) -> None:
 
 
 # It must come before the observers that print, and `addObserver` can only append.
-globalLogPublisher._observers.insert(0, _holdLogged)  # type: ignore[arg-type]
+globalLogPublisher._observers.insert(0, _holdLogged)  # type: ignore[arg-type]  # noqa: SLF001

@@ -18,7 +18,7 @@ PAUSE_SECONDS = 0.002
 Sockets = list[IFileDescriptor]
 Ready = tuple[Sockets, Sockets, Sockets]
 
-_plainSelect: Callable[..., Ready] = selectreactor._select
+_plainSelect: Callable[..., Ready] = selectreactor._select  # noqa: SLF001
 
 
 def allowManySockets() -> None:
@@ -27,7 +27,7 @@ def allowManySockets() -> None:
     Past its limit that reactor stops all I/O, and logs no error. It may be installed before any code of ours
     runs, so we replace its call to `select` instead of installing another.
     """
-    selectreactor._select = _select  # type: ignore[assignment]
+    selectreactor._select = _select  # type: ignore[assignment]  # noqa: SLF001
     raiseFileLimit()
 
 

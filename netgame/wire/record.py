@@ -43,7 +43,7 @@ class RecordMeta(msgspec.StructMeta):
 
     @classmethod
     def __prepare__(mcs, name: str, bases: tuple[type, ...], /, **options: object) -> _ClassBody:
-        return _ClassBody(sys._getframe(1).f_globals)
+        return _ClassBody(sys._getframe(1).f_globals)  # noqa: SLF001
 
     def __new__(
         mcs,

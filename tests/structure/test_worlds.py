@@ -6,6 +6,7 @@ from twisted.internet.task import Clock
 
 from netgame import GameServerProtocol, Location, events
 from netgame.game.level import LevelFile
+from netgame.game.schema import schemaOf
 from netgame.protocol.identity import Identity
 from netgame.server.session import SessionState
 from netgame.simulation.world import Simulation
@@ -49,14 +50,14 @@ class RecordingHost:
 def startWorld(clock, game=Journal, name="yard", host=None, now=None):
     log = ThrottledLog(clock.seconds)
     simulation = Simulation(
-        clock, now or clock.seconds, log, host or RecordingHost(), game, name, LevelFile()
+        clock, now or clock.seconds, log, host or RecordingHost(), schemaOf(game), name, LevelFile()
     )
     simulation.start({})
     return simulation
 
 
 def addPlayer(simulation, name):
-    simulated = simulation.load(Identity(name, name, False), {})
+    simulated = simulation.load(0, Identity(name, name, False), {})
     simulation.roster.add(simulated)
     simulation.roster.enter(simulated.player)
     return simulated

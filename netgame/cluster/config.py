@@ -1,18 +1,15 @@
 """cluster.yaml: the one file that describes a cluster."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from netgame.cluster.configreader import Node, readYaml
 from netgame.cluster.region import Box, Portal, Range
 from netgame.util.address import Address
 from netgame.util.autosave import AUTOSAVE_SECONDS
-from netgame.util.errors import SetupError
 from netgame.util.location import Location
-from netgame.util.trust import Trust, parseEach, parseOrigin, parseProxy
+from netgame.util.trust import Trust, parseOrigin, parseProxy
 
 OPERATOR = "operator"
 DEFAULT_GAME = "netgame.ex0:Ex0"
@@ -23,8 +20,6 @@ POSTGRES_SCHEMES = "postgresql://", "postgres://"
 _NAME = re.compile(r"\w[\w-]{0,47}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 _WILDCARDS = ("0.0.0.0", "::")
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -100,29 +95,21 @@ class Config:
         return [name for name, shard in self.shards.items() if shard.region.contains(loc)]
 
     def shard(self, name: str) -> ShardConfig:
-        if name not in self.shards:
-            raise SetupError(f"{self.source}: shards: {_noSuch('shard', name, list(self.shards))}")
-        return self.shards[name]
+        return Node(name, self.source, "shards").lookUp("shard", self.shards)
 
     def proxy(self, name: str) -> ProxyConfig:
-        if name not in self.proxies:
-            raise SetupError(f"{self.source}: proxies: {_noSuch('proxy', name, list(self.proxies))}")
-        return self.proxies[name]
+        return Node(name, self.source, "proxies").lookUp("proxy", self.proxies)
 
 
 def loadConfig(path: Path | str) -> Config:
     """Read and check a cluster's file. Raises SetupError."""
     path = Path(path)
-    return buildConfig(readYaml(path), path.absolute().parent, str(path))
+    return buildConfig(readYaml(path), path.parent, str(path))
 
 
 def buildConfig(document: object, folder: Path | str = ".", source: str = "cluster.yaml") -> Config:
     """Check a dict shaped like cluster.yaml, whose paths are relative to `folder`. Raises SetupError."""
     return _Reader(Path(folder).absolute()).config(Node(document, source))
-
-
-def _noSuch(kind: str, name: str, known: list[str]) -> str:
-    return f'no {kind} named "{name}" (there are: {", ".join(known) or "none"})'
 
 
 class _Reader:
@@ -141,13 +128,18 @@ class _Reader:
         self.worlds = {name: self.world(name, node) for name, node in root["worlds"].entries().items()}
         self.shards = {name: self.shard(name, node) for name, node in root["shards"].entries().items()}
         proxies = root["proxies"].entries() if root["proxies"].value else {}
+        maxPlayers = root["max_players"].number(DEFAULT_MAX_PLAYERS)
+        if maxPlayers < 1 or not maxPlayers.is_integer():
+            root["max_players"].expected("a whole number, 1 or more")
+        if (autosave := root["autosave"].number(AUTOSAVE_SECONDS)) < MIN_AUTOSAVE_SECONDS:
+            root["autosave"].expected(f"a number of seconds, {MIN_AUTOSAVE_SECONDS} or more")
         return Config(
             source=root.source,
             folder=self.folder,
             game=root["game"].optionalText() or DEFAULT_GAME,
-            maxPlayers=self.maxPlayers(root["max_players"]),
+            maxPlayers=int(maxPlayers),
             password=root["password"].optionalText(),
-            autosave=self.autosave(root["autosave"]),
+            autosave=autosave,
             zeus=zeus,
             worlds=self.worlds,
             spawn=self.destination(root["spawn"]),
@@ -156,42 +148,22 @@ class _Reader:
             proxies={name: self.proxy(name, node) for name, node in proxies.items()},
         )
 
-    def maxPlayers(self, node: Node) -> int:
-        if node and (node.number() < 1 or not node.number().is_integer()):
-            node.expected("a whole number, 1 or more")
-        return int(node.number()) if node else DEFAULT_MAX_PLAYERS
-
-    def autosave(self, node: Node) -> float:
-        if node and node.number() < MIN_AUTOSAVE_SECONDS:
-            node.expected(f"a number of seconds, {MIN_AUTOSAVE_SECONDS} or more")
-        return node.number() if node else AUTOSAVE_SECONDS
-
     def zeus(self, node: Node) -> ZeusConfig:
         node.fields("address", "listen", "status", "store", "tls", "certificate", "key", "authority")
         addresses = node["address"].oneOrMore()
         listens, statuses = (self.eachZeus(node[key], len(addresses)) for key in ("listen", "status"))
-        certificate, key, authority = (
-            self.folder / node[key].text() if node[key] else None
-            for key in ("certificate", "key", "authority")
-        )
+        files = node["certificate"], node["key"], node["authority"]
+        certificate, key, authority = (self.folder / file.text() if file else None for file in files)
         if (certificate is None) != (key is None):
             node["key" if certificate else "certificate"].fail("missing; certificate and key go together")
         if authority and not certificate:
             node["authority"].fail("has no use without certificate and key; add them or remove it")
-        config = ZeusConfig(
-            servers=tuple(
-                ServerConfig("zeus", *self.site(*nodes))
-                for nodes in zip(addresses, listens, statuses, strict=True)
-            ),
-            store=self.store(node["store"]),
-            tls=bool(node["tls"]) and node["tls"].flag(),
-            certificate=certificate,
-            key=key,
-            authority=authority,
-        )
-        if len(addresses) > 1 and isinstance(config.store, Path):
+        servers = tuple(ServerConfig("zeus", *site) for site in map(self.site, addresses, listens, statuses))
+        store, tls = self.store(node["store"]), bool(node["tls"]) and node["tls"].flag()
+        config = ZeusConfig(servers, store, tls, certificate, key, authority)
+        if len(addresses) > 1 and isinstance(store, Path):
             node["store"].fail("standbys cannot share a SQLite file; give a postgresql:// URL or one address")
-        for server, listen in zip(config.servers, listens, strict=True):
+        for server, listen in zip(servers, listens, strict=True):
             if not server.listen.isLoopback and not config.usesTls(server):
                 listen.fail("would take secrets in plain text from other hosts; add tls: true")
         return config
@@ -244,16 +216,9 @@ class _Reader:
 
     def proxy(self, name: str, node: Node) -> ProxyConfig:
         server = self.server(name, node, "tunnel", "websocket", "trusted_proxies", "allowed_origins")
-        trust = Trust(
-            self.each(parseProxy, node["trusted_proxies"]),
-            self.each(parseOrigin, node["allowed_origins"]),
-            ownHost=node["address"].address().host,
-        )
+        proxies, origins = node["trusted_proxies"].each(parseProxy), node["allowed_origins"].each(parseOrigin)
+        trust = Trust(proxies, origins, ownHost=node["address"].address().host)
         return ProxyConfig(*server, node["tunnel"].optionalText(), node["websocket"].optionalText(), trust)
-
-    def each(self, parse: Callable[[str], T], node: Node) -> tuple[T, ...]:
-        items = node.oneOrMore() if node.value else []
-        return parseEach(parse, [item.text() for item in items], f"{node.source}: {node.place}")
 
     def world(self, name: str, node: Node) -> WorldConfig:
         self.checkName(name, node)
@@ -264,8 +229,7 @@ class _Reader:
     def worldOf(self, node: Node) -> str:
         node.fields("world", "x", "y", "z")
         name = node["world"].text()
-        if name not in self.worlds:
-            node["world"].fail(_noSuch("world", name, list(self.worlds)))
+        node["world"].lookUp("world", self.worlds)
         return name
 
     def box(self, node: Node) -> Box:
@@ -282,7 +246,7 @@ class _Reader:
         return low, high
 
     def destination(self, node: Node) -> Location:
-        loc = Location(self.worldOf(node), *(node[axis].number() if node[axis] else 0.0 for axis in "xyz"))
+        loc = Location(self.worldOf(node), *(node[axis].number(default=0) for axis in "xyz"))
         if not any(shard.region.contains(loc) for shard in self.shards.values()):
             node.fail("lies outside every shard's region; move it, or widen a region")
         return loc

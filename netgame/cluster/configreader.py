@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn, Protocol, cast
+from typing import NoReturn, TypeVar
 
 import yaml
 
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
+from netgame.util.trust import parseEach
 
 MAX_NUMBER = 1e300
 
 _KEPT_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("null", "bool", "merge")}
 _TIGHT_COMMENT = re.compile(r"[ \t]+#[^\s\0]")
+
+T = TypeVar("T")
 
 
 class _Loader(yaml.SafeLoader):
@@ -47,21 +51,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-class _Mark(Protocol):
-    """A place in a document that PyYAML was given whole."""
-
-    buffer: str
-    pointer: int
-
-
 def _passwordProblem(node: yaml.Node) -> str | None:
     """A password that YAML reads as less than was typed would leave the server open, or nearly."""
     if node.tag.endswith(":null"):
         return "has no value; put the password in quotes, or remove the key to have none"
     if not isinstance(node, yaml.ScalarNode) or node.style:
         return None
-    start, end = cast(_Mark, node.start_mark), cast(_Mark, node.end_mark)
-    if start.buffer[start.pointer] == "&" or _TIGHT_COMMENT.match(end.buffer, end.pointer):
+    start, end, text = node.start_mark.index, node.end_mark.index, node.start_mark.buffer or ""
+    if text[start] == "&" or _TIGHT_COMMENT.match(text, end):
         return "YAML would drop the part that starts with # or &; put the password in quotes"
     return None
 
@@ -85,13 +82,13 @@ def readYaml(path: Path) -> object:
         raise SetupError(f"{path}: a value cannot be read ({error}); put it in quotes") from None
 
 
+@dataclass
 class Node:
     """A value in a document. Each method returns it as one type, or raises SetupError."""
 
-    def __init__(self, value: object, source: str, place: str = "") -> None:
-        self.value = value
-        self.source = source
-        self.place = place
+    value: object
+    source: str
+    place: str = ""
 
     def __bool__(self) -> bool:
         return self.value is not None
@@ -127,10 +124,19 @@ class Node:
     def oneOrMore(self) -> list[Node]:
         return self.items() if isinstance(self.value, list) and self.value else [self]
 
+    def each(self, parse: Callable[[str], T]) -> tuple[T, ...]:
+        items = self.oneOrMore() if self.value else []
+        return parseEach(parse, [item.text() for item in items], f"{self.source}: {self.place}")
+
     def text(self) -> str:
         if not isinstance(self.value, str) or not self.value or "\0" in self.value:
             self.expected("text (in quotes, if it looks like something else)")
         return self.value
+
+    def lookUp(self, kind: str, known: Mapping[str, T]) -> T:
+        if self.value not in known:
+            self.fail(f'no {kind} named "{self.value}" (there are: {", ".join(known) or "none"})')
+        return known[str(self.value)]
 
     def optionalText(self) -> str | None:
         return self.text() if self else None
@@ -140,8 +146,8 @@ class Node:
             self.expected("true or false")
         return self.value
 
-    def number(self) -> float:
-        value = self.value
+    def number(self, default: float | None = None) -> float:
+        value = self.value if self else default
         if isinstance(value, str):
             with suppress(ValueError):
                 value = int(value, 0) if re.match("[-+]?0[xob]", value) else float(value)

@@ -48,6 +48,12 @@ class ZeusMessage(MessagePart, tag=_snakeCase):
     """One line on a link."""
 
 
+class IdMessage(ZeusMessage):
+    """A message of one request or transfer, whose id comes first."""
+
+    id: Id
+
+
 Send: TypeAlias = Callable[[ZeusMessage], None]
 
 
@@ -71,12 +77,10 @@ class Error(ZeusMessage):
     id: Id | None = None
 
 
-class Ping(ZeusMessage):
-    id: Id
+class Ping(IdMessage): ...
 
 
-class Pong(ZeusMessage):
-    id: Id
+class Pong(IdMessage):
     time: float | None = None
     load: float | None = None
     problem: Text | None = None
@@ -108,8 +112,7 @@ class WorldSave(MessagePart):
         _checkPayload(self.data, "data", MAX_WORLD_BYTES)
 
 
-class SavePlayerData(ZeusMessage):
-    id: Id
+class SavePlayerData(IdMessage):
     saves: list[PlayerSave]
     world: WorldSave | None = None
 
@@ -118,34 +121,28 @@ class SavePlayerData(ZeusMessage):
             raise ValueError("a player is named twice")
 
 
-class PlayerDataSaved(ZeusMessage):
-    id: Id
+class PlayerDataSaved(IdMessage): ...
 
 
-class RejectSave(ZeusMessage):
-    id: Id
+class RejectSave(IdMessage):
     reason: Reason
     #: Every epoch in it is over, so if it is a repeat it may have been stored before that.
     unsure: bool = False
 
 
-class LoadPlayerData(ZeusMessage):
-    id: Id
+class LoadPlayerData(IdMessage):
     player: str
 
 
-class PlayerData(ZeusMessage):
-    id: Id
+class PlayerData(IdMessage):
     player: str
     data: Raw
 
 
-class LoadWorldData(ZeusMessage):
-    id: Id
+class LoadWorldData(IdMessage): ...
 
 
-class WorldData(ZeusMessage):
-    id: Id
+class WorldData(IdMessage):
     epoch: int
     data: Raw
 
@@ -169,15 +166,14 @@ class EvictPlayer(ZeusMessage):
 # Transfer
 
 
-class InitTransfer(ZeusMessage):
+class InitTransfer(IdMessage):
     id: NewId
     player: PlayerId
     loc: Location
     to: Location | None = None
 
 
-class ReceivePlayerRequest(ZeusMessage):
-    id: Id
+class ReceivePlayerRequest(IdMessage):
     player: str
     name: str
     loc: Location
@@ -186,17 +182,14 @@ class ReceivePlayerRequest(ZeusMessage):
     guest: bool = False
 
 
-class ReplyReceivePlayerRequest(ZeusMessage):
-    id: Id
+class ReplyReceivePlayerRequest(IdMessage):
     accept: bool
 
 
-class AcceptTransfer(ZeusMessage):
-    id: Id
+class AcceptTransfer(IdMessage): ...
 
 
-class TransferPlayerData(ZeusMessage):
-    id: Id
+class TransferPlayerData(IdMessage):
     player: str
     state: Raw
 
@@ -204,18 +197,15 @@ class TransferPlayerData(ZeusMessage):
         _checkPayload(self.state, "state")
 
 
-class ReadyPlayerTransfer(ZeusMessage):
-    id: Id
+class ReadyPlayerTransfer(IdMessage): ...
 
 
-class CommitTransfer(ZeusMessage):
-    id: Id
+class CommitTransfer(IdMessage):
     player: str
     epoch: int
 
 
-class TransferPlayerBungee(ZeusMessage):
-    id: Id
+class TransferPlayerBungee(IdMessage):
     player: str
     login: str
     targetServer: str
@@ -224,25 +214,22 @@ class TransferPlayerBungee(ZeusMessage):
     epoch: int
 
 
-class PlayerArrived(ZeusMessage, tag="player_joined"):
-    id: Id
+class PlayerArrived(IdMessage, tag="player_joined"):
     player: str
 
 
-class RejectTransfer(ZeusMessage):
-    id: Id
+class RejectTransfer(IdMessage):
     reason: Reason
     message: str | None = None
 
 
-class AbortTransfer(ZeusMessage):
-    id: Id
+class AbortTransfer(IdMessage): ...
 
 
 # Login
 
 
-class PlayerLogin(ZeusMessage):
+class PlayerLogin(IdMessage):
     id: NewId
     player: PlayerId
     name: Text
@@ -251,8 +238,7 @@ class PlayerLogin(ZeusMessage):
     epoch: int | None = None
 
 
-class RejectLogin(ZeusMessage):
-    id: Id
+class RejectLogin(IdMessage):
     reason: Reason
     message: str | None = None
 
@@ -319,42 +305,35 @@ class Positions(ZeusMessage):
 # The operator's requests. In these, `player` is a UUID or a name.
 
 
-class GetStatus(ZeusMessage):
-    id: Id
+class GetStatus(IdMessage): ...
 
 
-class ShowPlayer(ZeusMessage):
-    id: Id
+class ShowPlayer(IdMessage):
     player: Text
 
 
-class MovePlayer(ZeusMessage):
-    id: Id
+class MovePlayer(IdMessage):
     player: Text
     to: Location
 
 
-class KickPlayer(ZeusMessage):
-    id: Id
+class KickPlayer(IdMessage):
     player: Text
     message: Text = ""
 
 
-class BanPlayer(ZeusMessage):
-    id: Id
+class BanPlayer(IdMessage):
     player: Text
     banned: bool
     message: Text = ""
 
 
-class DrainShard(ZeusMessage):
-    id: Id
+class DrainShard(IdMessage):
     shard: Text
     draining: bool
 
 
-class Reply(ZeusMessage):
-    id: Id
+class Reply(IdMessage):
     result: Json
 
 
@@ -375,21 +354,20 @@ class _Identified(MessagePart):
     id: Id
 
 
-_decode = msgspec.json.Decoder(Union[tuple(ZeusMessage.__subclasses__())]).decode  # noqa: UP007
-_encode = msgspec.json.Encoder().encode
+_TYPES = tuple({*ZeusMessage.__subclasses__(), *IdMessage.__subclasses__()} - {IdMessage})
+_decode: Callable[[bytes], ZeusMessage] = msgspec.json.Decoder(Union[_TYPES]).decode  # noqa: UP007
 
 
 def encode(message: ZeusMessage) -> bytes:
-    return _encode(message) + b"\n"
+    return msgspec.json.encode(message) + b"\n"
 
 
 def decode(line: bytes) -> ZeusMessage:
     """Raises MalformedLine."""
     try:
-        message: ZeusMessage = _decode(line)
+        return _decode(line)
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise MalformedLine(str(error), line) from None
-    return message
 
 
 def typeOf(message: ZeusMessage) -> str:

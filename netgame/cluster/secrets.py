@@ -28,9 +28,8 @@ def readSecret(config: Config, name: str) -> str:
     try:
         secret = path.read_text("utf-8-sig").strip()
     except PermissionError as error:
-        raise SetupError(
-            f"{path}: {error.strerror}; chown it and its folder to the user who runs this"
-        ) from None
+        cure = "chown it and its folder to the user who runs this"
+        raise SetupError(f"{path}: {error.strerror}; {cure}") from None
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}; start Zeus, or copy the file from its host") from None
     except UnicodeError:

@@ -40,14 +40,13 @@ class MessageStream(Protocol):
     isOpen = False
 
     def messageReceived(self, message: messages.ZeusMessage) -> None:
-        raise NotImplementedError
+        """Called with each message, in order, except during a `hold`."""
 
     def malformedReceived(self, error: messages.MalformedLine) -> None:
-        raise NotImplementedError
+        """Called in its place for a line that is no message."""
 
     def streamClosed(self, why: str) -> None:
         """Called once, as soon as either end has closed. Nothing is sent or received after it."""
-        raise NotImplementedError
 
     def connectionMade(self) -> None:
         self.isOpen = True
@@ -73,8 +72,7 @@ class MessageStream(Protocol):
     def greeted(self, carriesSaves: bool) -> None:
         """Lift the limits that hold until the peer has proved its name."""
         self._maxLineBytes = MAX_SAVE_BYTES if carriesSaves else MAX_LINE_BYTES
-        if carriesSaves:
-            self.maxUnsentBytes += MAX_SAVE_BYTES
+        self.maxUnsentBytes += MAX_SAVE_BYTES if carriesSaves else 0
         self._heardAt = self.reactor.seconds()
         self._checkSilence()
 

@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from OpenSSL import SSL, crypto
 from twisted.internet import ssl
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
@@ -25,7 +26,8 @@ def ensureCertificate(config: Config) -> tuple[Path, Path]:
     """The files of Zeus's certificate and key, first making them unless the configuration names its own."""
     certificatePath, keyPath = _certificatePath(config), config.zeus.key or secretsFolder(config) / "zeus.key"
     if config.zeus.certificate is None and not certificatePath.exists():
-        createPrivately(keyPath, _newKey())
+        key = ec.generate_private_key(ec.SECP256R1())
+        createPrivately(keyPath, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
         createPrivately(certificatePath, _selfSigned(_readKey(keyPath)))
     return certificatePath, keyPath
 
@@ -74,12 +76,6 @@ def _readKey(path: Path) -> crypto.PKey:
         raise SetupError(f"{path}: holds no private key; give one in PEM form, with no passphrase") from None
 
 
-def _newKey() -> bytes:
-    return ec.generate_private_key(ec.SECP256R1()).private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-
-
 def _selfSigned(pair: crypto.PKey) -> bytes:
     key = pair.to_cryptography_key()
     if not isinstance(key, ec.EllipticCurvePrivateKey):
@@ -93,5 +89,5 @@ def _selfSigned(pair: crypto.PKey) -> bytes:
         .not_valid_after(start + OWN_LIFETIME)
         .add_extension(x509.SubjectAlternativeName([x509.DNSName(OWN_NAME)]), critical=False)
         .sign(key, hashes.SHA256())
-        .public_bytes(serialization.Encoding.PEM)
+        .public_bytes(Encoding.PEM)
     )

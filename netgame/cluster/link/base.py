@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import cycle
 from random import Random
 from typing import Generic, TypeVar
 
@@ -10,14 +11,14 @@ from twisted.application.internet import backoffPolicy
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.endpoints import wrapClientTLS
 from twisted.internet.interfaces import IProtocol, IStreamClientEndpoint
-from twisted.internet.protocol import Factory
+from twisted.internet.protocol import Factory, connectionDone
 from twisted.logger import Logger
+from twisted.python.failure import Failure
 
 from netgame.cluster import messages as m
-from netgame.cluster.config import Config, ServerConfig
-from netgame.cluster.link.connection import REFUSED, LinkConnection, LinkEvents
+from netgame.cluster.config import Config
 from netgame.cluster.secrets import readSecret
-from netgame.cluster.stream import MessageStream
+from netgame.cluster.stream import MAX_BACKLOG_BYTES, PING_SECONDS, MessageStream
 from netgame.cluster.tls import clientOptions
 from netgame.util.clock import ClockTuning, SyncedClock
 from netgame.util.errors import SetupError
@@ -26,6 +27,7 @@ from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 
 DIAL_SECONDS = 3
+REFUSED = "refused: "
 CLOCK_TUNING = ClockTuning(window=8, slew=0.02, stepSeconds=1.0, maxRoundTripSeconds=1.0, isServer=True)
 # The policy's own jitter is added after the cap, and would dwarf the first delays. Ours is a share of each.
 _longestDelay = backoffPolicy(initialDelay=0.05, maxDelay=1.0, factor=2, jitter=lambda: 0)
@@ -36,7 +38,7 @@ log = Logger()
 class LinkRole:
     """What one kind of peer says to Zeus, and does with the answers. A LinkProtocol owns it."""
 
-    #: None while there is no link. The factory sets it.
+    #: None while there is no link. The LinkConnection sets it.
     stream: MessageStream | None = None
 
     def send(self, message: m.ZeusMessage) -> None:
@@ -100,7 +102,76 @@ class LinkProtocol:
 
     def _setUp(self) -> None:
         """Make `_role` and any other state, so that a subclass need not call `__init__`."""
-        raise NotImplementedError
+
+
+class LinkConnection(MessageStream):
+    """Says hello, keeps the clock in step, and attaches the role while it lasts. A LinkFactory owns it."""
+
+    greetingSeconds = 3.0
+    # A shard sends its whole backlog of saves at once when it reconnects.
+    maxUnsentBytes = MAX_BACKLOG_BYTES
+    #: The owner's, set before the connection is made. Each is called before the role hears of it.
+    welcomed: Callable[[MessageStream], None]
+    closed: Callable[[str], None]
+
+    def __init__(self, link: LinkProtocol, role: LinkRole, hello: m.Hello) -> None:
+        self.reactor = link.reactor
+        self.lost: Deferred[None] = Deferred()
+        self._link, self._role, self._clock, self._hello = link, role, link.clock, hello
+        self._pings, self._pingCount = Timer(self.reactor), 0
+        self._askedAt = self.reactor.seconds()
+
+    def connectionMade(self) -> None:
+        super().connectionMade()
+        self.send(self._hello)
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        super().connectionLost(reason)
+        self.lost.callback(None)
+
+    def messageReceived(self, message: m.ZeusMessage) -> None:
+        if self._role.stream is not self:
+            if isinstance(message, m.Welcome):
+                self._attach(message)
+            elif isinstance(message, m.Error):
+                self.close(REFUSED + message.message)
+        elif isinstance(message, m.Ping):
+            problem = self._role.problem()
+            load = callHook(lambda: None if (share := self._link.load()) is None else float(share))
+            self.send(m.Pong(message.id, load=load, problem=problem))
+        elif not isinstance(message, m.Pong):
+            self._role.messageReceived(message)
+        elif message.id == str(self._pingCount) and message.time is not None:
+            self._sample(message.time)
+
+    def malformedReceived(self, error: m.MalformedLine) -> None:
+        log.warn("Ignored a line from Zeus: {problem!r}", problem=str(error))
+
+    def streamClosed(self, why: str) -> None:
+        self._pings.cancel()
+        self.closed(why)
+        if self._role.stream is self:
+            self._role.stream = None
+            self._role.detached()
+            callHook(self._link.linkLost)
+
+    def _attach(self, welcome: m.Welcome) -> None:
+        self._clock.forgetSamples()  # They may be of another Zeus.
+        self._sample(welcome.time)
+        self._ping()
+        self._pings.repeat(PING_SECONDS, self._ping)
+        self.welcomed(self)
+        self._role.stream = self
+        self._role.attached(self)
+        callHook(self._link.linkMade)
+
+    def _sample(self, time: float) -> None:
+        self._clock.sample(self._askedAt, self.reactor.seconds(), time, atOnce=not self._clock.isSet)
+
+    def _ping(self) -> None:
+        self._pingCount += 1
+        self._askedAt = self.reactor.seconds()
+        self.send(m.Ping(str(self._pingCount)))
 
 
 P = TypeVar("P", bound=LinkProtocol, covariant=True)
@@ -127,16 +198,13 @@ class LinkFactory(Generic[P]):
         endpoint: IStreamClientEndpoint | None = None,
         protocol: Callable[[], P] | None = None,
     ) -> None:
-        self.reactor: Reactor = reactor
-        self.config: Config = config
-        self.name: str = name
+        self.reactor, self.config, self.name = reactor, config, name
         self.running = False
         #: Why each address last failed, while there is no link.
         self.problems: dict[str, str] = {}
-        self._secret = secret
-        self._endpoint = endpoint
-        self._instance = m.newId()
-        self._attempt = self._failures = 0
+        self._secret, self._endpoint, self._instance = secret, endpoint, m.newId()
+        self._servers = cycle(config.zeus.servers)
+        self._server, self._failures = next(self._servers), 0
         # Seeded by name, so that no two servers retry in step, and a simulation can be repeated.
         self._jitter = Random(name)
         self._retry = Timer(reactor)
@@ -174,15 +242,13 @@ class LinkFactory(Generic[P]):
             connection.close("stopping")
             await connection.lost
 
-    @property
-    def _server(self) -> ServerConfig:
-        servers = self.config.zeus.servers
-        return servers[self._attempt % len(servers)]
-
     def _dial(self) -> None:
+        address = self._server.address
         try:
             secret = self._secret or readSecret(self.config, self.name)
-            endpoint = self._endpoint or self._configuredEndpoint()
+            endpoint = self._endpoint or address.endpoint(self.reactor, DIAL_SECONDS)
+            if not self._endpoint and self.config.zeus.usesTls(self._server):
+                endpoint = wrapClientTLS(clientOptions(self.config, address.host), endpoint, self.reactor)
         except SetupError as error:
             self._failed(str(error))
             return
@@ -191,53 +257,26 @@ class LinkFactory(Generic[P]):
         self._dialling = endpoint.connect(factory)
         self._dialling.addErrback(lambda failure: self._failed(failure.getErrorMessage()))
 
-    def _configuredEndpoint(self) -> IStreamClientEndpoint:
-        address = self._server.address
-        endpoint = address.endpoint(self.reactor, DIAL_SECONDS)
-        if self.config.zeus.usesTls(self._server):
-            return wrapClientTLS(clientOptions(self.config, address.host), endpoint, self.reactor)
-        return endpoint
-
     def _buildConnection(self, secret: str) -> LinkConnection:
         clock = self.link.clock
         hello = m.Hello(self.name, secret, clock.now() if clock.isSet else None, self._instance)
-        events = LinkEvents(self._welcomed, self._received, self._failed)
-        self._connection = LinkConnection(self.reactor, clock, hello, events)
-        return self._connection
+        connection = self._connection = LinkConnection(self.link, self.role, hello)
+        connection.welcomed, connection.closed = self._welcomed, self._failed
+        return connection
 
     def _welcomed(self, stream: MessageStream) -> None:
         log.info("{name} is linked to Zeus at {address}", name=self.name, address=self._server.address)
         self.problems.clear()
         self._failures = 0
         stream.greeted(carriesSaves=self.name in self.config.shards)
-        self.role.stream = stream
-        self.role.attached(stream)
-        callHook(self.link.linkMade)
-
-    def _received(self, message: m.ZeusMessage) -> None:
-        if isinstance(message, m.Ping):
-            problem = self.role.problem()
-            load = callHook(lambda: None if (share := self.link.load()) is None else float(share))
-            self.role.send(m.Pong(message.id, load=load, problem=problem))
-        else:
-            self.role.messageReceived(message)
 
     def _failed(self, why: str) -> None:
-        self._connection = None
-        if self.running:
-            self._dialLater(why)
-        if self.link.online:
-            self.role.stream = None
-            self.role.detached()
-            callHook(self.link.linkLost)
-
-    def _dialLater(self, why: str) -> None:
-        address = str(self._server.address)
+        self._connection, address = None, str(self._server.address)
+        if not self.running:
+            return
         if self.problems.get(address) != why:
             self.problems[address] = why
-            log.warn(
-                "{name} has no link to Zeus at {address}: {why}", name=self.name, address=address, why=why
-            )
+            log.warn("{name} has no link to Zeus at {zeus}: {why}", name=self.name, zeus=address, why=why)
         self._retry.start(_longestDelay(self._failures) * self._jitter.uniform(0.5, 1), self._dial)
-        self._attempt += 1
+        self._server = next(self._servers)
         self._failures += 1

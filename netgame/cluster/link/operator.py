@@ -25,8 +25,6 @@ REPLY_SECONDS = 35.0
 PROGRESS_SECONDS = 0.25
 DRAIN_SECONDS = 60.0
 
-Request = m.GetStatus | m.ShowPlayer | m.MovePlayer | m.KickPlayer | m.BanPlayer | m.DrainShard
-
 
 class OperatorError(Exception):
     """A request failed. The text is one line for the operator."""
@@ -62,10 +60,7 @@ class OperatorProtocol(LinkProtocol):
         await self._role.request(m.BanPlayer(m.newId(), player, False))
 
     async def drain(
-        self,
-        shard: str,
-        progress: Callable[[int], object] = lambda left: None,
-        timeout: float = DRAIN_SECONDS,
+        self, shard: str, progress: Callable[[int], object] = lambda _: None, timeout: float = DRAIN_SECONDS
     ) -> int:
         """Empty a shard, telling `progress` how many are left. Returns that number, 0 unless time ran out.
 
@@ -91,19 +86,16 @@ class OperatorRole(LinkRole):
     """Matches Zeus's answers to requests, and times those out. An OperatorProtocol owns it."""
 
     def __init__(self, reactor: Reactor, problems: Mapping[str, str]) -> None:
-        self._reactor = reactor
-        self._problems = problems
-        self._requests: dict[str | None, tuple[Request, Deferred[Json], Timer]] = {}
+        self._reactor, self._problems = reactor, problems
+        self._requests: dict[str | None, tuple[m.IdMessage, Deferred[Json], Timer]] = {}
 
-    def request(self, request: Request) -> Deferred[Json]:
-        done: Deferred[Json] = Deferred()
-        timer = Timer(self._reactor)
-        self._requests[request.id] = request, done, timer
+    def request(self, request: m.IdMessage) -> Deferred[Json]:
+        _, answer, timer = self._requests[request.id] = request, Deferred[Json](), Timer(self._reactor)
         if self.stream:
             self._ask(request, timer)
         else:
             timer.start(LINK_SECONDS, self._unreachable, request.id)
-        return done
+        return answer
 
     def attached(self, stream: MessageStream) -> None:
         for request, _, timer in self._requests.values():
@@ -122,7 +114,7 @@ class OperatorRole(LinkRole):
         elif isinstance(message, m.Error):
             self._fail(message.id, message.message)
 
-    def _ask(self, request: Request, timer: Timer) -> None:
+    def _ask(self, request: m.IdMessage, timer: Timer) -> None:
         timer.start(REPLY_SECONDS, self._fail, request.id, "Zeus did not answer in time")
         self.send(request)
 
@@ -135,9 +127,9 @@ class OperatorRole(LinkRole):
 
     def _answer(self, id: str | None, result: object) -> None:
         if id in self._requests:
-            _, done, timer = self._requests.pop(id)
+            _, answer, timer = self._requests.pop(id)
             timer.cancel()
-            done.callback(result)
+            answer.callback(result)
 
 
 class OperatorFactory(LinkFactory[OperatorProtocol]):

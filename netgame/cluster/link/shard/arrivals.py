@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from msgspec import Raw, json
+from msgspec import json
 from twisted.internet.defer import Deferred, fail
 from twisted.logger import Logger
 
@@ -68,13 +68,12 @@ class Arrivals:
                 slot.state, answer = SlotState.DECIDING, partial(self._answer, slot.transferId)
                 callHook(self._hooks.acceptPlayer, slot.resident, then=answer, failed=answer)
             elif slot.state is SlotState.OFFERED and self._saver.loadError:
-                self._refuse(slot, "this shard refused the player")
+                self._refuse(slot)
 
-    def stateReceived(self, message: m.TransferPlayerData) -> None:
-        self._read(message.id, self._takeState, message.state)
-
-    def dataReceived(self, message: m.PlayerData) -> None:
-        self._read(message.id, self._takeData, message.data)
+    def received(self, message: m.TransferPlayerData | m.PlayerData) -> None:
+        if slot := self._at(message.id, SlotState.RESERVED):
+            unreadable = partial(self.cancel, message.id, "the player's data cannot be read")
+            callHook(self._read, slot.resident, message, failed=unreadable)
 
     def committed(self, commit: m.CommitTransfer) -> None:
         if slot := self._at(commit.id, SlotState.READY):
@@ -110,31 +109,25 @@ class Arrivals:
         return slot if slot and slot.state is state else None
 
     def _answer(self, id: str, accept: object = False) -> None:
-        if slot := self._at(id, SlotState.DECIDING):
-            if accept:
-                slot.state = SlotState.RESERVED
-                self._send(m.ReplyReceivePlayerRequest(id, True))
-            else:
-                self._refuse(slot, "this shard refused the player")
+        if (slot := self._at(id, SlotState.DECIDING)) and accept:
+            slot.state = SlotState.RESERVED
+            self._send(m.ReplyReceivePlayerRequest(id, True))
+        elif slot:
+            self._refuse(slot)
 
-    def _refuse(self, slot: PlayerSlot, why: str) -> None:
+    def _refuse(self, slot: PlayerSlot, why: str = "this shard refused the player") -> None:
         self._send(m.ReplyReceivePlayerRequest(slot.transferId, False))
         self.cancel(slot.transferId, why)
 
-    def _read(self, id: str, take: Callable[[Resident, str, Raw], None], raw: Raw) -> None:
-        if slot := self._at(id, SlotState.RESERVED):
-            unreadable = partial(self.cancel, id, "the player's data cannot be read")
-            callHook(take, slot.resident, id, raw, failed=unreadable)
-
-    def _takeState(self, resident: Resident, id: str, state: Raw) -> None:
-        resident.state = json.decode(state)
-        self._send(m.LoadPlayerData(id, resident.player))
-
-    def _takeData(self, resident: Resident, id: str, data: Raw) -> None:
-        slot, resident.data = self._byId[id], json.decode(data)
+    def _read(self, resident: Resident, message: m.TransferPlayerData | m.PlayerData) -> None:
+        if isinstance(message, m.TransferPlayerData):
+            resident.state = json.decode(message.state)
+            self._send(m.LoadPlayerData(message.id, resident.player))
+            return
+        slot, resident.data = self._byId[message.id], json.decode(message.data)
         if resident.byLogin or self._canLoad(resident):
-            slot.state, slot.lease.latest = SlotState.READY, SaveData(resident.location, bytes(data))
-            self._send(m.ReadyPlayerTransfer(id))
+            slot.state, slot.lease.latest = SlotState.READY, SaveData(resident.location, bytes(message.data))
+            self._send(m.ReadyPlayerTransfer(message.id))
         else:
             self._refuse(slot, "their save is from a newer version of the game")
 

@@ -85,8 +85,7 @@ class Departures:
         self._saver.guard(resident, self._hooks.unfreezePlayer, resident, why)
 
     def _isOurs(self, to: Location | None) -> bool:
-        region = self._hooks.region
-        return to is not None and region.contains(to) and not self._hooks.draining
+        return to is not None and self._hooks.region.contains(to) and not self._hooks.draining
 
     def _saved(self, isStored: bool, id: str, to: Location | None) -> None:
         slot = self._frozen.get(id)

@@ -78,9 +78,7 @@ class Outbox:
     """Sends saves in order, again after a lost link, and merges those that must wait. The Saver owns it."""
 
     def __init__(self, seconds: Callable[[], float], durations: Durations, refused: Refused) -> None:
-        self._durations = durations
-        self._seconds = seconds
-        self._refused = refused
+        self._seconds, self._durations, self._refused = seconds, durations, refused
         self._write: Callable[[bytes], None] | None = None
         #: Numbered, so they can no longer change.
         self._sealed: dict[str, _Save] = {}
@@ -137,9 +135,8 @@ class Outbox:
 
     def answered(self, id: str | None, refusal: str | None = None, unsure: bool = False) -> None:
         """With `unsure`, Zeus cannot tell whether it stored this save when it was first sent."""
-        if id not in self._sealed:
+        if (save := self._sealed.pop(id or "", None)) is None:
             return
-        save = self._sealed.pop(id)
         self._sealedBytes -= len(save.line)
         if refusal is None:
             self._durations.add(self._seconds() - save.queuedAt)
@@ -194,9 +191,8 @@ class Outbox:
             if lease.player is None or loc is None:
                 message.world = m.WorldSave(lease.epoch, lease.counter, Raw(data))
             else:
-                message.saves.append(
-                    m.PlayerSave(lease.player, lease.epoch, lease.counter, loc, Raw(data), release)
-                )
+                entry = m.PlayerSave(lease.player, lease.epoch, lease.counter, loc, Raw(data), release)
+                message.saves.append(entry)
         save.line = m.encode(message)
         self._sealed[message.id] = save
         self._sealedBytes += len(save.line)

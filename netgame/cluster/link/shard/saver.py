@@ -150,8 +150,8 @@ class Saver:
         return snapshot
 
     def _refused(self, leases: list[WriteLease], reason: str) -> None:
-        names = [lease.player or "the world" for lease in leases]
-        log.warn("Zeus refused a save of {names}: {reason}", names=", ".join(names), reason=reason)
+        names = ", ".join(lease.player or "the world" for lease in leases)
+        log.warn("Zeus refused a save of {names}: {reason}", names=names, reason=reason)
         if self._world in leases and self._hooks.worldLoaded:
             self._hooks.worldLoaded = False
             self.requestWorld()

@@ -106,7 +106,7 @@ async def test_interrupted_migration_leaves_format_1_whole(place, monkeypatch):
     before = query(place, "SELECT * FROM netgame_records")
     monkeypatch.setattr("netgame.zeus.stores.sqlite.SqliteConnection.setFormat", fail)
     if not isinstance(place, Path):
-        monkeypatch.setattr("netgame.zeus.stores.pgconnection.PostgresConnection.setFormat", fail)
+        monkeypatch.setattr("netgame.zeus.stores.postgres.PostgresConnection.setFormat", fail)
 
     with pytest.raises((SetupError, StoreError), match="the disk is full"):
         store = openStore(reactor, place)

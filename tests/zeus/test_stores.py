@@ -333,7 +333,7 @@ async def test_write_that_outlasts_the_lease_and_a_statements_deadline_lands(pos
         " LANGUAGE plpgsql; CREATE TRIGGER slow AFTER INSERT ON netgame_data EXECUTE FUNCTION slow()",
     )
     with monkeypatch.context() as patch:
-        patch.setattr("netgame.zeus.stores.pgconnection.STATEMENT_SECONDS", 0.3)
+        patch.setattr("netgame.zeus.stores.postgres.STATEMENT_SECONDS", 0.3)
         await leader.write(ChangeSet([StoredRecord(key, data=bytes(1 << 20)) for key in "ab"]))
 
     with pytest.raises(Standby):
@@ -376,7 +376,7 @@ async def test_wait_for_a_frozen_database_is_bounded(postgres, opened, monkeypat
     os.kill(backend, signal.SIGSTOP)
     try:
         with monkeypatch.context() as patch, pytest.raises(StoreError):
-            patch.setattr("netgame.zeus.stores.pgconnection.STATEMENT_SECONDS", 0.2)
+            patch.setattr("netgame.zeus.stores.postgres.STATEMENT_SECONDS", 0.2)
             await store.write(ChangeSet([PLAYING]))
     finally:
         os.kill(backend, signal.SIGCONT)

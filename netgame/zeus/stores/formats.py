@@ -38,9 +38,8 @@ _SET_FORMAT_1_ASIDE = (
 
 def checkFormat(version: int, place: object) -> int:
     if version > FORMAT:
-        raise SetupError(
-            f"{place}: in format {version}, but this netgame reads up to {FORMAT}; upgrade netgame"
-        )
+        problem = f"in format {version}, but this netgame reads up to {FORMAT}"
+        raise SetupError(f"{place}: {problem}; upgrade netgame")
     return version
 
 
@@ -74,10 +73,18 @@ def readRows(database: Database, onlyWorlds: bool = False) -> Iterator[Row]:
 def readSettings(database: Database) -> str:
     """The settings of a store in any format, as JSON."""
     version = database.storedFormat()
-    if version != 1:
-        return tables.readSettings(database) if version else "{}"
-    ((settings,),) = database.execute(f"SELECT {database.asUtf8('settings')} FROM netgame_settings")
-    return str(_text(settings))
+    if not version:
+        return "{}"
+    column, text = (database.asUtf8("settings"), _text) if version == 1 else ("settings", database.text)
+    ((settings,),) = database.execute(f"SELECT {column} FROM netgame_settings")
+    return str(text(settings))
+
+
+def readContents(database: Database) -> Contents:
+    # Each condition has an index, which their union would not use.
+    conditions = tables.ACTIVE, f"{tables.WORLDS} AND NOT ({tables.ACTIVE})"
+    records = [tables.fromRow(row) for each in conditions for row in tables.readRows(database, each)]
+    return Contents(records, msgspec.json.decode(readSettings(database)))
 
 
 def readWorlds(database: Database) -> Contents:
@@ -86,14 +93,10 @@ def readWorlds(database: Database) -> Contents:
 
 
 def _readFormat1(database: Database, source: str) -> Iterator[Row]:
-    def texts(names: str) -> str:
-        return ", ".join(map(database.asUtf8, names.split()))
-
-    query = (
-        f"SELECT {texts('key name owner')}, epoch, counter, guest,"
-        f" {texts('banned login continues proxy transfer source ticket loc')},"
-        f" CAST(data AS {database.bytesType}) FROM {source}"
-    )
+    names = "key name owner epoch counter guest banned login continues proxy transfer source ticket loc"
+    numbers = "epoch", "counter", "guest"
+    columns = [each if each in numbers else database.asUtf8(each) for each in names.split()]
+    query = f"SELECT {', '.join(columns)}, CAST(data AS {database.bytesType}) FROM {source}"
     for row in database.stream(query):
         yield *map(_text, row[:5]), bool(row[5]), *map(_text, row[6:-1]), row[-1]
 

@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Literal, TypeVar
 
-import msgspec
 from twisted.internet.defer import Deferred
 
 from netgame.util.reactor import Reactor
 from netgame.zeus.stores import tables
 from netgame.zeus.stores.base import ChangeSet, Contents, StoredRecord, StoreError
+from netgame.zeus.stores.formats import readContents
 from netgame.zeus.stores.tables import Database
 
 Purpose = Literal["open", "read", "write"]
@@ -26,7 +26,7 @@ class SqlStore(ABC):
         self._thread = ThreadPoolExecutor(1, "netgame-store")
 
     def open(self) -> Deferred[Contents]:
-        return self._transact("open", _contents)
+        return self._transact("open", readContents)
 
     def load(self, keys: Sequence[str]) -> Deferred[list[StoredRecord]]:
         return self._transact("read", lambda database: tables.load(database, keys))
@@ -57,23 +57,15 @@ class SqlStore(ABC):
     def _run(self, operation: Callable[[], T]) -> Deferred[T]:
         done: Deferred[T] = Deferred()
 
-        def finish(future: Future[T]) -> None:
-            error = future.exception()
-            if error is None:
-                done.callback(future.result())
-            else:
-                done.errback(error if isinstance(error, StoreError) else StoreError(oneLine(error)))
+        def run() -> None:
+            try:
+                self._reactor.callFromThread(done.callback, operation())
+            except Exception as error:
+                problem = error if isinstance(error, StoreError) else StoreError(oneLine(error))
+                self._reactor.callFromThread(done.errback, problem)
 
-        future = self._thread.submit(operation)
-        future.add_done_callback(lambda _: self._reactor.callFromThread(finish, future))
+        self._thread.submit(run)
         return done
-
-
-def _contents(database: Database) -> Contents:
-    # Each condition has an index, which their union would not use.
-    conditions = tables.ACTIVE, f"{tables.WORLDS} AND NOT ({tables.ACTIVE})"
-    records = [tables.fromRow(row) for each in conditions for row in tables.readRows(database, each)]
-    return Contents(records, msgspec.json.decode(tables.readSettings(database)))
 
 
 def oneLine(error: BaseException) -> str:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
 from twisted.logger import Logger
@@ -23,7 +23,7 @@ CACHE_KIB = 512
 log = Logger()
 
 
-class SqliteConnection:
+class SqliteConnection(Database):
     """The Database in a SQLite file. A SqliteStore or one command owns it."""
 
     bytesType = "BLOB"
@@ -49,9 +49,6 @@ class SqliteConnection:
 
     def stream(self, query: str) -> Iterator[Row]:
         return self.connection.execute(query)
-
-    def text(self, value: object) -> object:
-        return value
 
     def asUtf8(self, column: str) -> str:
         return f"CAST({column} AS BLOB)"
@@ -133,11 +130,9 @@ def transaction(path: Path, writing: bool, alone: bool = False) -> Iterator[Data
     """With `alone`, a reader keeps every Zeus out as a writer does."""
     if not path.is_file():
         raise SetupError(f"{path}: no such file; name a SQLite store")
-    with _explained(path), ExitStack() as resources:
-        if alone:
-            resources.enter_context(_locked(path))
-        database = resources.enter_context(_openToWrite(path) if writing else closing(SqliteConnection(path)))
-        with database.transaction(writing):
+    with _explained(path), _locked(path) if alone else nullcontext():
+        opened = _openToWrite(path) if writing else closing(SqliteConnection(path))
+        with opened as database, database.transaction(writing):
             yield database
 
 
@@ -146,11 +141,10 @@ def _openToWrite(path: Path) -> Iterator[SqliteConnection]:
     """The file in the current format, with every other Zeus kept out."""
     if not path.exists():
         path.touch(mode=0o600)
+    effective = os.access in os.supports_effective_ids
     # SQLite would open such a file for reading, and a lock on it would keep nobody out.
     for file in (path, Path(f"{path.resolve()}.lock")):
-        if file.exists() and not os.access(
-            file, os.W_OK, effective_ids=os.access in os.supports_effective_ids
-        ):
+        if file.exists() and not os.access(file, os.W_OK, effective_ids=effective):
             raise SetupError(f"{file}: cannot write to it; chown it to the user who runs this, or chmod it")
     with _locked(path), closing(SqliteConnection(path)) as database:
         database.storedFormat()
@@ -174,9 +168,8 @@ def _locked(path: Path) -> Iterator[None]:
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
-            raise SetupError(
-                f"{path}: another Zeus or server is using it; stop that one, or name another store"
-            ) from None
+            cure = "stop that one, or name another store"
+            raise SetupError(f"{path}: another Zeus or server is using it; {cure}") from None
         yield
 
 
@@ -185,9 +178,7 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:
-        problem = getattr(error, "strerror", None) or oneLine(error)
-        raise SetupError(
-            f"{path}: cannot open it: {problem}; check the folder, its owner and its disk"
-        ) from None
+        why = getattr(error, "strerror", None) or oneLine(error)
+        raise SetupError(f"{path}: cannot open it: {why}; check the folder, its owner and its disk") from None
     except sqlite3.DatabaseError as error:
         raise SetupError(f"{path}: {oneLine(error)}; restore a backup, or name another store") from None

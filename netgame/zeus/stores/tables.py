@@ -53,6 +53,7 @@ class Database(Protocol):
 
     def text(self, value: object) -> object:
         """What was written, given what a column of any type but bytes returned."""
+        return value
 
     def asUtf8(self, column: str) -> str:
         """An expression for the bytes of a text column."""
@@ -100,11 +101,6 @@ def load(database: Database, keys: Iterable[str]) -> list[StoredRecord]:
 def find(database: Database, name: str) -> list[str]:
     query = f"SELECT key FROM netgame_records WHERE name = ? AND name != '' LIMIT {MAX_FOUND}"
     return sorted(str(database.text(key)) for (key,) in database.execute(query, (name,)))
-
-
-def readSettings(database: Database) -> str:
-    ((settings,),) = database.execute("SELECT settings FROM netgame_settings")
-    return str(database.text(settings))
 
 
 def write(database: Database, changes: ChangeSet) -> None:

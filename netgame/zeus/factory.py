@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from hmac import compare_digest
 from typing import cast
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, succeed
 from twisted.internet.error import CannotListenError
 from twisted.internet.interfaces import IAddress, IListeningPort
 from twisted.internet.protocol import Factory
@@ -25,7 +25,7 @@ from netgame.util.timer import Timer
 from netgame.zeus.leader import Leader
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.recordcache import RecordCache
-from netgame.zeus.stores.base import Store, StoreError
+from netgame.zeus.stores.base import Contents, Store
 from netgame.zeus.transfer import Transfer
 from netgame.zeus.worlds import planMoves, regionsOf
 
@@ -113,7 +113,12 @@ class ZeusFactory(Factory[ZeusProtocol]):
 
     def stop(self) -> Deferred[None]:
         """Close every link, and the store. What was not acknowledged, the shards will send again."""
-        return Deferred.fromCoroutine(self._stop())
+        if self.problem == STOPPED:
+            return succeed(None)
+        self._isRunning, self.problem = False, STOPPED
+        self._reopen.cancel()
+        self._stepDown("Zeus is stopping")
+        return self._closeStore()
 
     def shutDown(self) -> Deferred[None]:
         """`stop`, after up to 2 s for the shards to go: if all stop at once, their last saves are coming."""
@@ -126,17 +131,13 @@ class ZeusFactory(Factory[ZeusProtocol]):
         leaves a world's data with no shard.
         """
         old = self.config
-        fixed = {key: getattr(old, key) == getattr(config, key) for key in ("zeus", "game", "password")}
-        fixed |= {
-            f"worlds.{name}": config.worlds.get(name, each) == each for name, each in old.worlds.items()
-        }
-        for place, isSame in fixed.items():
-            if not isSame:
-                raise SetupError(
-                    f"{config.source}: {place}: cannot change while running; undo that, or restart"
-                )
+        changed = [key for key in ("zeus", "game", "password") if getattr(old, key) != getattr(config, key)]
+        changed += [f"worlds.{key}" for key, was in old.worlds.items() if config.worlds.get(key, was) != was]
+        if changed:
+            place = f"{config.source}: {changed[0]}"
+            raise SetupError(f"{place}: cannot change while running; undo that, or restart")
         leader, oldSecrets = self._leader, self.secrets
-        moves = planMoves(config, leader.worlds(), regionsOf(old)) if leader else {}
+        moves = planMoves(config, leader.worlds, regionsOf(old)) if leader else {}
         self.config, self.secrets = config, oldSecrets if secrets is None else secrets
         if leader:
             for link in leader.links():
@@ -212,22 +213,17 @@ class ZeusFactory(Factory[ZeusProtocol]):
     # Leading and standing by
 
     def _open(self) -> None:
-        Deferred.fromCoroutine(self._takeOver())
+        self.store.open().addCallbacks(self._takeOver, lambda error: self._standBy(error.getErrorMessage()))
 
-    async def _takeOver(self) -> None:
-        try:
-            records, settings = await self.store.open()
-        except StoreError as error:
-            if self._isRunning:
-                self._standBy(str(error))
-            return
+    def _takeOver(self, stored: Contents) -> None:
         if not self._isRunning:
             return
+        records, settings = stored
         try:
             moves = planMoves(self.config, records, settings.get("regions"))
         except SetupError as error:
             self._standBy(str(error), ORPHAN_SECONDS)
-            await self._closeStore()
+            self._closeStore()
             return
         cache = RecordCache(self.reactor, self.store, records, self._storeFailed, self.writeDurations)
         self._leader = Leader(self.reactor, cache, settings, lambda: self.config, self.status, self._finished)
@@ -238,6 +234,8 @@ class ZeusFactory(Factory[ZeusProtocol]):
         self._report(None)
 
     def _standBy(self, problem: str, seconds: float = REOPEN_SECONDS) -> None:
+        if not self._isRunning:
+            return
         if problem != self.problem:
             self._report(problem)
         self.problem = problem
@@ -250,10 +248,9 @@ class ZeusFactory(Factory[ZeusProtocol]):
 
     def _stepDown(self, why: str) -> None:
         leader, self._leader = self._leader, None
-        links = [*(leader.links() if leader else ()), *self._awaitingHello]
         if leader:
-            leader.close()
-        for link in links:
+            leader.close(why)
+        for link in list(self._awaitingHello):
             link.abort(why)
 
     async def _shutDown(self) -> None:
@@ -263,18 +260,9 @@ class ZeusFactory(Factory[ZeusProtocol]):
             await deferLater(self.reactor, LINGER_STEP_SECONDS)
         await self.stop()
 
-    async def _stop(self) -> None:
-        if self.problem != STOPPED:
-            self._isRunning, self.problem = False, STOPPED
-            self._reopen.cancel()
-            self._stepDown("Zeus is stopping")
-            await self._closeStore()
-
-    async def _closeStore(self) -> None:
-        try:
-            await self.store.close()
-        except StoreError as error:
-            log.warn("Could not close the store: {problem}", problem=str(error))
+    def _closeStore(self) -> Deferred[None]:
+        warning = "Could not close the store: {problem}"
+        return self.store.close().addErrback(lambda error: log.warn(warning, problem=error.getErrorMessage()))
 
     # Statistics
 
@@ -283,19 +271,10 @@ class ZeusFactory(Factory[ZeusProtocol]):
 
     def _finished(self, transfer: Transfer, reason: Reason | None) -> None:
         seconds = self.reactor.seconds() - transfer.startedAt
-        report = TransferReport(
-            transfer.id,
-            transfer.player,
-            transfer.name,
-            transfer.source,
-            transfer.target,
-            self._time(),
-            seconds,
-            reason and reason.value,
-        )
+        what = transfer.id, transfer.player, transfer.name, transfer.source, transfer.target
+        report = TransferReport(*what, self._time(), seconds, reason and reason.value)
         self.recentTransfers.append(report)
-        outcome = report.reason or COMMITTED
-        (self.transferOutcomes if transfer.source else self.loginOutcomes)[outcome] += 1
+        (self.transferOutcomes if transfer.source else self.loginOutcomes)[report.reason or COMMITTED] += 1
         if transfer.source and reason is None:
             self.transferDurations.add(seconds)
         if not self._unlogged:

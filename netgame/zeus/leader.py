@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
+from typing import get_args
 
 from netgame.cluster import messages as m
 from netgame.cluster.config import OPERATOR, Config
@@ -17,7 +19,7 @@ from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.logins import Logins
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
-from netgame.zeus.requests import OperatorRequests
+from netgame.zeus.requests import OperatorRequests, PlayerRequest
 from netgame.zeus.saves import SaveHandler
 from netgame.zeus.stores.base import StoredRecord
 from netgame.zeus.transfer import Transfer, Transfers
@@ -28,6 +30,9 @@ HEARTBEAT_SECONDS = 2.0
 #: For this long after taking over, Zeus moves its clock up to any server's that is clearly ahead.
 CATCH_UP_SECONDS = 30.0
 AHEAD_SECONDS = 0.25
+
+#: Handlers by the type of message. Each takes the link and the message.
+_Table = dict[type, Callable[..., object]]
 
 
 class Leader:
@@ -42,18 +47,17 @@ class Leader:
         status: Callable[[], StatusReport],
         finished: Callable[[Transfer, Reason | None], None],
     ) -> None:
+        self._seconds, self._cache = reactor.seconds, cache
+        self._config, self._finished = config, finished
         self._links = links = LinkTable(reactor, cache, config, settings.get("draining", []))
-        self._seconds = reactor.seconds
-        self._cache = cache
-        self._config = config
-        self._finished = finished
         self._transfers = transfers = Transfers(self, reactor.seconds)
-        self._ownership = Ownership(cache, links, transfers, config)
-        self._logins = Logins(cache, links, transfers, self._ownership, config, reactor.seconds)
-        self._handlers = self._handlersByRole(
-            SaveHandler(cache, transfers, self._ownership),
-            OperatorRequests(cache, links, self._logins, config, status, self._storeSettings),
-        )
+        self._ownership = ownership = Ownership(cache, links, transfers, config)
+        self._logins = Logins(cache, links, transfers, ownership, config, reactor.seconds)
+        self._handlers = self._handlersByRole(status)
+        # What the factory and the transfer machine ask of the parts.
+        self.worlds = cache.worlds.values()
+        self.links, self.rivalOf, self.watch = links.all, links.rivalOf, links.watch
+        self.send, self.isOpenToPlayers, self.takeAway = links.send, links.isOpenToPlayers, ownership.takeAway
         self._startedAt = now = reactor.seconds()
         time, storedAt = settings.get("clock", (0.0, now))
         self._clockOffset: float = time + max(0.0, now - storedAt) - now
@@ -61,28 +65,19 @@ class Leader:
         self._heartbeats.repeat(HEARTBEAT_SECONDS, self._heartbeat)
         self._expire()
 
-    def close(self) -> None:
+    def close(self, why: str) -> None:
+        links = self.links()
         self._cache.close()
         self._heartbeats.cancel()
         self._deadlines.cancel()
         self._links.close()
         for transfer in list(self._transfers.byId.values()):
             self._transfers.abort(transfer, Reason.TARGET_DOWN)
+        for link in links:
+            link.abort(why)
 
     def time(self) -> float:
         return self._seconds() + self._clockOffset
-
-    def worlds(self) -> Iterable[StoredRecord]:
-        return self._cache.worlds.values()
-
-    def links(self) -> list[PeerLink]:
-        return self._links.all()
-
-    def rivalOf(self, hello: m.Hello) -> PeerLink | None:
-        return self._links.rivalOf(hello)
-
-    def watch(self) -> dict[str, list[m.Position]]:
-        return self._links.watch()
 
     def fillIn(self, servers: list[ServerReport]) -> None:
         records = self._cache.records.values()
@@ -131,15 +126,8 @@ class Leader:
 
     # TransferHost
 
-    def send(self, server: str, message: m.ZeusMessage) -> None:
-        self._links.send(server, message)
-
-    def isOpenToPlayers(self, shard: str) -> bool:
-        return self._links.isOpenToPlayers(shard)
-
     def route(self, transfer: Transfer) -> None:
-        def routed(names: Iterable[str] = ()) -> None:
-            self._transfers.routed(transfer, names)
+        routed = partial(self._transfers.routed, transfer)
 
         def check(candidates: Iterable[str]) -> list[str]:
             transfer.destination = checkLocation(transfer.destination)
@@ -149,9 +137,6 @@ class Leader:
             callHook(check, candidates, then=routed, failed=routed)
 
         callHook(self._links.servers[transfer.requester].route, transfer, then=answered, failed=routed)
-
-    def releaseOverdue(self, transfer: Transfer) -> None:
-        self._ownership.takeAway(self._cache.records[transfer.player])
 
     def commit(self, transfer: Transfer) -> None:
         self._ownership.commit(transfer)
@@ -164,48 +149,38 @@ class Leader:
 
     # Messages and timers
 
-    def _handlersByRole(
-        self, saves: SaveHandler, requests: OperatorRequests
-    ) -> dict[str, dict[type[m.ZeusMessage], Callable[..., object]]]:
-        """All that each role may send. A handler takes the link and the message."""
-        anyone: dict[type[m.ZeusMessage], Callable[..., object]] = {
+    def _handlersByRole(self, status: Callable[[], StatusReport]) -> dict[str, _Table]:
+        """All that each role may send."""
+        links, transfers, ownership, logins = self._links, self._transfers, self._ownership, self._logins
+        saves = SaveHandler(self._cache, transfers, ownership)
+        requests = OperatorRequests(self._cache, links, logins, self._config, self._storeSettings)
+        anyone: _Table = {
             m.Ping: lambda link, ping: link.send(m.Pong(ping.id, self.time())),
-            m.Pong: self._links.pongReceived,
+            m.Pong: PeerLink.pongReceived,
             # From any role but a shard, it is answered with INVALID_SOURCE.
             m.InitTransfer: self._startTransfer,
         }
-        return {
-            "shard": {
-                **anyone,
-                m.SavePlayerData: saves.save,
-                m.LoadPlayerData: saves.loadPlayer,
-                m.LoadWorldData: saves.loadWorld,
-                m.AbandonPlayer: self._ownership.abandon,
-                m.SyncShard: self._ownership.sync,
-                m.PlayerArrived: self._ownership.arrived,
-                m.ReplyReceivePlayerRequest: lambda link, reply: self._transfers.replied(link.name, reply),
-                m.TransferPlayerData: lambda link, state: self._transfers.stateReceived(link.name, state),
-                m.ReadyPlayerTransfer: lambda link, ready: self._transfers.ready(link.name, ready),
-                m.Positions: lambda link, positions: setattr(link, "positions", positions.players),
-                m.Broadcast: lambda _, broadcast: self._links.relay("shard", broadcast),
-                m.Reply: lambda _, reply: self._links.relay(OPERATOR, reply),
-            },
-            "proxy": {
-                **anyone,
-                m.PlayerLogin: self._logins.login,
-                m.PlayerLogout: self._logins.logout,
-                m.SyncProxy: self._logins.sync,
-            },
-            OPERATOR: {
-                **anyone,
-                m.GetStatus: requests.status,
-                m.DrainShard: requests.drain,
-                m.ShowPlayer: requests.aboutPlayer,
-                m.MovePlayer: requests.aboutPlayer,
-                m.KickPlayer: requests.aboutPlayer,
-                m.BanPlayer: requests.aboutPlayer,
-            },
+        shard: _Table = {
+            m.SavePlayerData: saves.save,
+            m.LoadPlayerData: saves.loadPlayer,
+            m.LoadWorldData: saves.loadWorld,
+            m.AbandonPlayer: ownership.abandon,
+            m.SyncShard: ownership.sync,
+            m.PlayerArrived: ownership.arrived,
+            m.ReplyReceivePlayerRequest: lambda link, reply: transfers.replied(link.name, reply),
+            m.TransferPlayerData: lambda link, state: transfers.stateReceived(link.name, state),
+            m.ReadyPlayerTransfer: lambda link, ready: transfers.ready(link.name, ready),
+            m.Positions: lambda link, positions: setattr(link, "positions", positions.players),
+            m.Broadcast: lambda _, broadcast: links.relay("shard", broadcast),
+            m.Reply: lambda _, reply: links.relay(OPERATOR, reply),
         }
+        proxy: _Table = {m.PlayerLogin: logins.login, m.PlayerLogout: logins.logout, m.SyncProxy: logins.sync}
+        operator: _Table = {
+            m.GetStatus: lambda link, request: link.send(m.Reply(request.id, status())),
+            m.DrainShard: requests.drain,
+            **dict.fromkeys(get_args(PlayerRequest), requests.aboutPlayer),
+        }
+        return {"shard": anyone | shard, "proxy": anyone | proxy, OPERATOR: anyone | operator}
 
     def _startTransfer(self, link: PeerLink, request: m.InitTransfer) -> None:
         if request.id in self._transfers.byId:

@@ -33,6 +33,9 @@ class PeerLink(MessageStream):
     vetoTransfer: Callable[[Transfer], MaybeAsync[str | None]]
     route: Callable[[Transfer], MaybeAsync[Iterable[str]]]
 
+    def pongReceived(self, pong: m.Pong) -> None:
+        self.load, self.problem = pong.load, pong.problem and printable(pong.problem, 1024)
+
 
 class LinkTable:
     """The links whose peers have proved their names. The Leader owns it."""
@@ -90,9 +93,6 @@ class LinkTable:
         self._watchEnd.cancel()
         self.servers.clear()
 
-    def pongReceived(self, link: PeerLink, pong: m.Pong) -> None:
-        link.load, link.problem = pong.load, pong.problem and printable(pong.problem, 1024)
-
     def send(self, server: str, message: m.ZeusMessage) -> None:
         if link := self.servers.get(server):
             link.send(message)
@@ -117,20 +117,11 @@ class LinkTable:
         commit = m.encode(m.CommitTransfer(id, player, epoch))
         lines = [(link, commit) for link in links if link.name in (record.source, record.owner)]
         if record.login is not None:
-            switch = m.encode(
-                m.TransferPlayerBungee(
-                    id, player, record.login, shard.name, ticket, str(shard.address), epoch
-                )
-            )
+            login, address = record.login, str(shard.address)
+            switch = m.encode(m.TransferPlayerBungee(id, player, login, shard.name, ticket, address, epoch))
             lines += [(link, switch) for link in links if link.role == "proxy"]
         for link, line in lines:
             self._cache.whenDurable(link.sendLine, line)
-
-    def setDraining(self, shard: str, isDraining: bool) -> None:
-        self.draining = [name for name in self.draining if name != shard]
-        if isDraining:
-            self.draining.append(shard)
-        self.sendSettings()
 
     def sendSettings(self, only: PeerLink | None = None) -> None:
         config, watched = self._config(), self._isWatched

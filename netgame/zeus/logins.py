@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config
@@ -40,16 +41,12 @@ class Logins:
         if len(self._transfers.byId) >= MAX_OPEN_TRANSFERS:
             link.send(m.RejectLogin(request.id, Reason.TARGET_REJECT))
             return
-        name, spawn, now = printable(request.name, m.MAX_NAME_BYTES), self._config().spawn, self._seconds()
-        login = Transfer(
-            request.id, request.player, name, request.guest, None, link.name, spawn, now, request.continues
-        )
+        who = request.player, printable(request.name, m.MAX_NAME_BYTES), request.guest
+        spawn, now = self._config().spawn, self._seconds()
+        login = Transfer(request.id, *who, None, link.name, spawn, now, request.continues)
         self._transfers.open(login)
         self._vetting.setdefault(login.player, []).append(login)
-
-        def fetch() -> None:
-            self._cache.fetch([login.player], lambda: self._vetted(login, request.epoch))
-
+        fetch = partial(self._cache.fetch, [login.player], lambda: self._vetted(login, request.epoch))
         if login.continues is None:
             self._transfers.vet(login, link.vetoLogin, fetch)
         else:
@@ -150,7 +147,7 @@ class Logins:
         elif links.mayAnswer(record.owner):
             links.tell(record.owner, m.ReleasePlayer(record.key))
         else:
-            self._ownership.takeAway(record)
+            self._ownership.takeAway(login)
 
     def _leaveVetting(self, login: Transfer) -> None:
         if others := [each for each in self._vetting.pop(login.player, []) if each is not login]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from twisted.logger import Logger
 
@@ -67,8 +68,9 @@ class Ownership:
         self._cache.touch(record)
         self._cache.whenDurable(self._transfers.route, login)
 
-    def takeAway(self, record: StoredRecord) -> None:
-        """Release a player without waiting any longer for their last save."""
+    def takeAway(self, login: Transfer) -> None:
+        """Release a login's player without waiting any longer for their last save."""
+        record = self._cache.records[login.player]
         log.warn("Taking {name} from {shard} without a last save", name=record.name, shard=record.owner)
         self._cache.touch(record)
         self._links.tell(record.owner, m.EvictPlayer(record.key, record.epoch))
@@ -76,9 +78,8 @@ class Ownership:
 
     def serverLost(self, name: str) -> None:
         for login in [each for each in self._transfers.byId.values() if each.phase is Phase.RELEASING]:
-            record = self._cache.records[login.player]
-            if record.owner == name:
-                self.takeAway(record)
+            if self._cache.records[login.player].owner == name:
+                self.takeAway(login)
 
     def resend(self, link: PeerLink) -> None:
         """Tell a server that has just linked of the commits and releases that it may have missed."""
@@ -93,23 +94,20 @@ class Ownership:
         """Correct a shard that has reconnected. Commits that it may have missed are on their way already."""
         records = self._cache.records
         held = {(holding.player, holding.epoch) for holding in sync.held}
-        arriving = dict.fromkeys(sync.arriving, False)
-        for record in [each for each in records.values() if each.owner == link.name]:
-            if record.transfer in arriving:
-                arriving[record.transfer] = True
-            elif (record.key, record.epoch) not in held:
+        owned = [record for record in records.values() if record.owner == link.name]
+        arriving, committed = dict.fromkeys(sync.arriving), {record.transfer for record in owned}
+        for record in owned:
+            if record.transfer not in arriving and (record.key, record.epoch) not in held:
                 self.release(record)
-        corrections: list[m.ZeusMessage] = [
-            m.AbortTransfer(id) for id, isOurs in arriving.items() if not isOurs
-        ]
+        send = partial(self._cache.whenDurable, link.send)
+        for id in [each for each in arriving if each not in committed]:
+            send(m.AbortTransfer(id))
         for holding in sync.held:
             record = records.get(holding.player) or StoredRecord(holding.player)
             if (record.owner, record.epoch) == (link.name, holding.epoch):
                 if holding.transfer is not None and holding.transfer not in self._transfers.byId:
-                    corrections.append(m.RejectTransfer(holding.transfer, Reason.TARGET_DOWN))
+                    send(m.RejectTransfer(holding.transfer, Reason.TARGET_DOWN))
             elif holding.transfer is not None and holding.transfer == record.transfer:
-                corrections.append(m.CommitTransfer(holding.transfer, record.key, record.epoch))
+                send(m.CommitTransfer(holding.transfer, record.key, record.epoch))
             else:
-                corrections.append(m.EvictPlayer(holding.player, holding.epoch))
-        for correction in corrections:
-            self._cache.whenDurable(link.send, correction)
+                send(m.EvictPlayer(holding.player, holding.epoch))

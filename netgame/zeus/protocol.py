@@ -1,7 +1,5 @@
 """Zeus's side of one link."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -18,7 +16,6 @@ from netgame.zeus.transfer import Transfer
 if TYPE_CHECKING:
     from netgame.zeus.factory import ZeusFactory
 
-HELLO_SECONDS = 5.0
 NO_HELLO = "the first line must be hello, with a name and a secret"
 
 log = Logger()
@@ -31,8 +28,8 @@ class ZeusProtocol(PeerLink):
     is logged, and refuses that one transfer.
     """
 
-    factory: ZeusFactory
-    greetingSeconds = HELLO_SECONDS
+    factory: "ZeusFactory"
+    greetingSeconds = 5.0
     _leader: Leader
 
     def vetoLogin(self, login: Transfer) -> MaybeAsync[str | None]:
@@ -70,18 +67,16 @@ class ZeusProtocol(PeerLink):
             self._refuse(NO_HELLO)
 
     def messageReceived(self, message: m.ZeusMessage) -> None:
-        if not self.name:
-            self._greet(message)
-        elif not self._leader.handle(self, message):
-            self._complain(f"a {self.role} may not send {m.typeOf(message)}", getattr(message, "id", None))
-
-    def _greet(self, hello: m.ZeusMessage) -> None:
-        if not isinstance(hello, m.Hello):
+        if self.name:
+            if not self._leader.handle(self, message):
+                id = getattr(message, "id", None)
+                self._complain(f"a {self.role} may not send {m.typeOf(message)}", id)
+        elif not isinstance(message, m.Hello):
             self._refuse(NO_HELLO)
-        elif problem := self.factory.refusalOf(hello):
+        elif problem := self.factory.refusalOf(message):
             self._refuse(problem)
         else:
-            self._leader = self.factory.admit(self, hello)
+            self._leader = self.factory.admit(self, message)
 
     def _complain(self, problem: str, id: str | None) -> None:
         self.send(m.Error(problem, id))

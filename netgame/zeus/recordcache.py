@@ -5,6 +5,7 @@ process of a change waits in `whenDurable`, a single queue, so it is heard in or
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import InitVar, dataclass
 
 from msgspec.structs import replace
 from twisted.logger import Logger
@@ -28,25 +29,21 @@ _Waiting = list[tuple[Callable[..., object], tuple[object, ...]]]
 log = Logger()
 
 
+@dataclass(eq=False)
 class RecordCache:
     """The active records and those in use. The Leader owns it. After calling `failed` it does no more."""
 
-    def __init__(
-        self,
-        reactor: Reactor,
-        store: Store,
-        stored: list[StoredRecord],
-        failed: Callable[[str], None],
-        writes: Durations,
-    ) -> None:
+    _reactor: Reactor
+    _store: Store
+    stored: InitVar[list[StoredRecord]]
+    _failed: Callable[[str], None]
+    _writes: Durations
+
+    def __post_init__(self, stored: list[StoredRecord]) -> None:
         self.records = {record.key: record for record in sorted(stored, key=lambda each: each.key)}
         #: Every stored world, whether or not it is in use, so that a reload can be judged at once.
         self.worlds = {key: record for key, record in self.records.items() if record.kind == WORLD}
         self._isOpen = True
-        self._reactor = reactor
-        self._store = store
-        self._failed = failed
-        self._writes = writes
         #: The data that the store has, or is being given, for each record in memory that it has.
         self._storedData = {record.key: record.data for record in stored}
         self._dirty: dict[str, StoredRecord] = {}
@@ -55,7 +52,7 @@ class RecordCache:
         #: The write under way: its records, and what waits for it.
         self._writing: tuple[dict[str, StoredRecord], _Waiting] | None = None
         self._isScheduled = self._isBusy = False
-        self._timer = Timer(reactor)
+        self._timer = Timer(self._reactor)
 
     @property
     def isBehind(self) -> bool:
@@ -127,15 +124,10 @@ class RecordCache:
 
     def forgetIdle(self) -> None:
         """Keep memory to the worlds and the players who are online."""
-        writing = self._writing[0] if self._writing else {}
-        self.records = {
-            key: record
-            for key, record in self.records.items()
-            if record.isActive or key in self._dirty or key in writing
-        }
-        self._storedData = {
-            key: data for key, data in self._storedData.items() if key in self.records or key in self.worlds
-        }
+        unwritten = self._dirty | (self._writing[0] if self._writing else {})
+        self.records = {key: each for key, each in self.records.items() if each.isActive or key in unwritten}
+        kept = self.records | self.worlds
+        self._storedData = {key: data for key, data in self._storedData.items() if key in kept}
 
     def close(self) -> None:
         self._isOpen = False
@@ -150,20 +142,18 @@ class RecordCache:
 
     def _write(self) -> None:
         records, deleted, sameData, size = [], [], set(), 0
-        for record in self._dirty.values():
+        for key, record in self._dirty.items():
             if record.guest and not record.isActive:
-                deleted.append(record.key)
-                self.records[record.key] = StoredRecord(
-                    record.key, epoch=record.epoch, counter=record.counter
-                )
-                self._storedData.pop(record.key, None)
+                deleted.append(key)
+                self.records[key] = StoredRecord(key, epoch=record.epoch, counter=record.counter)
+                self._storedData.pop(key, None)
                 continue
             records.append(replace(record))
-            if self._storedData.get(record.key) == record.data:
-                sameData.add(record.key)
+            if self._storedData.get(key) == record.data:
+                sameData.add(key)
             else:
                 size += len(record.data)
-            self._storedData[record.key] = record.data
+            self._storedData[key] = record.data
         self._isBusy = len(self._dirty) >= BUSY_RECORDS
         changes = ChangeSet(records, deleted, self._settings, sameData)
         self._writing = self._dirty, self._waiting

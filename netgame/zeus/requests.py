@@ -10,7 +10,7 @@ from twisted.logger import Logger
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config
 from netgame.cluster.reasons import Reason
-from netgame.cluster.reports import PlayerReport, StatusReport
+from netgame.cluster.reports import PlayerReport
 from netgame.util.text import printable
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.logins import Logins
@@ -30,11 +30,7 @@ class OperatorRequests:
     _links: LinkTable
     _logins: Logins
     _config: Callable[[], Config]
-    _status: Callable[[], StatusReport]
     _storeSettings: Callable[[], None]
-
-    def status(self, link: PeerLink, request: m.GetStatus) -> None:
-        link.send(m.Reply(request.id, self._status()))
 
     def drain(self, link: PeerLink, request: m.DrainShard) -> None:
         shard, shards = request.shard, self._config().shards
@@ -42,7 +38,9 @@ class OperatorRequests:
             link.send(m.Error(f"no shard named {shard!r} (there are: {', '.join(shards)})", request.id))
             return
         log.info("Draining of {shard} is set to {draining}", shard=shard, draining=request.draining)
-        self._links.setDraining(shard, request.draining)
+        others = [name for name in self._links.draining if name != shard]
+        self._links.draining = [*others, shard] if request.draining else others
+        self._links.sendSettings()
         self._storeSettings()
         self._cache.whenDurable(link.send, m.Reply(request.id, None))
 

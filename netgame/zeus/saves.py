@@ -64,9 +64,8 @@ class SaveHandler:
             fresh = current
         for record, entry in fresh:
             if reason := self._refusal(record, shard, entry):
-                log.warn(
-                    "Refused {shard}'s save of {key}: {reason}", shard=shard, key=record.key, reason=reason
-                )
+                key = record.key
+                log.warn("Refused {shard}'s save of {key}: {reason}", shard=shard, key=key, reason=reason)
                 cache.whenDurable(link.send, m.RejectSave(id, reason, unsure=not current))
                 return
         for record, entry in fresh:

@@ -83,8 +83,8 @@ class TransferHost(Protocol):
     def route(self, transfer: Transfer) -> None:
         """Call `routed`, now or later."""
 
-    def releaseOverdue(self, transfer: Transfer) -> None:
-        """Take the player from their owner, and call `route`."""
+    def takeAway(self, login: Transfer) -> None:
+        """Take the player from an owner whose release is overdue, and call `route`."""
 
     def commit(self, transfer: Transfer) -> None: ...
 
@@ -125,7 +125,7 @@ class Transfers:
             self._move(transfer, Phase.ROUTING)
             self._host.route(transfer)
 
-    def routed(self, transfer: Transfer, candidates: Iterable[str]) -> None:
+    def routed(self, transfer: Transfer, candidates: Iterable[str] = ()) -> None:
         if transfer.phase is Phase.ROUTING:
             transfer.candidates = [name for name in candidates if name != transfer.source]
             self._askNext(transfer, Reason.TARGET_DOWN if transfer.candidates else Reason.NO_TARGET_FOUND)
@@ -136,16 +136,14 @@ class Transfers:
             return
         if transfer.phase is Phase.LOADING and not reply.accept:
             self.abort(transfer, Reason.TARGET_REJECT)
-        if transfer.phase is not Phase.ASKING:
-            return
-        if not reply.accept:
+        elif transfer.phase is Phase.ASKING and not reply.accept:
             self._askNext(transfer, Reason.TARGET_REJECT)
-            return
-        self._move(transfer, Phase.ACCEPTED)
-        if transfer.source is None:
-            self._passState(transfer, Raw(EMPTY))
-        else:
-            self._host.send(transfer.source, m.AcceptTransfer(transfer.id))
+        elif transfer.phase is Phase.ASKING:
+            self._move(transfer, Phase.ACCEPTED)
+            if transfer.source is None:
+                self._passState(transfer, Raw(EMPTY))
+            else:
+                self._host.send(transfer.source, m.AcceptTransfer(transfer.id))
 
     def stateReceived(self, sender: str, message: m.TransferPlayerData) -> None:
         transfer = self.byId.get(message.id)
@@ -183,7 +181,7 @@ class Transfers:
         now = self._seconds()
         for transfer in [each for each in self.byId.values() if each.deadline <= now]:
             if transfer.phase is Phase.RELEASING:
-                self._host.releaseOverdue(transfer)
+                self._host.takeAway(transfer)
             else:
                 self.abort(transfer, Reason.TARGET_TIMEOUT)
         return min((each.deadline for each in self.byId.values()), default=float("inf"))
@@ -194,14 +192,9 @@ class Transfers:
             if self._host.isOpenToPlayers(name):
                 self._move(transfer, Phase.ASKING)
                 transfer.target, transfer.ticket = name, token_urlsafe(TICKET_BYTES)
+                who = transfer.player, transfer.name
                 request = m.ReceivePlayerRequest(
-                    transfer.id,
-                    transfer.player,
-                    transfer.name,
-                    transfer.destination,
-                    transfer.ticket,
-                    transfer.source,
-                    transfer.guest,
+                    transfer.id, *who, transfer.destination, transfer.ticket, transfer.source, transfer.guest
                 )
                 self._host.send(name, request)
                 return

@@ -1,7 +1,6 @@
 """What gives a lone server its store: a Zeus, a shard and a proxy in one process."""
 
 import sys
-from functools import partial
 from typing import cast
 
 from msgspec import json
@@ -10,7 +9,7 @@ from twisted.internet.interfaces import IProtocol, IProtocolFactory
 from twisted.internet.task import deferLater
 from twisted.logger import FilteringLogObserver, Logger, LogLevel, LogLevelFilterPredicate, globalLogPublisher
 
-from netgame.cluster.config import Config, buildConfig
+from netgame.cluster.config import buildConfig
 from netgame.cluster.link.base import LinkFactory
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
@@ -68,18 +67,48 @@ class EmbeddedCluster:
             "proxies": {PROXY: {"address": "127.0.0.1:3"}},
         }
         config = buildConfig(document, source="--store")
-        startup, secrets = _Startup(store, failed), dict.fromkeys((SHARD, PROXY), SECRET)
-        opened = openStore(reactor, config.zeus.store)
-        self.zeus = ZeusFactory(reactor, config, opened, secrets, startup.storeChanged)
+        #: While the parts are starting, a fault ends the server.
+        self.isStarting = True
+        self._store, self._failed = store, failed
+        opened, secrets = openStore(reactor, config.zeus.store), dict.fromkeys((SHARD, PROXY), SECRET)
+        self.zeus = ZeusFactory(reactor, config, opened, secrets, self._storeChanged)
         endpoint = _ZeusEndpoint(reactor, self.zeus)
-        shardLink = cast(type[GameShardProtocol], partial(_ShardLink, startup))
-        self.shard = _Shard(
-            reactor, game, config, SHARD, SECRET, level=level, endpoint=endpoint, linkProtocol=shardLink
+        self.shard = ShardServerFactory(
+            reactor, game, config, SHARD, SECRET, level=level, endpoint=endpoint, linkProtocol=_ShardLink
         )
-        self.proxy = _Proxy(reactor, game, config, endpoint, self.shard, startup)
+        # The game places new players, as it does without a store.
+        self.shard.placesNewPlayers = False
+        self.proxy = _Proxy(reactor, game, config, PROXY, SECRET, endpoint=endpoint)
+        self.proxy.cluster = cast(_ShardLink, self.shard.link).cluster = self
         # Now, because a daemon reports success before it has started.
         if stored := opened.preview():
-            startup.checkWorlds(self.shard.world.game, stored.records)
+            for record in filter(holdsData, worldsIn(stored.records).values()):
+                self._checkWorld(record)
+
+    def fail(self, error: SetupError) -> None:
+        self.isStarting = False
+        if not self._failed.called:
+            self._failed.callback(error)
+
+    def cannotLoad(self, problem: object) -> SetupError:
+        text = printable(str(problem), 512)
+        return SetupError(f"{self._store}: cannot load the world, whose save is kept: {text}")
+
+    def _storeChanged(self, problem: str | None) -> None:
+        if not self.isStarting and problem is None:
+            log.info("The store works again")
+        elif not self.isStarting:
+            log.error("Nothing can be saved, and nobody can join: {problem}", problem=problem)
+        elif problem is not None:
+            self.fail(SetupError(problem))
+
+    def _checkWorld(self, record: StoredRecord) -> None:
+        if record.dataKeys() is None:
+            raise self.cannotLoad("it is damaged; restore a backup")
+        try:
+            checkVersion(self.shard.world.game, readWorld(json.decode(record.data)))
+        except SaveError as error:
+            raise self.cannotLoad(error) from None
 
 
 def hideClusterLog() -> None:
@@ -93,75 +122,29 @@ def hideClusterLog() -> None:
             module.log.observer = FilteringLogObserver(globalLogPublisher, [levels])
 
 
-class _Startup:
-    """Whether the parts that share it are still starting, which is when a fault ends the server."""
-
-    def __init__(self, store: str, failed: Deferred[SetupError]) -> None:
-        self.isOver = False
-        self._store = store
-        self._failed = failed
-
-    def fail(self, error: SetupError) -> None:
-        self.isOver = True
-        if not self._failed.called:
-            self._failed.callback(error)
-
-    def storeChanged(self, problem: str | None) -> None:
-        if self.isOver and problem is None:
-            log.info("The store works again")
-        elif self.isOver:
-            log.error("Nothing can be saved, and nobody can join: {problem}", problem=problem)
-        elif problem is not None:
-            self.fail(SetupError(problem))
-
-    def cannotLoad(self, problem: object) -> SetupError:
-        text = printable(str(problem), 512)
-        return SetupError(f"{self._store}: cannot load the world, whose save is kept: {text}")
-
-    def checkWorlds(self, game: Game, records: list[StoredRecord]) -> None:
-        for world in filter(holdsData, worldsIn(records).values()):
-            if world.dataKeys() is None:
-                raise self.cannotLoad("it is damaged; restore a backup")
-            try:
-                checkVersion(game, readWorld(json.decode(world.data)))
-            except SaveError as error:
-                raise self.cannotLoad(error) from None
-
-
 class _ZeusEndpoint(LocalEndpoint):
     """Waits while Zeus opens its store, where dialling would be refused with a warning. Its links own it."""
 
-    def __init__(self, reactor: Reactor, zeus: ZeusFactory) -> None:
-        super().__init__(reactor, zeus)
-        self._zeus = zeus
-
     def connect(self, protocolFactory: IProtocolFactory) -> Deferred[IProtocol]:
-        if self._zeus.active:
+        if cast(ZeusFactory, self._serverFactory).active:
             return super().connect(protocolFactory)
         return deferLater(self._reactor, 0.01).addCallback(lambda _: self.connect(protocolFactory))
 
 
-class _Shard(ShardServerFactory):
-    """The EmbeddedCluster's shard, where the game places new players, as it does without a store."""
-
-    placesNewPlayers = False
-
-
 class _ShardLink(GameShardProtocol):
-    """That shard's link, which ends the startup by loading the world or by failing to."""
+    """The EmbeddedCluster's shard's link, which ends the startup by loading the world or by failing to."""
 
-    def __init__(self, startup: _Startup) -> None:
-        self._startup = startup
+    cluster: EmbeddedCluster
 
     def loadWorld(self, data: JsonObject) -> None:
-        startup = self._startup
         try:
             super().loadWorld(data)
         except Exception as error:
+            problem = self.cluster.cannotLoad(f"{type(error).__name__}: {error}")
             # Later, so that it follows the traceback in the log.
-            self.reactor.callLater(0, startup.fail, startup.cannotLoad(f"{type(error).__name__}: {error}"))
+            self.reactor.callLater(0, self.cluster.fail, problem)
             raise
-        startup.isOver = True
+        self.cluster.isStarting = False
 
 
 class _LoggingProtocol(Ex0ProxyProtocol):
@@ -184,23 +167,13 @@ class _LoggingProtocol(Ex0ProxyProtocol):
 class _Proxy(Ex0ProxyFactory):
     """The EmbeddedCluster's proxy, which dials its one shard within the process."""
 
-    def __init__(
-        self,
-        reactor: Reactor,
-        game: type[Game],
-        config: Config,
-        zeus: _ZeusEndpoint,
-        shard: _Shard,
-        startup: _Startup,
-    ) -> None:
-        self._shard, self._startup = shard, startup
-        super().__init__(reactor, game, config, PROXY, SECRET, endpoint=zeus)
+    cluster: EmbeddedCluster
 
     def buildProtocol(self) -> Ex0ProxyProtocol:
         return _LoggingProtocol(self.connections.log)
 
     def dialer(self, address: Address) -> Dialer:
-        return Dialer.to(self.reactor, self._shard)
+        return Dialer.to(self.reactor, self.cluster.shard)
 
     def isStarting(self) -> bool:
-        return not self._startup.isOver
+        return self.cluster.isStarting

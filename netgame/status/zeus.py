@@ -17,13 +17,8 @@ Outline = Sequence[Sequence[tuple[float, float]]]
 
 STANDBY = "standby: another Zeus is active, or the store cannot be reached"
 
-_FILES = {
-    "index.html": "text/html; charset=utf-8",
-    "style.css": "text/css; charset=utf-8",
-    **dict.fromkeys(
-        ("app.js", "crowd.js", "map.js", "panels.js", "scenery.js"), "text/javascript; charset=utf-8"
-    ),
-}
+_FILES = "index.html", "style.css", "app.js", "crowd.js", "map.js", "panels.js", "scenery.js"
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 
 
 class ZeusStatus:
@@ -38,23 +33,21 @@ class ZeusStatus:
         """Call it after a reload. Running shards keep their levels, so a known world keeps its walls."""
         config = self._zeus.config
         self._outlines = {name: self._outlines.get(name, outlines[name]) for name in config.worlds}
-        self._layout = Answer.json(
-            {
-                "worlds": [{"name": name, "outline": walls} for name, walls in self._outlines.items()],
-                "shards": [{"name": name, "region": shard.region} for name, shard in config.shards.items()],
-                "portals": config.portals,
-                "spawn": config.spawn,
-                "reasons": {reason.value: reason.text for reason in Reason},
-            }
-        )
+        layout = {
+            "worlds": [{"name": name, "outline": walls} for name, walls in self._outlines.items()],
+            "shards": [{"name": name, "region": shard.region} for name, shard in config.shards.items()],
+            "portals": config.portals,
+            "spawn": config.spawn,
+            "reasons": {reason.value: reason.text for reason in Reason},
+        }
+        self._layout = Answer.json(layout)
         self._layoutVersion = crc32(self._layout.body)
 
     def pages(self) -> Pages:
-        folder = files("netgame.status") / "page"
-        fixed = {
-            f"/{name}".removesuffix("index.html"): partial(Answer, 200, kind, (folder / name).read_bytes())
-            for name, kind in _FILES.items()
-        }
+        folder, fixed = files("netgame.status") / "page", {}
+        for name in _FILES:
+            kind, body = f"{_TYPES[name.partition('.')[2]]}; charset=utf-8", (folder / name).read_bytes()
+            fixed[f"/{name}".removesuffix("index.html")] = partial(Answer, 200, kind, body)
         return {
             **fixed,
             "/layout.json": lambda: self._layout,
@@ -93,10 +86,8 @@ class ZeusStatus:
         ):
             scrape.gauge(name, meaning, values, "server")
         scrape.gauge("cluster_players", "Players on all shards.", sum(each.players for each in shards))
-        scrape.counter(
-            "transfers", "Finished transfers.", {COMMITTED: 0} | status.transferOutcomes, "outcome"
-        )
-        scrape.counter("logins", "Finished logins.", {COMMITTED: 0} | status.loginOutcomes, "outcome")
+        for name, outcomes in (("transfers", status.transferOutcomes), ("logins", status.loginOutcomes)):
+            scrape.counter(name, f"Finished {name}.", {COMMITTED: 0} | outcomes, "outcome")
         scrape.histogram("transfer_seconds", "From the request to the commit.", zeus.transferDurations)
         scrape.histogram("store_write_seconds", "One write of all that was waiting.", zeus.writeDurations)
         return scrape.answer()

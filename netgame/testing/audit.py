@@ -7,7 +7,6 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from hashlib import sha256
-from typing import NamedTuple
 
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Process
@@ -23,15 +22,6 @@ _LOGIN_ENDS = ("REPLACED", "KICKED", "BANNED")
 
 class BrokenPromise(AssertionError):
     """Raised from whatever runs the clock, right after the event that broke it."""
-
-
-class _Offer(NamedTuple):
-    """One player's or world's part of a save that reached Zeus."""
-
-    key: str
-    epoch: int
-    counter: int
-    data: JsonObject
 
 
 class Audit:
@@ -50,7 +40,8 @@ class Audit:
         self._trace = sha256()
         self._broken: str | None = None
         self._records: dict[str, StoredRecord] = {}
-        self._saves: dict[str, list[_Offer]] = {}
+        #: By save: the key, epoch and counter of each part.
+        self._saves: dict[str, list[tuple[str, int, int]]] = {}
         #: By shard, key and epoch: the data under each counter.
         self._offers: dict[tuple[str | None, str, int], dict[int, JsonObject]] = defaultdict(dict)
         #: By key and epoch: the highest counter that has landed, and whether a transfer ended the epoch.
@@ -87,68 +78,55 @@ class Audit:
             message = json.loads(data)
             what = message["type"]
             self.counts[message["type"]] += 1
-            if read := self._READERS.get(message["type"]):
-                read(self, receiver.name if sender.name == "zeus" else sender.name, message)
+            self._read(receiver.name if sender.name == "zeus" else sender.name, message)
         self._trace.update(f"{self._network.now.hex()} {sender.name} {receiver.name} {what}\n".encode())
+
+    def _read(self, server: str, message: JsonObject) -> None:
+        id = message.get("id", "")
+        commit = self._committed.get(id)
+        match message["type"]:
+            case "save_player_data":
+                self._offered(server, message)
+            case "player_data_saved":
+                self._acknowledged(server, id)
+            case "init_transfer":
+                record = self._records.get(message["player"])
+                if record and (offers := self._offers[server, record.key, record.epoch]):
+                    self._lastSaved[id] = offers[max(offers)]
+            case "player_data":
+                self._loaded[id, server] = message["data"]
+            case "commit_transfer" | "transfer_player_bungee":
+                isStored = commit and commit.epoch == message["epoch"]
+                self.require(isStored, "one outcome", f"{server} heard of a commit that was not stored")
+            case "reject_transfer" | "reject_login" if message["reason"] not in _LOGIN_ENDS:
+                self._rejected.add(id)
+                problem = f"{server} was told that a committed transfer had failed"
+                self.require(commit is None, "one outcome", problem)
+            case "abort_transfer" if commit is None:
+                self._rejected.add(id)
+            case "abort_transfer" if commit and (now := self._records.get(commit.key)):
+                # A target that missed both the commit and the player's leaving only has a slot left to free.
+                isOver = (now.owner, now.epoch) != (server, commit.epoch)
+                self.require(isOver, "one outcome", f"{server} was told to abort a transfer that it had won")
 
     def _offered(self, shard: str, message: JsonObject) -> None:
         entries = {entry["player"]: entry for entry in message["saves"]}
         if "world" in message:
             entries[f"world:{shard}"] = message["world"]
-        offers = self._saves[message["id"]] = []
+        self._saves[message["id"]] = [(key, each["epoch"], each["counter"]) for key, each in entries.items()]
         for key, entry in entries.items():
             epoch, counter = entry["epoch"], entry["counter"]
-            offers.append(_Offer(key, epoch, counter, entry["data"]))
             self._offers[shard, key, epoch][counter] = entry["data"]
             if (key, epoch) in self._handedOn and not entry.get("release"):
                 isOld = counter <= self._landed.get((key, epoch), 0)
                 self.require(isOld, "one outcome", f"{shard} let {key} play on after handing them over")
 
-    def _acknowledged(self, shard: str, message: JsonObject) -> None:
-        for key, epoch, counter, _ in self._saves[message["id"]]:
+    def _acknowledged(self, shard: str, id: str) -> None:
+        for key, epoch, counter in self._saves[id]:
             # A guest's last save is the deletion of their record.
-            isStored = counter <= self._landed.get((key, epoch), 0) or self._wasDeleted(key)
+            wasDeleted = key not in self._records and (key, 1) in self._landed
+            isStored = wasDeleted or counter <= self._landed.get((key, epoch), 0)
             self.require(isStored, "no loss", f"{shard}'s save of {key} was acknowledged but not stored")
-
-    def _asked(self, shard: str, message: JsonObject) -> None:
-        record = self._records.get(message["player"])
-        if record and (offers := self._offers[shard, record.key, record.epoch]):
-            self._lastSaved[message["id"]] = offers[max(offers)]
-
-    def _sentData(self, shard: str, message: JsonObject) -> None:
-        self._loaded[message["id"], shard] = message["data"]
-
-    def _announced(self, server: str, message: JsonObject) -> None:
-        commit = self._committed.get(message["id"])
-        isStored = commit and commit.epoch == message["epoch"]
-        self.require(isStored, "one outcome", f"{server} heard of a commit that was not stored")
-
-    def _refused(self, server: str, message: JsonObject) -> None:
-        if message["reason"] not in _LOGIN_ENDS:
-            self._rejected.add(message["id"])
-            isOpen = message["id"] not in self._committed
-            self.require(isOpen, "one outcome", f"{server} was told that a committed transfer had failed")
-
-    def _aborted(self, shard: str, message: JsonObject) -> None:
-        commit = self._committed.get(message["id"])
-        if commit is None:
-            self._rejected.add(message["id"])
-        elif now := self._records.get(commit.key):
-            # A target that missed both the commit and the player's leaving only has a slot left to free.
-            isOver = (now.owner, now.epoch) != (shard, commit.epoch)
-            self.require(isOver, "one outcome", f"{shard} was told to abort a transfer that it had won")
-
-    _READERS: Mapping[str, Callable[["Audit", str, JsonObject], None]] = {
-        "save_player_data": _offered,
-        "player_data_saved": _acknowledged,
-        "init_transfer": _asked,
-        "player_data": _sentData,
-        "commit_transfer": _announced,
-        "transfer_player_bungee": _announced,
-        "reject_transfer": _refused,
-        "reject_login": _refused,
-        "abort_transfer": _aborted,
-    }
 
     # The disk
 
@@ -176,12 +154,8 @@ class Audit:
 
     def _successors(self, changes: ChangeSet) -> dict[str, StoredRecord]:
         """For each world whose data this write carries over to an empty one, that one."""
-        begun = {
-            new.key: (old, new)
-            for new in changes.records
-            if new.kind == WORLD
-            and new.epoch > (old := self._records.get(new.key) or StoredRecord(new.key)).epoch
-        }
+        pairs = [(self._records.get(new.key) or StoredRecord(new.key), new) for new in changes.records]
+        begun = {new.key: (old, new) for old, new in pairs if new.kind == WORLD and new.epoch > old.epoch}
         return {
             worldKey(new.source): new
             for old, new in begun.values()
@@ -219,6 +193,3 @@ class Audit:
             self.require(isLoaded, "no loss", f"{new.owner} did not start {key} from their last save")
         self._committed[id] = new
         self.counts["transfers" if new.source else "logins"] += 1
-
-    def _wasDeleted(self, key: str) -> bool:
-        return key not in self._records and (key, 1) in self._landed

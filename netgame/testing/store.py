@@ -1,13 +1,12 @@
 """A store on a fake clock, whose contents outlive the Zeus that wrote them."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, DeferredLock
 
 from netgame.util.gamejson import JsonObject
 from netgame.util.reactor import Reactor
@@ -86,8 +85,7 @@ class SimulatedStore:
     def __init__(self, reactor: Reactor, disk: Disk | None = None) -> None:
         self.disk = disk or Disk()
         self._reactor = reactor
-        #: For each operation that has not finished, what starts it.
-        self._queue: deque[Callable[[], object]] = deque()
+        self._inOrder = DeferredLock()
 
     def preview(self) -> None:
         """A simulated Zeus learns what is stored only by opening it, as a standby does."""
@@ -116,17 +114,12 @@ class SimulatedStore:
             try:
                 if self.disk.broken:
                     raise StoreError("the disk is broken")
-                afterHalf(self._finish, done.callback, operation())
+                afterHalf(done.callback, operation())
             except StoreError as error:
-                afterHalf(self._finish, done.errback, error)
+                afterHalf(done.errback, error)
 
-        self._queue.append(partial(afterHalf, perform))
-        if len(self._queue) == 1:
-            self._queue[0]()
-        return done
+        def start() -> Deferred[T]:
+            afterHalf(perform)
+            return done
 
-    def _finish(self, report: Callable[[T], None], result: T) -> None:
-        self._queue.popleft()
-        if self._queue:
-            self._queue[0]()
-        report(result)
+        return self._inOrder.run(start)

@@ -13,13 +13,13 @@ from rich.table import Table
 from rich.text import Text
 from twisted.internet.task import deferLater
 
-from netgame.cli.interruptible import runInterruptibly
-from netgame.cli.operating import progressBar
+from netgame.cli.operating import JSON, progressBar
 from netgame.cli.swarm import JOINS_PER_SECOND, Swarm
+from netgame.client.factory import ClientOptions
 from netgame.client.protocol import GameClientProtocol
 from netgame.cluster.config import DEFAULT_GAME
 from netgame.run.loading import loadClass, loadGame
-from netgame.run.process import globalReactor
+from netgame.run.process import globalReactor, runInterruptibly
 from netgame.testing.impair import ImpairedReactor
 from netgame.testing.network import Conditions
 from netgame.util.errors import SetupError
@@ -37,7 +37,7 @@ BUSY = 0.8
 _MS = click.IntRange(0, 5000)
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(params=[JSON], context_settings={"show_default": True})
 @click.argument("address", default="127.0.0.1:25045")
 @click.option("-n", "count", type=click.IntRange(1, MAX_BOTS), default=8, help="How many bots.")
 @click.option("--seconds", type=click.FloatRange(0), help="Stop this long after the last has joined.")
@@ -50,7 +50,6 @@ _MS = click.IntRange(0, 5000)
 @click.option("--protocol", metavar="MODULE:CLASS", help="Your bot, a subclass of GameClientProtocol.")
 @click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="The server's password.")
 @click.option("--levels", type=Path, default=".", help="The folder with an original server's levels.")
-@click.option("--json", "asJson", is_flag=True, help="Print the results as JSON.")
 def bots(
     address: str,
     count: int,
@@ -74,17 +73,10 @@ def bots(
         raise SetupError(f"-n: the limit of open files leaves room for {fitting} bots; raise ulimit -Hn")
     reactor = globalReactor()
     conditions = Conditions(latency / 2000, jitter / 1000, loss / 100)
-    swarm = Swarm(
-        ImpairedReactor(reactor, conditions) if latency or jitter or loss else reactor,
-        loadGame(game),
-        address,
-        count,
-        protocol=loadClass(protocol, "--protocol", GameClientProtocol) if protocol else None,
-        light=light,
-        joinsPerSecond=rate,
-        password=password or "",
-        levelFolder=levels,
-    )
+    line = ImpairedReactor(reactor, conditions) if latency or jitter or loss else reactor
+    rules, bot = loadGame(game), loadClass(protocol, "--protocol", GameClientProtocol) if protocol else None
+    options = ClientOptions(password=password or "", levelFolder=levels)
+    swarm = Swarm(line, rules, address, count, protocol=bot, light=light, joinsPerSecond=rate, **options)
     began, cpu = time.perf_counter(), time.process_time()
     runInterruptibly(reactor, _play(reactor, swarm, seconds))
     took = time.perf_counter() - began
@@ -105,8 +97,7 @@ async def _play(reactor: Reactor, swarm: Swarm, seconds: float | None) -> None:
     try:
         with progress:
             while reactor.seconds() < end and len(swarm.gone) < swarm.count:
-                tally = swarm.tally
-                news = f"playing, {tally.transfers} transfers, {tally.failures.total()} failures"
+                news = f"playing, {swarm.transfers} transfers, {swarm.failures.total()} failures"
                 progress.update(task, completed=swarm.playing, description=news, refresh=True)
                 await deferLater(reactor, REFRESH_SECONDS)
                 if seconds is not None and len(swarm.tried) == swarm.count:

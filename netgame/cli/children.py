@@ -56,9 +56,8 @@ class Children:
             if (status := process.poll()) is not None:
                 lines = (self.folder / f"{name}.log").read_text(errors="replace").strip().splitlines()
                 last = printable(lines[-1], 300) if lines else "nothing"
-                raise SetupError(
-                    f"{name} ended with status {status}, so all are stopped. It last said: {last}"
-                )
+                ending = f"{name} ended with status {status}, so all are stopped"
+                raise SetupError(f"{ending}. It last said: {last}")
 
 
 def runUntilOrphaned(folder: str) -> None:

@@ -14,14 +14,13 @@ from rich.text import Text
 from twisted.internet.task import deferLater
 
 from netgame.cli.children import Children
-from netgame.cli.interruptible import runInterruptibly
 from netgame.cli.swarm import Swarm
 from netgame.cluster.config import Config, loadConfig
-from netgame.cluster.link.operator import OperatorError, OperatorFactory, OperatorProtocol
+from netgame.cluster.link.operator import OperatorError, OperatorFactory
 from netgame.cluster.reports import StatusReport, TransferReport
 from netgame.cluster.secrets import ensureSecrets
 from netgame.ex0 import Ex0
-from netgame.run.process import globalReactor
+from netgame.run.process import globalReactor, runInterruptibly
 from netgame.transport.dial import DEFAULT_PORT
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
@@ -56,6 +55,7 @@ proxies:
 """
 
 _PORT = click.IntRange(0, 65535)
+_say = Console(highlight=False, soft_wrap=True).print
 
 
 @click.command(context_settings={"show_default": True})
@@ -65,8 +65,8 @@ _PORT = click.IntRange(0, 65535)
 @click.option("--status-port", "statusPort", type=_PORT, default=STATUS_PORT, help="For the map, likewise.")
 def demo(bots: int, seconds: float | None, port: int, statusPort: int) -> None:
     """Run a whole cluster with bots, until Ctrl-C."""
-    reactor, console = globalReactor(), Console(highlight=False, soft_wrap=True)
-    console.print("Starting Zeus, three shards and a proxy...")
+    reactor = globalReactor()
+    _say("Starting Zeus, three shards and a proxy...")
     with Children() as children:
         ports = _freePorts(gate=port, status=statusPort, zeus=0, alice=0, bob=0, carol=0)
         path = children.folder / "cluster.yaml"
@@ -77,18 +77,16 @@ def demo(bots: int, seconds: float | None, port: int, statusPort: int) -> None:
         for plugin, names in (("ex0server", config.shards), ("ex0proxy", config.proxies)):
             for name in names:
                 children.start(name, plugin, "--config", path.name, "--name", name)
-        running = _Demo(reactor, console, children, config, ports)
+        running = _Demo(reactor, children, config, ports)
         runInterruptibly(reactor, running.run(bots, math.inf if seconds is None else seconds))
-    console.print(f"\nStopped, after {running.crossings} crossings.")
+    _say(f"\nStopped, after {running.crossings} crossings.")
 
 
 class _Demo:
     """Runs the bots and prints their crossings, for the `demo` command, which owns it."""
 
-    def __init__(
-        self, reactor: Reactor, console: Console, children: Children, config: Config, ports: dict[str, int]
-    ) -> None:
-        self._reactor, self._console, self._children, self._ports = reactor, console, children, ports
+    def __init__(self, reactor: Reactor, children: Children, config: Config, ports: dict[str, int]) -> None:
+        self._reactor, self._children, self._ports = reactor, children, ports
         self._operator = OperatorFactory(reactor, config)
         self._shown: set[str] = set()
         self.crossings = 0
@@ -111,7 +109,7 @@ class _Demo:
     async def _poll(self) -> StatusReport | None:
         await deferLater(self._reactor, POLL_SECONDS)
         self._children.check()
-        link: OperatorProtocol = self._operator.link
+        link = self._operator.link
         with suppress(OperatorError):
             return await link.status() if link.online else None
         return None
@@ -120,15 +118,12 @@ class _Demo:
         deadline, missing = self._reactor.seconds() + START_SECONDS, set(self._children.processes)
         while missing:
             if self._reactor.seconds() > deadline:
-                late = ", ".join(sorted(missing))
-                raise SetupError(
-                    f"{late}: not up after {START_SECONDS:g} s; try when the machine is less busy"
-                )
+                late = f"{', '.join(sorted(missing))}: not up after {START_SECONDS:g} s"
+                raise SetupError(f"{late}; try when the machine is less busy")
             if status := await self._poll():
                 missing -= {"zeus", *(server.name for server in status.servers if server.online)}
 
     def _introduce(self) -> None:
-        say, ports = self._console.print, self._ports
         jobs = {
             "zeus": "keeps players' data and moves them between shards",
             "alice": "runs the west of the arena",
@@ -136,20 +131,17 @@ class _Demo:
             "carol": "runs the cellar; a portal in its north alcove leads back",
             "gate": "is the proxy that players stay connected to",
         }
-        say()
+        _say()
         for name, process in self._children.processes.items():
-            say(
-                Text.assemble(
-                    (f"  {name:6}", COLOURS.get(name, "bold")), (f"pid {process.pid:<8}", "dim"), jobs[name]
-                )
-            )
+            label, pid = (f"  {name:6}", COLOURS.get(name, "bold")), (f"pid {process.pid:<8}", "dim")
+            _say(Text.assemble(label, pid, jobs[name]))
         # Under `make demo` the command is in a virtual environment that nobody has activated.
         command = "netgame" if which("netgame") else str(Path(sys.executable).with_name("netgame"))
-        say()
-        say(Text.assemble("  Watch  ", (f"http://127.0.0.1:{ports['status']}/", "bold green")))
-        say(Text.assemble("  Join   ", (f"{command} play 127.0.0.1:{ports['gate']}", "bold green")))
-        say(Text(f"  Files  {self._children.folder} (cluster.yaml and the logs)"))
-        say("  Stop   Ctrl-C\n")
+        _say()
+        _say(Text.assemble("  Watch  ", (f"http://127.0.0.1:{self._ports['status']}/", "bold green")))
+        _say(Text.assemble("  Join   ", (f"{command} play 127.0.0.1:{self._ports['gate']}", "bold green")))
+        _say(Text(f"  Files  {self._children.folder} (cluster.yaml and the logs)"))
+        _say("  Stop   Ctrl-C\n")
 
     def _showNew(self, transfers: list[TransferReport]) -> None:
         for transfer in transfers:
@@ -157,18 +149,11 @@ class _Demo:
                 continue
             self.crossings += transfer.reason is None
             source, target = transfer.source, transfer.target or "?"
-            outcome = (
-                (transfer.reason, "red") if transfer.reason else (f"{transfer.seconds * 1000:.0f} ms", "dim")
-            )
-            self._console.print(
-                Text.assemble(
-                    f"  {printable(transfer.name, 32):12} ",
-                    (f"{source:>5}", COLOURS.get(source, "")),
-                    " -> ",
-                    (f"{target:7}", COLOURS.get(target, "")),
-                    outcome,
-                )
-            )
+            line = Text(f"  {printable(transfer.name, 32):12} ")
+            line.append(f"{source:>5}", COLOURS.get(source)).append(" -> ")
+            line.append(f"{target:7}", COLOURS.get(target))
+            took = Text(f"{transfer.seconds * 1000:.0f} ms", "dim")
+            _say(line + (Text(transfer.reason, "red") if transfer.reason else took))
         self._shown = {transfer.id for transfer in transfers}
 
 
@@ -184,7 +169,6 @@ def _freePorts(**preferred: int) -> dict[str, int]:
                     ports[name] = port
                     break
             else:
-                raise SetupError(
-                    "127.0.0.1: no port can be bound; check the firewall and the loopback device"
-                )
+                cure = "check the firewall and the loopback device"
+                raise SetupError(f"127.0.0.1: no port can be bound; {cure}")
     return ports

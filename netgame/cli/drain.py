@@ -5,21 +5,17 @@ from pathlib import Path
 import click
 from rich.progress import BarColumn, TextColumn
 
-from netgame.cli.operating import ask, configOption, jsonOption, progressBar, report
+from netgame.cli.operating import CONFIG, JSON, ask, progressBar, report
 from netgame.cluster.config import Config, loadConfig
 from netgame.cluster.link.operator import DRAIN_SECONDS, OperatorError, OperatorProtocol
 from netgame.cluster.region import Box
 
 
-@click.command()
+@click.command(params=[CONFIG, JSON], context_settings={"show_default": True})
 @click.argument("name")
 @click.option("--undo", is_flag=True, help="Open the shard to players again.")
 @click.option("--force", is_flag=True, help="Close it although it has no spare.")
-@click.option(
-    "--timeout", type=click.FloatRange(0), default=DRAIN_SECONDS, show_default=True, help="Seconds."
-)
-@configOption
-@jsonOption
+@click.option("--timeout", type=click.FloatRange(0), default=DRAIN_SECONDS, help="Seconds.")
 def drain(name: str, undo: bool, force: bool, timeout: float, path: Path, asJson: bool) -> None:
     """Move a shard's players to its spares, and send it no more.
 
@@ -42,19 +38,16 @@ def drain(name: str, undo: bool, force: bool, timeout: float, path: Path, asJson
         line = f"{name} is empty and can be stopped. Open it again with: netgame drain {name} --undo"
         report(asJson, line, shard=name, draining=True, players=left)
     if left:
-        raise SystemExit(
-            f"{name} is still draining, with {left} left after {timeout:g} s;"
-            " see netgame status for why, or add --undo"
-        )
+        cure = "see netgame status for why, or add --undo"
+        raise SystemExit(f"{name} is still draining, with {left} left after {timeout:g} s; {cure}")
 
 
 async def _requireSpare(zeus: OperatorProtocol, config: Config, name: str) -> None:
     usable = {each.name for each in (await zeus.status()).servers if each.online and not each.draining}
     region = config.shards[name].region
     if not any(_overlap(region, config.shards[other].region) for other in usable & {*config.shards} - {name}):
-        raise OperatorError(
-            f"{name} has no spare online; start a shard whose region overlaps, or add --force"
-        )
+        cure = "start a shard whose region overlaps, or add --force"
+        raise OperatorError(f"{name} has no spare online; {cure}")
 
 
 def _overlap(one: Box, other: Box) -> bool:

@@ -1,6 +1,7 @@
-"""What the operator's commands share: their options, the link to Zeus, and how they print."""
+"""What the commands share: their options, the link to Zeus, and how they print."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,20 +10,21 @@ import msgspec
 from rich.console import Console
 from rich.progress import Progress, ProgressColumn, TimeElapsedColumn
 
-from netgame.cli.interruptible import runInterruptibly
 from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.link.operator import OperatorError, OperatorFactory, OperatorProtocol
 from netgame.cluster.secrets import readSecret
-from netgame.run.process import globalReactor
+from netgame.run.process import globalReactor, runInterruptibly
 from netgame.util.text import printable
 
 MAX_ERROR_BYTES = 1000
 
 T = TypeVar("T")
 
-configOption = click.option(
-    "--config",
-    "path",
+#: Players choose their names, so no string is read as markup.
+console = partial(Console, markup=False, emoji=False, highlight=False)
+
+CONFIG = click.Option(
+    ["--config", "path"],
     type=Path,
     default="cluster.yaml",
     envvar="NETGAME_CONFIG",
@@ -30,7 +32,7 @@ configOption = click.option(
     show_envvar=True,
     help="The cluster's file, with secrets/operator beside it.",
 )
-jsonOption = click.option("--json", "asJson", is_flag=True, help="Print JSON, for scripts.")
+JSON = click.Option(["--json", "asJson"], is_flag=True, help="Print JSON, for scripts.")
 
 
 def ask(config: Config, request: Callable[[OperatorProtocol], Awaitable[T]]) -> T:
@@ -53,11 +55,6 @@ def ask(config: Config, request: Callable[[OperatorProtocol], Awaitable[T]]) -> 
     if not results:
         raise SystemExit("interrupted; the request may have taken effect")
     return results[0]
-
-
-def console() -> Console:
-    """Players choose their names, so no string is read as markup."""
-    return Console(markup=False, emoji=False, highlight=False)
 
 
 def progressBar(*columns: ProgressColumn) -> Progress:

@@ -51,9 +51,8 @@ def play(
     import pygame
 
     if not hasattr(pygame, "IS_CE"):
-        raise SetupError(
-            "netgame play: it needs pygame-ce; run pip uninstall pygame, then pip install pygame-ce"
-        )
+        cure = "run pip uninstall pygame, then pip install pygame-ce"
+        raise SetupError(f"netgame play: it needs pygame-ce; {cure}")
     from netgame.ex0.window import Window
 
     with ExitStack() as stack:

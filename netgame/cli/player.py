@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 from rich.table import Column, Table
 
-from netgame.cli.operating import ask, configOption, console, jsonOption, printJson, report
+from netgame.cli.operating import CONFIG, JSON, ask, console, printJson, report
 from netgame.cluster.config import loadConfig
 from netgame.run.loading import loadCluster
 from netgame.util.errors import SetupError
 from netgame.util.location import Location
 
-_who = click.argument("who")
-_message = click.option("--message", default="", help="What the player is told.")
+_WHO = click.Argument(["who"])
+_MESSAGE = click.Option(["--message"], default="", help="What the player is told.")
 
 
 @click.group()
@@ -25,10 +25,7 @@ def player() -> None:
     """
 
 
-@player.command()
-@_who
-@configOption
-@jsonOption
+@player.command(params=[_WHO, CONFIG, JSON])
 def show(who: str, path: Path, asJson: bool) -> None:
     """Show a player, online or not, as last saved."""
     found = ask(loadConfig(path), lambda zeus: zeus.show(who))
@@ -47,14 +44,11 @@ def show(who: str, path: Path, asJson: bool) -> None:
 
 
 # Otherwise a negative number is taken for an option.
-@player.command(context_settings={"ignore_unknown_options": True})
-@_who
+@player.command(params=[_WHO, CONFIG, JSON], context_settings={"ignore_unknown_options": True})
 @click.argument("world")
 @click.argument("x", type=float)
 @click.argument("y", type=float)
 @click.argument("z", type=float, default=0.0)
-@configOption
-@jsonOption
 def move(who: str, world: str, x: float, y: float, z: float, path: Path, asJson: bool) -> None:
     """Move a player who is online, to any shard."""
     config, game, levels = loadCluster(path)
@@ -67,32 +61,21 @@ def move(who: str, world: str, x: float, y: float, z: float, path: Path, asJson:
     report(asJson, f"Moved {who} to {_describe(to)}.", player=who, moved=to)
 
 
-@player.command()
-@_who
-@_message
-@configOption
-@jsonOption
+@player.command(params=[_WHO, _MESSAGE, CONFIG, JSON])
 def kick(who: str, message: str, path: Path, asJson: bool) -> None:
     """Save and disconnect a player, who may come back."""
     ask(loadConfig(path), lambda zeus: zeus.kick(who, message))
     report(asJson, f"Kicked {who}.", player=who, kicked=True)
 
 
-@player.command()
-@_who
-@_message
-@configOption
-@jsonOption
+@player.command(params=[_WHO, _MESSAGE, CONFIG, JSON])
 def ban(who: str, message: str, path: Path, asJson: bool) -> None:
     """Kick a player, and refuse their logins from now on."""
     ask(loadConfig(path), lambda zeus: zeus.ban(who, message))
     report(asJson, f"Banned {who}.", player=who, banned=True)
 
 
-@player.command()
-@_who
-@configOption
-@jsonOption
+@player.command(params=[_WHO, CONFIG, JSON])
 def unban(who: str, path: Path, asJson: bool) -> None:
     """Let a banned player log in again."""
     ask(loadConfig(path), lambda zeus: zeus.unban(who))

@@ -11,6 +11,9 @@ from netgame.run.loading import loadClass, loadGame
 from netgame.server.factory import MAX_PLAYERS
 from netgame.transport.dial import DEFAULT_PORT
 
+_PROXIES = "Reverse proxies, whose word on a player's address is taken."
+_ORIGINS = "Web sites whose pages may connect, such as https://example.com."
+
 
 @click.command(context_settings={"show_default": True})
 @click.argument("game", default=DEFAULT_GAME)
@@ -23,24 +26,10 @@ from netgame.transport.dial import DEFAULT_PORT
 @click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="What players must give.")
 @click.option("--tunnel", metavar="ENDPOINT", help="Also serve the tunnel, at one such as tcp:25046.")
 @click.option("--websocket", metavar="ENDPOINT", help="Also serve WebSocket, at one such as tcp:25047.")
-@click.option(
-    "--trusted-proxies",
-    "trustedProxies",
-    metavar="NETWORK,...",
-    multiple=True,
-    help="Reverse proxies, whose word on a player's address is taken.",
-)
-@click.option(
-    "--allowed-origins",
-    "allowedOrigins",
-    metavar="ORIGIN,...",
-    multiple=True,
-    help="Web sites whose pages may connect, such as https://example.com.",
-)
+@click.option("--trusted-proxies", "trustedProxies", metavar="NETWORK,...", multiple=True, help=_PROXIES)
+@click.option("--allowed-origins", "allowedOrigins", metavar="ORIGIN,...", multiple=True, help=_ORIGINS)
 @click.option("--status", metavar="HOST:PORT", help="Where to serve metrics and health.")
-@click.option(
-    "--protocol", "subclass", metavar="MODULE:CLASS", help="A subclass of GameServerProtocol to run."
-)
+@click.option("--protocol", "subclass", metavar="MODULE:CLASS", help="Your subclass of GameServerProtocol.")
 def serve(game: str, port: int, subclass: str | None, **options: Unpack[loneserver.ServerOptions]) -> None:
     """Run one game server.
 

@@ -7,25 +7,22 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from netgame.cli.operating import ask, configOption, console, jsonOption, printJson
+from netgame.cli.operating import CONFIG, JSON, ask, console, printJson
 from netgame.cluster.config import loadConfig
 from netgame.cluster.reports import COMMITTED, ServerReport, StatusReport
 
 SHOWN_TRANSFERS = 8
 
 
-@click.command()
-@configOption
-@jsonOption
+@click.command(params=[CONFIG, JSON])
 def status(path: Path, asJson: bool) -> None:
     """Show a cluster's servers and latest transfers."""
     cluster = ask(loadConfig(path), lambda zeus: zeus.status())
     if asJson:
         printJson(cluster)
         return
-    players = sum(server.players for server in cluster.servers if server.role == "shard")
     out = console()
-    out.print(f"Players: {players}")
+    out.print("Players:", sum(server.players for server in cluster.servers if server.role == "shard"))
     for title, outcomes in (("Transfers", cluster.transferOutcomes), ("Logins", cluster.loginOutcomes)):
         counts = [f"{count} {outcome}" for outcome, count in outcomes.items()]
         out.print(f"{title}: {', '.join(counts) or 'none'}")
@@ -47,25 +44,18 @@ def _servers(cluster: StatusReport) -> Table:
 
 
 def _state(server: ServerReport) -> Text:
-    if not server.online:
-        return Text("offline, draining" if server.draining else "offline", "red")
-    if server.problem:
-        return Text("unwell, draining" if server.draining else "unwell", "red")
+    if server.problem or not server.online:
+        return Text(("unwell" if server.online else "offline") + ", draining" * server.draining, "red")
     return Text("draining", "yellow") if server.draining else Text("online", "green")
 
 
 def _transfers(cluster: StatusReport) -> Table:
     numbers = Column("Took", justify="right", no_wrap=True), Column("Ago", justify="right", no_wrap=True)
-    table = Table(
-        "Transfer", Column("Player", overflow="fold"), "Route", "Outcome", *numbers, box=box.SIMPLE_HEAD
-    )
+    player = Column("Player", overflow="fold")
+    table = Table("Transfer", player, "Route", "Outcome", *numbers, box=box.SIMPLE_HEAD)
     for each in reversed(cluster.transfers[-SHOWN_TRANSFERS:]):
-        table.add_row(
-            each.id,
-            each.name,
-            f"{each.source or 'login'} > {each.target or 'nowhere'}",
-            Text(each.reason, "red") if each.reason else Text(COMMITTED, "green"),
-            f"{1000 * each.seconds:.0f} ms",
-            f"{cluster.time - each.time:.0f} s",
-        )
+        route = f"{each.source or 'login'} > {each.target or 'nowhere'}"
+        outcome = Text(each.reason, "red") if each.reason else Text(COMMITTED, "green")
+        took, ago = f"{1000 * each.seconds:.0f} ms", f"{cluster.time - each.time:.0f} s"
+        table.add_row(each.id, each.name, route, outcome, took, ago)
     return table

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from netgame.cli.operating import jsonOption, report
+from netgame.cli.operating import JSON, report
 from netgame.cluster.config import POSTGRES_SCHEMES
 from netgame.util.errors import SetupError
 from netgame.zeus.stores import copyToPostgres, tables, transaction
@@ -17,9 +17,10 @@ from netgame.zeus.stores.sql import oneLine
 from netgame.zeus.stores.sqlitefiles import backUp, connect
 from netgame.zeus.worlds import dropWorld, holdsData, moveWorld, worldsIn
 
-storeArgument = click.argument(
-    "place", metavar="STORE", type=lambda text: text if text.startswith(POSTGRES_SCHEMES) else Path(text)
+_STORE = click.Argument(
+    ["place"], metavar="STORE", type=lambda text: text if text.startswith(POSTGRES_SCHEMES) else Path(text)
 )
+_SOURCE = click.Argument(["source"], type=Path)
 
 
 @click.group()
@@ -27,10 +28,7 @@ def store() -> None:
     """Back up or copy a store; list, move or drop its worlds' data."""
 
 
-@store.command()
-@click.argument("source", type=Path)
-@click.argument("url")
-@jsonOption
+@store.command(params=[_SOURCE, click.Argument(["url"]), JSON])
 def copy(source: Path, url: str, asJson: bool) -> None:
     """Copy a stopped Zeus's SQLite file into an empty PostgreSQL database, all or nothing."""
     if not url.startswith(POSTGRES_SCHEMES):
@@ -39,10 +37,7 @@ def copy(source: Path, url: str, asJson: bool) -> None:
     report(asJson, f"Copied {records} records. Now put the URL in zeus.store.", records=records)
 
 
-@store.command()
-@click.argument("source", type=Path)
-@click.argument("target", type=Path)
-@jsonOption
+@store.command(params=[_SOURCE, click.Argument(["target"], type=Path), JSON])
 def backup(source: Path, target: Path, asJson: bool) -> None:
     """Write one instant of a SQLite store to a new file. Zeus may be running."""
     if not source.is_file():
@@ -59,9 +54,7 @@ def backup(source: Path, target: Path, asJson: bool) -> None:
     report(asJson, f"Wrote {records} records to {target}.", records=records)
 
 
-@store.command("list")
-@storeArgument
-@jsonOption
+@store.command("list", params=[_STORE, JSON])
 def listWorlds(place: Path | str, asJson: bool) -> None:
     """Show which shards have world data in STORE, a file or a URL. Zeus may be running."""
     with transaction(place, writing=False) as database:
@@ -70,11 +63,7 @@ def listWorlds(place: Path | str, asJson: bool) -> None:
     report(asJson, "\n".join(lines) or "No shard has world data.", worlds=sizes)
 
 
-@store.command()
-@storeArgument
-@click.argument("old")
-@click.argument("new")
-@jsonOption
+@store.command(params=[_STORE, click.Argument(["old"]), click.Argument(["new"]), JSON])
 def move(place: Path | str, old: str, new: str, asJson: bool) -> None:
     """Give shard OLD's world data to shard NEW, which has none. Stop Zeus first.
 
@@ -93,10 +82,7 @@ def move(place: Path | str, old: str, new: str, asJson: bool) -> None:
     report(asJson, f"Moved {size:,} bytes of world data from {old} to {new}.", bytes=size)
 
 
-@store.command()
-@storeArgument
-@click.argument("shard")
-@jsonOption
+@store.command(params=[_STORE, click.Argument(["shard"]), JSON])
 def drop(place: Path | str, shard: str, asJson: bool) -> None:
     """Delete a shard's world data for good. Players' data stays. Stop Zeus first."""
     with transaction(place, writing=True) as database:

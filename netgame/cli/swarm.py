@@ -1,7 +1,6 @@
 """Many bots on one reactor, and what they measure."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Unpack
 
@@ -28,7 +27,7 @@ NAMES = ("Ajax", "Circe", "Hector", "Iris", "Leda", "Nestor", "Orion", "Pallas",
 
 
 class Gaps:
-    """A Tally's times between updates, by the millisecond. Those over MAX_GAP_MS share a bucket."""
+    """A Swarm's times between updates, by the millisecond. Those over MAX_GAP_MS share a bucket."""
 
     def __init__(self) -> None:
         self._counts: Counter[int] = Counter()
@@ -49,23 +48,11 @@ class Gaps:
         return {"p50": self.percentile(50), "p99": self.percentile(99), "max": longest}
 
 
-@dataclass
-class Tally:
-    """What a Swarm has measured. `failures` counts connections that were refused, broken or never made."""
-
-    joins: int = 0
-    transfers: int = 0
-    corrections: int = 0
-    failures: Counter[str] = field(default_factory=Counter)
-    rejections: Counter[str] = field(default_factory=Counter)
-    gaps: Gaps = field(default_factory=Gaps)
-
-
 class Swarm:
     """`count` players with throwaway keys, whose maker stops them. `options` are GameClientFactory's.
 
     `light` bots neither decode the others nor shoot. With no `protocol`, eX0 gets Ex0Bot, and any other game
-    gets bots that join a team and stand still. Replace `tally` to measure afresh. Raises SetupError.
+    gets bots that join a team and stand still. Raises SetupError.
     """
 
     def __init__(
@@ -82,7 +69,11 @@ class Swarm:
     ) -> None:
         Dialer.to(reactor, server)
         self.count = count
-        self.tally = Tally()
+        self.joins = self.transfers = self.corrections = 0
+        #: Connections that were refused, broken or never made.
+        self.failures: Counter[str] = Counter()
+        self.rejections: Counter[str] = Counter()
+        self.gaps = Gaps()
         self.bots: list[GameClientFactory] = []
         #: The bots that have joined or failed at least once, and those that have stopped trying.
         self.tried: set[GameClientFactory] = set()
@@ -104,29 +95,10 @@ class Swarm:
         return sum(bot.connection.status is Status.IN_GAME for bot in self.bots)
 
     def start(self) -> None:
-        if len(self.bots) < self.count:
-            self._timer.start(self._interval, self.start)
-            self._add()
-
-    def stop(self) -> None:
-        self._timer.cancel()
-        for bot in self.bots:
-            bot.stop()
-
-    def report(self) -> JsonObject:
-        """Plain facts, for JSON."""
-        tally = self.tally
-        return {
-            "bots": self.count,
-            "joins": tally.joins,
-            "failures": dict(tally.failures),
-            "transfers": tally.transfers,
-            "rejected_transfers": dict(tally.rejections),
-            "update_gap_ms": tally.gaps.summary(),
-            "corrections": tally.corrections,
-        }
-
-    def _add(self) -> None:
+        """Add a bot now, and the others at the rate of joining."""
+        if len(self.bots) >= self.count:
+            return
+        self._timer.start(self._interval, self.start)
         lap, index = divmod(len(self.bots), len(NAMES))
         name = f"{NAMES[index]} {lap + 1}" if lap else NAMES[index]
         self._options["key"] = Ed25519PrivateKey.generate()
@@ -136,37 +108,54 @@ class Swarm:
         self.bots.append(bot)
         bot.connect(self._server)
 
+    def stop(self) -> None:
+        self._timer.cancel()
+        for bot in self.bots:
+            bot.stop()
+
+    def report(self) -> JsonObject:
+        """Plain facts, for JSON."""
+        return {
+            "bots": self.count,
+            "joins": self.joins,
+            "failures": dict(self.failures),
+            "transfers": self.transfers,
+            "rejected_transfers": dict(self.rejections),
+            "update_gap_ms": self.gaps.summary(),
+            "corrections": self.corrections,
+        }
+
     def _count(self, bot: GameClientFactory, event: object) -> None:
         match event:
             case events.Entered():
-                self.tally.joins += 1
+                self.joins += 1
                 self.tried.add(bot)
                 if self._picksTeams:
-                    bot.connection.joinTeam(self.tally.joins % len(self._game.teams))
+                    bot.connection.joinTeam(self.joins % len(self._game.teams))
             case events.WorldEntered():
-                self.tally.transfers += self._inWorld.get(bot) is bot.connection
+                self.transfers += self._inWorld.get(bot) is bot.connection
                 self._inWorld[bot] = bot.connection
             case events.TransferRejected(reason):
-                _note(self.tally.rejections, reason)
+                _note(self.rejections, reason)
             case events.Disconnected(reason, retrying):
-                _note(self.tally.failures, reason)
+                _note(self.failures, reason)
                 self.tried.add(bot)
                 if not retrying:
                     self.gone.add(bot)
 
 
 class _Measured(GameClientProtocol):
-    """Mixed into each bot's protocol, to add its updates to its Swarm's tally."""
+    """Mixed into each bot's protocol, to count its updates for its Swarm."""
 
     _swarm: Swarm
     _updatedAt: float | None = None
     _counted = 0
 
     def updated(self) -> None:
-        tally, now = self._swarm.tally, self.factory.reactor.seconds()
+        swarm, now = self._swarm, self.factory.reactor.seconds()
         if self._updatedAt is not None:
-            tally.gaps.add(now - self._updatedAt)
-        tally.corrections += self.corrections - self._counted
+            swarm.gaps.add(now - self._updatedAt)
+        swarm.corrections += self.corrections - self._counted
         self._updatedAt, self._counted = now, self.corrections
         super().updated()
 

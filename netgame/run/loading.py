@@ -31,9 +31,8 @@ def loadClass(name: str, place: str, *bases: type[T], folder: Path | None = None
     except ModuleNotFoundError as error:
         if not f"{moduleName}.".startswith(f"{error.name}."):
             raise
-        raise SetupError(
-            f"{place}: no module named {moduleName!r} in {folder or Path.cwd()}, or installed"
-        ) from None
+        searched = folder or Path.cwd()
+        raise SetupError(f"{place}: no module named {moduleName!r} in {searched}, or installed") from None
     found = getattr(module, className, None)
     if not (isinstance(found, type) and issubclass(found, bases)):
         wanted = " or ".join(each.__name__ for each in bases)

@@ -8,13 +8,14 @@ from typing import Self, TypedDict, Unpack
 
 from twisted.internet.defer import Deferred
 from twisted.logger import globalLogBeginner, textFileLogObserver
+from twisted.python.failure import Failure
 
 from netgame.game.level import LevelFile
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
 from netgame.run.embedded import EmbeddedCluster, hideClusterLog
 from netgame.run.polledreactor import privateReactor, turn
-from netgame.run.process import globalReactor, oneLineErrors
+from netgame.run.process import globalReactor, oneLineErrors, runInterruptibly
 from netgame.run.service import ListeningService, statusAddress
 from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
@@ -30,7 +31,7 @@ from netgame.util.user import User, actingAs
 
 
 class ServerOptions(TypedDict, total=False):
-    """The keywords of LoneServer other than `port`, for whatever passes them on."""
+    """The keywords of LoneServer, `serve` and Host, other than `port`."""
 
     interface: str
     level: str | Path | None
@@ -60,48 +61,38 @@ class LoneServer(ListeningService):
         game: type[Game],
         *,
         port: int | None = DEFAULT_PORT,
-        interface: str = "127.0.0.1",
-        level: str | Path | None = None,
-        world: str = "world",
-        maxPlayers: int = 16,
-        store: str | Path | None = None,
-        password: str | None = None,
-        tunnel: str | None = None,
-        websocket: str | None = None,
-        protocol: type[GameServerProtocol] | None = None,
-        trustedProxies: str | Iterable[str] = (),
-        allowedOrigins: str | Iterable[str] = (),
-        status: str | None = None,
-        user: User | None = None,
+        **options: Unpack[ServerOptions],
     ) -> None:
+        if unknown := options.keys() - ServerOptions.__optional_keys__:
+            raise TypeError(f"LoneServer got an unexpected keyword argument {min(unknown)!r}")
         allowManySockets()
         trust = Trust(
-            parseEach(parseProxy, trustedProxies, "--trusted-proxies"),
-            parseEach(parseOrigin, allowedOrigins, "--allowed-origins"),
+            parseEach(parseProxy, options.get("trustedProxies", ()), "--trusted-proxies"),
+            parseEach(parseOrigin, options.get("allowedOrigins", ()), "--allowed-origins"),
         )
         #: Fires with a SetupError if, once started, it cannot open its store or load its world. Stop it then.
         self.failed: Deferred[SetupError] = Deferred()
-        levelFile, link = LevelFile.load(game, level), None
+        level, link, user = LevelFile.load(game, options.get("level")), None, options.get("user")
+        settings = options.get("maxPlayers", 16), options.get("password"), options.get("world", "world")
         self.server: GameServerFactory | ShardServerFactory
-        if store is None:
-            self.server = GameServerFactory(reactor, game, levelFile, maxPlayers, password, world)
+        if (store := options.get("store")) is None:
+            self.server = GameServerFactory(reactor, game, level, *settings)
             super().__init__(game.__name__, self.server, [self.server])
         else:
             with actingAs(user):
-                cluster = EmbeddedCluster(
-                    reactor, game, levelFile, maxPlayers, password, world, str(store), self.failed
-                )
+                cluster = EmbeddedCluster(reactor, game, level, *settings, str(store), self.failed)
             self.server, link = cluster.shard, cluster.shard.link
             super().__init__(game.__name__, cluster.proxy, [cluster.zeus, cluster.proxy, cluster.shard])
-        self.server.protocol = protocol
-        self.world = self.server.world
-        address, place = statusAddress(status, None, "")
+        server, self.world = self.server, self.server.world
+        server.protocol = options.get("protocol")
+        status = statusAddress(options.get("status"), None, "")
         if port is not None:
-            self.listen(Address(interface, port), "--port", tunnel, websocket, trust)
+            address = Address(options.get("interface", "127.0.0.1"), port)
+            self.listen(address, "--port", options.get("tunnel"), options.get("websocket"), trust)
         pages = ServerStatus(
-            "server", game.__name__, self.server.connections, self.front.traffic, self.server.simulation, link
+            "server", game.__name__, server.connections, self.front.traffic, server.simulation, link
         )
-        self.serveStatus(pages, address, place, Path.cwd(), user)
+        self.serveStatus(pages, *status, Path.cwd(), user)
 
 
 def serve(game: type[Game], *, port: int | None = DEFAULT_PORT, **options: Unpack[ServerOptions]) -> None:
@@ -111,14 +102,11 @@ def serve(game: type[Game], *, port: int | None = DEFAULT_PORT, **options: Unpac
         server = LoneServer(reactor, game, port=port, **options)
     globalLogBeginner.beginLoggingTo([textFileLogObserver(sys.stdout)], redirectStandardIO=False)
     hideClusterLog()
-    errors: list[SetupError] = []
-    server.failed.addCallback(errors.append).addCallback(lambda _: reactor.stop())
     server.startService()
     gc.freeze()  # The collector's pauses are shorter without all that was imported.
     reactor.addSystemEventTrigger("before", "shutdown", server.stopService)
-    reactor.run()
-    if errors:
-        raise SystemExit(str(errors[0]))
+    with oneLineErrors():
+        runInterruptibly(reactor, server.failed.addCallback(Failure))
 
 
 class Host:

@@ -1,12 +1,14 @@
-"""Setting up a process that is ours alone."""
+"""Setting up, running and ending a process that is ours alone."""
 
 import atexit
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import cast
+
+from twisted.internet.defer import CancelledError, Deferred
 
 from netgame.util.errors import SetupError
 from netgame.util.reactor import MainReactor, useSteadyClock
@@ -38,6 +40,27 @@ def escapeOutput() -> None:
     """Print a character that stdout's encoding lacks as an escape, as stderr does, and not lose its line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def runInterruptibly(reactor: MainReactor, work: Awaitable[None]) -> None:
+    """Return when `work` does, and raise what it raises. Ctrl-C and SIGTERM cancel it, and are no error."""
+    errors: list[Exception] = []
+
+    async def run() -> None:
+        try:
+            await work
+        except CancelledError:
+            return
+        except Exception as error:
+            errors.append(error)
+        reactor.stop()
+
+    reactor.callWhenRunning(
+        lambda: reactor.addSystemEventTrigger("before", "shutdown", Deferred.fromCoroutine(run()).cancel)
+    )
+    reactor.run()
+    if errors:
+        raise errors[0]
 
 
 def stopWithError() -> None:

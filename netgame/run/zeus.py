@@ -14,9 +14,7 @@ from netgame.game.rules import Game
 from netgame.run.loading import loadCluster
 from netgame.status.site import StatusSite
 from netgame.status.zeus import Outline, ZeusStatus
-from netgame.util.address import Address
 from netgame.util.errors import SetupError
-from netgame.util.user import User
 from netgame.zeus.factory import ZeusFactory
 
 log = Logger()
@@ -25,27 +23,22 @@ log = Logger()
 class ZeusService(Service):
     """twistd's service for a Zeus, whose ports it owns. It binds them before the start, to fail early."""
 
-    def __init__(self, factory: ZeusFactory, server: ServerConfig, path: Path, status: ZeusStatus) -> None:
-        self._factory, self._reactor = factory, factory.reactor
-        self._address, self._usesTls = server.listen, factory.config.zeus.usesTls(server)
-        self._path = path.absolute()
-        self._port = factory.listen(server)
-        self._status = status
-        self._site: StatusSite | None = None
+    #: Set it before the start, to serve the status pages.
+    site: StatusSite | None = None
 
-    def serveStatus(self, address: Address | None, place: str, folder: Path, user: User | None) -> None:
-        if address is not None:
-            self._site = StatusSite(self._reactor, self._status.pages(), address, folder, place, user)
+    def __init__(self, factory: ZeusFactory, server: ServerConfig, path: Path, status: ZeusStatus) -> None:
+        self._factory, self._server, self._path, self._status = factory, server, path.absolute(), status
+        self._port = factory.listen(server)
 
     def startService(self) -> None:
         super().startService()
         self._factory.start()
         if hasattr(signal, "SIGHUP"):
-            signal.signal(signal.SIGHUP, lambda *_: self._reactor.callFromThread(self.reload))
-        security = " (TLS)" if self._usesTls else ""
-        log.info("Zeus listens on {address}{security}", address=self._address, security=security)
-        if self._site:
-            self._site.start()
+            signal.signal(signal.SIGHUP, lambda *_: self._factory.reactor.callFromThread(self.reload))
+        security = " (TLS)" if self._factory.config.zeus.usesTls(self._server) else ""
+        log.info("Zeus listens on {address}{security}", address=self._server.listen, security=security)
+        if self.site:
+            self.site.start()
 
     def stopService(self) -> Deferred[None]:
         super().stopService()
@@ -53,8 +46,8 @@ class ZeusService(Service):
 
     async def _stop(self) -> None:
         await self._factory.shutDown()
-        if self._site:
-            await self._site.stop()
+        if self.site:
+            await self.site.stop()
         await maybeDeferred(self._port.stopListening)
 
     def reload(self) -> None:

@@ -1,11 +1,10 @@
 """A small HTTP server for fixed, read-only pages, which no other site's page can read."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from hmac import compare_digest
 from pathlib import Path
 from secrets import token_urlsafe
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 from twisted.internet.defer import Deferred, maybeDeferred
@@ -82,26 +81,18 @@ class StatusSite(Factory):
     noisy = False
 
     def __init__(
-        self,
-        reactor: Reactor,
-        pages: Pages,
-        address: Address,
-        folder: Path,
-        place: str,
-        user: User | None = None,
+        self, reactor: Reactor, pages: Pages, address: Address, folder: Path, place: str, user: User | None
     ) -> None:
         self.reactor = reactor
         self._pages = pages
         with actingAs(user):
             self._token = None if address.isLoopback else _token(folder / TOKEN_FILE)
-        self._channels: dict[_HttpConnection, None] = {}
+        self._channels: dict[_HttpConnection, Timer] = {}
         try:
             self._port = address.listen(reactor, self)
         except CannotListenError as error:
-            raise SetupError(
-                f"{place}: cannot listen on {address}: {error.socketError.strerror};"
-                " stop what uses it, or choose another"
-            ) from None
+            fault = f"cannot listen on {address}: {error.socketError.strerror}"
+            raise SetupError(f"{place}: {fault}; stop what uses it, or choose another") from None
         self.address = Address(address.host, self._port.getHost().port)
 
     def start(self) -> None:
@@ -117,11 +108,16 @@ class StatusSite(Factory):
         if len(self._channels) >= MAX_CONNECTIONS:
             # The oldest goes, so that idle connections cannot keep a health check out.
             next(iter(self._channels)).drop()
-        channel = _HttpConnection(self.reactor, self._answer, lambda closed: self._channels.pop(closed, None))
-        self._channels[channel] = None
+        channel = _HttpConnection(self)
+        self._channels[channel] = Timer(self.reactor)
+        self._channels[channel].start(CONNECTION_SECONDS, channel.drop)
         return channel
 
-    def _answer(self, request: http.Request) -> Answer:
+    def forget(self, channel: "_HttpConnection") -> None:
+        if deadline := self._channels.pop(channel, None):
+            deadline.cancel()
+
+    def answer(self, request: http.Request) -> Answer:
         if refusal := self._refusal(request):
             return refusal
         if request.method not in (b"GET", b"HEAD"):
@@ -172,14 +168,10 @@ def _isLoopback(host: bytes) -> bool:
 class _Request(http.Request):
     """One request, which its connection owns."""
 
-    def __init__(
-        self, answer: Callable[[http.Request], Answer], channel: http.HTTPChannel, queued: int
-    ) -> None:
-        super().__init__(channel)
-        self._answer = answer
+    channel: "_HttpConnection"
 
     def process(self) -> None:
-        answer = self._answer(self)
+        answer = self.channel.answer(self)
         self.setResponseCode(answer.code)
         own = {"Content-Type": answer.contentType, "Content-Length": str(len(answer.body))}
         for name, value in (_HEADERS | own).items():
@@ -192,18 +184,11 @@ class _HttpConnection(http.HTTPChannel):
     """Serves one request, so that one deadline and one size bound its cost. The StatusSite can drop it."""
 
     transport: ITCPTransport
+    requestFactory = _Request
 
-    def __init__(
-        self,
-        reactor: Reactor,
-        answer: Callable[[http.Request], Answer],
-        closed: Callable[["_HttpConnection"], object],
-    ) -> None:
+    def __init__(self, site: StatusSite) -> None:
         super().__init__()
-        self.requestFactory = cast(type[http.Request], partial(_Request, answer))
-        self._closed = closed
-        self._deadline = Timer(reactor)
-        self._deadline.start(CONNECTION_SECONDS, self.drop)
+        self.answer, self._forget = site.answer, site.forget
         self._receivedBytes = 0
 
     def checkPersistence(self, request: http.Request, version: bytes) -> bool:
@@ -217,13 +202,9 @@ class _HttpConnection(http.HTTPChannel):
             super().dataReceived(data)
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
-        self._forget()
+        self._forget(self)
         super().connectionLost(reason)
 
     def drop(self) -> None:
-        self._forget()
+        self._forget(self)
         self.transport.abortConnection()
-
-    def _forget(self) -> None:
-        self._deadline.cancel()
-        self._closed(self)

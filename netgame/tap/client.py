@@ -18,12 +18,7 @@ class Options(PluginOptions):
     """Runs a headless player."""
 
     optParameters = [
-        [
-            "server",
-            None,
-            "127.0.0.1:25045",
-            "HOST:PORT, ws://..., wss://..., tunnel:ENDPOINT or websocket:ENDPOINT.",
-        ],
+        ["server", None, "127.0.0.1:25045", "HOST:PORT, ws[s]://..., tunnel:ENDPOINT or websocket:ENDPOINT."],
         ["name", None, "Player", "The player's name."],
         ["profile", None, None, "Whose key to use. [default: the first that is free]"],
         ["username", None, "", "The account, in a game that has them."],
@@ -34,21 +29,21 @@ class Options(PluginOptions):
     ]
 
 
+@oneLineErrors()
 def makeService(options: Options) -> ClientService:
-    with oneLineErrors():
-        reactor, game = globalReactor(), loadGame(options["game"])
-        protocol = subclassOf(GameClientProtocol, options.protocols(GameClientProtocol))
-        Dialer.to(reactor, options["server"])
-        factory = GameClientFactory(
-            reactor,
-            game,
-            options["name"],
-            profile=options["profile"],
-            username=options["username"],
-            password=options["password"] or os.environ.get("NETGAME_PASSWORD", ""),
-            version=options["wire-version"],
-            levelFolder=Path(options["levels"]).absolute(),
-            patient=True,
-        )
-        factory.protocol = protocol or (Ex0Bot if issubclass(game, Ex0) else None)
-        return ClientService(factory, options["server"])
+    reactor, game = globalReactor(), loadGame(options["game"])
+    protocol = subclassOf(GameClientProtocol, options.protocols(GameClientProtocol))
+    Dialer.to(reactor, options["server"])
+    factory = GameClientFactory(
+        reactor,
+        game,
+        options["name"],
+        profile=options["profile"],
+        username=options["username"],
+        password=options["password"] or os.environ.get("NETGAME_PASSWORD", ""),
+        version=options["wire-version"],
+        levelFolder=Path(options["levels"]).absolute(),
+        patient=True,
+    )
+    factory.protocol = protocol or (Ex0Bot if issubclass(game, Ex0) else None)
+    return ClientService(factory, options["server"])

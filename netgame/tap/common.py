@@ -28,9 +28,8 @@ class PluginOptions(usage.Options):
         twistd = self.parent
         if twistd is None or "pidfile" not in twistd:
             return
-        stem = "-".join(
-            str(part) for part in (twistd.subCommand, self.get("name") or self.get("port")) if part
-        )
+        which = self.get("name") or self.get("port")
+        stem = f"{twistd.subCommand}-{which}" if which else twistd.subCommand
         if twistd["pidfile"] == "twistd.pid":
             twistd["pidfile"] = "" if twistd["nodaemon"] else f"{stem}.pid"
         if twistd["logfile"] is None and not twistd["nodaemon"]:

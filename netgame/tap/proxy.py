@@ -24,25 +24,23 @@ class Options(PluginOptions):
     ]
 
 
+@oneLineErrors()
 def makeService(options: Options) -> ListeningService:
     reactor = globalReactor()
     gc.freeze()  # The collector's pauses are shorter without all that was imported.
-    with oneLineErrors():
-        config, game, _ = loadCluster(options["config"])
-        if options["name"] is None and len(config.proxies) != 1:
-            raise SetupError(
-                f"--name: say which proxy of {config.source} to be ({', '.join(config.proxies)})"
-            )
-        own = config.proxy(options["name"] or next(iter(config.proxies)))
-        named = options.protocols(Ex0ProxyProtocol, GameProxyProtocol, folder=config.folder)
-        link = subclassOf(GameProxyProtocol, named) or GameProxyProtocol
-        proxy = Ex0ProxyFactory(reactor, game, config, own.name, linkProtocol=link)
-        proxy.protocol = subclassOf(Ex0ProxyProtocol, named) or Ex0ProxyProtocol
-        service = ListeningService(f"Proxy {own.name}", proxy, [proxy])
-        tunnel, webSocket = options["tunnel"] or own.tunnel, options["websocket"] or own.websocket
-        place = f"{config.source}: proxies.{own.name}"
-        service.listen(own.listen, place, tunnel, webSocket, own.trust)
-        status = ServerStatus("proxy", own.name, proxy.connections, proxy.traffic, link=proxy.link)
-        where = statusAddress(options["status"], own.status, place)
-        service.serveStatus(status, *where, config.folder, options.user())
-        return service
+    config, game, _ = loadCluster(options["config"])
+    if options["name"] is None and len(config.proxies) != 1:
+        raise SetupError(f"--name: say which proxy of {config.source} to be ({', '.join(config.proxies)})")
+    own = config.proxy(options["name"] or next(iter(config.proxies)))
+    named = options.protocols(Ex0ProxyProtocol, GameProxyProtocol, folder=config.folder)
+    link = subclassOf(GameProxyProtocol, named) or GameProxyProtocol
+    proxy = Ex0ProxyFactory(reactor, game, config, own.name, linkProtocol=link)
+    proxy.protocol = subclassOf(Ex0ProxyProtocol, named) or Ex0ProxyProtocol
+    service = ListeningService(f"Proxy {own.name}", proxy, [proxy])
+    tunnel, webSocket = options["tunnel"] or own.tunnel, options["websocket"] or own.websocket
+    place = f"{config.source}: proxies.{own.name}"
+    service.listen(own.listen, place, tunnel, webSocket, own.trust)
+    status = ServerStatus("proxy", own.name, proxy.connections, proxy.traffic, link=proxy.link)
+    where = statusAddress(options["status"], own.status, place)
+    service.serveStatus(status, *where, config.folder, options.user())
+    return service

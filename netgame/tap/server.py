@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 
 from twisted.logger import Logger
 
@@ -20,15 +21,21 @@ from netgame.tap.common import PluginOptions, between
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
 
-#: The options of a lone server, by the names that LoneServer gives them.
-_ALONE = {
-    name: name for name in ("port", "interface", "level", "store", "password", "tunnel", "websocket", "world")
-}
-_ALONE |= {
-    "max-players": "maxPlayers",
-    "trusted-proxies": "trustedProxies",
-    "allowed-origins": "allowedOrigins",
-}
+#: The options that only a lone server takes.
+_ALONE: list[list[object]] = [
+    ["port", None, None, "The TCP and UDP port. [default: 25045]", between(0, 65535)],
+    ["interface", None, None, "The address to listen on; :: for all. [default: 127.0.0.1]"],
+    ["level", None, None, "A level's file, or the name of a bundled one."],
+    ["world", None, None, "The world's name, for Player.sendTo. [default: world]"],
+    ["max-players", None, None, "The number of slots. [default: 16]", between(1, MAX_PLAYERS)],
+    ["game", None, None, "The game, as module:Class. [default: eX0]"],
+    ["store", None, None, "A SQLite file for players' and the world's data."],
+    ["password", None, None, "What players must give. [default: $NETGAME_PASSWORD]"],
+    ["tunnel", None, None, "An endpoint for the tunnel, such as tcp:25046."],
+    ["websocket", None, None, "An endpoint for WebSocket, such as tcp:25047."],
+    ["trusted-proxies", None, None, "Reverse proxies' addresses or networks, with commas between."],
+    ["allowed-origins", None, None, "Web sites whose pages may connect, with commas between."],
+]
 
 log = Logger("netgame")
 
@@ -37,43 +44,31 @@ class Options(PluginOptions):
     """Runs a lone server or a shard."""
 
     optParameters = [
-        ["port", None, None, "The TCP and UDP port. [default: 25045]", between(0, 65535)],
-        ["interface", None, None, "The address to listen on; :: for all. [default: 127.0.0.1]"],
-        ["level", None, None, "A level's file, or the name of a bundled one."],
-        ["world", None, None, "The world's name, for Player.sendTo. [default: world]"],
-        ["max-players", None, None, "The number of slots. [default: 16]", between(1, MAX_PLAYERS)],
-        ["game", None, None, "The game, as module:Class. [default: eX0]"],
-        ["store", None, None, "A SQLite file for players' and the world's data."],
-        ["password", None, None, "What players must give. [default: $NETGAME_PASSWORD]"],
-        ["tunnel", None, None, "An endpoint for the tunnel, such as tcp:25046."],
-        ["websocket", None, None, "An endpoint for WebSocket, such as tcp:25047."],
-        ["trusted-proxies", None, None, "Reverse proxies' addresses or networks, with commas between."],
-        ["allowed-origins", None, None, "Web sites whose pages may connect, with commas between."],
-        [
-            "config",
-            None,
-            None,
-            "Be a shard of this cluster.yaml, which gives the game, level, port and so on.",
-        ],
+        *_ALONE,
+        ["config", None, None, "Be a shard of this cluster.yaml, which gives the game, port and so on."],
         ["name", None, None, "Which shard to be."],
         ["status", None, None, "HOST:PORT for metrics and health; for a shard, in place of the file's."],
     ]
 
 
+@oneLineErrors()
 def makeService(options: Options) -> ListeningService:
     reactor = globalReactor()
     gc.freeze()  # The collector's pauses are shorter without all that was imported.
-    with oneLineErrors():
-        return _shard(reactor, options) if options["config"] or options["name"] else _alone(reactor, options)
+    given = [str(name) for name, *_ in _ALONE if options[str(name)] is not None]
+    if not (options["config"] or options["name"]):
+        return _alone(reactor, options, given)
+    if given:
+        raise SetupError(f"--{given[0]}: a shard takes its settings from the cluster's file; leave it out")
+    return _shard(reactor, options)
 
 
-def _alone(reactor: Reactor, options: Options) -> LoneServer:
-    given = {keyword: options[name] for name, keyword in _ALONE.items() if options[name] is not None}
-    given.setdefault("password", os.environ.get("NETGAME_PASSWORD") or None)
-    protocol = subclassOf(GameServerProtocol, options.protocols(GameServerProtocol))
-    game = loadGame(options["game"] or DEFAULT_GAME)
-    given |= {"protocol": protocol, "status": options["status"], "user": options.user()}
-    service = LoneServer(reactor, game, **given)
+def _alone(reactor: Reactor, options: Options, given: list[str]) -> LoneServer:
+    keywords = {re.sub("-(.)", lambda dash: dash[1].upper(), name): options[name] for name in given}
+    keywords.setdefault("password", os.environ.get("NETGAME_PASSWORD") or None)
+    keywords["protocol"] = subclassOf(GameServerProtocol, options.protocols(GameServerProtocol))
+    game = loadGame(keywords.pop("game", None) or DEFAULT_GAME)
+    service = LoneServer(reactor, game, status=options["status"], user=options.user(), **keywords)
     service.failed.addCallback(_exit)
     hideClusterLog()
     return service
@@ -85,9 +80,6 @@ def _exit(error: SetupError) -> None:
 
 
 def _shard(reactor: Reactor, options: Options) -> ListeningService:
-    for name in (*_ALONE, "game"):
-        if options[name] is not None:
-            raise SetupError(f"--{name}: a shard takes its settings from the cluster's file; leave it out")
     config, game, levels = loadCluster(options["config"] or "cluster.yaml")
     if options["name"] is None:
         raise SetupError(f"--name: say which shard of {config.source} to be ({', '.join(config.shards)})")

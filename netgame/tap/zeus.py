@@ -9,6 +9,7 @@ from netgame.run.loading import loadCluster, subclassOf
 from netgame.run.process import globalReactor, oneLineErrors
 from netgame.run.service import statusAddress
 from netgame.run.zeus import ZeusService, outlines
+from netgame.status.site import StatusSite
 from netgame.status.zeus import ZeusStatus
 from netgame.tap.common import PluginOptions
 from netgame.util.errors import SetupError
@@ -62,38 +63,38 @@ class Options(PluginOptions):
     ]
 
 
+@oneLineErrors()
 def makeService(options: Options) -> ZeusService:
-    with oneLineErrors():
-        user = options.user()
-        with actingAs(user):
-            path = Path(options["config"]) if options["config"] else _defaultConfig()
-        config, game, levels = loadCluster(path)
-        server = _chooseServer(config, options["address"])
-        protocol = subclassOf(ZeusProtocol, options.protocols(ZeusProtocol, folder=config.folder))
-        reactor = globalReactor()
-        with actingAs(user):
-            store = openStore(reactor, config.zeus.store)
-            factory = ZeusFactory(reactor, config, store, ensureSecrets(config))
-            if config.zeus.usesTls(server):
-                ensureCertificate(config)
-        factory.protocol = protocol or ZeusProtocol
-        service = ZeusService(factory, server, path, ZeusStatus(factory, outlines(game, levels)))
-        where = statusAddress(options["status"], server.status, f"{config.source}: zeus")
-        service.serveStatus(*where, config.folder, user)
-        return service
+    user = options.user()
+    with actingAs(user):
+        path = Path(options["config"]) if options["config"] else _defaultConfig()
+    config, game, levels = loadCluster(path)
+    server = _chooseServer(config, options["address"])
+    protocol = subclassOf(ZeusProtocol, options.protocols(ZeusProtocol, folder=config.folder))
+    reactor = globalReactor()
+    with actingAs(user):
+        store = openStore(reactor, config.zeus.store)
+        factory = ZeusFactory(reactor, config, store, ensureSecrets(config))
+        if config.zeus.usesTls(server):
+            ensureCertificate(config)
+    factory.protocol = protocol or ZeusProtocol
+    status = ZeusStatus(factory, outlines(game, levels))
+    service = ZeusService(factory, server, path, status)
+    address, place = statusAddress(options["status"], server.status, f"{config.source}: zeus")
+    service.site = address and StatusSite(reactor, status.pages(), address, config.folder, place, user)
+    return service
 
 
 def _defaultConfig() -> Path:
     path = Path(DEFAULT_CONFIG)
-    if not path.exists():
-        try:
-            path.write_text(STARTER, "utf-8")
-        except OSError as error:
-            raise SetupError(
-                f"{path}: cannot write a starter: {error.strerror}; use another folder"
-            ) from None
-        commands = [line[1:] for line in STARTER.splitlines() if "--name" in line]
-        print(f"Wrote a starter {path}. Start the rest of the cluster with:", *commands, sep="\n", flush=True)
+    if path.exists():
+        return path
+    try:
+        path.write_text(STARTER, "utf-8")
+    except OSError as error:
+        raise SetupError(f"{path}: cannot write a starter: {error.strerror}; use another folder") from None
+    commands = [line[1:] for line in STARTER.splitlines() if "--name" in line]
+    print(f"Wrote a starter {path}. Start the rest of the cluster with:", *commands, sep="\n", flush=True)
     return path
 
 

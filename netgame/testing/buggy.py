@@ -6,19 +6,15 @@ from itertools import count
 from random import Random
 from typing import ClassVar
 
-from twisted.python.failure import Failure
-
 from netgame.game.player import Player
 from netgame.game.records import Thing
-from netgame.game.rules import Game
 from netgame.game.saved import Saved
 from netgame.game.world import World
 from netgame.simulation.saves import readPlayer, readWorld
-from netgame.testing.trading import Act, Deed, Go, minted, miscount
+from netgame.testing.trading import Go, Trader, Trading, minted, miscount
 from netgame.util.errors import SaveUnknown
 from netgame.util.gamejson import JsonObject
-from netgame.wire.fields import i8, u64
-from netgame.wire.record import Record
+from netgame.wire.fields import u64
 from netgame.zeus.stores.base import WORLD, splitKey
 
 
@@ -61,33 +57,21 @@ class Bugs:
         return miscount(counted)
 
 
-class Trader(Record):
-    """A trader's state, which holds items too."""
-
-    x: i8
-    hand: list[u64] = []
-
-
 class Crate(Thing):
     """An item on the ground."""
 
     item: u64
 
 
-class BuggyTrading(Game[Go, Trader]):
+class BuggyTrading(Trading):
     """Trading whose hooks raise at random. Each version adds 1 to every item's number; see `version`."""
 
-    tickRate = 4
-    messages = (Act,)
     things = (Crate,)
     bugs: ClassVar[Bugs]
 
     @classmethod
     def version(cls, number: int, bugs: Bugs) -> type["BuggyTrading"]:
         return type(cls.__name__, (cls,), {"saveVersion": number, "bugs": bugs})
-
-    def step(self, trader: Trader, go: Go, world: World) -> Trader:
-        return Trader(go.x or trader.x, trader.hand)
 
     def migrate(self, saved: Saved) -> None:
         for pile in _piles(saved):
@@ -96,7 +80,7 @@ class BuggyTrading(Game[Go, Trader]):
                 self.bugs.risk()
 
     def start(self, world: World) -> None:
-        world.data.setdefault("items", [])
+        super().start(world)
         for item in world.data.get("crates", []):
             world.add(Crate(item))
 
@@ -113,7 +97,7 @@ class BuggyTrading(Game[Go, Trader]):
         return Trader(0)
 
     def joined(self, player: Player) -> None:
-        self._pass(self.world.data["items"], player.data["items"], player, self.world)
+        self._pass(self.world, player)
 
     def left(self, player: Player) -> None:
         self._openCrate(self.world.data["items"], self.world)
@@ -122,38 +106,34 @@ class BuggyTrading(Game[Go, Trader]):
         piles = [player.state.hand, player.data["items"]]
         if self.world.random.random() < 0.2 and len(piles[0]) < 50:
             self.world.random.shuffle(piles)
-            self._pass(piles[0], piles[1])
+            self._move(piles[0], piles[1])
 
     def tick(self, world: World) -> None:
         if world.playing and world.random.random() < 0.2:
             player = world.random.choice(world.playing)
             self._openCrate(player.data["items"], player, world)
 
-    async def onAct(self, player: Player, act: Act) -> None:
+    async def _drop(self, player: Player) -> None:
         world, items = self.world, player.data["items"]
-        player.data["turn"] = act.turn
-        if act.deed is Deed.GIVE and (others := [each for each in world.playing if each is not player]):
-            other = world.random.choice(others)
-            self._pass(items, other.data["items"], player, other)
-        elif act.deed is Deed.TAKE:
-            self._pass(world.data["items"], items, player, world)
-        elif act.deed is Deed.DROP:
-            try:
-                isStored = await world.saveTogether(player)
-            except SaveUnknown:
-                return
-            if isStored and player.present and items:
-                world.add(Crate(items[0]))
-                self.bugs.risk()
-                del items[0]
-                self._save(player, world)
+        try:
+            isStored = await world.saveTogether(player)
+        except SaveUnknown:
+            return
+        if isStored and player.present and items:
+            world.add(Crate(items[0]))
+            self.bugs.risk()
+            del items[0]
+            self._save(player, world)
+
+    def _pass(self, giver: Player | World, taker: Player | World) -> None:
+        self._move(giver.data["items"], taker.data["items"], giver, taker)
 
     def _openCrate(self, to: list[int], *subjects: Player | World) -> None:
         for crate in self.world.all(Crate)[:1]:
             self.world.remove(crate)
-            self._pass([crate.item], to, *subjects)
+            self._move([crate.item], to, *subjects)
 
-    def _pass(self, source: list[int], to: list[int], *subjects: Player | World) -> None:
+    def _move(self, source: list[int], to: list[int], *subjects: Player | World) -> None:
         if source:
             to.append(source[0])
             self.bugs.risk()
@@ -164,12 +144,9 @@ class BuggyTrading(Game[Go, Trader]):
         self.bugs.risk()
         if subjects:
             receipt = subjects[0].data["receipt"] = next(self.bugs.receipts)
-            self.world.saveTogether(*subjects).addCallbacks(self.bugs.answered, _unknown, (receipt,))
+            saving = self.world.saveTogether(*subjects).addCallback(self.bugs.answered, receipt)
+            saving.addErrback(lambda failure: failure.trap(SaveUnknown))
             self.bugs.risk()
-
-
-def _unknown(failure: Failure) -> None:
-    failure.trap(SaveUnknown)
 
 
 def _piles(saved: Saved) -> list[list[int]]:

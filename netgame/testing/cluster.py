@@ -1,5 +1,6 @@
 """The real Zeus, shards and proxies, on a fake clock, network and store."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -71,7 +72,6 @@ class SimulatedCluster(SimulatedService):
             self.address = next(iter(self.config.proxies.values())).address
         _checkProtocols(protocols, _PROTOCOLS if game else (ZeusProtocol,))
         self._protocols = protocols
-        self._operator: OperatorProtocol | None = None
         if started:
             for name in ("zeus", *self.config.shards, *self.config.proxies) if game else ("zeus",):
                 self.start(name)
@@ -180,15 +180,14 @@ class SimulatedCluster(SimulatedService):
     @property
     def operator(self) -> OperatorProtocol:
         """An operator's link to Zeus, made on first use."""
-        if self._operator is None:
-            factory = OperatorFactory(
-                self.network.process(OPERATOR), self.config, secret=self.secretOf(OPERATOR)
-            )
-            factory.start()
-            self._operator = factory.link
-        operator = self._operator
-        self.runUntil(lambda: operator.online)
-        return operator
+        self.runUntil(lambda: self._operator.online)
+        return self._operator
+
+    @cached_property
+    def _operator(self) -> OperatorProtocol:
+        factory = OperatorFactory(self.network.process(OPERATOR), self.config, secret=self.secretOf(OPERATOR))
+        factory.start()
+        return factory.link
 
     def _storedPlayer(self, uuid: str) -> SaveData:
         record = self.disk.records.get(uuid)
@@ -212,8 +211,6 @@ def _checkProtocols(protocols: tuple[type, ...], bases: tuple[type, ...]) -> Non
     for protocol in protocols:
         base = next((each for each in bases if issubclass(protocol, each)), None)
         if base is None or base in found:
-            names = ", ".join(each.__name__ for each in bases)
-            raise TypeError(
-                f"{protocol.__name__} would not be run; give at most one subclass each of {names}"
-            )
+            cure = f"give at most one subclass each of {', '.join(each.__name__ for each in bases)}"
+            raise TypeError(f"{protocol.__name__} would not be run; {cure}")
         found.add(base)

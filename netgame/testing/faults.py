@@ -9,6 +9,7 @@ from twisted.internet.defer import Deferred
 
 from netgame.cluster.link.operator import OperatorError
 from netgame.testing.cluster import SimulatedCluster
+from netgame.util.reactor import Function
 from netgame.util.timer import Timer
 
 #: How long a fault lasts, with its weight. Between them they fall on both sides of every deadline.
@@ -58,10 +59,7 @@ class Faults:
 
     def cut(self, one: str, other: str) -> bool:
         """Let nothing pass between two processes for a while. False if they are cut apart already."""
-        cluster = self._cluster
-        return self._inject(
-            f"{one} {other}", partial(cluster.cut, one, other), partial(cluster.heal, one, other)
-        )
+        return self._inject(f"{one} {other}", self._cluster.cut, self._cluster.heal, one, other)
 
     def _injectOne(self) -> None:
         self.start()
@@ -69,15 +67,15 @@ class Faults:
         if self.kinds[kind][0]() is not False:
             self.counts[kind] += 1
 
-    def _inject(self, victim: str, fail: Callable[[], object], repair: Callable[[], object]) -> bool:
-        """Returns False if the victim already has a fault."""
+    def _inject(self, victim: str, fail: Function, repair: Function, *names: str) -> bool:
+        """`fail` and `repair` are called with `names`. Returns False if the victim already has a fault."""
         if victim in self._repairs:
             return False
         [seconds] = self._random.choices(list(DURATIONS), list(DURATIONS.values()))
         timer = Timer(self._process)
         timer.start(seconds, self._repair, victim)
-        self._repairs[victim] = timer, repair
-        fail()
+        self._repairs[victim] = timer, partial(repair, *names)
+        fail(*names)
         return True
 
     def _repair(self, victim: str) -> None:
@@ -87,7 +85,7 @@ class Faults:
 
     def _failProcess(self, fail: Callable[[str], object], repair: Callable[[str], object]) -> bool:
         name = self._random.choice(self._victims)
-        return self._inject(name, partial(fail, name), partial(repair, name))
+        return self._inject(name, fail, repair, name)
 
     def _restart(self, name: str) -> None:
         self._cluster.kill(name)
@@ -103,11 +101,8 @@ class Faults:
     def _setDisk(self, setting: str, values: tuple[object, ...]) -> bool:
         disk = self._cluster.disk
         change = partial(setattr, disk, setting)
-        return self._inject(
-            f"disk {setting}",
-            partial(change, self._random.choice(values)),
-            partial(change, getattr(disk, setting)),
-        )
+        faulty, usual = self._random.choice(values), getattr(disk, setting)
+        return self._inject(f"disk {setting}", partial(change, faulty), partial(change, usual))
 
     def _drain(self) -> bool:
         shard = self._random.choice(list(self._cluster.config.shards))
@@ -121,8 +116,5 @@ class Faults:
                 with suppress(OperatorError):
                     return await self._operator.undrain(shard)
 
-        return self._inject(
-            f"drain {shard}",
-            lambda: Deferred.fromCoroutine(drain()),
-            lambda: Deferred.fromCoroutine(undrain()),
-        )
+        start = Deferred.fromCoroutine
+        return self._inject(f"drain {shard}", lambda: start(drain()), lambda: start(undrain()))

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import cast
+from typing import Self, cast
 
 from twisted.internet.interfaces import IDelayedCall, IProtocol, IReactorFDSet, ITCPTransport
 from twisted.internet.protocol import ClientFactory, DatagramProtocol, connectionDone
@@ -15,7 +15,7 @@ from zope.interface import directlyProvides, providedBy
 
 from netgame.testing.network import Conditions
 from netgame.transport.udp import Receiver, UdpSocket
-from netgame.util.reactor import Reactor, SocketAddress
+from netgame.util.reactor import Function, Reactor, SocketAddress
 from netgame.util.timer import Timer
 
 #: On the way, for one socket. More datagrams are lost; more of a stream breaks it.
@@ -93,10 +93,8 @@ class _LateStream(ProtocolWrapper):
     transport: ITCPTransport
     wrappedProtocol: IProtocol
 
-    def __init__(
-        self, reactor: ImpairedReactor, factory: "WrappingFactory[_LateStream]", protocol: IProtocol
-    ) -> None:
-        super().__init__(factory, protocol)
+    def __init__(self, reactor: ImpairedReactor, factory: "WrappingFactory[Self]", inner: IProtocol) -> None:
+        super().__init__(factory, inner)
         self._in, self._out = _DelayQueue(reactor), _DelayQueue(reactor)
 
     def write(self, data: bytes) -> None:
@@ -145,9 +143,7 @@ class _LossyPort:
             self._flying.pop().cancel()
         return self._socket.stopListening()
 
-    def _carry(
-        self, deliver: Callable[[bytes, SocketAddress], object], data: bytes, address: SocketAddress
-    ) -> None:
+    def _carry(self, deliver: Function, data: bytes, address: SocketAddress) -> None:
         def arrive() -> None:
             self._flying.remove(timer)
             with suppress(OSError):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import cast
 
+from twisted.internet.address import IPv4Address
 from twisted.internet.base import DelayedCall
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.protocol import ClientFactory, DatagramProtocol, Factory
@@ -78,7 +79,7 @@ class Network:
         """Break the TCP connections between two processes, losing what is in flight."""
         pair = self._pair(one, other)
         for end in list(self.streams):
-            if {end.process, end.peerProcess} == pair:
+            if {end.process, end.peer.process} == pair:
                 end.breakOff()
 
     def isCut(self, one: Process, other: Process) -> bool:
@@ -223,7 +224,7 @@ class Process:
     def connectTCP(
         self, host: str, port: int, factory: ClientFactory, timeout: float = 30, bindAddress: object = None
     ) -> Connector:
-        return Connector(self, host, port, factory, timeout)
+        return Connector(self, IPv4Address("TCP", host, port), factory, timeout)
 
     def _forget(self, call: DelayedCall) -> None:
         del self._calls[call]

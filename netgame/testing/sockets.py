@@ -16,7 +16,7 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from netgame.util.reactor import SocketAddress
+from netgame.util.reactor import Function, SocketAddress
 
 if TYPE_CHECKING:
     from netgame.testing.network import Process
@@ -30,28 +30,30 @@ BUFFER_BYTES = 64 * 1024
 class SimulatedPort:
     """A bound port number. The Network holds it until it stops or its process dies."""
 
-    def __init__(self, process: Process, kind: str, port: int) -> None:
+    def __init__(self, process: Process, kind: str, port: int, stopped: Callable[[], object]) -> None:
+        self._stopped = stopped
         self.process = process
         self.network = process.network
         self.key = (kind, process.ip, port or next(self.network.portNumbers))
         if self.key in self.network.ports:
-            raise error.CannotListenError(
-                process.ip, port, OSError(errno.EADDRINUSE, "Address already in use")
-            )
+            cause = OSError(errno.EADDRINUSE, "Address already in use")
+            raise error.CannotListenError(process.ip, port, cause)
         self.network.ports[self.key] = self
 
     def getHost(self) -> IPv4Address:
         return IPv4Address("TCP" if self.key[0] == "tcp" else "UDP", *self.key[1:])
 
-    def _close(self) -> bool:
-        return self.network.ports.get(self.key) is self and bool(self.network.ports.pop(self.key))
+    def stopListening(self) -> None:
+        if self.network.ports.get(self.key) is self:
+            del self.network.ports[self.key]
+            self._stopped()
 
 
 class DatagramPort(SimulatedPort):
     """A UDP socket, which is its own handle."""
 
     def __init__(self, process: Process, port: int, protocol: DatagramProtocol, maxPacketSize: int) -> None:
-        super().__init__(process, "udp", port)
+        super().__init__(process, "udp", port, protocol.doStop)
         self.protocol = protocol
         self.maxPacketSize = maxPacketSize
         protocol.makeConnection(cast(IUDPTransport, self))
@@ -72,10 +74,6 @@ class DatagramPort(SimulatedPort):
 
     sendto = write
 
-    def stopListening(self) -> None:
-        if self._close():
-            self.protocol.doStop()
-
     def receive(self, data: bytes, source: DatagramPort) -> None:
         if self.network.ports.get(self.key) is self:
             for tap in self.network.taps:
@@ -88,24 +86,18 @@ class StreamPort(SimulatedPort):
     """A listening TCP socket."""
 
     def __init__(self, process: Process, port: int, factory: Factory) -> None:
-        super().__init__(process, "tcp", port)
+        super().__init__(process, "tcp", port, factory.doStop)
         self.factory = factory
         factory.doStart()
-
-    def stopListening(self) -> None:
-        if self._close():
-            self.factory.doStop()
 
 
 class Connector:
     """A TCP connection attempt, held by its timer. As with a real kernel, a paused process still accepts."""
 
-    def __init__(
-        self, process: Process, host: str, port: int, factory: ClientFactory, timeout: float
-    ) -> None:
+    def __init__(self, process: Process, to: IPv4Address, factory: ClientFactory, timeout: float) -> None:
         self.process = process
         self.factory = factory
-        self.destination = IPv4Address("TCP", host, port)
+        self.destination = to
         self._deadline = process.seconds() + timeout
         factory.doStart()
         factory.startedConnecting(cast(IConnector, self))
@@ -131,10 +123,9 @@ class Connector:
         elif not roundTripDone:
             self._call = process.callLater(2 * network.delay(process, port.process), self._dial, True)
         else:
-            out, back = _Stream(process, port.process), _Stream(port.process, process)
             source = IPv4Address("TCP", process.ip, next(network.portNumbers))
-            near = StreamEnd(out, back, source, self.destination, self._lost)
-            far = StreamEnd(back, out, self.destination, source)
+            near, far = StreamEnd(process, source, self._lost), StreamEnd(port.process, self.destination)
+            near.peer, far.peer = far, near
             network.schedule(network.now, port.process, lambda: far.start(port.factory))
             near.start(self.factory)
 
@@ -147,95 +138,50 @@ class Connector:
         self.factory.doStop()
 
 
-def _nothing(*args: object) -> None:
-    """In place of a callback that nobody is there to hear."""
-
-
-class _Stream:
-    """One direction of a TCP connection: ordered, and delayed by loss. The two StreamEnds share it."""
-
-    def __init__(self, sender: Process, receiver: Process) -> None:
-        self.sender, self.receiver = sender, receiver
-        #: Each write, and lastly why the stream ended, with when it arrives.
-        self.items: deque[tuple[float, bytes | Exception]] = deque()
-        self.unreadBytes = 0
-        #: For the receiving end and the sending end, each while it is connected.
-        self.arrived: Callable[[], None] = _nothing
-        self.drained: Callable[[], None] = _nothing
-
-    def send(self, item: bytes | Exception) -> None:
-        network = self.sender.network
-        delay = network.delay(self.sender, self.receiver)
-        due = network.now + delay
-        for _ in range(6):
-            if not network.loses(self.sender, self.receiver):
-                break
-            due += RETRANSMIT_SECONDS + 2 * delay
-        if self.items:
-            due = max(due, self.items[-1][0])
-        self.items.append((due, item))
-        self.unreadBytes += len(item) if isinstance(item, bytes) else 0
-        network.schedule(due, self.receiver, self.arrived)
-
-    def markRead(self, data: bytes) -> None:
-        self.items.popleft()
-        self.unreadBytes -= len(data)
-        if not self.unreadBytes:
-            self.drained()
-
-
 @implementer(ITransport)
 class StreamEnd:
     """One end of a TCP connection, with a buffer that fills. The Network holds it while it is connected."""
 
-    def __init__(
-        self,
-        outgoing: _Stream,
-        incoming: _Stream,
-        address: IPv4Address,
-        peerAddress: IPv4Address,
-        lost: Callable[[Failure], None] = _nothing,
-    ) -> None:
-        self.process, self.peerProcess = outgoing.sender, outgoing.receiver
-        self.network = self.process.network
+    peer: StreamEnd
+
+    def __init__(self, process: Process, address: IPv4Address, lost: Function | None = None) -> None:
+        self.process, self.network, self._address, self._reportLost = process, process.network, address, lost
         self.protocol: IProtocol | None = None
         self.producer: IPushProducer | None = None
-        self.connected = True
-        self.disconnecting = False
-        self._outgoing, self._incoming = outgoing, incoming
-        self._address, self._peerAddress = address, peerAddress
-        self._reportLost = lost
-        self._reading = True
-        self._producerPaused = False
-        incoming.arrived, outgoing.drained = self._pump, self._drained
+        self.connected = self._reading = True
+        self.disconnecting = self._producerPaused = False
+        #: Each of the peer's writes, and lastly why it closed, with when that arrives.
+        self._inbox: deque[tuple[float, bytes | Exception]] = deque()
+        self._unacknowledged = 0
         self.network.streams[self] = None
 
     def start(self, factory: Factory) -> None:
         if self.connected:
-            self.protocol = factory.buildProtocol(self._peerAddress)
+            self.protocol = factory.buildProtocol(self.getPeer())
             if self.protocol is None:
                 self.abortConnection()
             else:
                 self.protocol.makeConnection(self)
-            if self._incoming.items:
+            if self._inbox:
                 self.pumpSoon()
 
     def getHost(self) -> IPv4Address:
         return self._address
 
     def getPeer(self) -> IPv4Address:
-        return self._peerAddress
+        return self.peer.getHost()
 
     def setTcpNoDelay(self, enabled: bool) -> None:
         """Simulated writes are never held back."""
 
     def unacknowledgedBytes(self) -> int:
-        return self._outgoing.unreadBytes
+        return self._unacknowledged
 
     def write(self, data: bytes) -> None:
         if data and self.connected and not self.disconnecting:
-            self._outgoing.send(data)
-            if self.producer and not self._producerPaused and self._outgoing.unreadBytes > BUFFER_BYTES:
+            self._unacknowledged += len(data)
+            self.peer.receive(data)
+            if self.producer and not self._producerPaused and self._unacknowledged > BUFFER_BYTES:
                 self._producerPaused = True
                 self.producer.pauseProducing()
 
@@ -263,13 +209,33 @@ class StreamEnd:
 
     def breakOff(self) -> None:
         """Lose the connection and whatever is on its way to this end."""
-        self._incoming.items.clear()
+        self._inbox.clear()
         self._soon(partial(self._lost, error.ConnectionLost()))
 
     def vanish(self) -> None:
         """Close as the kernel does for a process that has died."""
-        self._outgoing.send(error.ConnectionLost())
+        self.peer.receive(error.ConnectionLost())
         self._disconnect()
+
+    def receive(self, item: bytes | Exception) -> None:
+        """Take what the peer has sent. It arrives in order, and later for each time that it is lost."""
+        delay = self.network.delay(self.peer.process, self.process)
+        due = self.network.now + delay
+        for _ in range(6):
+            if not self.network.loses(self.peer.process, self.process):
+                break
+            due += RETRANSMIT_SECONDS + 2 * delay
+        if self._inbox:
+            due = max(due, self._inbox[-1][0])
+        self._inbox.append((due, item))
+        self.network.schedule(due, self.process, self._pump)
+
+    def acknowledge(self, size: int) -> None:
+        """The peer has read that many bytes."""
+        self._unacknowledged -= size
+        if self._producerPaused and not self._unacknowledged:
+            self._producerPaused = False
+            self._soon(lambda: self.producer.resumeProducing() if self.producer else None)
 
     def pumpSoon(self) -> None:
         self._soon(self._pump)
@@ -280,12 +246,12 @@ class StreamEnd:
     def _close(self, here: Exception, there: Exception) -> None:
         if self.connected and not self.disconnecting:
             self.disconnecting = True
-            self._outgoing.send(there)
+            self.peer.receive(there)
             self._soon(partial(self._lost, here))
 
     def _pump(self) -> None:
-        network, process, inbox, protocol = self.network, self.process, self._incoming.items, self.protocol
-        if not inbox or inbox[0][0] > network.now or network.isCut(process, self.peerProcess):
+        network, process, inbox, protocol = self.network, self.process, self._inbox, self.protocol
+        if not inbox or inbox[0][0] > network.now or network.isCut(process, self.peer.process):
             return
         if self.disconnecting or protocol is None or not self._reading:
             return
@@ -294,11 +260,12 @@ class StreamEnd:
             self._lost(item)
             return
         for tap in network.taps:
-            tap(self.peerProcess, process, "tcp", item)
+            tap(self.peer.process, process, "tcp", item)
         if process.paused:
             self.pumpSoon()
-        elif process.alive and inbox and not network.isCut(process, self.peerProcess):
-            self._incoming.markRead(item)
+        elif process.alive and inbox and not network.isCut(process, self.peer.process):
+            inbox.popleft()
+            self.peer.acknowledge(len(item))
             try:
                 protocol.dataReceived(item)
             except Exception:
@@ -307,21 +274,16 @@ class StreamEnd:
             if inbox and inbox[0][0] <= network.now:
                 self.pumpSoon()
 
-    def _drained(self) -> None:
-        if self._producerPaused:
-            self._producerPaused = False
-            self._soon(lambda: self.producer.resumeProducing() if self.producer else None)
-
     def _lost(self, reason: Exception) -> None:
         if self.connected:
-            protocol = self.protocol
+            protocol, reportLost = self.protocol, self._reportLost
             self._disconnect()
             if protocol is not None:
                 protocol.connectionLost(Failure(reason))
-            self._reportLost(Failure(reason))
+            if reportLost is not None:
+                reportLost(Failure(reason))
 
     def _disconnect(self) -> None:
         self.connected = False
-        self.protocol = self.producer = None
-        self._incoming.arrived = self._outgoing.drained = _nothing
+        self.protocol = self.producer = self._reportLost = None
         del self.network.streams[self]

@@ -9,7 +9,7 @@ from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.world import World
 from netgame.util.gamejson import JsonObject
-from netgame.wire.fields import i8, u32
+from netgame.wire.fields import i8, u32, u64
 from netgame.wire.record import Record
 
 ITEMS_EACH = 4
@@ -42,10 +42,11 @@ class Go(Record):
     x: i8 = 0
 
 
-class Spot(Record):
-    """Where a trader stands."""
+class Trader(Record):
+    """Where a trader stands, and the items in their hand, which only BuggyTrading uses."""
 
     x: i8
+    hand: list[u64] = []
 
 
 class Deed(Enum):
@@ -66,14 +67,14 @@ class Act(Message):
     turn: u32 = 0
 
 
-class Trading(Game[Go, Spot]):
+class Trading(Game[Go, Trader]):
     """Traders pass items to each other and to the world, and save both sides together."""
 
     tickRate = 4
     messages = (Act,)
 
-    def step(self, spot: Spot, go: Go, world: World) -> Spot:
-        return Spot(go.x or spot.x)
+    def step(self, trader: Trader, go: Go, world: World) -> Trader:
+        return Trader(go.x or trader.x, trader.hand)
 
     def start(self, world: World) -> None:
         world.data.setdefault("items", [])
@@ -81,16 +82,18 @@ class Trading(Game[Go, Spot]):
     def joined(self, player: Player) -> None:
         player.data.setdefault("items", minted(player.uuid))
 
-    def onAct(self, player: Player, act: Act) -> None:
+    async def onAct(self, player: Player, act: Act) -> None:
         world = self.world
         player.data["turn"] = act.turn
-        others = [each for each in world.players.values() if each is not player]
-        if act.deed is Deed.GIVE and others:
+        if act.deed is Deed.GIVE and (others := [each for each in world.playing if each is not player]):
             self._pass(player, world.random.choice(others))
         elif act.deed is Deed.DROP:
-            self._pass(player, world)
+            await self._drop(player)
         elif act.deed is Deed.TAKE:
             self._pass(world, player)
+
+    async def _drop(self, player: Player) -> None:
+        self._pass(player, self.world)
 
     def _pass(self, giver: Player | World, taker: Player | World) -> None:
         if giver.data["items"]:

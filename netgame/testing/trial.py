@@ -10,7 +10,7 @@ from netgame.testing.buggy import BuggyTrading, Bugs
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.faults import Faults
 from netgame.testing.network import Conditions, Network
-from netgame.testing.server import SimulatedPlayer
+from netgame.testing.server import JoinOptions, SimulatedPlayer
 from netgame.testing.trading import EAST, MARKET, PORTAL, WEST, Act, Deed, Go, Trading, miscount
 from netgame.util.gamejson import JsonObject
 from netgame.util.timer import Timer
@@ -19,8 +19,8 @@ NO_LOCKOUT_SECONDS = 30.0
 TURN_SECONDS = 0.25
 #: A shard's wait for a ticket, and a little more.
 CLEAR_SECONDS = 12.0
-#: Each client has one of these round trips, jitters and losses.
-LINES = (0.0, 0.0, 0.0), (0.04, 0.0, 0.0), (0.1, 0.02, 0.05)
+#: Each client has one of these lines.
+LINES = JoinOptions(), JoinOptions(roundTrip=0.04), JoinOptions(roundTrip=0.1, jitter=0.02, loss=0.05)
 
 
 class Trial:
@@ -39,16 +39,12 @@ class Trial:
         self._turn = 0
         self._turns = Timer(network.process("traders"))
 
-    def connect(
-        self, name: str, proxy: str | None = None, line: tuple[float, ...] = LINES[0]
-    ) -> SimulatedPlayer:
+    def connect(self, name: str, proxy: str = "", line: JoinOptions = LINES[0]) -> SimulatedPlayer:
         """Start a client for a trader, through `proxy` or any. An older client of theirs runs on."""
         proxies = self.cluster.config.proxies
         address = proxies[proxy or self.network.random.choice(list(proxies))].address
-        roundTrip, jitter, loss = line
-        client = self.traders[name] = self.cluster.connect(
-            name, roundTrip=roundTrip, jitter=jitter, loss=loss, address=address, patient=True
-        )
+        options = line | JoinOptions(address=address, patient=True)
+        client = self.traders[name] = self.cluster.connect(name, **options)
         client.factory.listeners.append(partial(self._heard, client))
         self._clients.append(client)
         return client
@@ -97,19 +93,15 @@ class Trial:
         """Call it when the last fault has ended: everyone must soon do something that reaches the store."""
         since = self._turn
 
-        def isLockedOut(client: SimulatedPlayer) -> bool:
-            return bool(self.stored(client).get("turn", 0) <= since)
+        def lockedOut() -> list[str]:
+            return [name for name, each in self.traders.items() if self.stored(each).get("turn", 0) <= since]
 
         def prove(client: SimulatedPlayer) -> None:
-            if isLockedOut(client):
+            if client.factory.name in lockedOut():
                 self.act(client, Deed.TAKE)
 
         self._takeTurns(prove)
-        self._await(
-            NO_LOCKOUT_SECONDS,
-            "is not playing",
-            lambda: [name for name, client in self.traders.items() if isLockedOut(client)],
-        )
+        self._await(NO_LOCKOUT_SECONDS, "is not playing", lockedOut)
         self._turns.cancel()
 
     def close(self) -> None:
@@ -165,8 +157,7 @@ class Trial:
 
     def _update(self, bugs: Bugs) -> None:
         """A rolling one: each shard takes the new version when it next starts, and one starts now."""
-        cluster = self.cluster
-        cluster.game = BuggyTrading.version(cluster.game.saveVersion + 1, bugs)
+        self.cluster.game = BuggyTrading.version(self.cluster.game.saveVersion + 1, bugs)
         self._updateOneShard()
 
     def _updateOneShard(self) -> bool:

@@ -80,7 +80,7 @@ def test_light_swarm_counts_the_transfers_that_zeus_made(startCluster):
     swarm = Swarm(line, Ex0, cluster.address, 4, light=True)
 
     swarm.start()
-    cluster.runUntil(lambda: swarm.tally.transfers >= 8, timeout=120)
+    cluster.runUntil(lambda: swarm.transfers >= 8, timeout=120)
 
     swarm.stop()
     report = swarm.report()

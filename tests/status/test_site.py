@@ -16,7 +16,7 @@ PAGES = {"/": lambda: Answer.text(200, "the page"), "/broken": lambda: 1 / 0}
 @pytest.fixture
 def serve(tmp_path):
     return lambda host="127.0.0.1": StatusSite(
-        MemoryReactorClock(), PAGES, Address(host, 80), tmp_path, "here"
+        MemoryReactorClock(), PAGES, Address(host, 80), tmp_path, "here", None
     )
 
 

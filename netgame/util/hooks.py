@@ -1,6 +1,7 @@
 """The one hook runner: calling a user's code, which may be async and may raise."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeAlias, TypeVar
 
 from twisted.internet.defer import Deferred
@@ -9,7 +10,6 @@ from twisted.python.failure import Failure
 
 T = TypeVar("T")
 MaybeAsync: TypeAlias = T | Awaitable[T]
-Failed: TypeAlias = Callable[[], object] | None
 Report: TypeAlias = Callable[[Failure], object] | None
 
 log = Logger("netgame")
@@ -19,7 +19,7 @@ def callHook(
     hook: Callable[..., MaybeAsync[T]],
     *args: object,
     then: Callable[[T], object] | None = None,
-    failed: Failed = None,
+    failed: Callable[[], object] | None = None,
     report: Report = None,
 ) -> T | None:
     """Pass a hook's result to `then`, awaiting it if need be, and return it if it came at once.
@@ -32,31 +32,24 @@ def callHook(
         _fail(hook, args, failed, report)
         return None
     if result is not None and isinstance(result, Awaitable):
-        Deferred.fromCoroutine(_wait(result, hook, args, then, failed, report))
+        Deferred.fromCoroutine(_wait(result, then, partial(_fail, hook, args, failed, report)))
         return None
     if then:
         then(result)
     return result
 
 
-async def _wait(
-    pending: Awaitable[T],
-    hook: object,
-    args: object,
-    then: Callable[[T], object] | None,
-    failed: Failed,
-    report: Report,
-) -> None:
+async def _wait(pending: Awaitable[T], then: Callable[[T], object] | None, fail: Callable[[], None]) -> None:
     try:
         result = await pending
-    except Exception:
-        _fail(hook, args, failed, report)
+    except (Exception, SystemExit, KeyboardInterrupt):  # No caller is left to raise the last two to.
+        fail()
     else:
         if then:
             then(result)
 
 
-def _fail(hook: object, args: object, failed: Failed, report: Report) -> None:
+def _fail(hook: object, args: object, failed: Callable[[], object] | None, report: Report) -> None:
     if report:
         report(Failure())
     else:

@@ -1,12 +1,9 @@
 """Following the server's clock, by asking it the time."""
 
 from netgame.client.connection import OutgoingConnection
-from netgame.client.state import Trigger
-from netgame.game.player import Player
+from netgame.client.state import ClientState
 from netgame.protocol import v1
 from netgame.util.clock import WINDOW, SyncedClock
-from netgame.util.reactor import Reactor
-from netgame.util.timer import Timer
 from netgame.wire.record import Malformed
 
 SAMPLES_TO_JOIN = 6
@@ -14,16 +11,17 @@ JOINING_SYNC_SECONDS, EARLY_SYNC_SECONDS, SYNC_SECONDS = 0.05, 0.25, 1.0
 
 
 class ClockSync:
-    """Estimates the server's time and the delay to it, and keeps `me.latency`. The session owns it."""
+    """Estimates the server's time and the delay to it, and keeps `me.latency`. The protocol owns it."""
 
-    def __init__(self, reactor: Reactor, connection: OutgoingConnection, me: Player) -> None:
-        self._seconds = reactor.seconds
+    def __init__(self, connection: OutgoingConnection) -> None:
+        self._seconds = connection.reactor.seconds
         self._connection = connection
-        self._me = me
+        self._me = connection.me
         self._clock = SyncedClock()
-        self._timer = Timer(reactor)
+        self._timer = connection.newTimer()
         self._sentAt: dict[int, float] = {}
         self._number = 0
+        connection.when(ClientState.JOINING, lambda: self._timer.start(0, self._ask))
         connection.handle(v1.TimeResponse, self._answered)
         # A Pung has the time too, but the answers to time requests are enough.
         connection.handle(v1.Pung, lambda pung: None)
@@ -35,16 +33,6 @@ class ClockSync:
     @property
     def oneWay(self) -> float:
         return self._clock.slowOneWay(self._seconds())
-
-    def start(self) -> None:
-        self._timer.start(0, self._ask)
-
-    def stop(self) -> None:
-        self._timer.cancel()
-
-    def reportIfSynced(self) -> None:
-        if self._clock.count >= SAMPLES_TO_JOIN:
-            self._connection.advance(Trigger.CLOCK_SYNCED)
 
     def _ask(self) -> None:
         wait = JOINING_SYNC_SECONDS
@@ -67,4 +55,5 @@ class ClockSync:
             return
         self._clock.sample(sent, now, response.time, atOnce=not inGame)
         self._me.latency = self._clock.roundTrip
-        self.reportIfSynced()
+        self._connection.hasClock = self._clock.count >= SAMPLES_TO_JOIN
+        self._connection.enterIfReady()

@@ -11,17 +11,20 @@ from twisted.application.internet import backoffPolicy
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
-from netgame.client.context import ClientContext, ClientHooks
+from netgame.client.connection import ClientHooks, OutgoingConnection
 from netgame.client.levels import LevelCache
 from netgame.client.profile import Profile
 from netgame.client.protocol import GameClientProtocol
-from netgame.client.session import ClientSession
-from netgame.client.v1 import V1, shouldFallBack
-from netgame.client.v2 import V2
+from netgame.client.session import ClientContext, ClientSession
+from netgame.client.state import ClientState
+from netgame.client.v1 import V1Session, shouldFallBack
+from netgame.client.v2 import V2Session
 from netgame.game import events
+from netgame.game.player import Player
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.game.types import CommandT, LevelT, StateT
+from netgame.game.world import World
 from netgame.netcode.latch import InputLatch
 from netgame.protocol.identity import Secrets, uuidOfKey
 from netgame.protocol.v1 import MAX_NAME_BYTES, Refusal
@@ -36,7 +39,7 @@ from netgame.util.traffic import Traffic
 
 log = Logger()
 
-VERSIONS = {1: V1, 2: V2}
+VERSIONS = {1: V1Session, 2: V2Session}
 #: Each wait is up to a second longer, at random, so that a restarted proxy's clients do not return together.
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, RETRY_FOR_SECONDS = 0.25, 3.0, 90.0
 #: Beyond this many packets that wait for the client to be in the game, the oldest is dropped.
@@ -135,24 +138,13 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
 
     def buildClientSession(self, hooks: ClientHooks) -> ClientSession:
         """For GameClientProtocol's constructor, after which a subclass may use `world` and `me`."""
-        context = ClientContext(
-            self.reactor,
-            self.schema,
-            self.name,
-            self.key,
-            self.secrets,
-            self._dialer,
-            self._levels,
-            self.listeners,
-            skipInput=self.input.sample,
-            hold=self._held.append,
-            entered=self._entered,
-            ended=self._ended,
-            crashed=self.crashed,
+        me: Player = Player(World(self.game, "world", None), 0, self.name)
+        self._receiver = OutgoingConnection(
+            self.reactor, self.schema, me, hooks, self.listeners, self._held, self._ended, self.crashed
         )
-        session = ClientSession(context, VERSIONS[self.version], hooks)
-        self._receiver = session.connection
-        return session
+        self._receiver.when(ClientState.PLAYING, self._entered)
+        context = ClientContext(self.key, self.secrets, self._dialer, self._levels, self.input.sample)
+        return VERSIONS[self.version](context, self._receiver)
 
     def _dial(self) -> None:
         self.connection = (self.protocol or self.game.clientProtocol or GameClientProtocol)(self)
@@ -160,11 +152,8 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         self._cancelDial = dialling.cancel
         dialling.addErrback(self._receiver.dialFailed, self._server)
 
-    def _entered(self) -> list[bytes]:
-        held = list(self._held)
-        self._held.clear()
+    def _entered(self) -> None:
         self._patient, self._waits = True, []
-        return held
 
     def _ended(self, reason: str, refusal: int | None, gaveUp: bool) -> events.Disconnected | None:
         if self._stopped:

@@ -1,106 +1,100 @@
 """Making the client's own moves on time, and sending them until they are acknowledged."""
 
-from abc import ABC, abstractmethod
 from functools import partial
+from typing import cast
 
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
-from netgame.client.context import ClientContext, ClientHooks
 from netgame.client.state import ClientState
 from netgame.game.player import Player
-from netgame.netcode.moves import MAX_FREEZE_SECONDS
+from netgame.netcode.moves import MAX_FREEZE_SECONDS, MAX_LEAD_SECONDS
 from netgame.netcode.prediction import Prediction
 from netgame.protocol import v2
 from netgame.protocol.packet import MAX_SAFE_DATAGRAM_BYTES
-from netgame.util.timer import Timer
+from netgame.util.reactor import Function
 from netgame.wire.record import Record
 
+MARGIN_SECONDS = 0.01
 
-class LocalPlayer(ABC):
-    """Predicts the client's own player. Each version has a subclass, and the session owns one."""
+
+class LocalPlayer:
+    """Predicts the client's own player, timed by the network's delay. The protocol owns it."""
 
     #: A smaller miss than this is not counted as a correction.
-    TOLERANCE: float
+    TOLERANCE = 1e-4
 
-    def __init__(
-        self, context: ClientContext, connection: OutgoingConnection, clock: ClockSync, me: Player
-    ) -> None:
-        self.me = me
+    def __init__(self, connection: OutgoingConnection, clock: ClockSync, skipInput: Function) -> None:
         self.series = 0
         self.corrections = 0
         self._connection = connection
         self._clock = clock
-        self._world = me.world
-        self._rate = me.world.tickRate
-        self._seconds = context.reactor.seconds
-        self._skipInput = context.skipInput
-        self._codec = context.schema.command
+        self._hooks = connection.hooks
+        self._me = connection.me
+        self._rate = self._me.world.tickRate
+        self._seconds = connection.reactor.seconds
+        self._skipInput = skipInput
+        self._codec = connection.schema.command
         fits = (MAX_SAFE_DATAGRAM_BYTES - v2.MOVES_HEAD.size) // (self._codec.size or 1)
         self._window = min(fits, int(MAX_FREEZE_SECONDS * self._rate) + 10)
-        self._timer = Timer(context.reactor)
+        self._timer = connection.newTimer()
         self._prediction: Prediction[Record, Record] | None = None
+        connection.when(ClientState.PLAYING, lambda: self._timer.start(0, self._tick))
 
-    @abstractmethod
     def lead(self) -> float:
         """How far ahead of the server's clock moves are made, so that they arrive just before their tick."""
+        return min(max(0.0, self._clock.oneWay + MARGIN_SECONDS - 0.5 / self._rate), MAX_LEAD_SECONDS / 2)
 
-    @abstractmethod
     def delay(self) -> float:
         """How far behind the server's clock the others are drawn, so that a newer state is at hand."""
-
-    @abstractmethod
-    def _packMoves(self, firstTick: int, moves: list[bytes]) -> bytes: ...
-
-    def start(self, hooks: ClientHooks) -> None:
-        self._timer.start(0, self._tick, hooks)
-
-    def stop(self) -> None:
-        self._timer.cancel()
+        return self._clock.oneWay + 2 / self._rate
 
     def spawn(self, series: int, tick: int, state: Record) -> None:
         self.series = series
-        self._prediction = Prediction(partial(_step, self.me), tick, state, self.TOLERANCE)
-        self.me.state = state
+        self._prediction = Prediction(partial(_step, self._me), tick, state, self.TOLERANCE)
+        self._me.state = state
 
     def spectate(self) -> None:
-        self._prediction = self.me.state = None
+        self._prediction = self._me.state = None
 
     def confirm(self, tick: int, state: Record) -> None:
         if self._prediction is not None:
             corrected = self._prediction.confirm(tick, state, self._seconds())
             # Moves made before the client heard that it may not move are no failure of the prediction.
-            self.corrections += corrected and self.me.mobile
-            self.me.state = self._prediction.state
+            self.corrections += corrected and self._me.mobile
+            self._me.state = self._prediction.state
 
     def shown(self) -> Record | None:
         if self._prediction is None:
             return None
         return self._prediction.shown((self._clock.time + self.lead()) * self._rate, self._seconds())
 
-    def _tick(self, hooks: ClientHooks) -> None:
+    def _tick(self) -> None:
         ticks = (self._clock.time + self.lead()) * self._rate
-        self._world.tick = int(ticks)
-        self._timer.start((1 - ticks % 1) / self._rate + 1e-4, self._tick, hooks)
+        self._me.world.tick = int(ticks)
+        self._timer.start((1 - ticks % 1) / self._rate + 1e-4, self._tick)
         try:
-            hooks.tick()
-            if self._prediction and self.me.mobile and self._connection.state is ClientState.PLAYING:
-                self._move(self._prediction, int(ticks), hooks)
+            self._hooks.tick()
+            if self._prediction and self._me.mobile and self._connection.state is ClientState.PLAYING:
+                self._move(self._prediction, int(ticks))
             else:
                 self._skipInput()  # A tap that can have no effect now must not have one later.
         except Exception:
             self._connection.crashed()
 
-    def _move(self, prediction: Prediction[Record, Record], now: int, hooks: ClientHooks) -> None:
+    def _move(self, prediction: Prediction[Record, Record], now: int) -> None:
         while prediction.tick <= now and len(prediction.moves) < self._window:
-            encoded = self._codec.encode(hooks.command())
+            encoded = self._codec.encode(self._hooks.command())
             prediction.advance(self._codec.decode(encoded), encoded)
-        self.me.state = prediction.state
+        self._me.state = prediction.state
         if moves := [move.encoded for move in prediction.moves]:
-            self._connection.sendPacked(self._packMoves(prediction.baseTick, moves), reliable=False)
+            self._connection.sendInGame(self._packMoves(prediction.baseTick, moves), reliable=False)
+
+    def _packMoves(self, firstTick: int, moves: list[bytes]) -> bytes:
+        viewLag = min(255, round((self.lead() + self.delay()) / v2.VIEW_LAG_UNIT_SECONDS))
+        return v2.MOVES_HEAD.pack(v2.Moves.TYPE, firstTick % 65536, self.series, viewLag) + b"".join(moves)
 
 
 def _step(me: Player, state: Record, command: Record) -> Record:
     world = me.world
     world.mover = me
-    stepped: Record = world.game.step(state, command, world)
-    return stepped
+    return cast(Record, world.game.step(state, command, world))

@@ -34,7 +34,6 @@ class Profile:
     def release(self) -> None:
         if self._lock is not None:
             self._lock.release()
-            self._lock = None
 
     def _claimDefault(self, folder: Path) -> str:
         for number in range(1, MAX_DEFAULT_PROFILES + 1):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Generic, NamedTuple, cast
 
+from netgame.client.state import ClientState
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
 from netgame.game.types import CommandT, LevelT, MaybeNone, StateT
@@ -14,6 +15,8 @@ from netgame.util.text import printable
 
 if TYPE_CHECKING:
     from netgame.client.factory import GameClientFactory
+
+STALLED_SECONDS = 1.0
 
 
 class Avatar(NamedTuple, Generic[StateT]):
@@ -35,13 +38,14 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
     def __init__(self, factory: GameClientFactory[CommandT, StateT, LevelT]) -> None:
         self.factory = factory
         self.version = factory.version
+        session = factory.buildClientSession(self)
         # Two underscores, since a subclass may well have a `_clock` or a `_connection` of its own.
-        self.__session = session = factory.buildClientSession(self)
         self.__connection = session.connection
         self.__clock = session.clock
         self.__localPlayer = session.localPlayer
-        self.world: World[StateT, LevelT] = session.world
-        self.me: Player[StateT] = session.me
+        self.__replica = session.replica
+        self.me: Player[StateT] = session.connection.me
+        self.world: World[StateT, LevelT] = self.me.world
 
     def connectionMade(self) -> None:
         """Called once the connection is open, before joining."""
@@ -71,12 +75,14 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
     @property
     def loading(self) -> bool:
         """True between worlds, when a loading screen belongs on the display."""
-        return self.__connection.state.loading
+        downloading = self.status is Status.PUBLIC_CLIENT and self.__connection.hasLevel is False
+        return downloading or self.__connection.state is ClientState.CHANGING_WORLD
 
     @property
     def stalled(self) -> bool:
         """True while updates have stopped, as when a proxy holds the player for a shard that has crashed."""
-        return self.__session.isStalled()
+        quiet = self.factory.reactor.seconds() - self.__replica.updatedAt
+        return self.status is Status.IN_GAME and quiet > STALLED_SECONDS + 1 / self.world.tickRate
 
     @property
     def time(self) -> float:
@@ -101,8 +107,12 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
     @property
     def players(self) -> list[Avatar[StateT]]:
         """Everyone in sight, as of this instant."""
-        shown = cast("dict[Player, StateT | None]", self.__session.shownPlayers())
-        return [Avatar(p.id, p.name, p.team, s, p is self.me) for p, s in shown.items() if s is not None]
+        if self.status is not Status.IN_GAME:
+            return []
+        tick, players = self.__replica.shownTick(), self.world.players
+        shown = [(players[id], history.at(tick)) for id, history in self.__replica.histories.items()]
+        others = [Avatar(each.id, each.name, each.team, cast(StateT, state), False) for each, state in shown]
+        return [*others, own] if (own := self.avatar) else others
 
     @property
     def avatar(self) -> Avatar[StateT] | None:
@@ -113,11 +123,12 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
     @property
     def things(self) -> list[Thing]:
         """Everything in sight, interpolated to this instant."""
-        return self.__session.shownThings()
+        return self.__replica.shownThings() if self.status is Status.IN_GAME else []
 
     def stateAt(self, player: Player, time: float) -> StateT | MaybeNone:
         """Another player's state at a recent time, or None if they are out of sight."""
-        return self.__session.stateAt(player, time)
+        history = self.__replica.histories.get(player.id)
+        return history.at(time * self.world.tickRate) if history else None
 
     def setInput(self, command: CommandT) -> None:
         """Use this command from now on. One that is replaced before the next tick still counts once."""
@@ -128,15 +139,18 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
         game = self.factory.game
         if team is not None and team not in range(max(1, len(game.teams))):
             raise ValueError(f"no team {team!r}: give an index into {game.__name__}.teams, {game.teams}")
-        self.__session.joinTeam(team)
+        # A spectator's number depends on the version, which may change until the client is in the game.
+        if team is not None or self.status is Status.IN_GAME:
+            request = v1.JoinTeamRequest(self.__replica.SPECTATOR if team is None else team)
+            self.__connection.sendInGame(request.pack())
 
     def say(self, text: str) -> None:
         if text := printable(text, v1.MAX_CHAT_BYTES):
-            self.__session.send(v1.SendTextMessage(text).pack())
+            self.__connection.sendInGame(v1.SendTextMessage(text).pack())
 
     def send(self, message: Message) -> None:
         """Send one of the game's messages to the server."""
-        self.__session.send(self.factory.schema.packMessage(message), message.RELIABLE)
+        self.__connection.sendInGame(self.factory.schema.packMessage(message), message.RELIABLE)
 
     def giveUp(self, reason: str) -> None:
         """Close, and do not try again."""

@@ -1,12 +1,10 @@
 """The client's copy of the world, kept from the server's packets."""
 
-from collections.abc import Callable
-
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
-from netgame.client.context import ClientContext, ClientHooks
+from netgame.client.levels import LevelCache
 from netgame.client.localplayer import LocalPlayer
-from netgame.client.state import Trigger
+from netgame.client.state import ClientState
 from netgame.game import events
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
@@ -20,33 +18,28 @@ from netgame.wire.record import Record
 
 
 class Replica:
-    """Fills in the world, and emits the events. Each version has a subclass, and the session owns one."""
+    """Fills in the world, and emits the events. Each version has a subclass, and the protocol owns one."""
 
     #: The team byte of a spectator.
     SPECTATOR: int
 
     def __init__(
-        self,
-        context: ClientContext,
-        connection: OutgoingConnection,
-        clock: ClockSync,
-        localPlayer: LocalPlayer,
-        hooks: ClientHooks,
-        emit: Callable[[object], None],
+        self, connection: OutgoingConnection, clock: ClockSync, localPlayer: LocalPlayer, levels: LevelCache
     ) -> None:
         #: By id, the recent states of each other player who is in sight.
         self.histories: dict[int, Timeline[Record]] = {}
         self.updatedAt = 0.0
-        self._seconds = context.reactor.seconds
-        self._schema = context.schema
-        self._levels = context.levels
+        self._seconds = connection.reactor.seconds
+        self._schema = connection.schema
+        self._levels = levels
         self._connection = connection
         self._clock = clock
         self._localPlayer = localPlayer
-        self._me = localPlayer.me
+        self._me = connection.me
         self._world = self._me.world
-        self._hooks = hooks
-        self._emit = emit
+        self._hooks = connection.hooks
+        self._emit = connection.emit
+        connection.when(ClientState.PLAYING, self._noteUpdate)
 
     def start(self) -> None:
         self._connection.handle(v1.PlayerJoinedServer, self._joined)
@@ -59,11 +52,6 @@ class Replica:
         """The moment at which the others are drawn."""
         return (self._clock.time - self._localPlayer.delay()) * self._world.tickRate
 
-    def shownPlayers(self) -> dict[Player, Record | None]:
-        tick, players = self.shownTick(), self._world.players
-        others = {players[id]: history.at(tick) for id, history in self.histories.items()}
-        return others | {self._me: self._localPlayer.shown()}
-
     def shownThings(self) -> list[Thing]:
         return []
 
@@ -72,11 +60,11 @@ class Replica:
 
     def _useLevel(self, level: LevelFile) -> None:
         self._world.level = level.level
-        self._connection.advance(Trigger.LEVEL_READY)
+        self._connection.hasLevel = True
+        self._connection.enterIfReady()
 
-    def _updated(self) -> None:
+    def _noteUpdate(self) -> None:
         self.updatedAt = self._seconds()
-        self._hooks.updated()
 
     def _addRoster(self, roster: v1.CurrentPlayersInfo, stateBytes: int) -> None:
         for id, entry in enumerate(roster.entries(stateBytes)):

@@ -1,136 +1,91 @@
-"""One attempt to play on a server, from dialling until the connection ends."""
+"""One attempt to play on a server: making its parts, and the handshake that leads into the game."""
 
-from collections.abc import Callable, Coroutine
+import os
 from typing import NamedTuple
 
-from twisted.internet.defer import Deferred, ensureDeferred
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
-from netgame.client.context import ClientContext, ClientHooks
-from netgame.client.handshake import ClientHandshake
+from netgame.client.levels import LevelCache
 from netgame.client.localplayer import LocalPlayer
 from netgame.client.replica import Replica
-from netgame.client.state import ENDED, ClientState, Trigger
+from netgame.client.state import ClientState
 from netgame.client.timeouts import Timeouts
-from netgame.game import events
-from netgame.game.player import Player
-from netgame.game.records import Thing
-from netgame.game.world import World
 from netgame.protocol import v1
-from netgame.util.hooks import callHook
-from netgame.wire.record import Record
+from netgame.protocol.identity import Secrets
+from netgame.transport.dial import Dialer
+from netgame.util.reactor import Function
+from netgame.util.text import printable
 
-STALLED_SECONDS = 1.0
+_REFUSALS: dict[int, str] = {
+    v1.Refusal.VERSION: "the server wants another protocol version",
+    v1.Refusal.FULL: "the server is full",
+}
 
 
-class ClientVersion(NamedTuple):
-    """A version of the protocol, as the parts of a session that differ from one to another."""
+class ClientContext(NamedTuple):
+    """What lasts from one connection to the next. The factory lends it to each session."""
 
-    handshake: type[ClientHandshake]
-    timeouts: type[Timeouts]
-    localPlayer: type[LocalPlayer]
-    replica: type[Replica]
+    key: Ed25519PrivateKey
+    secrets: Secrets
+    dialer: Dialer
+    levels: LevelCache
+    skipInput: Function
 
 
 class ClientSession:
-    """Makes the parts of one connection, and starts and stops them. Its GameClientProtocol owns it."""
+    """Joins a server. Each version of the protocol is a subclass. Its connection owns it."""
 
-    def __init__(self, context: ClientContext, version: ClientVersion, hooks: ClientHooks) -> None:
+    VERSION: int
+    #: How often the lossy Handshake packet is sent until the server answers it.
+    REPEAT_SECONDS: float
+    SILENCE_SECONDS: float
+    #: Whether a silent server is probed, to see if it is only frozen.
+    PROBES: bool
+    LOCAL_PLAYER = LocalPlayer
+    REPLICA: type[Replica]
+
+    def __init__(self, context: ClientContext, connection: OutgoingConnection) -> None:
+        self.connection = connection
+        self.clock = ClockSync(connection)
+        self.localPlayer = self.LOCAL_PLAYER(connection, self.clock, context.skipInput)
+        self.replica = self.REPLICA(connection, self.clock, self.localPlayer, context.levels)
+        self._timeouts = Timeouts(connection, self.SILENCE_SECONDS, context.dialer if self.PROBES else None)
         self._context = context
-        self._hooks = hooks
-        self.world: World = World(context.schema.game, "world", None)
-        self.me: Player = Player(self.world, 0, context.name)
-        self.connection = connection = OutgoingConnection(self, context.crashed)
-        self.clock = ClockSync(context.reactor, connection, self.me)
-        self.localPlayer = version.localPlayer(context, connection, self.clock, self.me)
-        self._handshake = version.handshake(context, connection, self.me)
-        self._timeouts = version.timeouts(context, connection)
-        self._replica = version.replica(context, connection, self.clock, self.localPlayer, hooks, self._emit)
-        self._histories = self._replica.histories
-        self._enteredAt = 0.0
+        self._me = connection.me
+        self._signature = os.urandom(8)
+        self._timer = connection.newTimer()
+        connection.when(ClientState.REQUESTING, self._request)
+        connection.when(ClientState.ACCEPTED, self._openLossyChannel)
 
-    def isStalled(self) -> bool:
-        if not self.connection.state.inGame:
-            return False
-        quiet = self._context.reactor.seconds() - max(self._enteredAt, self._replica.updatedAt)
-        return quiet > STALLED_SECONDS + 1 / self.world.tickRate
+    def _request(self) -> None:
+        self.replica.start()
+        self.connection.handle(v1.JoinServerAccept, self._accepted)
+        self.connection.handle(v1.JoinServerRefuse, self._refused)
+        self.connection.handle(v1.UdpConnectionEstablished, self._established)
+        self.connection.handle(v1.EnterGamePermission, self._permitted)
+        self.connection.send(v1.JoinServerRequest(self.VERSION, v1.PASSPHRASE, self._signature))
 
-    def shownPlayers(self) -> dict[Player, Record | None]:
-        return self._replica.shownPlayers() if self.connection.state.inGame else {}
+    def _accepted(self, accept: v1.JoinServerAccept) -> None:
+        if self.connection.advance(ClientState.ACCEPTED):
+            self._me.id = accept.playerId
 
-    def shownThings(self) -> list[Thing]:
-        return self._replica.shownThings() if self.connection.state.inGame else []
+    def _refused(self, refuse: v1.JoinServerRefuse) -> None:
+        self.connection.refusal = refuse.reason
+        fallback = _REFUSALS.get(refuse.reason, f"the server refused, with reason {refuse.reason}")
+        self.connection.close(printable(refuse.detail, 512) or fallback)
 
-    def stateAt(self, player: Player, time: float) -> Record | None:
-        history = self._histories.get(player.id)
-        return history.at(time * self.world.tickRate) if history else None
+    def _openLossyChannel(self) -> None:
+        handshake = v1.Handshake(self._signature)
+        self._timer.repeat(self.REPEAT_SECONDS, lambda: self.connection.send(handshake), first=0)
 
-    def joinTeam(self, team: int | None) -> None:
-        if team is not None:
-            self.send(v1.JoinTeamRequest(team).pack())
-        # A spectator's number depends on the version, which may change until the client is in the game.
-        elif self.connection.state.inGame:
-            self.send(v1.JoinTeamRequest(self._replica.SPECTATOR).pack())
+    def _established(self, packet: v1.UdpConnectionEstablished) -> None:
+        if self.connection.advance(ClientState.JOINING):
+            self._timer.cancel()
+            rate = self._me.world.tickRate
+            self.connection.send(v1.LocalPlayerInfo(self._me.name, rate, rate))
 
-    def send(self, packet: bytes, reliable: bool = True) -> None:
-        """A reliable packet waits until the client is in the game, on this connection or a later one."""
-        if self.connection.state.inGame:
-            self.connection.sendPacked(packet, reliable)
-        elif reliable:
-            self._context.hold(packet)
-
-    def stateChanged(self, trigger: Trigger) -> None:
-        if trigger is Trigger.OPENED:
-            self._timeouts.start()
-            self._replica.start()
-            self._handshake.start()
-            self._hooks.connectionMade()
-        elif trigger is Trigger.UDP_ESTABLISHED:
-            self.clock.start()
-        elif trigger is Trigger.CLOCK_SYNCED:
-            self._enter()
-        elif self.connection.state is ClientState.SYNCING:
-            self.clock.reportIfSynced()
-
-    def messageReceived(self, packet: bytes, reliable: bool) -> None:
-        self._emit(self._context.schema.readMessage(packet, reliable))
-
-    def ended(self, reason: str, wasOpen: bool) -> None:
-        for part in (self._handshake, self._timeouts, self.clock, self.localPlayer):
-            part.stop()
-        gaveUp = self.connection.state is ClientState.GAVE_UP
-        try:
-            if event := self._context.ended(reason, self._handshake.refusal, gaveUp):
-                self._deliver(event)
-            if wasOpen:
-                self._hooks.connectionLost(reason)
-        finally:
-            # Both refer back to this session, which could then not be freed by reference counting.
-            del self._hooks, self._replica
-
-    def _enter(self) -> None:
-        self._enteredAt = self._context.reactor.seconds()
-        self.connection.send(v1.EnteredGameNotification())
-        self.localPlayer.start(self._hooks)
-        for packet in self._context.entered():
-            self.send(packet)
-        self._emit(events.Entered())
-
-    def _emit(self, event: object) -> None:
-        # A handler may end the connection halfway through a packet, and Disconnected must be the last event.
-        if self.connection.state not in ENDED:
-            self._deliver(event)
-
-    def _deliver(self, event: object) -> None:
-        handler = self._hooks.eventReceived
-        for listener in self._context.listeners:
-            listener(event)
-        callHook(self._handle, handler, event, report=self.connection.crashed)
-
-    def _handle(self, handler: Callable[[object], object], event: object) -> object:
-        result = handler(event)
-        if result is not None and isinstance(result, Coroutine | Deferred):
-            # callHook reports only an Exception, so an async handler's sys.exit would never reach `poll`.
-            return ensureDeferred(result).addErrback(self.connection.crashed)
-        return result
+    def _permitted(self, packet: v1.EnterGamePermission) -> None:
+        self.connection.advance(ClientState.SYNCING)
+        self.connection.enterIfReady()

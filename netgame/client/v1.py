@@ -1,10 +1,8 @@
 """Everything in the client that is particular to version 1, the original eX0 protocol."""
 
-from netgame.client.handshake import ClientHandshake
 from netgame.client.localplayer import LocalPlayer
 from netgame.client.replica import Replica
-from netgame.client.session import ClientVersion
-from netgame.client.timeouts import Timeouts
+from netgame.client.session import ClientSession
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.rules import Game
@@ -20,21 +18,8 @@ GO_REFUSAL = 123
 
 def shouldFallBack(tried: int, refusal: int | None, game: type[Game], secrets: Secrets) -> bool:
     """Whether a server that has refused version `tried` may be an original one that would take the client."""
-    unknownVersion = tried != V1Handshake.VERSION and refusal in (v1.Refusal.VERSION, GO_REFUSAL)
+    unknownVersion = tried != V1Session.VERSION and refusal in (v1.Refusal.VERSION, GO_REFUSAL)
     return unknownVersion and game.originalClients and not secrets.password
-
-
-class V1Handshake(ClientHandshake):
-    """Repeats itself late, since the Go server takes a repeated handshake as a new one."""
-
-    VERSION = 1
-    REPEAT_SECONDS = 0.5
-
-
-class V1Timeouts(Timeouts):
-    """A guest cannot come back as the same player, so it waits as long as the server does."""
-
-    SILENCE_SECONDS = 90.0
 
 
 class V1LocalPlayer(LocalPlayer):
@@ -87,12 +72,12 @@ class V1Replica(Replica):
     def _update(self, update: v1.ServerUpdate) -> None:
         last = self._updateNumber
         # A number far behind is one far ahead, after an outage.
-        if not self._connection.state.inGame or (
-            last and last - 16 < unwrap(update.number, last, 256) < last
-        ):
+        isOld = last and last - 16 < unwrap(update.number, last, 256) < last
+        if isOld or not self._connection.state.inGame:
             return
         self._updateNumber = update.number
-        self._updated()
+        self._noteUpdate()
+        self._hooks.updated()
         for id, state in enumerate(update.states(self._schema.originalStateBytes)):
             player = self._world.players.get(id)
             if state is None or player is None or player.team is None:
@@ -106,4 +91,10 @@ class V1Replica(Replica):
                 self._see(player, tick, record)
 
 
-V1 = ClientVersion(V1Handshake, V1Timeouts, V1LocalPlayer, V1Replica)
+class V1Session(ClientSession):
+    """Repeats its handshake late, since the Go server takes a repeated one as a new one."""
+
+    VERSION, REPEAT_SECONDS = 1, 0.5
+    #: A guest cannot come back as the same player, so it waits as long as the server does.
+    SILENCE_SECONDS, PROBES = 90.0, False
+    LOCAL_PLAYER, REPLICA = V1LocalPlayer, V1Replica

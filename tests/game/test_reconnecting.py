@@ -7,6 +7,7 @@ import pytest
 from twisted.internet.defer import Deferred
 
 from netgame import GameClientFactory, GameClientProtocol, SetupError, events
+from netgame.client.connection import OutgoingConnection
 from netgame.client.session import ClientSession
 from netgame.ex0 import Ex0, Ex0Bot
 from netgame.testing import Network, SimulatedCluster
@@ -56,7 +57,7 @@ def test_client_stops_trying_after_90_seconds(startServer):
 @pytest.mark.parametrize(("game", "protocol", "version"), [(Yard, None, 2), (Ex0, Ex0Bot, 2), (Ex0, None, 1)])
 def test_an_ended_session_is_freed_without_the_garbage_collector(startServer, game, protocol, version):
     def sessions():
-        return sum(type(each) is ClientSession for each in gc.get_objects())
+        return sum(issubclass(type(each), (ClientSession, OutgoingConnection)) for each in gc.get_objects())
 
     server = startServer(game)
     ann = server.join(protocol=protocol, version=version)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pygame
 from pygame import FRect, Rect, Surface, Vector2
 
-from netgame.ex0.level import Contour, Level
+from netgame.ex0.level import Contour, Level, edgesOf, surround
 from netgame.ex0.window import paint
 from netgame.ex0.window.camera import Camera
 
@@ -23,11 +23,13 @@ class Scenery:
     def __init__(self, level: Level, camera: Camera, size: tuple[int, int]) -> None:
         self.level, self.size = level, size
         self._camera = camera
-        depths = [_depth(contour, level.contours) for contour in level.contours]
+        outlines = [(contour, edgesOf(contour)) for contour in level.contours]
+        byDepth = sorted(
+            (sum(surround(edges, *contour[0]) for other, edges in outlines if other is not contour), contour)
+            for contour in level.contours
+        )
         #: Outermost first, each with whether it holds floor.
-        self._shapes = [
-            (each, depth % 2 == 0) for depth, each in sorted(zip(depths, level.contours, strict=True))
-        ]
+        self._shapes = [(contour, depth % 2 == 0) for depth, contour in byDepth]
         self._boxes = [_box(contour) for contour, _ in self._shapes]
         self._tile = max(2, round(TILE_UNITS * camera.scale))
         self._floor = self._layFloor()
@@ -106,17 +108,3 @@ class Scenery:
 def _box(contour: Contour) -> FRect:
     xs, ys = zip(*contour, strict=True)
     return FRect(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
-
-
-def _depth(contour: Contour, contours: list[Contour]) -> int:
-    """How many of the others surround it."""
-    x, y = contour[0]
-    return sum(
-        sum(
-            (ay > y) != (by > y) and x < ax + (y - ay) * (bx - ax) / (by - ay)
-            for (ax, ay), (bx, by) in zip(other, other[1:] + other[:1], strict=True)
-        )
-        % 2
-        for other in contours
-        if other is not contour
-    )

@@ -1,13 +1,14 @@
-"""The client's copy of the world, in version 2."""
+"""What version 2 adds to the client: identities, worlds, levels, snapshots and things."""
 
 from netgame.client.replica import Replica
-from netgame.client.state import Trigger
-from netgame.client.v2.things import ThingCopies
+from netgame.client.session import ClientSession
+from netgame.client.state import ClientState
+from netgame.client.things import ThingCopies
 from netgame.game import events
 from netgame.game.level import LevelFile
 from netgame.game.records import Thing
-from netgame.protocol import v1, v2
-from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.protocol import identity, v1, v2
+from netgame.protocol.packet import MAX_LEVEL_BYTES, MAX_PACKET_BYTES
 from netgame.util.text import printable
 from netgame.wire.record import Malformed
 
@@ -51,11 +52,12 @@ class V2Replica(Replica):
         if level := self._levels.withDigest(visit.level, visit.digest):
             self._useLevel(level)
         else:
-            self._connection.advance(Trigger.LEVEL_MISSING)
+            self._connection.hasLevel = False
+            self._connection.advance(ClientState.CHANGING_WORLD)
             self._connection.send(v2.LevelRequest(visit.digest))
 
     def _levelData(self, sent: v2.LevelData) -> None:
-        if self._visit is None or not self._connection.allows(Trigger.LEVEL_READY):
+        if self._visit is None or self._connection.hasLevel:
             return
         try:
             level = LevelFile.parse(self._schema.game, self._visit.level, sent.data)
@@ -69,12 +71,16 @@ class V2Replica(Replica):
 
     def _roster(self, roster: v1.CurrentPlayersInfo) -> None:
         self._addRoster(roster, 0)
-        if not self._connection.allows(Trigger.LEVEL_READY):
+        if self._connection.hasLevel:
             self._arrived()
 
     def _arrived(self) -> None:
-        self._connection.advance(Trigger.WORLD_READY)
+        self._resume()
         self._emit(events.WorldEntered(self._world.name))
+
+    def _resume(self) -> None:
+        if self._connection.state is ClientState.CHANGING_WORLD and self._connection.hasLevel:
+            self._connection.advance(ClientState.PLAYING)
 
     def _spawn(self, spawn: v2.Spawn) -> None:
         state = self._schema.state.decode(spawn.state)
@@ -82,11 +88,11 @@ class V2Replica(Replica):
         self._emit(events.Spawned())
 
     def _worldChange(self, change: v2.WorldChange) -> None:
-        self._connection.advance(Trigger.WORLD_CHANGING)
+        self._connection.advance(ClientState.CHANGING_WORLD)
         self._emit(events.WorldChanging(printable(change.world, 255)))
 
     def _transferRefused(self, refused: v2.TransferRefused) -> None:
-        self._connection.advance(Trigger.WORLD_READY)
+        self._resume()
         self._emit(events.TransferRejected(printable(refused.reason, 255)))
 
     def _bundle(self, bundle: v2.Bundle) -> None:
@@ -104,7 +110,8 @@ class V2Replica(Replica):
             return
         self._newestTick = tick
         if snapshot.firstId == 0:
-            self._updated()
+            self._noteUpdate()
+            self._hooks.updated()
         if snapshot.flags & v2.OWN:
             state, offset = self._schema.ownState.read(snapshot.body, v2.OWN_HEAD.size)
             series, ownTick = v2.OWN_HEAD.unpack_from(snapshot.body)
@@ -138,3 +145,26 @@ class V2Replica(Replica):
 
     def _isThisVisit(self, number: int) -> bool:
         return self._visit is not None and self._visit.visit == number
+
+
+class V2Session(ClientSession):
+    """Also proves who the player is, and lets the channel take levels and play without UDP."""
+
+    VERSION, REPEAT_SECONDS = 2, 0.1
+    SILENCE_SECONDS, PROBES = 10.0, True
+    REPLICA = V2Replica
+
+    def _request(self) -> None:
+        self.connection.handle(v2.Challenge, self._challenged)
+        super()._request()
+
+    def _challenged(self, challenge: v2.Challenge) -> None:
+        if self.connection.state is ClientState.REQUESTING:
+            schema, key, secrets = self.connection.schema, self._context.key, self._context.secrets
+            self.connection.send(identity.answer(challenge, schema.fingerprint, key, secrets))
+
+    def _openLossyChannel(self) -> None:
+        super()._openLossyChannel()
+        channel = self.connection.channel
+        channel.maxPacketBytes = MAX_LEVEL_BYTES + 1
+        channel.watchPath(self._signature, working=True)

@@ -1,131 +1,68 @@
 """Real-time game networking on Twisted. Importing this installs no reactor, and loads no server."""
 
-from typing import TYPE_CHECKING
+import importlib.util
+import inspect
+import typing
 
-from netgame.client.factory import GameClientFactory
-from netgame.client.protocol import Avatar, GameClientProtocol
-from netgame.ex0 import Ex0ClientFactory, Ex0ClientProtocol, Ex0ServerProtocol
-from netgame.game import events
-from netgame.game.player import Player, PlayerAway
-from netgame.game.protocol import GameServerProtocol
-from netgame.game.records import Message, Thing
-from netgame.game.rules import Game
-from netgame.game.saved import Saved, SaveError
-from netgame.game.world import Past, World
-from netgame.protocol.v1 import Status
-from netgame.run.client import Client
-from netgame.util.address import Address
-from netgame.util.errors import SaveUnknown, SetupError
-from netgame.util.location import Location
-from netgame.util.payload import PayloadError
-from netgame.wire.fields import (
-    Between,
-    Private,
-    Rounded,
-    Stepped,
-    Unsent,
-    angle,
-    axis,
-    f32,
-    f64,
-    i8,
-    i16,
-    i32,
-    i64,
-    moment,
-    playerId,
-    u8,
-    u16,
-    u32,
-    u64,
-)
-from netgame.wire.record import Record, RecordError
+from netgame.client.factory import GameClientFactory as GameClientFactory
+from netgame.client.protocol import Avatar as Avatar
+from netgame.client.protocol import GameClientProtocol as GameClientProtocol
+from netgame.ex0 import Ex0ClientFactory as Ex0ClientFactory
+from netgame.ex0 import Ex0ClientProtocol as Ex0ClientProtocol
+from netgame.ex0 import Ex0ServerProtocol as Ex0ServerProtocol
+from netgame.game import events as events
+from netgame.game.player import Player as Player
+from netgame.game.player import PlayerAway as PlayerAway
+from netgame.game.protocol import GameServerProtocol as GameServerProtocol
+from netgame.game.records import Message as Message
+from netgame.game.records import Thing as Thing
+from netgame.game.rules import Game as Game
+from netgame.game.saved import Saved as Saved
+from netgame.game.saved import SaveError as SaveError
+from netgame.game.world import Past as Past
+from netgame.game.world import World as World
+from netgame.protocol.v1 import Status as Status
+from netgame.run.client import Client as Client
+from netgame.util.address import Address as Address
+from netgame.util.errors import SaveUnknown as SaveUnknown
+from netgame.util.errors import SetupError as SetupError
+from netgame.util.location import Location as Location
+from netgame.util.payload import PayloadError as PayloadError
+from netgame.wire.fields import Between as Between
+from netgame.wire.fields import Private as Private
+from netgame.wire.fields import Rounded as Rounded
+from netgame.wire.fields import Stepped as Stepped
+from netgame.wire.fields import Unsent as Unsent
+from netgame.wire.fields import angle as angle
+from netgame.wire.fields import axis as axis
+from netgame.wire.fields import f32 as f32
+from netgame.wire.fields import f64 as f64
+from netgame.wire.fields import i8 as i8
+from netgame.wire.fields import i16 as i16
+from netgame.wire.fields import i32 as i32
+from netgame.wire.fields import i64 as i64
+from netgame.wire.fields import moment as moment
+from netgame.wire.fields import playerId as playerId
+from netgame.wire.fields import u8 as u8
+from netgame.wire.fields import u16 as u16
+from netgame.wire.fields import u32 as u32
+from netgame.wire.fields import u64 as u64
+from netgame.wire.record import Record as Record
+from netgame.wire.record import RecordError as RecordError
 
-if TYPE_CHECKING:  # A checker that saw __getattr__ would accept any misspelt import.
+if typing.TYPE_CHECKING:  # A checker that saw __getattr__ would accept any misspelt import.
     from netgame.servernames import *  # noqa: F403
 else:
 
     def __getattr__(name):
-        if name not in __all__:
-            raise AttributeError(f"module 'netgame' has no attribute {name!r}")
-        from netgame import servernames
-
-        return getattr(servernames, name)
+        # `from netgame import cli` asks here first, and neither it nor a tool's probe may load the server.
+        if name == "__all__" or (name.isalnum() and not importlib.util.find_spec(f"netgame.{name}")):
+            names = vars(importlib.import_module("netgame.servernames")) | globals()
+            public = [each for each in names if each[0] != "_" and not inspect.ismodule(names[each])]
+            names["__all__"] = sorted([*public, "events"])
+            if name in names:
+                return names[name]
+        raise AttributeError(f"module 'netgame' has no attribute {name!r}")
 
     def __dir__():
-        return {*globals(), *__all__}
-
-
-# ruff: noqa: F405
-__all__ = [
-    "Address",
-    "Avatar",
-    "Between",
-    "Client",
-    "Config",
-    "Ex0ClientFactory",
-    "Ex0ClientProtocol",
-    "Ex0ProxyFactory",
-    "Ex0ProxyProtocol",
-    "Ex0ServerFactory",
-    "Ex0ServerProtocol",
-    "Game",
-    "GameClientFactory",
-    "GameClientProtocol",
-    "GameProxyProtocol",
-    "GameServerFactory",
-    "GameServerProtocol",
-    "GameShardProtocol",
-    "Host",
-    "Location",
-    "Login",
-    "LoneServer",
-    "Message",
-    "Past",
-    "PayloadError",
-    "Player",
-    "PlayerAway",
-    "Private",
-    "ProxyFactory",
-    "ProxyProtocol",
-    "Reason",
-    "Record",
-    "RecordError",
-    "Resident",
-    "Rounded",
-    "SaveError",
-    "SaveUnknown",
-    "Saved",
-    "SetupError",
-    "ShardFactory",
-    "ShardProtocol",
-    "ShardServerFactory",
-    "Status",
-    "Stepped",
-    "Thing",
-    "TicketRefused",
-    "Transfer",
-    "Unsent",
-    "Why",
-    "World",
-    "ZeusFactory",
-    "ZeusProtocol",
-    "angle",
-    "axis",
-    "events",
-    "f32",
-    "f64",
-    "i16",
-    "i32",
-    "i64",
-    "i8",
-    "loadConfig",
-    "moment",
-    "openStore",
-    "playerId",
-    "serve",
-    "u16",
-    "u32",
-    "u64",
-    "u8",
-]
+        return {*globals(), *__getattr__("__all__")}

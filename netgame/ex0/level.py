@@ -19,12 +19,7 @@ class Level:
 
     def __init__(self, contours: list[Contour]) -> None:
         self.contours = contours
-        self.edges = [
-            (x, y, nextX - x, nextY - y, 1 / ((nextX - x) ** 2 + (nextY - y) ** 2))
-            for contour in contours
-            for (x, y), (nextX, nextY) in zip(contour, contour[1:] + contour[:1], strict=True)
-            if math.dist((x, y), (nextX, nextY)) > 1e-9
-        ]
+        self.edges = [edge for contour in contours for edge in edgesOf(contour)]
         xs, ys = [x for c in contours for x, _ in c], [y for c in contours for _, y in c]
         self.bounds = min(xs), min(ys), max(xs), max(ys)
         self.cellSize = max(16.0, max(max(xs) - min(xs), max(ys) - min(ys)) / MAX_CELLS_ACROSS)
@@ -37,11 +32,7 @@ class Level:
         return self.cells.get((x // self.cellSize, y // self.cellSize), [])
 
     def isFloor(self, x: float, y: float) -> bool:
-        """By the even-odd rule."""
-        crossings = sum(
-            (y0 > y) != (y0 + dy > y) and x < x0 + (y - y0) * dx / dy for x0, y0, dx, dy, _ in self.edges
-        )
-        return crossings % 2 == 1
+        return surround(self.edges, x, y)
 
     def isClear(self, x: float, y: float, slack: float = 0.01) -> bool:
         """Whether a player fits there."""
@@ -74,6 +65,20 @@ class Level:
                 if nearest([edge], (column + 0.5) * size, (row + 0.5) * size)[0] <= reach:
                     cells[column, row].append(edge)
         return dict(cells)
+
+
+def edgesOf(contour: Contour) -> list[Edge]:
+    return [
+        (x, y, nextX - x, nextY - y, 1 / ((nextX - x) ** 2 + (nextY - y) ** 2))
+        for (x, y), (nextX, nextY) in zip(contour, contour[1:] + contour[:1], strict=True)
+        if math.dist((x, y), (nextX, nextY)) > 1e-9
+    ]
+
+
+def surround(edges: list[Edge], x: float, y: float) -> bool:
+    """By the even-odd rule."""
+    crossings = ((y0 > y) != (y0 + dy > y) and x < x0 + (y - y0) * dx / dy for x0, y0, dx, dy, _ in edges)
+    return sum(crossings) % 2 == 1
 
 
 def nearest(edges: list[Edge], x: float, y: float) -> tuple[float, float, float]:

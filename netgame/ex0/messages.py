@@ -43,12 +43,16 @@ class Order(NamedTuple):
 
 
 class WeaponCommand(Message, type=3, reliable=False):
+    """A client's order to fire, reload or change weapon."""
+
     action: u8
     time: moment
     detail: rest = b""
 
 
 class WeaponAction(Message, type=4, reliable=False):
+    """An order that the server has carried out, for the other clients."""
+
     player: playerId
     action: u8
     time: moment
@@ -63,6 +67,8 @@ class PlayerWasHit(Message, type=40):
 
 
 class Score(Message):
+    """A player's totals, sent when they change."""
+
     player: playerId
     kills: u32
     deaths: u32

@@ -1,6 +1,7 @@
 """Reading a `.wwl` file: a count of contours, then for each a count of vertices and their coordinates."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from netgame.ex0.level import Contour, Level
 
@@ -49,11 +50,9 @@ class _Words:
         word = next(self.rest, None)
         if word is None:
             raise ValueError(f"line {self.line}: the file ends where {what} should be")
-        try:
+        with suppress(ValueError):
             if least <= float(word) <= most:
                 return float(word)
-        except ValueError:
-            pass
         raise ValueError(f"line {self.line}: expected {what}, from {least} to {most}, not {word[:20]!r}")
 
     def _split(self, text: str) -> Iterator[str]:

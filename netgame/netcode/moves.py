@@ -1,12 +1,10 @@
 """The server's queue of one player's moves, paced by the server's clock."""
 
 from math import ceil
-from typing import Generic, TypeVar
+from typing import Generic
 
+from netgame.netcode.blend import R
 from netgame.wire.codec import Codec
-from netgame.wire.record import Record
-
-C = TypeVar("C", bound=Record)
 
 #: A player further behind than this, with no move waiting, loses those ticks.
 MAX_LAG_SECONDS = 1.0
@@ -17,32 +15,18 @@ MAX_LEAD_SECONDS = 1.0
 MAX_MOVES_PER_TICK = 4
 
 
-class MoveQueue(Generic[C]):
+class MoveQueue(Generic[R]):
     """Move n turns state n into state n + 1, and `tick` is the next wanted. A player's simulation owns it."""
 
-    __slots__ = (
-        "_end",
-        "_maxFreeze",
-        "_maxLag",
-        "_maxLead",
-        "_waitUntil",
-        "_read",
-        "_waiting",
-        "size",
-        "tick",
-    )
-
-    def __init__(self, codec: Codec[C], tickRate: int) -> None:
+    def __init__(self, codec: Codec[R], tickRate: int) -> None:
         assert codec.size is not None
         self._read = codec.read
         self.size = codec.size
         self._maxLag = ceil(MAX_LAG_SECONDS * tickRate)
         self._maxFreeze = ceil(MAX_FREEZE_SECONDS * tickRate)
         self._maxLead = ceil(MAX_LEAD_SECONDS * tickRate)
-        self._waiting: dict[int, C] = {}
-        self._end = 0
-        self._waitUntil = 0
-        self.tick = 0
+        self._waiting: dict[int, R] = {}
+        self.tick = self._end = self._waitUntil = 0
 
     def restart(self, tick: int) -> None:
         self._waiting.clear()
@@ -65,7 +49,7 @@ class MoveQueue(Generic[C]):
             self._waiting[number], offset = self._read(data, offset)
             self._end = number = number + 1
 
-    def take(self, now: int) -> C | None:
+    def take(self, now: int) -> R | None:
         """The next move that the clock allows at tick `now`."""
         if self.tick >= now:
             return None

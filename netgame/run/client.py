@@ -20,20 +20,6 @@ from netgame.util.address import Address
 MAX_EVENTS = 100_000
 
 
-class _PolledFactory(GameClientFactory[CommandT, StateT, LevelT]):
-    """Keeps the game's errors for `poll` to raise. A Client owns it."""
-
-    _failures: tuple[Failure, ...] = ()
-
-    def crashed(self, failure: Failure) -> None:
-        self._failures += (failure,)
-
-    def raiseError(self) -> None:
-        if self._failures:
-            newest, self._failures = self._failures[-1], self._failures[:-1]
-            newest.raiseException()
-
-
 class Client(Generic[CommandT, StateT, LevelT]):
     """A client that the game's main loop owns and polls. It starts connecting at once, without blocking."""
 
@@ -47,8 +33,10 @@ class Client(Generic[CommandT, StateT, LevelT]):
     ) -> None:
         self._reactor = privateReactor()
         self._events: list[object] = []
+        self._failures: list[Failure] = []
         options.setdefault("patient", True)
-        self.factory = _PolledFactory(self._reactor, game, name, **options)
+        self.factory = GameClientFactory(self._reactor, game, name, **options)
+        self.factory.crashed = self._failures.append  # type: ignore[assignment, method-assign]
         self.factory.protocol = protocol
         self.factory.listeners.append(self._collect)
         try:
@@ -66,7 +54,8 @@ class Client(Generic[CommandT, StateT, LevelT]):
     def poll(self) -> list[object]:
         """Call once a frame, for the events and messages since the last. It raises any error in the game."""
         turn(self._reactor)
-        self.factory.raiseError()
+        if self._failures:
+            self._failures.pop().raiseException()
         events, self._events = self._events, []
         return events
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from netgame.ex0.weapons import Action, Arsenal
+from netgame.ex0.soldier import Action, Arsenal
 from netgame.game.schema import schemaOf
 from netgame.protocol import identity, v1, v2
 from netgame.protocol.packet import Packet

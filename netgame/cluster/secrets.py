@@ -5,7 +5,7 @@ from secrets import token_urlsafe
 
 from netgame.cluster.config import OPERATOR, Config
 from netgame.util.errors import SetupError
-from netgame.util.secretfile import createPrivately
+from netgame.util.permissions import createPrivately
 
 SECRET_BYTES = 32
 MAX_SECRET_CHARACTERS = 512

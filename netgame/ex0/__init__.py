@@ -6,6 +6,7 @@ from netgame.ex0.bot import Ex0Bot as Ex0Bot
 from netgame.ex0.client import Ex0ClientProtocol as Ex0ClientProtocol
 from netgame.ex0.clientfactory import Ex0ClientFactory as Ex0ClientFactory
 from netgame.ex0.game import Ex0 as Ex0
+from netgame.ex0.game import Ex0ServerProtocol as Ex0ServerProtocol
 from netgame.ex0.messages import Loadout as Loadout
 from netgame.ex0.messages import PlayerWasHit as PlayerWasHit
 from netgame.ex0.messages import Score as Score
@@ -17,11 +18,10 @@ from netgame.ex0.movement import RIGHT as RIGHT
 from netgame.ex0.movement import STILL as STILL
 from netgame.ex0.movement import Move as Move
 from netgame.ex0.movement import Pose as Pose
-from netgame.ex0.server import Ex0ServerProtocol as Ex0ServerProtocol
 from netgame.ex0.soldier import FULL_HEALTH as FULL_HEALTH
+from netgame.ex0.soldier import LAUNCHER as LAUNCHER
+from netgame.ex0.soldier import RIFLE as RIFLE
 from netgame.ex0.soldier import Soldier as Soldier
-from netgame.ex0.weapons import LAUNCHER as LAUNCHER
-from netgame.ex0.weapons import RIFLE as RIFLE
 
 if typing.TYPE_CHECKING:
     from netgame.ex0.serverfactory import Ex0ServerFactory as Ex0ServerFactory

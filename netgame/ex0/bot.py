@@ -6,7 +6,7 @@ import random
 from netgame.client.factory import GameClientFactory
 from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.movement import RUN_SPEED, Move, Pose
-from netgame.ex0.weapons import LAUNCHER, RIFLE
+from netgame.ex0.soldier import LAUNCHER, RIFLE
 from netgame.game import events
 
 #: The walk is made of straight runs. Each is the best of this many tries, and ends this far short of a wall.

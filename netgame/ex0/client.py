@@ -9,8 +9,7 @@ from netgame.ex0.level import Level
 from netgame.ex0.messages import Holding, Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
 from netgame.ex0.movement import Move, Pose
 from netgame.ex0.projectiles import STEP_SECONDS, Projectile
-from netgame.ex0.soldier import FULL_HEALTH, Soldier
-from netgame.ex0.weapons import Action, Arsenal
+from netgame.ex0.soldier import FULL_HEALTH, Action, Arsenal, Soldier
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.wire.record import Malformed

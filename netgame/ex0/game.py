@@ -1,4 +1,4 @@
-"""eX0 as a Game."""
+"""eX0 as a Game, and the hooks that it calls for mods."""
 
 import math
 from collections import deque
@@ -9,20 +9,16 @@ import msgspec
 
 from netgame.ex0 import movement
 from netgame.ex0.client import Ex0ClientProtocol
-from netgame.ex0.hits import Shot
-from netgame.ex0.level import Contour, Level
+from netgame.ex0.level import Contour, Level, readWwl
 from netgame.ex0.messages import Holding, Loadout, Order, PlayerWasHit, Score, WeaponAction, WeaponCommand
 from netgame.ex0.movement import Move, Pose
-from netgame.ex0.projectiles import Projectile
-from netgame.ex0.server import Ex0ServerProtocol
-from netgame.ex0.soldier import FULL_HEALTH, Soldier
-from netgame.ex0.weapons import RIFLE, Action, Arsenal
-from netgame.ex0.wwl import readWwl
+from netgame.ex0.projectiles import Projectile, Shot
+from netgame.ex0.soldier import FULL_HEALTH, RIFLE, Action, Arsenal, Soldier
 from netgame.game.player import Player
+from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
 from netgame.game.world import MAX_REWIND_SECONDS, World
-from netgame.undo.containers import TrackedDict
-from netgame.undo.records import trackRecords
+from netgame.undo.tracking import TrackedDict, trackRecords
 from netgame.undo.transaction import onUndo
 
 RESPAWN_SECONDS = 3.0
@@ -32,6 +28,20 @@ LATE_SECONDS, EARLY_SECONDS = 0.25, 0.6
 LOADOUT_SECONDS = 0.5
 SPAWN_ATTEMPTS = 500
 SAVED_KEY = "ex0"
+
+
+class Ex0ServerProtocol(GameServerProtocol["Ex0", Pose]):
+    """One player's hooks, owned by their session. `game.soldier(player)` has health, score and weapons."""
+
+    def weaponFired(self, weapon: int) -> object:
+        """Called after this player's shot has been accepted."""
+
+    def adjustDamage(self, damage: float, attacker: Player | None) -> float:
+        """Called before this player is hurt. Return the damage to do; 0 spares them."""
+        return damage
+
+    def died(self, killer: Player | None) -> object:
+        """Called after this player's death has been scored."""
 
 
 class Ex0(Game[Move, Pose, Level]):

@@ -2,11 +2,10 @@
 
 from typing import Annotated, NamedTuple, Self
 
-from netgame.ex0.weapons import LAUNCHER, RIFLE, Action, Arsenal
+from netgame.ex0.soldier import LAUNCHER, RIFLE, Action, Arsenal
 from netgame.game.records import Message
 from netgame.wire.codec import Audience, codecFor
-from netgame.wire.fields import Between, angle, f32, moment, playerId, rest, u8, u32
-from netgame.wire.record import Malformed, Record
+from netgame.wire.record import Between, Malformed, Record, angle, f32, moment, playerId, rest, u8, u32
 
 
 class _Aim(Record):

@@ -4,8 +4,7 @@ from math import cos, sin, sqrt
 from typing import Annotated
 
 from netgame.ex0.level import RADIUS, Edge, Level, nearest
-from netgame.wire.fields import Rounded, Unsent, angle, f32, i8
-from netgame.wire.record import Record
+from netgame.wire.record import Record, Rounded, Unsent, angle, f32, i8
 
 STILL, FORWARD, RIGHT, BACK, LEFT = -1, 0, 2, 4, 6
 RUN_SPEED, STEALTH_SPEED = 3.5, 1.25

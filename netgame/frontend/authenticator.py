@@ -12,7 +12,7 @@ from netgame.game.schema import Schema
 from netgame.protocol.identity import Challenger, uuidOfAccount, uuidOfKey
 from netgame.protocol.v1 import Refusal
 from netgame.protocol.v2 import Identify
-from netgame.util.tokenbucket import TokenBucket
+from netgame.util.ratelimit import TokenBucket
 
 MAX_REMEMBERED_HOSTS = 4096
 

@@ -16,8 +16,8 @@ from netgame.protocol.identity import Identity
 from netgame.protocol.packet import Reliable
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.tcpudp import CARRIED
+from netgame.util.ratelimit import TokenBucket
 from netgame.util.text import printable
-from netgame.util.tokenbucket import TokenBucket
 from netgame.wire.record import Malformed
 
 JOIN_SECONDS = 30.0

@@ -13,7 +13,7 @@ from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.channel import PacketProtocol
 from netgame.undo.atomic import Atomic
 from netgame.util.hooks import callHook
-from netgame.util.tokenbucket import TokenBucket
+from netgame.util.ratelimit import TokenBucket
 
 #: How long a peer may take over its first packet, and what it may send before it has said who it is.
 REQUEST_SECONDS = 5.0

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from netgame.protocol.v1 import Refusal, Status
-from netgame.util.log import ThrottledLog
-from netgame.util.reactor import Reactor, useSteadyClock
-from netgame.util.timer import Timer
+from netgame.util.ratelimit import ThrottledLog
+from netgame.util.reactor import Reactor, Timer, useSteadyClock
 from netgame.util.traffic import Traffic
 
 if TYPE_CHECKING:

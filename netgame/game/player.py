@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
 
 from netgame.game.records import Message
 from netgame.game.types import MaybeNone, StateT
-from netgame.undo.containers import TrackedDict
+from netgame.undo.tracking import TrackedDict
 from netgame.undo.transaction import current, remember
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location

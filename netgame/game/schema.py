@@ -11,10 +11,8 @@ from netgame.game.rules import Game, recordsOf
 from netgame.game.types import CommandT
 from netgame.protocol import proxy, v1, v2
 from netgame.protocol.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Packet
-from netgame.wire.codec import Audience, Codec, codecFor
-from netgame.wire.fields import Rounded
-from netgame.wire.quantized import QuantizedCodec
-from netgame.wire.record import Malformed, Record, RecordError, fieldsOf
+from netgame.wire.codec import Audience, Codec, QuantizedCodec, codecFor
+from netgame.wire.record import Malformed, Record, RecordError, Rounded, fieldsOf
 from netgame.wire.values import Budget
 
 MAX_THING_BYTES = 1024

@@ -12,7 +12,7 @@ from twisted.internet.defer import Deferred
 from netgame.game.player import Player, checkPresent
 from netgame.game.records import Message, Thing
 from netgame.game.types import GameT, LevelT, StateT
-from netgame.undo.containers import TrackedDict, reach
+from netgame.undo.tracking import TrackedDict, reach
 from netgame.undo.transaction import remember
 from netgame.util.gamejson import JsonObject
 

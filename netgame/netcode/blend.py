@@ -6,8 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from netgame.wire.fields import Mark
-from netgame.wire.record import Record, fieldsOf
+from netgame.wire.record import Mark, Record, fieldsOf
 
 R = TypeVar("R", bound=Record)
 

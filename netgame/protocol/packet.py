@@ -4,8 +4,7 @@ import struct
 from typing import Annotated, ClassVar, Self, TypeAlias
 
 from netgame.wire.codec import Audience, codecFor
-from netgame.wire.fields import Mark
-from netgame.wire.record import Record
+from netgame.wire.record import Mark, Record
 from netgame.wire.values import Number
 
 #: The longest whole frame or datagram that the original programs read.

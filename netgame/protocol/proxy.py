@@ -4,8 +4,7 @@ import msgspec
 
 from netgame.protocol import v1, v2
 from netgame.protocol.packet import Reliable
-from netgame.wire.fields import f32, f64, rest, u8, u32
-from netgame.wire.record import Record
+from netgame.wire.record import Record, f32, f64, rest, u8, u32
 
 TYPES = range(70, 80)
 HEARTBEAT_SECONDS = 2.5

@@ -6,8 +6,7 @@ from enum import IntEnum
 from typing import Annotated, NamedTuple, Self, TypeAlias
 
 from netgame.protocol.packet import Lossy, Reliable, text
-from netgame.wire.fields import Format, f64, rest, u8, u16, u32
-from netgame.wire.record import Malformed
+from netgame.wire.record import Format, Malformed, f64, rest, u8, u16, u32
 
 PASSPHRASE = b"somerandompass01"
 SPECTATOR = 2

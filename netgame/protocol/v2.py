@@ -4,7 +4,7 @@ import struct
 from typing import Annotated, TypeAlias
 
 from netgame.protocol.packet import Lossy, Reliable, headOf, text
-from netgame.wire.fields import Format, rest, u8, u16
+from netgame.wire.record import Format, rest, u8, u16
 
 NO_TEAM = 255
 VIEW_LAG_UNIT_SECONDS = 0.004

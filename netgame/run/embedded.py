@@ -24,7 +24,7 @@ from netgame.transport.local import LocalEndpoint
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
 from netgame.util.gamejson import JsonObject
-from netgame.util.log import ThrottledLog
+from netgame.util.ratelimit import ThrottledLog
 from netgame.util.reactor import Reactor
 from netgame.util.text import printable
 from netgame.zeus.factory import ZeusFactory

@@ -12,8 +12,8 @@ from netgame.server.versions import REPLICATORS
 from netgame.simulation.world import Simulation
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
+from netgame.util.ratelimit import TokenBucket
 from netgame.util.text import printable
-from netgame.util.tokenbucket import TokenBucket
 from netgame.wire.record import Malformed
 
 #: List items in a client's messages.

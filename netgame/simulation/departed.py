@@ -13,7 +13,7 @@ from netgame.netcode.timeline import Timeline
 from netgame.protocol.v1 import Status
 from netgame.undo.atomic import Atomic
 from netgame.util.hooks import callHook
-from netgame.util.log import ThrottledLog
+from netgame.util.ratelimit import ThrottledLog
 from netgame.wire.record import Record
 
 T = TypeVar("T")

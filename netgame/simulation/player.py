@@ -17,7 +17,7 @@ from netgame.simulation.departed import DepartedPlayer
 from netgame.simulation.playerhooks import PlayerHooks
 from netgame.simulation.savedplayer import SavedPlayer
 from netgame.simulation.viewer import Viewer
-from netgame.undo.containers import tracked
+from netgame.undo.tracking import tracked
 from netgame.undo.transaction import Transaction, onCommit, remember
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location

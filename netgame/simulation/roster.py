@@ -16,7 +16,7 @@ from netgame.simulation.viewer import PackedMessage
 from netgame.simulation.visibility import Visibility
 from netgame.undo.transaction import onCommit
 from netgame.util.errors import SetupError
-from netgame.util.log import ThrottledLog
+from netgame.util.ratelimit import ThrottledLog
 from netgame.util.text import printable
 
 if TYPE_CHECKING:

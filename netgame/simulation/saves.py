@@ -8,7 +8,7 @@ import msgspec
 from netgame.game.rules import Game
 from netgame.game.saved import Saved, SaveError
 from netgame.simulation.savedstate import asJson
-from netgame.undo.containers import hasChanged
+from netgame.undo.tracking import hasChanged
 from netgame.undo.transaction import Transaction
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location

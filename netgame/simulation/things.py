@@ -6,9 +6,9 @@ from netgame.game.schema import MAX_THING_BYTES, Schema
 from netgame.game.world import World
 from netgame.netcode.timeline import Timeline
 from netgame.protocol import v2
-from netgame.undo.records import trackRecords
+from netgame.undo.tracking import trackRecords
 from netgame.undo.transaction import Transaction, afterHook, onUndo, remember
-from netgame.util.log import ThrottledLog
+from netgame.util.ratelimit import ThrottledLog
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import RecordError
 

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from netgame.game.world import World
-from netgame.util.reactor import Reactor
-from netgame.util.timer import Timer
+from netgame.util.reactor import Reactor, Timer
 
 #: After a stall, the game's ticks catch up on this much, and skip the rest.
 MAX_CATCH_UP_SECONDS = 0.25

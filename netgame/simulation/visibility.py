@@ -10,7 +10,7 @@ from netgame.game.records import Thing
 from netgame.game.rules import Game
 from netgame.undo.atomic import call, tryOut
 from netgame.undo.transaction import Transaction, current
-from netgame.util.log import ThrottledLog
+from netgame.util.ratelimit import ThrottledLog
 
 T = TypeVar("T", Player, Thing)
 

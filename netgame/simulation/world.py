@@ -23,13 +23,12 @@ from netgame.simulation.things import ThingTracker
 from netgame.simulation.threads import Threads
 from netgame.simulation.tickloop import TickLoop
 from netgame.undo.atomic import Atomic
-from netgame.undo.containers import tracked
-from netgame.undo.records import trackRecords
+from netgame.undo.tracking import tracked, trackRecords
 from netgame.undo.transaction import Transaction, afterHook, onUndo
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.location import Location
-from netgame.util.log import ThrottledLog
+from netgame.util.ratelimit import ThrottledLog
 from netgame.util.reactor import Reactor
 from netgame.wire.record import RecordError
 

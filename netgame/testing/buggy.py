@@ -14,7 +14,7 @@ from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.trading import Go, Trader, Trading, minted, miscount
 from netgame.util.errors import SaveUnknown
 from netgame.util.gamejson import JsonObject
-from netgame.wire.fields import u64
+from netgame.wire.record import u64
 from netgame.zeus.stores.base import WORLD, splitKey
 
 

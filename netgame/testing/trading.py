@@ -9,8 +9,7 @@ from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.world import World
 from netgame.util.gamejson import JsonObject
-from netgame.wire.fields import i8, u32, u64
-from netgame.wire.record import Record
+from netgame.wire.record import Record, i8, u32, u64
 
 ITEMS_EACH = 4
 #: Places to stand, as `x`.

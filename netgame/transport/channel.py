@@ -14,10 +14,9 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from netgame.protocol.packet import MAX_PACKET_BYTES
-from netgame.util.reactor import Reactor
+from netgame.util.ratelimit import TokenBucket
+from netgame.util.reactor import Reactor, Timer
 from netgame.util.text import printable
-from netgame.util.timer import Timer
-from netgame.util.tokenbucket import TokenBucket
 from netgame.util.traffic import Traffic
 from netgame.util.trust import LOCAL, NO_TRUST, plainHost
 from netgame.wire.record import Malformed

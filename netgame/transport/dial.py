@@ -1,15 +1,18 @@
 """Opening a client's connection."""
 
+import ssl
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Self, cast
 from urllib.parse import quote, urlsplit
 
+import certifi
+from OpenSSL import SSL, crypto
 from twisted.internet.defer import Deferred
 from twisted.internet.endpoints import clientFromString, wrapClientTLS
-from twisted.internet.interfaces import IStreamClientEndpoint
+from twisted.internet.interfaces import IStreamClientEndpoint, ISystemHandle
 from twisted.internet.ssl import optionsForClientTLS
 from twisted.python.failure import Failure
 from wsproto.events import Request
@@ -17,7 +20,6 @@ from wsproto.events import Request
 from netgame.transport.channel import Channel, PacketProtocol
 from netgame.transport.listen import ChannelFactory, PacketFactory, streamFactory
 from netgame.transport.local import LocalEndpoint
-from netgame.transport.roots import addPublicRoots
 from netgame.transport.tcpudp import ClientChannel
 from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.websocket import WebSocketChannel
@@ -81,3 +83,17 @@ class Dialer:
             return result if isinstance(result, Failure) else None
 
         return self.endpoint.connect(channels).addBoth(finish)
+
+
+def addPublicRoots(channel: Channel) -> None:
+    """Call it on a TLS connection that has just been made, before the server's certificate can come.
+
+    Twisted trusts only the files of pyOpenSSL's OpenSSL, which has none on Windows or on a plain macOS.
+    This adds certifi's roots and Python's, which on Windows are the system's.
+    """
+    connection = cast(SSL.Connection, cast(ISystemHandle, channel.transport).getHandle())
+    store = connection.get_context().get_cert_store()
+    assert store is not None
+    store.load_locations(certifi.where())
+    for root in ssl.create_default_context().get_ca_certs(binary_form=True):
+        store.add_cert(crypto.load_certificate(crypto.FILETYPE_ASN1, root))

@@ -4,15 +4,19 @@ Version 2 adds two packets of its own here. CARRIED wraps a lossy packet in a re
 and its second byte says whether the client hears those echoes.
 """
 
+import sys
+from collections import deque
+from collections.abc import Callable
+
 from netgame.protocol.v1 import Handshake, TimeResponse
 from netgame.transport.channel import Channel, PacketProtocol, frame
 from netgame.transport.udp import UdpSocket
-from netgame.transport.unacknowledged import UnacknowledgedWrites
-from netgame.util.reactor import Reactor, SocketAddress
-from netgame.util.timer import Timer
-from netgame.util.tokenbucket import TokenBucket
+from netgame.util.ratelimit import TokenBucket
+from netgame.util.reactor import Reactor, SocketAddress, Timer
 from netgame.util.traffic import Traffic
 
+MAX_MARKS = 64
+MARK_SECONDS = 0.02
 CARRIED = PROBE = 255
 PROBE_SECONDS = 1.25
 RETRY_SECONDS = 0.25
@@ -22,6 +26,45 @@ MAX_MISSED_PROBES = 6
 
 _PROBES = _HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
 _TIME_RESPONSE = bytes([TimeResponse.TYPE])
+
+
+def unacknowledgedBytes(transport: object) -> int:
+    """A simulated transport knows, and so does Linux. Elsewhere the answer is always 0."""
+    if hasattr(transport, "unacknowledgedBytes"):
+        return int(transport.unacknowledgedBytes())
+    if sys.platform != "linux" or not hasattr(transport, "fileno"):
+        return 0
+    import fcntl
+    import termios
+
+    return int.from_bytes(fcntl.ioctl(transport.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+
+
+class UnacknowledgedWrites:
+    """When the bytes that the peer has yet to acknowledge were written. A TcpUdpChannel owns it."""
+
+    def __init__(self, transport: object, seconds: Callable[[], float]) -> None:
+        self._transport = transport
+        self._seconds = seconds
+        self._written = 0
+        #: When some writes began, and how much had been written by the last of them.
+        self.marks: deque[tuple[float, int]] = deque()
+
+    def wrote(self, size: int) -> None:
+        self._written += size
+        at = self._seconds()
+        if self.marks and (at - self.marks[-1][0] < MARK_SECONDS or len(self.marks) == MAX_MARKS):
+            at = self.marks.pop()[0]
+        self.marks.append((at, self._written))
+
+    def isOlderThan(self, seconds: float) -> bool:
+        if not self.marks or self.marks[0][0] > (due := self._seconds() - seconds):
+            return False
+        arrived = self._written - unacknowledgedBytes(self._transport)
+        # Twisted hands a write to the kernel on its next turn, so the newest may not be counted yet.
+        while self.marks and self.marks[0][1] <= arrived and self.marks[0][0] < due + seconds / 2:
+            self.marks.popleft()
+        return bool(self.marks) and self.marks[0][0] <= due
 
 
 class TcpUdpChannel(Channel):

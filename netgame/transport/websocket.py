@@ -1,5 +1,7 @@
 """The tunnel inside binary WebSocket messages, which are read as one stream."""
 
+import re
+from collections.abc import Sequence
 from http import HTTPStatus
 
 from wsproto import ConnectionType, WSConnection, events
@@ -8,12 +10,15 @@ from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
 from netgame.transport.channel import PacketProtocol
-from netgame.transport.forwarded import forwardedClient, valuesOf
 from netgame.transport.tunnel import TunnelChannel
 from netgame.util.reactor import Reactor
 from netgame.util.traffic import Traffic
+from netgame.util.trust import Trust
 
 _CLOSE_CODES = {"malformed": CloseReason.PROTOCOL_ERROR, "flood": CloseReason.POLICY_VIOLATION}
+Headers = Sequence[tuple[bytes, bytes]]
+
+_FOR = re.compile(r'(?:^|;)\s*for="?([^";]*)', re.IGNORECASE)
 
 
 class WebSocketChannel(TunnelChannel):
@@ -115,3 +120,19 @@ class WebSocketChannel(TunnelChannel):
 
     def _send(self, event: events.Event) -> None:
         super().write(self._socket.send(event))
+
+
+def valuesOf(headers: Headers, name: bytes) -> list[str]:
+    return [value.decode("latin-1") for key, value in headers if key == name]
+
+
+def forwardedClient(trust: Trust, peer: str, headers: Headers) -> str | None:
+    """None if the two headers disagree: a proxy that writes one passes on the other as the client sent it."""
+    # Quotes are not honoured, or a client's open one would swallow the hop that the proxy appends.
+    listed, elements = (
+        [hop for value in valuesOf(headers, name) for hop in value.split(",")]
+        for name in (b"x-forwarded-for", b"forwarded")
+    )
+    standard = [found[1] if (found := _FOR.search(element)) else "" for element in elements]
+    clients = {trust.client(peer, hops) for hops in (listed, standard) if any(hops)} or {peer}
+    return clients.pop() if len(clients) == 1 else None

@@ -10,7 +10,7 @@ from types import MethodType
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
-from netgame.undo.containers import hasOneHolder, protect
+from netgame.undo.tracking import hasOneHolder, protect
 from netgame.undo.transaction import Transaction, afterHook, hookEnded, onCommit, onUndo
 from netgame.util.gamejson import Json
 from netgame.util.interrupts import holdExit

@@ -1,7 +1,7 @@
 """A hook is all or nothing.
 
 While one runs, each change to the game is logged with its inverse, and whatever would leave the server
-waits. `containers` and `records` find the changes that a game makes directly.
+waits. `tracking` finds the changes that a game makes directly.
 """
 
 from __future__ import annotations

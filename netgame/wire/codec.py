@@ -1,6 +1,7 @@
 """Records to bytes and back, for each audience."""
 
 import copy
+import math
 import struct
 from collections.abc import Callable
 from enum import Enum, IntEnum, auto
@@ -13,8 +14,7 @@ import msgspec
 
 from netgame.wire import values
 from netgame.wire.compiled import compileCodec
-from netgame.wire.fields import Mark
-from netgame.wire.record import Field, Malformed, Record, RecordError, fieldsOf
+from netgame.wire.record import Field, Malformed, Mark, Record, RecordError, Rounded, fieldsOf
 from netgame.wire.values import Budget, ItemLimit, Number, Value
 
 R = TypeVar("R", bound=Record)
@@ -180,3 +180,43 @@ def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget:
         f"{owner.__name__}.{field.name}: {getattr(kind, '__name__', kind)} cannot be sent; "
         "use a number, bool, str, bytes, Enum, Record, list[T] or T | None"
     )
+
+
+class QuantizedCodec(Generic[R]):
+    """The public fields of a state of numbers, with the `Rounded` ones shortened. A Schema owns it.
+
+    `encode` raises struct.error for a value too large to shorten.
+    """
+
+    def __init__(self, cls: type[R]) -> None:
+        self._public = codecFor(cls, Audience.PUBLIC)
+        codes, sent = "", []
+        self._steps: list[tuple[str, float | None]] = []
+        for field in fieldsOf(cls):
+            value, rounded = self._public.sent.get(field.name), field.mark(Rounded)
+            if value is None:
+                continue
+            if not isinstance(value, Number) or (rounded and field.kind is not float):
+                raise RecordError(f"{cls.__name__}.{field.name}: Rounded is for floats among public numbers")
+            isAngle = Mark.ANGLE in field.marks
+            if rounded and isAngle:
+                rounded = Rounded(math.tau / 256)
+            self._steps.append((field.name, rounded.step if rounded else None))
+            codes += value.code if not rounded else "B" if isAngle else "h"
+            number = f"state.{field.name}"
+            sent.append(f"round({number} * {1 / rounded.step!r}){' & 255' * isAngle}" if rounded else number)
+        self._struct = struct.Struct(">" + codes)
+        # Compiled, as a dataclass's methods are: this runs for every player on every tick.
+        source = f"lambda state: pack({', '.join(sent)})"
+        self.encode: Callable[[R], bytes] = eval(source, {"pack": self._struct.pack})
+
+    def read(self, data: bytes, offset: int) -> tuple[R, int]:
+        try:
+            numbers = self._struct.unpack_from(data, offset)
+        except struct.error:
+            raise Malformed("a player's state is cut short") from None
+        found: dict[str, object] = {
+            name: number * step if step else number
+            for (name, step), number in zip(self._steps, numbers, strict=True)
+        }
+        return self._public.complete(found), offset + self._struct.size

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol, cast
 
-from netgame.wire.fields import Between, Format, Mark
-from netgame.wire.record import Field, Malformed, RecordError
+from netgame.wire.record import Between, Field, Format, Malformed, Mark, RecordError
 
 # The original C++ programs write a denormal as garbage, and reduce an angle by repeated subtraction.
 TINY = 1e-12

@@ -13,8 +13,7 @@ from netgame.cluster.reports import ServerReport, StatusReport
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.payload import checkLocation
-from netgame.util.reactor import Reactor
-from netgame.util.timer import Timer
+from netgame.util.reactor import Reactor, Timer
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.logins import Logins
 from netgame.zeus.ownership import Ownership

@@ -6,7 +6,7 @@ from netgame import Ex0ServerProtocol, events
 from netgame.ex0 import FORWARD, LAUNCHER, RIFLE, Ex0, Move
 from netgame.ex0.messages import WeaponAction
 from netgame.ex0.projectiles import bulletDamage
-from netgame.ex0.weapons import Action, Arsenal
+from netgame.ex0.soldier import Action, Arsenal
 from tests.strict import StrictClient
 
 EAST = math.pi / 2

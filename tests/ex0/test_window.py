@@ -13,7 +13,7 @@ from netgame.testing import TWO_SHARDS
 
 pygame = pytest.importorskip("pygame")
 
-from netgame.ex0.window import Window, overlays  # noqa: E402
+from netgame.ex0.window import Window, hud  # noqa: E402
 
 SIZE = (640, 400)
 MIDDLE = (320, 200)
@@ -92,7 +92,7 @@ def test_clicking_a_team_puts_the_player_in_the_middle_in_its_colour(sit, startS
     assert seat.window.notice == ("Connecting", "a test")
     seat.waitUntil(lambda: seat.window.controls.inMenu)
 
-    seat.click(overlays.menuButtons(SIZE)[1].center)
+    seat.click(hud.menuButtons(SIZE)[1].center)
     seat.wait(0.3)
 
     red, _, blue, _ = seat.window.screen.get_at(MIDDLE)

@@ -10,7 +10,7 @@ from netgame.game.schema import schemaOf
 from netgame.protocol.identity import Identity
 from netgame.server.session import SessionState
 from netgame.simulation.world import Simulation
-from netgame.util.log import ThrottledLog
+from netgame.util.ratelimit import ThrottledLog
 from tests.games import Door, Letter, Monster, Steer, Yard
 
 

@@ -9,12 +9,10 @@ from pygame import Surface, Vector2
 from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.level import Level
 from netgame.ex0.movement import Move, Pose
-from netgame.ex0.window import hud, overlays, paint
-from netgame.ex0.window.camera import Camera
+from netgame.ex0.window import hud, paint
 from netgame.ex0.window.controls import Controls
-from netgame.ex0.window.effects import Effects
-from netgame.ex0.window.figures import drawFigure
-from netgame.ex0.window.scenery import Scenery
+from netgame.ex0.window.scenery import Camera, Scenery
+from netgame.ex0.window.sprites import Effects, drawFigure
 from netgame.game import events
 from netgame.run.client import Client
 from netgame.util.errors import SetupError
@@ -87,7 +85,7 @@ class Window:
         if self.client.inGame:
             self.controls.steer(connection, Vector2(self.screen.size) / 2)
         if notice:
-            overlays.drawNotice(self.screen, *notice, self.failure is None, self._now)
+            hud.drawNotice(self.screen, *notice, self.failure is None, self._now)
         else:
             self._drawGame(self.screen, connection, self._now - before)
         pygame.display.flip()
@@ -136,8 +134,8 @@ class Window:
         hud.drawStatus(screen, client)
         self.chat.draw(screen, controls.draft, self._now)
         if controls.showsScores:
-            overlays.drawScores(screen, client)
+            hud.drawScores(screen, client)
         elif controls.inMenu:
-            overlays.drawMenu(screen, client, controls.mouse)
+            hud.drawMenu(screen, client, controls.mouse)
         else:
             hud.drawCrosshair(screen, controls.mouse)

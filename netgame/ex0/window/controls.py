@@ -8,8 +8,8 @@ from pygame import Event, Vector2
 from netgame.ex0.bot import walking
 from netgame.ex0.client import Ex0ClientProtocol
 from netgame.ex0.movement import STILL, Move
-from netgame.ex0.weapons import LAUNCHER, RIFLE
-from netgame.ex0.window.overlays import menuButtons
+from netgame.ex0.soldier import LAUNCHER, RIFLE
+from netgame.ex0.window.hud import menuButtons
 from netgame.protocol.v1 import MAX_CHAT_BYTES
 from netgame.util.text import printable
 

@@ -1,4 +1,4 @@
-"""The level: its floor, the light and shadow on it, its walls, and its small map."""
+"""The level as the camera sees it: its floor, the light and shadow on it, its walls, and its small map."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,30 @@ from pygame import FRect, Rect, Surface, Vector2
 
 from netgame.ex0.level import Contour, Level, edgesOf, surround
 from netgame.ex0.window import paint
-from netgame.ex0.window.camera import Camera
 
+#: A window of any shape shows this much of the world along its diagonal.
+VIEW_UNITS = 860.0
 FLOOR, TILE, SEAM = (68, 85, 116), (73, 91, 123), (92, 112, 148)
 WALL, RIM = (13, 17, 28), (120, 160, 214)
 LIT, UNLIT, SHADOW = (255, 250, 240), (140, 146, 166), (108, 114, 136)
 TILE_UNITS = 40
 MAP_PIXELS = 170
 _CLEAR = (255, 0, 255)
+
+
+class Camera:
+    """The part of the level that is on the screen. In the level, y grows northwards. The window owns it."""
+
+    def __init__(self) -> None:
+        self.at = Vector2()
+        self.resize((1, 1))
+
+    def resize(self, size: tuple[int, int]) -> None:
+        self.middle = Vector2(size) / 2
+        self.scale = Vector2(size).length() / VIEW_UNITS
+
+    def toScreen(self, x: float, y: float) -> Vector2:
+        return self.middle + ((x - self.at.x) * self.scale, (self.at.y - y) * self.scale)
 
 
 class Scenery:

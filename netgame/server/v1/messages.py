@@ -9,8 +9,7 @@ from netgame.game.schema import Schema
 from netgame.protocol import v2
 from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.simulation.viewer import PackedMessage
-from netgame.wire.fields import Mark
-from netgame.wire.record import fieldsOf
+from netgame.wire.record import Mark, fieldsOf
 
 
 class V1Message(dict[tuple[int, float], bytes]):

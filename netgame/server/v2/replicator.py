@@ -13,7 +13,7 @@ from netgame.server.v2.things import ThingChanges
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.viewer import PackedMessage
 from netgame.simulation.world import Simulation
-from netgame.util.tokenbucket import TokenBucket
+from netgame.util.ratelimit import TokenBucket
 from netgame.wire.record import Malformed
 
 #: Joins and leaves are batched, and sent with the next reliable packet or after this long.

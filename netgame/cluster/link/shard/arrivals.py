@@ -14,9 +14,9 @@ from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.link.shard.table import PlayerSlot, SlotState
 from netgame.util.hooks import callHook
-from netgame.util.log import ThrottledLog
 from netgame.util.payload import SaveData
-from netgame.util.timer import Timer
+from netgame.util.ratelimit import ThrottledLog
+from netgame.util.reactor import Timer
 
 #: Longer than Zeus's two deadlines together, so this only ends what a lost link left open.
 COMMIT_SECONDS = 25.0

@@ -17,8 +17,8 @@ from netgame.game.protocol import GameServerProtocol as GameServerProtocol
 from netgame.game.records import Message as Message
 from netgame.game.records import Thing as Thing
 from netgame.game.rules import Game as Game
-from netgame.game.saved import Saved as Saved
-from netgame.game.saved import SaveError as SaveError
+from netgame.game.rules import Saved as Saved
+from netgame.game.rules import SaveError as SaveError
 from netgame.game.world import Past as Past
 from netgame.game.world import World as World
 from netgame.protocol.v1 import Status as Status

@@ -13,14 +13,14 @@ from netgame.cluster.reasons import Reason as Reason
 from netgame.cluster.reasons import Why as Why
 from netgame.ex0.serverfactory import Ex0ServerFactory as Ex0ServerFactory
 from netgame.proxy.factory import Ex0ProxyFactory as Ex0ProxyFactory
+from netgame.proxy.factory import Ex0ProxyProtocol as Ex0ProxyProtocol
 from netgame.proxy.factory import GameProxyProtocol as GameProxyProtocol
-from netgame.proxy.protocol import Ex0ProxyProtocol as Ex0ProxyProtocol
 from netgame.run.loneserver import Host as Host
 from netgame.run.loneserver import LoneServer as LoneServer
 from netgame.run.loneserver import serve as serve
 from netgame.server.factory import GameServerFactory as GameServerFactory
+from netgame.shard.factory import GameShardProtocol as GameShardProtocol
 from netgame.shard.factory import ShardServerFactory as ShardServerFactory
-from netgame.shard.link import GameShardProtocol as GameShardProtocol
 from netgame.zeus.factory import ZeusFactory as ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol as ZeusProtocol
 from netgame.zeus.stores import openStore as openStore

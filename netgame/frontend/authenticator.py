@@ -62,9 +62,8 @@ class Authenticator:
             game = self.schema.game.__name__
             raise Refused(Refusal.UPDATE, f"the server runs {game}, with other records; update your client")
         if accounts is None:
-            if self.password is not None and not hmac.compare_digest(
-                secrets.password.encode(), self.password.encode()
-            ):
+            given = secrets.password.encode()
+            if self.password is not None and not hmac.compare_digest(given, self.password.encode()):
                 raise Refused(Refusal.PASSWORD, "the password is missing or wrong")
             return uuidOfKey(reply.publicKey)
         credentials = UsernamePassword(secrets.username.encode(), secrets.password.encode())

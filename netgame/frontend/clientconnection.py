@@ -1,15 +1,14 @@
 """A client's connection: the join, the clock, the ping, and the limits on what it sends."""
 
+from collections import deque
 from collections.abc import Mapping
 
 from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
 
 from netgame.frontend.authenticator import Authenticator, Refused
-from netgame.frontend.connection import REQUEST_SECONDS, Connection
+from netgame.frontend.connection import HOUSEKEEPING_SECONDS, REQUEST_SECONDS, Connection, ConnectionTable
 from netgame.frontend.dialect import Dialect
-from netgame.frontend.pinger import Pinger
-from netgame.frontend.table import ConnectionTable
 from netgame.game.protocol import ConnectionProtocol
 from netgame.protocol import proxy, v1
 from netgame.protocol.identity import Identity
@@ -23,6 +22,7 @@ from netgame.wire.record import Malformed
 JOIN_SECONDS = 30.0
 SILENCE_SECONDS = 90.0
 START_POLL_SECONDS = 0.01
+PING_SECONDS, MAX_ROUND_TRIP_SECONDS = 2.5, 5.0
 #: Lossy packets a second, beyond one for each tick. Two seconds' worth may come at once.
 EXTRA_DATAGRAMS = 150
 #: Reliable packets: each counts 1, and 1 more for every KiB.
@@ -46,11 +46,13 @@ class ClientConnection(Connection):
     ) -> None:
         super().__init__(table, protocol)
         self._authenticator, self._dialects = authenticator, dialects
-        self._pinger = Pinger()
+        self._sincePong, self._hasPonged, self._token = PING_SECONDS, False, 0
+        #: The tokens that await a pong, and when each was sent.
+        self._pings: deque[tuple[int, float]] = deque(maxlen=8)
         self._reliable = TokenBucket(RELIABLE_PER_SECOND, RELIABLE_BURST)
         rate = authenticator.schema.game.tickRate + EXTRA_DATAGRAMS
         self._datagrams = TokenBucket(rate, 2 * rate)
-        self._heardAtAge = 0.0
+        self._heardAtAge, self._signature = 0.0, b""
         #: The reliable packet that the join needs next.
         self._expected: type[Reliable] | None = v1.JoinServerRequest
 
@@ -77,7 +79,13 @@ class ClientConnection(Connection):
             self.handler.reliableReceived(packet)
         elif self._expected is not None and packet[0] == self._expected.TYPE:
             expected, self._expected = self._expected, None
-            self._joinStep(expected.unpack(packet))
+            match expected.unpack(packet):
+                case v1.JoinServerRequest() as request:
+                    self._requested(request)
+                case v1.LocalPlayerInfo() as info:
+                    self._named(info)
+                case reply:
+                    Deferred.fromCoroutine(self._identify(reply))
         else:
             raise Malformed(f"packet type {packet[0]} at status {self.status.name}")
 
@@ -91,7 +99,10 @@ class ClientConnection(Connection):
             if self.status is Status.IN_GAME:
                 self.handler.lossyReceived(packet)
         elif kind == v1.Handshake.TYPE:
-            self._handshake(v1.Handshake.unpack(packet))
+            if v1.Handshake.unpack(packet).signature == self._signature and self.status is Status.ACCEPTED:
+                self._setStatus(Status.UDP_CONNECTED)
+                self._expected = v1.LocalPlayerInfo
+                self.channel.sendReliable(v1.UdpConnectionEstablished().pack())
         elif self.status < Status.UDP_CONNECTED:
             raise Malformed("a datagram before the handshake")
         elif kind == v1.TimeRequest.TYPE:
@@ -116,20 +127,11 @@ class ClientConnection(Connection):
         elif self.age - self._heardAtAge > SILENCE_SECONDS:
             self.channel.close(f"silent for {SILENCE_SECONDS:.0f} s")
         else:
-            self.dialect.housekeep()
             self._ping()
 
     def _speak(self, dialect: type[Dialect]) -> None:
-        self.dialect = dialect(self.channel, self.resume, self._authenticator, self._pinger)
+        self.dialect = dialect(self.channel, self.resume, self._authenticator)
         self.sendUpdate = self.dialect.sendUpdate
-
-    def _joinStep(self, packet: Reliable) -> None:
-        if isinstance(packet, v1.JoinServerRequest):
-            self._requested(packet)
-        elif isinstance(packet, v1.LocalPlayerInfo):
-            self._named(packet)
-        else:
-            Deferred.fromCoroutine(self._identify(packet))
 
     def _requested(self, request: v1.JoinServerRequest) -> None:
         if request.passphrase != v1.PASSPHRASE:
@@ -149,7 +151,10 @@ class ClientConnection(Connection):
             while self.status and self._authenticator.isStarting():  # Until JOIN_SECONDS at most.
                 await deferLater(self.table.reactor, START_POLL_SECONDS)
             if self.status:
-                self._accept(self._authenticator.offerId(self._uuid))
+                self.resume.playerId = playerId = self._authenticator.offerId(self._uuid)
+                self._setStatus(Status.ACCEPTED)
+                self.channel.expectHandshake(self._signature)
+                self.channel.sendReliable(v1.JoinServerAccept(playerId, self.resume.slots - 1).pack())
         except Refused as refusal:
             self.refuse(refusal.reason, refusal.text)
         except Malformed as error:
@@ -157,18 +162,6 @@ class ClientConnection(Connection):
         except Exception:
             self.table.log.failure("Error while checking an account")
             self.refuse(Refusal.UNAVAILABLE, "the account could not be checked")
-
-    def _accept(self, playerId: int) -> None:
-        self.resume.playerId = playerId
-        self._setStatus(Status.ACCEPTED)
-        self.channel.expectHandshake(self._signature)
-        self.channel.sendReliable(v1.JoinServerAccept(playerId, self.resume.slots - 1).pack())
-
-    def _handshake(self, handshake: v1.Handshake) -> None:
-        if self.status is Status.ACCEPTED and handshake.signature == self._signature:
-            self._setStatus(Status.UDP_CONNECTED)
-            self._expected = v1.LocalPlayerInfo
-            self.channel.sendReliable(v1.UdpConnectionEstablished().pack())
 
     def _named(self, info: v1.LocalPlayerInfo) -> None:
         self._setStatus(Status.PUBLIC_CLIENT)
@@ -178,15 +171,23 @@ class ClientConnection(Connection):
         self.handler.admit(Identity(self._uuid, name, self._isGuest))
 
     def _ping(self) -> None:
-        if token := self._pinger.housekeep(self.table.reactor.seconds()):
-            self.channel.sendLossy(v1.Ping(token, self.dialect.pingTable(self.handler.latencies())).pack())
+        """If one is due. An unanswered one is repeated every time."""
+        self._sincePong += HOUSEKEEPING_SECONDS
+        self.dialect.housekeep(self._sincePong if self._hasPonged else 0.0)
+        if self._sincePong >= PING_SECONDS:
+            self._token += 1
+            self._pings.append((self._token, self.table.reactor.seconds()))
+            table = self.dialect.pingTable(self.handler.latencies())
+            self.channel.sendLossy(v1.Ping(self._token, table).pack())
 
     def _pong(self, pong: v1.Pong) -> None:
-        roundTrip = self._pinger.pong(pong.token, self.table.reactor.seconds())
-        if roundTrip is not None:
-            self.resume.roundTrip = roundTrip
+        if (sentAt := dict(self._pings).get(pong.token)) is not None:
+            self._pings.clear()
+            self._sincePong, self._hasPonged = 0.0, True
+            self.resume.roundTrip = min(self.table.reactor.seconds() - sentAt, MAX_ROUND_TRIP_SECONDS)
             self.channel.sendLossy(v1.Pung(pong.token, self._time()).pack())
-            self.handler.roundTripMeasured(roundTrip)
+            self.dialect.housekeep(0.0)
+            self.handler.roundTripMeasured(self.resume.roundTrip)
 
     def _time(self) -> float:
         return self.table.now() - self.resume.clockOffset

@@ -1,23 +1,30 @@
-"""The part of a connection that deals with the connection itself, in front of the session that plays."""
+"""A player's connection, in front of the session that plays, and the table of all that a server has."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable
 
 from twisted.python.failure import Failure
 
-from netgame.frontend.table import HOUSEKEEPING_SECONDS, ConnectionTable
 from netgame.game.protocol import ConnectionProtocol
 from netgame.protocol.identity import Identity
-from netgame.protocol.proxy import ResumeState
+from netgame.protocol.proxy import Attach, ResumeState
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.channel import PacketProtocol
 from netgame.undo.atomic import Atomic
 from netgame.util.hooks import callHook
-from netgame.util.ratelimit import TokenBucket
+from netgame.util.ratelimit import ThrottledLog, TokenBucket
+from netgame.util.reactor import Reactor, Timer, useSteadyClock
+from netgame.util.traffic import Traffic
 
 #: How long a peer may take over its first packet, and what it may send before it has said who it is.
 REQUEST_SECONDS = 5.0
 UNIDENTIFIED_FRAMES = 200
+
+HOUSEKEEPING_SECONDS = 0.5
+MAX_JOINING = 512
+#: A joining client asks for the time every 50 ms, so one that is quiet this long has stalled.
+STALLED_SECONDS = 0.5
 
 
 class SessionHandler:
@@ -26,18 +33,17 @@ class SessionHandler:
     def admit(self, identity: Identity) -> None:
         """The client has said who it is, and waits for its level and roster."""
 
-    def reliableReceived(self, packet: bytes) -> None: ...
-
-    def lossyReceived(self, packet: bytes) -> None: ...
-
-    def housekeep(self) -> None: ...
+    def showTicket(self, attach: Attach) -> None:
+        """In place of `admit`, when a proxy has brought the client."""
 
     def latencies(self) -> bytes:
         """The table for this client's next Ping."""
         return b""
 
+    def reliableReceived(self, packet: bytes) -> None: ...
+    def lossyReceived(self, packet: bytes) -> None: ...
+    def housekeep(self) -> None: ...
     def roundTripMeasured(self, seconds: float) -> None: ...
-
     def closed(self, reason: str) -> None: ...
 
 
@@ -51,7 +57,7 @@ class Connection(PacketProtocol, ABC):
     #: Sends a datagram of the game's, which may need a number.
     sendUpdate: Callable[[bytes], None]
 
-    def __init__(self, table: ConnectionTable, protocol: ConnectionProtocol) -> None:
+    def __init__(self, table: "ConnectionTable", protocol: ConnectionProtocol) -> None:
         self.table = table
         self.handler = SessionHandler()
         self.status = Status.TCP_CONNECTED
@@ -110,3 +116,63 @@ class Connection(PacketProtocol, ABC):
 
     def _setHost(self, host: str) -> None:
         self.host = self._protocol.host = host
+
+
+class ConnectionTable:
+    """The open connections of the factory that owns it. `now` is the game clock.
+
+    Deadlines count rounds of housekeeping, so a stall of this process costs nobody their connection.
+    """
+
+    def __init__(self, reactor: Reactor, now: Callable[[], float]) -> None:
+        useSteadyClock(reactor)
+        self.reactor = reactor
+        self.now = now
+        self.log = ThrottledLog(reactor.seconds)
+        self.traffic = Traffic()
+        self.open: dict[Connection, None] = {}
+        self.joining: dict[Connection, None] = {}
+        self._housekeeping = Timer(reactor)
+
+    def add(self, connection: Connection) -> None:
+        if not self.open:
+            self._housekeeping.repeat(HOUSEKEEPING_SECONDS, self._housekeep)
+        self.open[connection] = self.joining[connection] = None
+        if len(self.joining) > MAX_JOINING:
+            _mostDispensable(list(self.joining)).refuse(Refusal.UNAVAILABLE, "too many are joining")
+
+    def remove(self, connection: Connection) -> None:
+        del self.open[connection]
+        self.joining.pop(connection, None)
+        if not self.open:
+            self._housekeeping.cancel()
+
+    def closeAll(self, text: str) -> None:
+        for connection in list(self.open):
+            connection.refuse(Refusal.UNAVAILABLE, text)
+
+    def makeRoom(self, newcomer: Connection) -> bool:
+        """Free a slot that is held by a stalled join, or by a host that is making many."""
+        holders = [each for each in self.joining if each.status is Status.PUBLIC_CLIENT]
+        holders = [each for each in holders if each is not newcomer and each.resume.introduced]
+        if not holders:
+            return False
+        victim, hosts = _mostDispensable(holders), Counter(each.host for each in holders)
+        stalled = self.reactor.seconds() - victim.heardAt > STALLED_SECONDS
+        if not stalled and hosts[victim.host] <= hosts[newcomer.host] + 1:
+            return False
+        victim.refuse(Refusal.FULL, "the server is full")
+        return True
+
+    def _housekeep(self) -> None:
+        for connection in list(self.open):
+            try:
+                if connection.status:
+                    connection.housekeep()
+            except Exception:
+                connection.crashed()
+
+
+def _mostDispensable(connections: list[Connection]) -> Connection:
+    hosts = Counter(each.host for each in connections)
+    return min(connections, key=lambda each: (-hosts[each.host], each.heardAt))

@@ -1,7 +1,6 @@
 """What differs between the protocol's versions on a client's connection."""
 
 from netgame.frontend.authenticator import Authenticator
-from netgame.frontend.pinger import Pinger
 from netgame.protocol import v1
 from netgame.protocol.packet import Reliable
 from netgame.protocol.proxy import ResumeState
@@ -12,15 +11,11 @@ from netgame.transport.channel import Channel
 class Dialect:
     """A ClientConnection owns one. Each version has a subclass; this serves until the version is known."""
 
-    def __init__(
-        self, channel: Channel, resume: ResumeState, authenticator: Authenticator, pinger: Pinger
-    ) -> None:
-        self._channel, self._resume = channel, resume
-        self._authenticator, self._pinger = authenticator, pinger
+    def __init__(self, channel: Channel, resume: ResumeState, authenticator: Authenticator) -> None:
+        self._channel, self._resume, self._authenticator = channel, resume, authenticator
 
     def challenge(self, now: float) -> type[Reliable] | None:
         """Answer the client's first packet, at the game time `now`. Returns the packet to wait for."""
-        return None
 
     async def identify(self, reply: Reliable | None) -> tuple[str, bool]:
         """The player's UUID, and whether they are a guest. Raises Refused."""
@@ -39,8 +34,8 @@ class Dialect:
     def pingTable(self, latencies: bytes) -> bytes:
         return latencies
 
-    def housekeep(self) -> None:
-        """Called twice a second while the client is in the game."""
+    def housekeep(self, sincePong: float) -> None:
+        """Called twice a second in the game, and after each pong. Until the first, `sincePong` is 0."""
 
     # The rest is for a proxy.
 
@@ -54,4 +49,3 @@ class Dialect:
 
     def watchUpstream(self, isServing: bool) -> Reliable | None:
         """Called twice a second while the client is in the game. Returns a packet for the shard, if any."""
-        return None

@@ -1,24 +1,9 @@
 """What a client learns, besides the game's own messages. `on<Name>` handles each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 
 from netgame.game.player import Player
 from netgame.game.records import Thing
-
-__all__ = [
-    "ChatLine",
-    "Disconnected",
-    "Entered",
-    "PlayerJoined",
-    "PlayerLeft",
-    "Spawned",
-    "TeamChanged",
-    "ThingAdded",
-    "ThingRemoved",
-    "TransferRejected",
-    "WorldChanging",
-    "WorldEntered",
-]
 
 
 @dataclass(frozen=True)
@@ -101,3 +86,6 @@ class TransferRejected:
     """A move to another server has failed, and the player plays on here."""
 
     reason: str
+
+
+__all__ = [name for name, each in list(globals().items()) if is_dataclass(each)]

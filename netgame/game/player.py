@@ -153,6 +153,5 @@ def setAuthority(player: Player, authority: PlayerAuthority) -> None:
 
 def checkPresent(player: Player) -> None:
     if not player.present:
-        raise PlayerAway(
-            f"{player!r} has left or is being transferred, so their data is closed; check player.present"
-        )
+        fault = f"{player!r} has left or is being transferred, so their data is closed"
+        raise PlayerAway(f"{fault}; check player.present")

@@ -1,6 +1,7 @@
 """The hooks for one client's connection to a server."""
 
-from typing import Generic, Protocol
+from abc import ABC, abstractmethod
+from typing import Generic
 
 from twisted.internet.defer import Deferred
 
@@ -28,15 +29,22 @@ class ConnectionProtocol:
         """Called once the connection has ended."""
 
 
-class ServerFactory(Protocol):
-    """A lone server's factory or a shard's, as its protocols see it."""
+class ServerFactory(ABC):
+    """What a lone server's factory and a shard's share. Whoever runs the server owns it."""
 
+    #: Set it to a subclass, in place of the game's own.
+    protocol: "type[GameServerProtocol] | None" = None
     reactor: Reactor
     traffic: Traffic
     world: World
 
+    @abstractmethod
     def start(self) -> None: ...
+    @abstractmethod
     def stop(self) -> Deferred[None]: ...
+
+    def buildProtocol(self) -> "GameServerProtocol":
+        return (self.protocol or self.world.game.serverProtocol or GameServerProtocol)()
 
 
 class GameServerProtocol(ConnectionProtocol, Generic[GameT, StateT]):

@@ -1,16 +1,18 @@
-"""The class that a game subclasses."""
+"""The class that a game subclasses, and a save as its `migrate` sees it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Generic, Self, cast, get_args, get_origin
+from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, cast, get_args, get_origin
 
 from msgspec.structs import replace
 
 from netgame.game.records import Message, Thing
-from netgame.game.saved import Saved
 from netgame.game.types import CommandT, LevelT, StateT
+from netgame.util.gamejson import JsonObject
+from netgame.util.location import Location
 from netgame.wire.codec import codecFor
 from netgame.wire.record import Record, RecordError, fieldsOf
 
@@ -21,8 +23,26 @@ if TYPE_CHECKING:
     from netgame.game.protocol import GameServerProtocol
     from netgame.game.world import World
 
-
 Point = tuple[float, float, float]
+
+
+class SaveError(Exception):
+    """A save that this version of the game cannot load. It stays as it is."""
+
+
+@dataclass
+class Saved:
+    """A copy of an older save, for `Game.migrate` to change."""
+
+    kind: Literal["player", "world"]
+    #: The `saveVersion` that it was made with.
+    version: int
+    data: JsonObject
+    #: The rest is a player's. Their state by field name, with enums by name.
+    state: JsonObject = field(default_factory=dict)
+    #: A name from `Game.teams`, or None.
+    team: str | None = None
+    location: Location | None = None
 
 
 class Game(Generic[CommandT, StateT, LevelT]):
@@ -103,9 +123,8 @@ class Game(Generic[CommandT, StateT, LevelT]):
         """The state, moved there."""
         point = {"x": x, "y": y, "z": z}
         fields = [field for field in fieldsOf(type(state)) if field.name in point]
-        return replace(
-            state, **{f.name: round(point[f.name]) if f.kind is int else point[f.name] for f in fields}
-        )
+        moved = {f.name: round(point[f.name]) if f.kind is int else point[f.name] for f in fields}
+        return replace(state, **moved)
 
     @classmethod
     def readLevel(cls, data: bytes) -> LevelT:
@@ -130,8 +149,7 @@ def recordsOf(game: object) -> tuple[type[Record], type[Record]]:
     for ancestor in game.__mro__:
         for base in vars(ancestor).get("__orig_bases__", ()):
             records = get_args(base)[:2]
-            if get_origin(base) is Game and all(
-                isinstance(r, type) and issubclass(r, Record) for r in records
-            ):
+            areRecords = all(isinstance(each, type) and issubclass(each, Record) for each in records)
+            if get_origin(base) is Game and areRecords:
                 return records
     raise RecordError(f"{game.__name__} must subclass Game[YourCommand, YourState], with two Record classes")

@@ -1,12 +1,15 @@
-"""A game's records, checked and ready for the wire."""
+"""A game's declarations, checked for mistakes that would show late or never, and ready for the wire."""
 
+import dataclasses
 import hashlib
+import inspect
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Generic, cast
 
-from netgame.game.checks import MAX_STATE_BYTES, checkGame
-from netgame.game.records import Message
+from netgame.game import events
+from netgame.game.records import Message, Thing
 from netgame.game.rules import Game, recordsOf
 from netgame.game.types import CommandT
 from netgame.protocol import proxy, v1, v2
@@ -15,24 +18,30 @@ from netgame.wire.codec import Audience, Codec, QuantizedCodec, codecFor
 from netgame.wire.record import Malformed, Record, RecordError, Rounded, fieldsOf
 from netgame.wire.values import Budget
 
-MAX_THING_BYTES = 1024
-
 _TAKEN_TYPES = {
     (kind.RELIABLE, kind.TYPE)
     for module in (v1, v2)
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, Packet) and hasattr(kind, "TYPE")
 } | {(reliable, number) for reliable in (True, False) for number in (*proxy.TYPES, 255)}
+MAX_TICK_RATE = 120
+MAX_COMMAND_BYTES = 32
+MAX_STATE_BYTES = 512
+MAX_THING_BYTES = 1024
+
+#: Their results are needed at once, or they run too often to be left waiting.
+_NEVER_ASYNC = ("step", "spawn", "start", "tick", "sees", "saving", "migrate", "locate", "place")
+_CLASS_METHODS = ("readLevel", "canStand", "outline")
 
 
 class Schema(Generic[CommandT]):
     """The codecs of one game, shared by all who run it. Get it with `schemaOf`, which raises RecordError."""
 
     def __init__(self, game: type[Game]) -> None:
-        self.game = game
-        self.teamCount = max(1, len(game.teams))
         command, state = recordsOf(game)
-        checkGame(game)
+        _checkDeclarations(game)
+        _checkMethods(game)
+        self.game, self.teamCount = game, max(1, len(game.teams))
         self.command = codecFor(cast(type[CommandT], command), Audience.INPUT)
         self.state: Codec[Record] = codecFor(state)
         self.ownState: Codec[Record] = codecFor(state, Audience.OWNER)
@@ -40,9 +49,8 @@ class Schema(Generic[CommandT]):
         self.savedFields = {name: self.state.fields[name] for name in self.ownState.sent}
         #: Gives the state as a client would read it, or raises RecordError.
         self.quantizeState = self._quantizeWithin if self.state.size is None else self.state.quantize
-        self.quantizedState = (
-            QuantizedCodec(state) if any(field.mark(Rounded) for field in fieldsOf(state)) else None
-        )
+        isRounded = any(field.mark(Rounded) for field in fieldsOf(state))
+        self.quantizedState = QuantizedCodec(state) if isRounded else None
         #: The size of a state with its number, in version 1.
         self.originalStateBytes = 1 + (self.publicState.size or 0)
         self.thingIndex = {kind: index for index, kind in enumerate(game.things)}
@@ -86,3 +94,61 @@ class Schema(Generic[CommandT]):
 
 
 schemaOf = cast(Callable[[type[Game]], Schema], cache(Schema))
+
+
+def _checkDeclarations(game: type[Game]) -> None:
+    name, (command, state) = game.__name__, recordsOf(game)
+    if not (isinstance(game.tickRate, int) and 1 <= game.tickRate <= MAX_TICK_RATE):
+        raise RecordError(f"{name}.tickRate must be a whole number from 1 to {MAX_TICK_RATE}")
+    if not (type(game.saveVersion) is int and game.saveVersion >= 1):
+        raise RecordError(f"{name}.saveVersion must be a whole number, 1 or more")
+    for listed, base, most in (("things", Thing, v2.REMOVED), ("messages", Message, 256)):
+        kinds = getattr(game, listed)
+        if len(kinds) > most or not all(isinstance(kind, type) and issubclass(kind, base) for kind in kinds):
+            raise RecordError(f"{name}.{listed} must list at most {most} subclasses of {base.__name__}")
+    for kind in (command, state, *game.things, *game.messages):
+        if any(isinstance(default, dataclasses.Field) for default in kind.__struct_defaults__):
+            raise RecordError(f"{kind.__name__}: give a default directly; `= []` makes a new list each time")
+    if not 0 < (codecFor(command).size or 0) <= MAX_COMMAND_BYTES:
+        raise RecordError(
+            f"{command.__name__}: a command is 1 to {MAX_COMMAND_BYTES} bytes of numbers, bools and enums; "
+            "send anything else as a Message"
+        )
+    if (codecFor(state).size or 0) > MAX_STATE_BYTES:
+        raise RecordError(f"{name}: a state is at most {MAX_STATE_BYTES} bytes")
+    for thing in game.things:
+        if clash := {"id", "owner"}.intersection(thing.__struct_fields__):
+            field = f"{thing.__name__}.{clash.pop()}"
+            raise RecordError(f"{field}: every Thing has that already; rename the field")
+    for message in game.messages:
+        name = message.__name__
+        if name in events.__all__:
+            raise RecordError(f"{name}: a client's event has that name; rename the message")
+        if codecFor(message, Audience.PUBLIC).hidesFields:
+            raise RecordError(f"{name}: a message is sent whole, so it cannot hold Private or Unsent")
+
+
+def _checkMethods(game: type[Game]) -> None:
+    name = game.__name__
+    if game.step is Game.step:
+        raise RecordError(f"{name} needs a method step(self, state, command, world)")
+    handlers = ["on" + message.__name__ for message in game.messages]
+    spellings = {known.lower(): known for known in (*vars(Game), *handlers) if not known.startswith("_")}
+    for member in dir(game):
+        meant = spellings.get(member.replace("_", "").lower(), member)
+        if meant != member and "_" in member[1:] and not member.startswith("_"):
+            raise RecordError(f"{name}.{member} would be ignored; name it {meant}")
+        if re.match("on[A-Z]", member) and member not in handlers and _takesAMessage(getattr(game, member)):
+            raise RecordError(f"{name}.{member} would never be called: {name}.messages has no {member[2:]}")
+    for hook in _NEVER_ASYNC:
+        if inspect.iscoroutinefunction(getattr(game, hook)):
+            raise RecordError(f"{name}.{hook} cannot be async")
+    for hook in _CLASS_METHODS:
+        if inspect.isfunction(inspect.getattr_static(game, hook)):
+            raise RecordError(f"{name}.{hook} needs @classmethod")
+
+
+def _takesAMessage(method: object) -> bool:
+    """A helper such as `onGround(self, x, y)` is the game's own business."""
+    names = list(inspect.signature(method).parameters) if inspect.isfunction(method) else []
+    return len(names) == 3 and names[1] == "player"

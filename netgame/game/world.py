@@ -81,8 +81,7 @@ class World(Generic[StateT, LevelT, GameT]):
     @property
     def data(self) -> JsonObject:
         """Saved with the shard's world, as JSON."""
-        data: JsonObject = reach(vars(self), "_data")
-        return data
+        return cast(JsonObject, reach(vars(self), "_data"))
 
     @data.setter
     def data(self, data: JsonObject) -> None:

@@ -45,9 +45,8 @@ def answer(challenge: Challenge, schema: bytes, key: Ed25519PrivateKey, secrets:
     exchange = X25519PrivateKey.generate()
     exchangeKey, sealed = exchange.public_key().public_bytes_raw(), b""
     if challenge.wantsPassword:
-        sealed = _cipher(exchange, challenge.exchangeKey).encrypt(
-            _NONCE, codecFor(Secrets).encode(secrets), None
-        )
+        plain = codecFor(Secrets).encode(secrets)
+        sealed = _cipher(exchange, challenge.exchangeKey).encrypt(_NONCE, plain, None)
     proof = key.sign(_signed(challenge, exchangeKey, sealed))
     return Identify(schema, key.public_key().public_bytes_raw(), exchangeKey, proof, sealed)
 

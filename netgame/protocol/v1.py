@@ -176,9 +176,8 @@ class Ping(Lossy, type=10):
         return struct.pack(f">{len(seconds)}H", *[min(65535, round(each * 10_000)) for each in seconds])
 
     def seconds(self) -> list[float]:
-        return [
-            tenths / 10_000 for tenths in struct.unpack_from(f">{len(self.latencies) // 2}H", self.latencies)
-        ]
+        tenths = struct.unpack_from(f">{len(self.latencies) // 2}H", self.latencies)
+        return [each / 10_000 for each in tenths]
 
 
 class Pong(Lossy, type=11):

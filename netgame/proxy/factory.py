@@ -1,4 +1,4 @@
-"""A proxy: the players' one address, and its link to Zeus."""
+"""A proxy, which is the players' one address, and the protocols that a user may subclass on it."""
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
@@ -8,16 +8,28 @@ from netgame.cluster.link.proxy import Login, ProxyFactory, ProxyProtocol
 from netgame.cluster.reasons import Reason, Why
 from netgame.frontend.authenticator import Authenticator, Refused
 from netgame.frontend.clientconnection import ClientConnection
-from netgame.frontend.table import ConnectionTable
+from netgame.frontend.connection import ConnectionTable
+from netgame.game.protocol import ConnectionProtocol
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
+from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Refusal
-from netgame.proxy.protocol import Ex0ProxyProtocol
 from netgame.proxy.session import ProxySession
 from netgame.server.versions import DIALECTS
 from netgame.transport.dial import Dialer
 from netgame.util.address import Address
 from netgame.util.reactor import Reactor, useSteadyClock
+
+
+class Ex0ProxyProtocol(ConnectionProtocol):
+    """Subclass it to react to one player, whose connection owns it."""
+
+    factory: "Ex0ProxyFactory"
+    #: Its `uuid`, `name` and `isGuest`; set from PUBLIC_CLIENT on.
+    identity: Identity
+
+    def switched(self, shardName: str) -> None:
+        """Called when Zeus has given the player a shard: at login, after a transfer and after a crash."""
 
 
 class GameProxyProtocol(ProxyProtocol):
@@ -48,10 +60,8 @@ class Ex0ProxyFactory:
     ) -> None:
         useSteadyClock(reactor)
         self.reactor, self.schema = reactor, schemaOf(game)
-        self.linkFactory = ProxyFactory(
-            reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol
-        )
-        self.link = self.linkFactory.link
+        links = ProxyFactory(reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol)
+        self.linkFactory, self.link = links, links.link
         self.connections = ConnectionTable(reactor, self.link.clock.now)
         self.traffic = self.connections.traffic
         self._authenticator = Authenticator(

@@ -12,12 +12,9 @@ from twisted.logger import FilteringLogObserver, Logger, LogLevel, LogLevelFilte
 from netgame.cluster.config import buildConfig
 from netgame.cluster.link.base import LinkFactory
 from netgame.game.level import LevelFile
-from netgame.game.rules import Game
-from netgame.game.saved import SaveError
-from netgame.proxy.factory import Ex0ProxyFactory
-from netgame.proxy.protocol import Ex0ProxyProtocol
-from netgame.shard.factory import ShardServerFactory
-from netgame.shard.link import GameShardProtocol
+from netgame.game.rules import Game, SaveError
+from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol
+from netgame.shard.factory import GameShardProtocol, ShardServerFactory
 from netgame.simulation.saves import checkVersion, readWorld
 from netgame.transport.dial import Dialer
 from netgame.transport.local import LocalEndpoint

@@ -1,5 +1,6 @@
 """A game server that runs alone, with no store."""
 
+from functools import partial
 from pathlib import Path
 
 from msgspec import json
@@ -7,30 +8,48 @@ from twisted.internet.defer import Deferred
 
 from netgame.frontend.authenticator import Authenticator, Refused
 from netgame.frontend.clientconnection import ClientConnection
-from netgame.frontend.connection import Connection
-from netgame.frontend.table import ConnectionTable
+from netgame.frontend.connection import Connection, ConnectionTable
 from netgame.game.level import LevelFile
-from netgame.game.protocol import GameServerProtocol
+from netgame.game.protocol import GameServerProtocol, ServerFactory
+from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Refusal, Status
-from netgame.server.lonehost import LoneHost
-from netgame.server.memorystore import MemoryStore
 from netgame.server.session import PlayerSession
 from netgame.server.versions import DIALECTS
+from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.roster import MAX_PLAYERS as MAX_PLAYERS
 from netgame.simulation.roster import checkMaxPlayers
-from netgame.simulation.world import Simulation
-from netgame.undo.transaction import hookEnded
+from netgame.simulation.world import PendingSave, Simulation
+from netgame.undo.transaction import afterHook, hookEnded
+from netgame.util.autosave import AUTOSAVE_SECONDS, Autosaver
+from netgame.util.location import Location
+from netgame.util.payload import PayloadError, SaveData
 from netgame.util.reactor import Reactor
 
+Subject = PlayerSimulation | Simulation
+MAX_REMEMBERED_PLAYERS = 10_000
 
-class GameServerFactory:
+
+class MemoryStore:
+    """The last saves of players, by UUID, and of the world, under None. A lone server owns it."""
+
+    def __init__(self) -> None:
+        self._saves: dict[str | None, SaveData] = {None: SaveData()}
+
+    def get(self, uuid: str | None) -> SaveData:
+        return self._saves.get(uuid, SaveData())
+
+    def put(self, uuid: str | None, save: SaveData) -> None:
+        self._saves.pop(uuid, None)
+        self._saves[uuid] = save
+        if len(self._saves) > 1 + MAX_REMEMBERED_PLAYERS:
+            del self._saves[next(each for each in self._saves if each is not None)]
+
+
+class GameServerFactory(ServerFactory):
     """Runs one world. Whoever owns it calls `start`, and gives it to a `Listener` or dials it in-process."""
-
-    #: Set it to a subclass, in place of the game's own.
-    protocol: type[GameServerProtocol] | None = None
 
     def __init__(
         self,
@@ -46,11 +65,9 @@ class GameServerFactory:
         self.saves = saves or MemoryStore()
         self.connections = ConnectionTable(reactor, self.now)
         self.traffic, self._startedAt = self.connections.traffic, reactor.seconds()
-        self.host = LoneHost(reactor, self.saves)
+        self.host, log = LoneHost(reactor, self.saves), self.connections.log
         level = level if isinstance(level, LevelFile) else LevelFile.load(game, level)
-        self.simulation = Simulation(
-            reactor, self.now, self.connections.log, self.host, schema, worldName, level
-        )
+        self.simulation = Simulation(reactor, self.now, log, self.host, schema, worldName, level)
         self.world, self._roster = self.simulation.world, self.simulation.roster
         self._authenticator = Authenticator(schema, maxPlayers, password, reactor.seconds, self._offerId)
 
@@ -64,10 +81,8 @@ class GameServerFactory:
 
     def stop(self) -> Deferred[None]:
         self.simulation.stop()
-        return hookEnded().addCallback(self._stop)
-
-    def buildProtocol(self) -> GameServerProtocol:
-        return (self.protocol or self.simulation.game.serverProtocol or GameServerProtocol)()
+        stopped = hookEnded().addCallback(lambda _: self.connections.closeAll("the server is stopping"))
+        return stopped.addCallback(lambda _: self.host.autosaver.saveLast(self.simulation))
 
     def buildConnection(self) -> Connection:
         protocol = self.buildProtocol()
@@ -75,10 +90,6 @@ class GameServerFactory:
         connection = ClientConnection(self.connections, protocol, self._authenticator, DIALECTS)
         connection.handler = LoneSession(connection, protocol, self)
         return connection
-
-    def _stop(self, _: object) -> None:
-        self.connections.closeAll("the server is stopping")
-        self.host.autosaver.saveLast(self.simulation)
 
     def _offerId(self, uuid: str) -> int:
         playing = [player.uuid for player in self._roster.entered]
@@ -91,11 +102,9 @@ class GameServerFactory:
 class LoneSession(PlayerSession):
     """A session that finds its own player's save and slot, with no Zeus. Its connection owns it."""
 
-    def __init__(
-        self, connection: Connection, protocol: GameServerProtocol, server: GameServerFactory
-    ) -> None:
+    def __init__(self, connection: Connection, protocol: GameServerProtocol, lone: GameServerFactory) -> None:
         super().__init__(connection, protocol)
-        self._server, self._host = server, server.host
+        self._server, self._host = lone, lone.host
 
     def admit(self, identity: Identity) -> None:
         server, connection, roster = self._server, self.connection, self._server.simulation.roster
@@ -113,3 +122,60 @@ class LoneSession(PlayerSession):
     def _saveLast(self, reason: str) -> None:
         self._log.info("{player} left: {reason}", player=repr(self._player), reason=reason)
         self._host.autosaver.saveLast(self.simulated)
+
+
+class LoneHost:
+    """The WorldHost of the GameServerFactory that owns it: saves in memory, and no other place to go."""
+
+    def __init__(self, reactor: Reactor, store: MemoryStore) -> None:
+        self.autosaver = Autosaver(reactor, AUTOSAVE_SECONDS)
+        self._store = store
+
+    def autosave(self, subject: Subject, name: str) -> None:
+        """From now until `autosaver.saveLast`."""
+        self.autosaver.add(subject, name, partial(self._autosave, subject))
+
+    def save(self, players: list[PlayerSimulation], world: Simulation | None) -> PendingSave:
+        saves = {subject: self._take(subject) for subject in [*players, world] if subject}
+
+        def store(result: Deferred[bool]) -> None:
+            for subject, save in saves.items():
+                self._put(subject, save)
+            afterHook(result.callback, True)
+
+        return store
+
+    def move(self, player: PlayerSimulation, location: Location) -> None:
+        if location.world == player.player.world.name:
+            player.teleport(location.x, location.y, location.z)
+        else:
+            player.tell(f"There is no way to {location.world}: this server runs alone.")
+
+    def broadcast(self, message: Message) -> bool:
+        return False
+
+    def holds(self, location: Location) -> bool:
+        return True
+
+    def _autosave(self, subject: Subject) -> None:
+        try:
+            self._put(subject, self._take(subject, self._store.get(_key(subject)).data))
+        except Exception as error:
+            if isinstance(subject, Simulation) or isinstance(error, PayloadError):
+                raise
+            subject.hooks.failed()
+
+    def _take(self, subject: Subject, checked: bytes = b"") -> SaveData:
+        if isinstance(subject, Simulation):
+            return SaveData.ofWorld(subject.savedData(), checked)
+        if (data := subject.savedData()) is None:
+            return self._store.get(_key(subject))
+        return SaveData.ofPlayer(subject.location, data, checked)
+
+    def _put(self, subject: Subject, save: SaveData) -> None:
+        if isinstance(subject, Simulation) or not subject.player.isGuest:
+            self._store.put(_key(subject), save)
+
+
+def _key(subject: Subject) -> str | None:
+    return None if isinstance(subject, Simulation) else subject.player.uuid

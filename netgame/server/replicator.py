@@ -7,9 +7,8 @@ import msgspec
 from netgame.frontend.connection import Connection
 from netgame.game.records import Message
 from netgame.protocol.packet import Reliable
-from netgame.protocol.v1 import Ping
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.viewer import Viewer
+from netgame.simulation.roster import Viewer
 from netgame.simulation.world import Simulation
 
 
@@ -33,7 +32,6 @@ class Replicator(Viewer, ABC):
         self._channel, self._resume = connection.channel, connection.resume
         self._world, self._roster, self._schema = simulation.world, simulation.roster, simulation.schema
         self._own, self._player = own, own.player
-        self._pingTable = simulation.shared(PingTable)
 
     @abstractmethod
     def begin(self, previous: ReplicatorState | None) -> None:
@@ -69,18 +67,3 @@ class Replicator(Viewer, ABC):
 
     def _send(self, packet: Reliable) -> None:
         self._channel.sendReliable(packet.pack())
-
-
-class PingTable:
-    """Everyone is pinged at much the same time, so they share one table, which their Simulation owns."""
-
-    def __init__(self, simulation: Simulation) -> None:
-        self._world, self._roster, self._tick = simulation.world, simulation.roster, -1
-
-    def entries(self) -> list[bytes]:
-        """By player id, their entry in a Ping."""
-        if self._tick != self._world.tick:
-            self._tick, self._entries = self._world.tick, [Ping.table([0.0])] * 256
-            for id, each in self._roster.items():
-                self._entries[id] = Ping.table([each.player.latency])
-        return self._entries

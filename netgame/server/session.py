@@ -61,15 +61,13 @@ class PlayerSession(SessionHandler):
         self._teamRequests = TokenBucket(1, 5)
         self._wantedTeam: list[int | None] = []
 
-    def load(
-        self, simulation: Simulation, who: Identity, stored: JsonObject, *places: Location | None
-    ) -> bool:
+    def load(self, simulation: Simulation, who: Identity, data: JsonObject, *places: Location | None) -> bool:
         """Make the player as `Simulation.load` does, and tell nobody yet; or refuse them, with False."""
         resume = self.connection.resume
         if self.state is not DETACHED:
             return False
         try:
-            simulated = simulation.load(resume.playerId, who, stored, *places)
+            simulated = simulation.load(resume.playerId, who, data, *places)
         except Exception as error:
             message = "Refused {who.name!r} ({who.uuid}), whose save is kept: {error}"
             self._log.failure(message, who=who, error=error)
@@ -151,8 +149,7 @@ class PlayerSession(SessionHandler):
         """For a subclass: the player is about to be removed from their world."""
 
     def _become(self, state: SessionState) -> bool:
-        isAllowed = state in TRANSITIONS[self.state]
-        if isAllowed:
+        if isAllowed := state in TRANSITIONS[self.state]:
             self.state = state
         return isAllowed
 

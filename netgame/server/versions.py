@@ -4,8 +4,7 @@ from netgame.frontend.dialect import Dialect
 from netgame.server.replicator import Replicator
 from netgame.server.v1.dialect import V1Dialect
 from netgame.server.v1.replicator import V1Replicator
-from netgame.server.v2.dialect import V2Dialect
-from netgame.server.v2.replicator import V2Replicator
+from netgame.server.v2 import V2Dialect, V2Replicator
 
 #: The first faces the client's connection, and the second its world. A proxy may stand between the two.
 DIALECTS: dict[int, type[Dialect]] = {1: V1Dialect, 2: V2Dialect}

@@ -1,7 +1,5 @@
 """The connection that a proxy makes to a shard, for one player."""
 
-from collections.abc import Callable
-
 from netgame.frontend.connection import REQUEST_SECONDS, Connection
 from netgame.protocol import proxy, v1
 from netgame.protocol.packet import MAX_MESSAGE_BYTES
@@ -14,23 +12,21 @@ SILENCE_SECONDS = 30.0
 
 
 class ProxiedConnection(Connection):
-    """It must start with a ticket, which goes to `attached`. The shard's ConnectionTable owns it."""
-
-    #: None once the ticket has come.
-    attached: Callable[[proxy.Attach], None] | None
+    """It must start with a ticket, which goes to its handler. The shard's ConnectionTable owns it."""
 
     def connectionMade(self) -> None:
         #: The client's reliable packets wait here until the player is admitted, and while they are frozen.
         self._held: list[bytes] | None = []
         self._heldBytes = self._taken = 0
         self._heardAtAge = self._closeAtAge = 0.0
+        self._hasTicket = False
         self.sendUpdate = self.channel.sendLossy
         super().connectionMade()
 
     def reliableReceived(self, packet: bytes) -> None:
         self._heardAtAge, kind = self.age, packet[0]
-        if self.attached is not None:
-            self._firstReceived(packet, self.attached)
+        if not self._hasTicket:
+            self._firstReceived(packet)
         elif kind == proxy.RoundTrip.TYPE:
             self.resume.roundTrip = proxy.RoundTrip.unpack(packet).seconds
             self.handler.roundTripMeasured(self.resume.roundTrip)
@@ -59,16 +55,12 @@ class ProxiedConnection(Connection):
 
     def housekeep(self) -> None:
         super().housekeep()
-        if self.age - self._heardAtAge > (REQUEST_SECONDS if self.attached else SILENCE_SECONDS):
+        if self.age - self._heardAtAge > (SILENCE_SECONDS if self._hasTicket else REQUEST_SECONDS):
             self.channel.close("the proxy has gone silent")
         elif 0 < self._closeAtAge < self.age:
             self.channel.close("the player has moved on")
         elif self.age % proxy.HEARTBEAT_SECONDS == 0 and (latencies := self.handler.latencies()):
             self.channel.sendReliable(proxy.Latencies(latencies).pack())
-
-    def connectionLost(self, reason: str) -> None:
-        self.attached = None
-        super().connectionLost(reason)
 
     def admitted(self) -> None:
         self._setStatus(Status.PUBLIC_CLIENT)
@@ -92,15 +84,14 @@ class ProxiedConnection(Connection):
             if self.status:
                 self.reliableReceived(packet)
 
-    def _firstReceived(self, packet: bytes, attached: Callable[[proxy.Attach], None]) -> None:
+    def _firstReceived(self, packet: bytes) -> None:
         if packet[0] != proxy.Attach.TYPE:
             self.handshakeRefused("a shard takes players only from a proxy")
-            self.channel.sendReliable(v1.JoinServerRefuse(Refusal.DISMISSED, "connect to a proxy").pack())
-            self.channel.close("no ticket")
+            self.refuse(Refusal.DISMISSED, "connect to a proxy")
             return
         attach = proxy.Attach.unpack(packet)
-        self.resume, self.attached = attach.resume, None
+        self.resume, self._hasTicket = attach.resume, True
         # The client's waiting messages follow at once, and may be here before Zeus's commit.
         self.channel.maxPacketBytes, self.channel.frameLimit = MAX_MESSAGE_BYTES, None
         self.channel.expectHandshake(attach.signature)
-        attached(attach)
+        self.handler.showTicket(attach)

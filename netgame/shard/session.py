@@ -79,9 +79,8 @@ class ShardSession(PlayerSession):
         if reason.code is Reason.TRANSFERRED:
             self.connection.closeIn(PROXY_LEAVES_SECONDS)
         else:
-            self.connection.refuse(
-                Refusal.DISMISSED if reason.code in _FINAL else Refusal.UNAVAILABLE, reason.text
-            )
+            refusal = Refusal.DISMISSED if reason.code in _FINAL else Refusal.UNAVAILABLE
+            self.connection.refuse(refusal, reason.text)
 
     def handOff(self, destination: Location | None) -> Handoff | None:
         """None unless the player is to go on from where they stand."""
@@ -176,13 +175,11 @@ class ShardSession(PlayerSession):
         self._savedTeam = teams.index(saved.team) if saved.team in teams else None
         self._inSpentPortal = not (resident.byLogin or resident.state)
         # The state in a handoff has not been through `migrate`.
-        handoff = (
-            msgspec.convert(resident.state, Handoff) if resident.state and not saved.wasMigrated else None
-        )
+        mayResume = resident.state and not saved.wasMigrated
+        handoff = msgspec.convert(resident.state, Handoff) if mayResume else None
         if handoff and self._replicator.canResume(handoff.replicator, handoff.team):
-            self.simulated.resume(
-                handoff.team, handoff.tick, self._schema.state.decode(bytes.fromhex(handoff.state))
-            )
+            state = self._schema.state.decode(bytes.fromhex(handoff.state))
+            self.simulated.resume(handoff.team, handoff.tick, state)
             self._player.mobile = handoff.mobile
             self.attach(handoff.replicator)
         else:

@@ -1,9 +1,12 @@
-"""One player's part in a simulation: their moves, their past and their lives."""
+"""One player's part in a simulation: their moves, their past and their lives, and what is left after them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar, cast
+from weakref import ref
 
 from netgame.game.player import Player, setAuthority
 from netgame.game.protocol import GameServerProtocol
@@ -13,18 +16,23 @@ from netgame.game.types import MaybeNone
 from netgame.netcode.moves import MAX_MOVES_PER_TICK, MoveQueue
 from netgame.netcode.timeline import Timeline
 from netgame.protocol.identity import Identity
-from netgame.simulation.departed import DepartedPlayer
+from netgame.protocol.v1 import Status
 from netgame.simulation.playerhooks import PlayerHooks
-from netgame.simulation.savedplayer import SavedPlayer
-from netgame.simulation.viewer import Viewer
+from netgame.simulation.roster import Viewer
+from netgame.simulation.saves import SavedPlayer
+from netgame.undo.atomic import Atomic
 from netgame.undo.tracking import tracked
 from netgame.undo.transaction import Transaction, onCommit, remember
 from netgame.util.gamejson import JsonObject
+from netgame.util.hooks import callHook
 from netgame.util.location import Location
+from netgame.util.ratelimit import ThrottledLog
 from netgame.wire.record import Record, RecordError
 
 if TYPE_CHECKING:
     from netgame.simulation.world import Simulation
+
+T = TypeVar("T")
 
 #: How far behind their own player a client is taken to draw the others, unless it says.
 DEFAULT_VIEW_LAG_SECONDS = 0.1
@@ -63,8 +71,18 @@ class PlayerSimulation:
         self.viewLag = DEFAULT_VIEW_LAG_SECONDS
         setAuthority(self.player, self)
 
-    def logIn(self) -> None:
-        self.hooks.logIn(self._meetOthers)
+    def meetOthers(self) -> None:
+        """Introduce the player and the others to each other, and spawn the player if they have a team."""
+        player, roster, teams = self.player, self._roster, self._game.teams
+        for other in list(roster.entered):
+            if other is not player:
+                roster.introduce(player, other)
+        if player.team is None and (self.saved.team is not None or not teams):
+            self.joinTeam(teams.index(self.saved.team) if teams else 0)
+        else:
+            for each in list(roster.values()):
+                if each is not self or player.team is None:
+                    roster.introduce(each.player, player)
 
     def depart(self) -> None:
         """Cut the references that lead back to the player, so that they are freed with the game's last."""
@@ -134,7 +152,7 @@ class PlayerSimulation:
 
     @property
     def connection(self) -> GameServerProtocol | None:
-        return self.hooks.protocol
+        return self.hooks.session.protocol if self.hooks.session else None
 
     @property
     def location(self) -> Location | None:
@@ -191,19 +209,6 @@ class PlayerSimulation:
     def kick(self, reason: str) -> None:
         onCommit(self.hooks.kick, reason)
 
-    def _meetOthers(self) -> None:
-        """Introduce the player and the others to each other, and spawn the player if they have a team."""
-        player, roster, teams = self.player, self._roster, self._game.teams
-        for other in list(roster.entered):
-            if other is not player:
-                roster.introduce(player, other)
-        if player.team is None and (self.saved.team is not None or not teams):
-            self.joinTeam(teams.index(self.saved.team) if teams else 0)
-        else:
-            for each in list(roster.values()):
-                if each is not self or player.team is None:
-                    roster.introduce(each.player, player)
-
     def _beginLife(self, state: Record) -> None:
         if not self.viewer.getsUnsentFields:
             state = self._schema.ownState.quantize(state)
@@ -221,3 +226,38 @@ class PlayerSimulation:
 
     def _newHistory(self) -> Timeline[Record]:
         return Timeline(self._world.tickRate + 2, maxGap=1)
+
+
+class DepartedPlayer:
+    """The authority of a Player who has left, who owns it. It has no strong reference back to them.
+
+    Their protocol has one, so it is held weakly, and a copy without the player stands in once it is freed.
+    """
+
+    def __init__(self, player: Player, history: Timeline[Record], log: ThrottledLog) -> None:
+        self.viewLag, self.location, self.stateAt = player.viewLag, None, history.at
+        with suppress(Exception):  # The game's `locate` may be why the player was dropped.
+            self.location = player.location
+        self._log, self._player = log, ref(player)
+        protocol: GameServerProtocol | None = player.connection
+        self._protocol = ref(protocol) if protocol else lambda: None
+        # Not by `copy`, which a subclass's `__getattr__` can send into an endless recursion.
+        self._copy = object.__new__(type(protocol)) if protocol else None
+        if self._copy:
+            vars(self._copy).update(vars(protocol), player=None, status=Status.DISCONNECTED)
+
+    @property
+    def connection(self) -> GameServerProtocol | None:
+        protocol = self._protocol() or self._copy
+        if protocol and protocol is self._copy:
+            protocol.player = cast(Player, self._player())
+        return protocol
+
+    def guard(self, function: Callable[..., T], *arguments: object) -> T | None:
+        report = partial(self._log.failure, "Error in the game for a player who has left")
+        return cast(T | None, callHook(Atomic().run, function, *arguments, report=report))
+
+    def _ignore(self, *arguments: object) -> None:
+        """Nobody is there to tell or to kick, and the Player itself refuses to be moved."""
+
+    joinTeam = respawn = teleport = sendTo = send = tell = kick = _ignore

@@ -48,17 +48,21 @@ class PlayerHooks:
         self._needsSaving = bool(player.data) and type(self._game).saving is not Game.saving
 
     @property
-    def protocol(self) -> GameServerProtocol | None:
-        return self.session.protocol if self.session else None
-
-    @property
     def isSaved(self) -> bool:
         """While false the last save stands: until the login has succeeded, and after some errors."""
         return self._maySave and not (self._hasFailed and self._needsSaving)
 
     def guard(self, hook: Callable[..., T], *arguments: object) -> T | None:
-        """A hook that raises Malformed treats the packet in hand as any other bad one."""
-        result = callHook(self._atomic.run, hook, *arguments, report=self._report)
+        """A hook that raises Malformed before any await treats the packet in hand as any other bad one."""
+
+        def report(failure: Failure) -> None:
+            if isInHand and failure.check(Malformed):
+                failure.raiseException()
+            self.drop(failure)
+
+        isInHand = True
+        result = callHook(self._atomic.run, hook, *arguments, report=report)
+        isInHand = False
         others, savers = self._atomic.awaiting
         if others > MAX_WAITING_HOOKS or savers > MAX_HOOKS_AWAITING_SAVES:
             self.kick("too many requests are waiting")
@@ -94,8 +98,8 @@ class PlayerHooks:
             enterWorld()
             if not self._hasFailed:
                 self.guard(self._loginStep, self._game.joined, self._player)
-            if self.protocol and not self._hasFailed:
-                self.guard(self._loginStep, self.protocol.playerJoined)
+            if self.session and not self._hasFailed:
+                self.guard(self._loginStep, self.session.protocol.playerJoined)
             assert current.transaction is not None
             current.transaction.cancelled = self._hasFailed
 
@@ -105,8 +109,8 @@ class PlayerHooks:
         """After a login that was undone these are undone too: the game may only tidy its own attributes."""
         run: Callable[..., object] = self.guard if self._hasLoggedIn else tryOut
         run(self._game.left, self._player)
-        if self.protocol:
-            run(self.protocol.playerLeft, reason)
+        if self.session:
+            run(self.session.protocol.playerLeft, reason)
 
     def saving(self) -> None:
         """Call `Game.saving`. Its error is that of the hook that is saving, if one is."""
@@ -129,14 +133,8 @@ class PlayerHooks:
 
     def _dropper(self, reason: str) -> Callable[[], None]:
         """It keeps the session, which may be in another world by the time that it is called."""
-        if self.session:
-            return partial(self.session.disconnect, reason)
-        return partial(self._roster.remove, self._player, reason)
-
-    def _report(self, failure: Failure) -> None:
-        if failure.check(Malformed):
-            failure.raiseException()
-        self.drop(failure)
+        drop = self.session.disconnect if self.session else partial(self._roster.remove, self._player)
+        return partial(drop, reason)
 
     def _callSaving(self) -> None:
         self._game.saving(self._player)

@@ -16,6 +16,8 @@ from netgame.wire.codec import Codec
 from netgame.wire.record import Record
 from netgame.wire.values import Bytes, Choice, List, Number, Optional, Value
 
+Fields = Mapping[str, Value]
+
 
 class SavedState:
     """One player's state as it was loaded. Their SavedPlayer owns it.
@@ -23,7 +25,7 @@ class SavedState:
     `format1` has the paths of the parts that are as 0.1.0 wrote them, with enums by value; "" is all of it.
     """
 
-    def __init__(self, fields: Mapping[str, Value], json: JsonObject, format1: Sequence[str]) -> None:
+    def __init__(self, fields: Fields, json: JsonObject, format1: Sequence[str]) -> None:
         self.json = json
         self.format1 = format1
         #: The paths of the fields that the game no longer has.
@@ -40,15 +42,12 @@ class SavedState:
         return json, sorted(filter(self._isFormat1, self.unknown))
 
     def _isFormat1(self, path: str) -> bool:
-        return any(
-            not each or path == each or path.startswith((f"{each}.", f"{each}[")) for each in self.format1
-        )
+        return any(each in ("", path) or path.startswith((f"{each}.", f"{each}[")) for each in self.format1)
 
-    def _readFields(self, fields: Mapping[str, Value], json: JsonObject, path: str) -> JsonObject:
+    def _readFields(self, fields: Fields, json: JsonObject, path: str) -> JsonObject:
         self.unknown.update(path + name for name in json if name not in fields)
-        return {
-            name: self._read(kind, json[name], path + name) for name, kind in fields.items() if name in json
-        }
+        known = [name for name in fields if name in json]
+        return {name: self._read(fields[name], json[name], path + name) for name in known}
 
     def _read(self, kind: Value, json: Json, path: str) -> Json:
         if isinstance(kind, Optional):
@@ -75,9 +74,7 @@ class SavedState:
                     return member
         return kind.__members__.get(json, json) if isinstance(json, str) else json
 
-    def _writeFields(
-        self, fields: Mapping[str, Value], record: Record, old: JsonObject, path: str
-    ) -> JsonObject:
+    def _writeFields(self, fields: Fields, record: Record, old: JsonObject, path: str) -> JsonObject:
         return old | {
             name: self._write(kind, getattr(record, name), old.get(name), path + name)
             for name, kind in fields.items()
@@ -115,9 +112,7 @@ def _byName(codec: Codec[Record], json: Json) -> JsonObject | None:
     if isinstance(json, list) and config.array_like:
         return dict(zip(names, json[config.tag is not None :], strict=False))
     renamed: dict[str, str] = dict(zip(codec.cls.__struct_encode_fields__, names, strict=True))
-    if not isinstance(json, dict):
-        return None
-    return {renamed.get(key) or key: each for key, each in json.items()}
+    return {renamed.get(key) or key: each for key, each in json.items()} if isinstance(json, dict) else None
 
 
 def _match(new: list[Json], old: list[Json]) -> dict[int, int]:

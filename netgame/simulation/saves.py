@@ -1,33 +1,96 @@
-"""What a game's saves hold besides its own data, and bringing an older one up to date."""
+"""Loading and storing the saves of players and worlds, and bringing an older one up to date."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from typing import cast
 
 import msgspec
+from msgspec.structs import replace
 
-from netgame.game.rules import Game
-from netgame.game.saved import Saved, SaveError
-from netgame.simulation.savedstate import asJson
+from netgame.game.player import Player
+from netgame.game.rules import Game, Saved, SaveError
+from netgame.game.schema import schemaOf
+from netgame.simulation.savedstate import SavedState, asJson
 from netgame.undo.tracking import hasChanged
 from netgame.undo.transaction import Transaction
+from netgame.util import payload
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
-from netgame.util.payload import (
-    MAX_PAYLOAD_BYTES,
-    MAX_WORLD_BYTES,
-    VERSION_KEY,
-    PayloadError,
-    checkLocation,
-    pack,
-)
+from netgame.wire.record import Record, RecordError
 
 #: The key of a player's stored data that holds their team, state and versions.
 PLAYER_KEY = "netgame"
 
 
+class SavedPlayer:
+    """One player's save, brought up to date. Their PlayerSimulation owns it.
+
+    The first of `places` is the stored one; the rest stand in for it. Raises as `loadWorld` does.
+    """
+
+    def __init__(self, game: Game, stored: JsonObject, *places: Location | None) -> None:
+        self._game, self._schema = game, schemaOf(type(game))
+        saved = _loadPlayer(game, stored, places[0] if places else None)
+        format1 = stored.get(PLAYER_KEY, {}).get("format1", [""]) if stored else ()
+        self._data = saved.data
+        self._state = SavedState(self._schema.savedFields, saved.state, format1)
+        self.wasMigrated = saved.version != game.saveVersion
+        #: The name of the team to start on.
+        self.team = saved.team
+        #: Where to start, if it is clear: the first choice, and then any other.
+        self.places = [place for place in (saved.location, *places[1:]) if place is not None]
+        codec = self._schema.state
+        for name, value in self._state.read().items():
+            try:
+                codec.fields[name].write(value, bytearray())
+            except RecordError as error:
+                if not self._isPlace(name, value):
+                    raise _misfit(game, f"{codec.cls.__name__}.{name}{error}") from None
+        #: The paths of the saved fields that the game no longer has.
+        self.unknownFields = self._state.unknown
+
+    def takeData(self) -> JsonObject:
+        """It may be large, so it is not kept here too."""
+        data, self._data = self._data, {}
+        return data
+
+    def firstState(self, player: Player) -> Record:
+        """A spawn with each saved field, at the saved place if that is still clear and still fits."""
+        game, quantize = self._game, self._schema.quantizeState
+        spawn = quantize(game.spawn(player))
+        state, point = replace(spawn, **self._state.read()), game.locate(spawn)
+        for at in self.places:
+            if game.canStand(player.world.level, at.x, at.y, at.z):
+                with suppress(RecordError):
+                    return quantize(game.place(state, at.x, at.y, at.z))
+        return cast(Record, game.place(state, *point))
+
+    def store(self, data: JsonObject, team: int | None, state: Record | None) -> JsonObject:
+        """What a SavedPlayer is made from."""
+        teams, old = self._game.teams, self._state
+        json, format1 = (old.json, old.format1) if state is None else old.write(state)
+        name = teams[team] if teams and team is not None else self.team
+        own = {"version": self._game.saveVersion, "team": name, "state": json, "format1": format1}
+        if not json:
+            # So that `migrate` finds the same fields for one who has only ever watched.
+            with suppress(Exception):  # The state's class may refuse its zeros.
+                own["defaults"] = old.write(self._schema.state.zero())[0]
+        return _with(data, "player.data", PLAYER_KEY, own, "the state")
+
+    def _isPlace(self, name: str, value: object) -> bool:
+        """Whether moving the player would mend this field."""
+        game, codec = self._game, self._schema.state
+        try:
+            moved = game.place(codec.withDefaults({name: value}), *game.locate(codec.zero()))
+            self._schema.quantizeState(moved)
+        except Exception:
+            return False
+        return True
+
+
 def readWorld(stored: JsonObject) -> Saved:
     data = dict(stored)
-    return Saved("world", data.pop(VERSION_KEY, 1), data)
+    return Saved("world", data.pop(payload.VERSION_KEY, 1), data)
 
 
 def loadWorld(game: Game, stored: JsonObject) -> JsonObject:
@@ -39,15 +102,14 @@ def loadWorld(game: Game, stored: JsonObject) -> JsonObject:
 def checkVersion(game: Game, saved: Saved) -> None:
     """Raises SaveError for a save from a newer version."""
     if saved.version > game.saveVersion:
-        raise SaveError(
-            f"this {saved.kind} was saved by version {saved.version} of the game, but {type(game).__name__}"
-            f".saveVersion is {game.saveVersion}; run the newer game"
-        )
+        fault = f"this {saved.kind} was saved by version {saved.version} of the game"
+        own = f"{type(game).__name__}.saveVersion is {game.saveVersion}"
+        raise SaveError(f"{fault}, but {own}; run the newer game")
 
 
 def storeWorld(game: Game, data: JsonObject) -> JsonObject:
-    _checkFree(data, "world.data", VERSION_KEY, "its version")
-    return data if game.saveVersion == 1 else _with(data, VERSION_KEY, game.saveVersion)
+    stored = _with(data, "world.data", payload.VERSION_KEY, game.saveVersion, "its version")
+    return data if game.saveVersion == 1 else stored
 
 
 def readPlayer(teams: Sequence[str], stored: JsonObject, location: Location | None) -> Saved:
@@ -58,42 +120,29 @@ def readPlayer(teams: Sequence[str], stored: JsonObject, location: Location | No
     return Saved("player", own.get("version", 1), data, own.get("state", {}), team, location)
 
 
-def loadPlayer(game: Game, stored: JsonObject, location: Location | None) -> tuple[Saved, Sequence[str]]:
-    """The save, whose `version` is still the stored one, and its SavedState's `format1`.
-
-    Raises as `loadWorld` does.
-    """
+def _loadPlayer(game: Game, stored: JsonObject, location: Location | None) -> Saved:
+    """The save, whose `version` is still the stored one. Raises as `loadWorld` does."""
     if not stored:
-        return Saved("player", game.saveVersion, {}, location=location), ()
-    own, old = stored.get(PLAYER_KEY, {}), readPlayer(game.teams, stored, location)
+        return Saved("player", game.saveVersion, {}, location=location)
+    old = readPlayer(game.teams, stored, location)
     state = old.state
-    saved = _upToDate(game, replace(old, state=state or own.get("defaults", {})))
+    old.state = state or stored.get(PLAYER_KEY, {}).get("defaults", {})
+    saved = _upToDate(game, old)
     if not state:
         saved.state = {}
     if saved.team is not None and game.teams and saved.team not in game.teams:
-        raise misfit(game, f"team: there is no {saved.team!r}")
+        raise _misfit(game, f"team: there is no {saved.team!r}")
     if location is not None and saved.location == location:
         # The place is stored apart from the state, and follows a migration that moves the state.
         moved = {axis: at for axis in "xyz" if (at := saved.state.get(axis)) != state.get(axis)}
         moved = {axis: at for axis, at in moved.items() if axis in state and isinstance(at, int | float)}
-        saved.location = msgspec.structs.replace(location, **moved)
-    return saved, own.get("format1", [""])
+        saved.location = replace(location, **moved)
+    return saved
 
 
-def isTooNew(game: Game, stored: JsonObject) -> bool:
-    return readPlayer(game.teams, stored, None).version > game.saveVersion
-
-
-def storePlayer(game: Game, data: JsonObject, own: JsonObject) -> JsonObject:
-    _checkFree(data, "player.data", PLAYER_KEY, "the state")
-    return _with(data, PLAYER_KEY, {"version": game.saveVersion} | own)
-
-
-def misfit(game: Game, problem: str) -> SaveError:
-    name = type(game).__name__
-    return SaveError(
-        f"a saved value no longer fits: {problem}; raise {name}.saveVersion, and convert it in {name}.migrate"
-    )
+def _misfit(game: Game, problem: str) -> SaveError:
+    cure = f"raise {type(game).__name__}.saveVersion, and convert it in {type(game).__name__}.migrate"
+    return SaveError(f"a saved value no longer fits: {problem}; {cure}")
 
 
 def _upToDate(game: Game, saved: Saved) -> Saved:
@@ -106,27 +155,23 @@ def _upToDate(game: Game, saved: Saved) -> Saved:
         game.migrate(saved)
         if hasChanged(transaction):
             # It would be done again whenever this save is not stored afterwards.
-            raise SaveError(
-                "migrate may change only `saved`; leave a note in saved.data, for joined or start"
-            )
+            cure = "leave a note in saved.data, for joined or start"
+            raise SaveError(f"migrate may change only `saved`; {cure}")
     saved.version = version
     return _copyOf(saved)
 
 
 def _copyOf(saved: Saved) -> Saved:
     """Raises PayloadError for what could not be stored."""
-    limit = MAX_WORLD_BYTES if saved.kind == "world" else MAX_PAYLOAD_BYTES
-    data = msgspec.json.decode(pack(saved.data, "saved.data", limit))
-    state = msgspec.json.decode(pack(asJson(saved.state), "saved.state"))
-    location = saved.location and checkLocation(saved.location)
+    limit = payload.MAX_WORLD_BYTES if saved.kind == "world" else payload.MAX_PAYLOAD_BYTES
+    data = msgspec.json.decode(payload.pack(saved.data, "saved.data", limit))
+    state = msgspec.json.decode(payload.pack(asJson(saved.state), "saved.state"))
+    location = saved.location and payload.checkLocation(saved.location)
     return Saved(saved.kind, saved.version, data, state, saved.team, location)
 
 
-def _checkFree(data: JsonObject, name: str, key: str, what: str) -> None:
-    if key in data:
-        raise PayloadError(f"{name}[{key!r}] is where {what} is saved; choose another key")
-
-
-def _with(data: JsonObject, key: str, value: object) -> JsonObject:
+def _with(data: JsonObject, name: str, key: str, value: object, what: str) -> JsonObject:
     """Through dict's own `items`, since storing data is not a hook's reading of it."""
+    if key in data:
+        raise payload.PayloadError(f"{name}[{key!r}] is where {what} is saved; choose another key")
     return dict(dict.items(data)) | {key: value}

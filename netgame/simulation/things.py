@@ -7,7 +7,7 @@ from netgame.game.world import World
 from netgame.netcode.timeline import Timeline
 from netgame.protocol import v2
 from netgame.undo.tracking import trackRecords
-from netgame.undo.transaction import Transaction, afterHook, onUndo, remember
+from netgame.undo.transaction import Transaction, afterHook, onUndo
 from netgame.util.ratelimit import ThrottledLog
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import RecordError
@@ -55,7 +55,7 @@ class ThingTracker:
         self.moving: list[TrackedThing] = []
         self.resting: list[TrackedThing] = []
         self._lastId = 0
-        self._isInOrder = self._hasSameIds = True
+        self._isInOrder, self._capturedIds = True, (0, 0)
         for kind in schema.game.things:
             trackRecords(kind, isState=False)
 
@@ -72,26 +72,19 @@ class ThingTracker:
         identify(thing, self._lastId, owner)
         tracked = TrackedThing(thing, self._schema.thingIndex[type(thing)], world.tickRate + 2)
         tracked.capture(world.tick)
-        remember(self, "_hasSameIds")
-        self._insert(tracked)
+        self.tracked[thing.id], world.things[thing.id] = tracked, thing
         onUndo(self._delete, thing.id)
 
     def remove(self, thing: Thing) -> None:
         if tracked := self.tracked.get(thing.id):
-            remember(self, "_hasSameIds")
             self._delete(thing.id)
             onUndo(self._putBack, tracked)
 
-    def _insert(self, tracked: TrackedThing) -> None:
-        thing = tracked.thing
-        self.tracked[thing.id], self._world.things[thing.id], self._hasSameIds = tracked, thing, False
-
     def _delete(self, id: int) -> None:
         del self.tracked[id], self._world.things[id]
-        self._hasSameIds = False
 
     def _putBack(self, tracked: TrackedThing) -> None:
-        self._insert(tracked)
+        self.tracked[tracked.thing.id], self._world.things[tracked.thing.id] = tracked, tracked.thing
         self._isInOrder = False
         afterHook(self._restoreOrder)
 
@@ -134,6 +127,7 @@ class ThingTracker:
                 tracked.changedAt = 0
                 self.resting.append(tracked)
                 restingBytes += len(tracked.ownersEntry)
-        if not self._hasSameIds:
-            self.ids, self._hasSameIds = frozenset(self.tracked), True
+        # No id is used twice, so these two numbers change whenever the set does.
+        if self._capturedIds != (counts := (self._lastId, len(self.tracked))):
+            self.ids, self._capturedIds = frozenset(self.tracked), counts
             self.owners = {each.thing.owner for each in self.tracked.values() if each.thing.owner}

@@ -1,11 +1,13 @@
 """Running one world, and doing what its game asks."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from functools import partial
+from typing import Protocol, TypeAlias, TypeVar, cast
 
-from twisted.internet.defer import Deferred
-from twisted.python.failure import Failure
+from twisted.internet.defer import Deferred, DeferredSemaphore
+from twisted.internet.threads import deferToThreadPool
 
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
@@ -14,25 +16,45 @@ from netgame.game.rules import Game
 from netgame.game.schema import Schema
 from netgame.game.world import MAX_REWIND_SECONDS, Past, World
 from netgame.protocol.identity import Identity
-from netgame.simulation.host import WorldHost
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.roster import Roster
-from netgame.simulation.savedplayer import SavedPlayer
-from netgame.simulation.saves import loadWorld, storeWorld
+from netgame.simulation.roster import MAX_PLAYERS, Roster
+from netgame.simulation.saves import SavedPlayer, loadWorld, storeWorld
 from netgame.simulation.things import ThingTracker
-from netgame.simulation.threads import Threads
-from netgame.simulation.tickloop import TickLoop
 from netgame.undo.atomic import Atomic
 from netgame.undo.tracking import tracked, trackRecords
-from netgame.undo.transaction import Transaction, afterHook, onUndo
+from netgame.undo.transaction import Transaction, afterHook, onCommit, onUndo
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.location import Location
 from netgame.util.ratelimit import ThrottledLog
-from netgame.util.reactor import Reactor
+from netgame.util.reactor import Reactor, Timer
 from netgame.wire.record import RecordError
 
 T = TypeVar("T")
+
+#: After a stall, the game's ticks catch up on this much, and skip the rest.
+MAX_CATCH_UP_SECONDS = 0.25
+#: Fewer than a reactor's pool has, which also looks up Zeus's name.
+MAX_THREADS = 8
+MAX_WAITING_CALLS = 4096
+#: Stores data that has been taken already, and then fires the Deferred with whether it is stored.
+PendingSave: TypeAlias = Callable[[Deferred[bool]], None]
+
+
+class WorldHost(Protocol):
+    """All that a simulation needs of the server that runs it. A lone server has one, and so has a shard."""
+
+    def save(self, players: list[PlayerSimulation], world: "Simulation | None") -> PendingSave:
+        """Take their data now, or raise."""
+
+    def move(self, player: PlayerSimulation, location: Location) -> None:
+        """Send a player to a place in any world, or tell them why not."""
+
+    def broadcast(self, message: Message) -> bool:
+        """Send to every world, this one too. False if there is no way to the others."""
+
+    def holds(self, location: Location) -> bool:
+        """Whether a player who stood there would stay with this host."""
 
 
 @dataclass(eq=False)
@@ -51,14 +73,17 @@ class Simulation:
         #: Called at the end of each tick, once the viewers have been updated.
         self.ticked: Callable[[], None] = lambda: None
         trackRecords(self.schema.state.cls)
-        self.inThread = Threads(self.reactor).call
+        self._threads = DeferredSemaphore(MAX_THREADS)
         self.world: World = World(self.schema.game, self.name, self.levelFile.level, self)
         self.game: Game = self.world.game
         self.roster: Roster = Roster(self.world, self.schema, self.log)
         self.things = ThingTracker(self.world, self.schema, self.log)
         self.addThing, self.removeThing = self.things.add, self.things.remove
-        self.loop = TickLoop(self.reactor, self.now, self.world, self._simulate, self._publish)
-        self.stop = self.loop.stop
+        self.ticks, self.busySeconds = 0, 0.0
+        #: The share of each tick's time that the tick takes, smoothed.
+        self.tickLoad = 0.0
+        self._timer = Timer(self.reactor)
+        self.stop = self._timer.cancel
         self._atomic = Atomic(self._checkStates)
         self._unknownFields: set[str] = set()
         self._shared: dict[object, object] = {}
@@ -72,7 +97,7 @@ class Simulation:
             self.world.data = tracked(data)
             self.world.tick = int(self.now() * self.world.tickRate)
             self.game.start(self.world)
-        self.loop.start()
+        self._wakeAfter(self.world.tick)
 
     def load(self, id: int, who: Identity, stored: JsonObject, *places: Location | None) -> PlayerSimulation:
         """A player to add to the roster, with this id if it is free. The rest is as for SavedPlayer."""
@@ -81,7 +106,8 @@ class Simulation:
             self._unknownFields.add(path)
             text = "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate"
             self.log.unthrottled.warn(text, path=path, state=self.schema.state.cls.__name__)
-        return PlayerSimulation(self, self.roster.freeId(id), who, saved)
+        id = min(set(range(MAX_PLAYERS)) - set(self.roster)) if id in self.roster else id
+        return PlayerSimulation(self, id, who, saved)
 
     def savedData(self) -> JsonObject:
         """The world's data, to be stored now."""
@@ -122,13 +148,42 @@ class Simulation:
             onUndo(afterHook, result.callback, False)
         return result
 
+    def inThread(self, function: Callable[[], T]) -> Deferred[T]:
+        if (count := len(self._threads.waiting)) >= MAX_WAITING_CALLS:
+            raise RuntimeError(f"{count} calls of inThread are waiting already; give each a timeout")
+        result: Deferred[T] = Deferred()
+        onCommit(self._startThread, function, result)
+        return result
+
     def rewound(self, viewer: Player) -> Past:
         world, seen, simulated = self.world, self.roster.seen, self.roster.find(viewer)
         tick = simulated.moves.tick if simulated else 0
-        time = max(world.time - MAX_REWIND_SECONDS, (tick - 1) / world.tickRate - viewer.viewLag)
+        then = max(world.time - MAX_REWIND_SECONDS, (tick - 1) / world.tickRate - viewer.viewLag)
         others = seen(viewer, [each for each in world.playing if each is not viewer])
-        things = self.things.at(time * world.tickRate, seen(viewer, world.things.values()))
-        return Past(time, {each: each.stateAt(time) for each in others}, things)
+        things = self.things.at(then * world.tickRate, seen(viewer, world.things.values()))
+        return Past(then, {each: each.stateAt(then) for each in others}, things)
+
+    def _startThread(self, function: Callable[[], T], result: Deferred[T]) -> None:
+        pool = self.reactor.getThreadPool()
+        self._threads.run(deferToThreadPool, self.reactor, pool, function).chainDeferred(result)
+
+    def _wakeAfter(self, tick: int) -> None:
+        """A LoopingCall would follow the reactor's clock, and not the game clock, which a cluster shares."""
+        self._timer.start(max(0.0, (tick + 1) / self.world.tickRate - self.now()) + 1e-6, self._wake)
+
+    def _wake(self) -> None:
+        world, started = self.world, time.perf_counter()
+        due = int(self.now() * world.tickRate)
+        first = max(world.tick + 1, due - int(MAX_CATCH_UP_SECONDS * world.tickRate))
+        self._wakeAfter(max(due, world.tick))  # First, so that a hook can stop the loop, and an error cannot.
+        for world.tick in range(first, due + 1):
+            self._simulate()
+        if first <= due:
+            self._publish()
+            seconds = time.perf_counter() - started
+            self.ticks += 1
+            self.busySeconds += seconds
+            self.tickLoad += (seconds * world.tickRate - self.tickLoad) / world.tickRate
 
     def _simulate(self) -> None:
         world, entered = self.world, self.roster.entered
@@ -140,12 +195,12 @@ class Simulation:
             except Exception:
                 each.hooks.drop()
         world.mover = None
-        callHook(self._atomic.run, self.game.tick, world, report=self._tickFailed)
+        report = partial(self.log.failure, "Error in {game}.tick", game=self.schema.game.__name__)
+        callHook(self._atomic.run, self.game.tick, world, report=report)
 
     def _publish(self) -> None:
-        entered = self.roster.entered
         for player in self.world.players.values():
-            each = entered[player]
+            each = self.roster[player.id]
             try:
                 if player.state != each.quantized and player.state is not None:
                     each.quantize()
@@ -163,6 +218,3 @@ class Simulation:
             except RecordError:
                 transaction.cancelled = True
                 self.roster[id].hooks.drop()
-
-    def _tickFailed(self, failure: Failure) -> None:
-        self.log.failure("Error in {game}.tick", failure, game=type(self.game).__name__)

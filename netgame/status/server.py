@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from netgame.cluster.link.proxy import ProxyProtocol
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.reports import COMMITTED
-from netgame.frontend.table import ConnectionTable
+from netgame.frontend.connection import ConnectionTable
 from netgame.protocol.v1 import Status
-from netgame.server.lonehost import LoneHost
+from netgame.server.factory import LoneHost
 from netgame.simulation.world import Simulation
 from netgame.status.metrics import Scrape
 from netgame.status.site import Answer, Pages
@@ -49,7 +49,7 @@ class ServerStatus:
         return host.autosaver.problem if isinstance(host, LoneHost) else None
 
     def report(self) -> JsonObject:
-        traffic, link, loop = self.traffic, self.link, self.simulation and self.simulation.loop
+        traffic, link, world = self.traffic, self.link, self.simulation
         report: JsonObject = {
             "role": self.role,
             "name": self.name,
@@ -59,12 +59,8 @@ class ServerStatus:
             "sent_bytes": traffic.bytesOut,
             "dropped_packets": traffic.dropped,
         }
-        if loop:
-            report |= {
-                "load": loop.load,
-                "ticks": loop.ticks,
-                "tick_seconds": loop.busySeconds,
-            }
+        if world:
+            report |= {"load": world.tickLoad, "ticks": world.ticks, "tick_seconds": world.busySeconds}
         if isinstance(link, ShardProtocol):
             report |= {
                 "draining": link.draining,
@@ -75,21 +71,18 @@ class ServerStatus:
         return report
 
     def metrics(self) -> Answer:
-        scrape, traffic, link = Scrape(), self.traffic, self.link
-        loop = self.simulation and self.simulation.loop
+        scrape, traffic, link, world = Scrape(), self.traffic, self.link, self.simulation
         scrape.gauge("healthy", "1 while /healthz says ok.", self.problem is None)
         scrape.gauge("players", "Players in the game on this process.", self.players)
         scrape.counter("received_bytes", "Game traffic in.", traffic.bytesIn)
         scrape.counter("sent_bytes", "Game traffic out.", traffic.bytesOut)
         scrape.counter("dropped_packets", "Packets thrown away.", traffic.dropped, "reason")
-        if loop:
-            scrape.summary("tick_seconds", "Time spent in ticks.", loop.ticks, loop.busySeconds)
-            scrape.gauge("tick_load", "The share of the last second spent in ticks.", loop.load)
+        if world:
+            scrape.summary("tick_seconds", "Time spent in ticks.", world.ticks, world.busySeconds)
+            scrape.gauge("tick_load", "The share of the last second spent in ticks.", world.tickLoad)
         if isinstance(link, ShardProtocol):
-            outcomes = {COMMITTED: 0} | link.transferOutcomes
+            outcomes, freezes = {COMMITTED: 0} | link.transferOutcomes, link.freezeDurations
             scrape.counter("departures", "Transfers that this shard began.", outcomes, "outcome")
-            scrape.histogram(
-                "freeze_seconds", "From a freeze to the transfer's outcome.", link.freezeDurations
-            )
+            scrape.histogram("freeze_seconds", "From a freeze to the transfer's outcome.", freezes)
             scrape.histogram("save_seconds", "From a save to Zeus's acknowledgement.", link.saveDurations)
         return scrape.answer()

@@ -2,8 +2,7 @@
 
 import gc
 
-from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
-from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol, GameProxyProtocol
 from netgame.run.loading import loadCluster, subclassOf
 from netgame.run.process import globalReactor, oneLineErrors
 from netgame.run.service import ListeningService, statusAddress

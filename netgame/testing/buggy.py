@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from netgame.game.player import Player
 from netgame.game.records import Thing
-from netgame.game.saved import Saved
+from netgame.game.rules import Saved
 from netgame.game.world import World
 from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.trading import Go, Trader, Trading, minted, miscount

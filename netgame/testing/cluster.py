@@ -10,13 +10,10 @@ from twisted.internet.defer import Deferred
 from netgame.cluster.config import OPERATOR, Config, buildConfig, loadConfig
 from netgame.cluster.link.operator import OperatorFactory, OperatorProtocol
 from netgame.game.protocol import GameServerProtocol
-from netgame.game.rules import Game
-from netgame.game.saved import Saved
-from netgame.proxy.factory import Ex0ProxyFactory, GameProxyProtocol
-from netgame.proxy.protocol import Ex0ProxyProtocol
+from netgame.game.rules import Game, Saved
+from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol, GameProxyProtocol
 from netgame.run.loading import subclassOf
-from netgame.shard.factory import ShardServerFactory
-from netgame.shard.link import GameShardProtocol
+from netgame.shard.factory import GameShardProtocol, ShardServerFactory
 from netgame.simulation.saves import readWorld
 from netgame.testing.network import Conditions, Network, Process
 from netgame.testing.server import SimulatedPlayer, SimulatedService

@@ -7,7 +7,7 @@ from itertools import count
 import click
 from twisted.logger import LogEvent, eventAsText, globalLogBeginner
 
-from netgame.game.saved import SaveError
+from netgame.game.rules import SaveError
 from netgame.testing.audit import BrokenPromise
 from netgame.testing.buggy import Bug
 from netgame.testing.network import Network

@@ -14,13 +14,10 @@ from netgame.client.protocol import GameClientProtocol
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.protocol import GameServerProtocol
-from netgame.game.rules import Game
-from netgame.game.saved import Saved
+from netgame.game.rules import Game, Saved
 from netgame.game.types import Unchecked
-from netgame.protocol.identity import uuidOfKey
 from netgame.protocol.v1 import Status
-from netgame.server.factory import GameServerFactory
-from netgame.server.memorystore import MemoryStore
+from netgame.server.factory import GameServerFactory, MemoryStore
 from netgame.shard.factory import ShardServerFactory
 from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.network import Conditions, Network, Process
@@ -93,6 +90,7 @@ class SimulatedService(ABC):
     def __init__(self, network: Network, game: type[Game]) -> None:
         self.network = network
         self.game = game
+        self.advance, self.runUntil = network.advance, network.runUntil
         self._keys: dict[str, Ed25519PrivateKey] = {}
         self._newest: dict[str, SimulatedPlayer] = {}
 
@@ -124,31 +122,22 @@ class SimulatedService(ABC):
     def stored(self, player: SimulatedPlayer | str) -> Saved | None:
         """The last stored save of a player, or of the player with that name; None if they have none."""
         if isinstance(player, str):
-            if player not in self._keys:
+            if player not in self._newest:
                 raise LookupError(f"no player is named {player!r}")
-            uuid = uuidOfKey(self._keys[player].public_key().public_bytes_raw())
-        else:
-            uuid = player.factory.uuid
-        loc, data, _ = self._storedPlayer(uuid)
+            player = self._newest[player]
+        loc, data, _ = self._storedPlayer(player.factory.uuid)
         return None if data == EMPTY else readPlayer(self.game.teams, msgspec.json.decode(data), loc)
 
     @abstractmethod
     def _storedPlayer(self, uuid: str) -> SaveData: ...
-
-    def advance(self, seconds: float) -> None:
-        self.network.advance(seconds)
-
-    def runUntil(self, condition: Callable[[], object], timeout: float = 30.0) -> None:
-        self.network.runUntil(condition, timeout)
 
     def connect(self, name: str | None = None, **options: Unpack[JoinOptions]) -> SimulatedPlayer:
         """Start a client. The same name is the same player."""
         name = name or f"player{len(self._keys) + 1}"
         if name not in self._keys:
             self._keys[name] = Ed25519PrivateKey.from_private_bytes(self.network.random.randbytes(32))
-        line = Conditions(
-            options.pop("roundTrip", 0.0) / 2, options.pop("jitter", 0.0), options.pop("loss", 0.0)
-        )
+        delay = options.pop("roundTrip", 0.0) / 2
+        line = Conditions(delay, options.pop("jitter", 0.0), options.pop("loss", 0.0))
         line.udp, options["key"] = options.pop("udp", True), self._keys[name]
         process = self.network.process(name, options.pop("ip", "127.0.0.1"), line)
         address, game = options.pop("address", None), options.pop("game", None) or self.game

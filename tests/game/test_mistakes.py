@@ -13,6 +13,7 @@ from netgame import (
     events,
 )
 from netgame.testing import SimulatedServer
+from netgame.wire.record import Malformed
 from tests.games import Letter, Spot, Steer, Yard
 
 
@@ -136,3 +137,33 @@ def test_an_error_in_spawn_leaves_no_team_without_a_state(startServer, loggedErr
     player = server.join(team=None).onServer
     player.guard(player.joinTeam, 0)
     assert "is a return missing?" in str(loggedErrors.pop()) and player.team is None
+
+
+def test_a_message_found_malformed_after_an_await_drops_its_sender(startServer, loggedErrors):
+    class Doubting(Yard):
+        async def onLetter(self, player, letter):
+            await self.world.inThread(str.upper, letter.text)
+            raise Malformed("no such addressee")
+
+    server = startServer(Doubting)
+    ann = server.join()
+    ann.send(Letter("hi", []))
+    server.advance(0.5)
+    assert not server.world.players and not ann.inGame
+    assert "no such addressee" in str(loggedErrors.pop())
+
+
+def test_a_protocol_that_forwards_to_its_player_hears_the_connection_end(startServer):
+    heard = []
+
+    class Forwarding(GameServerProtocol):
+        def __getattr__(self, name):
+            return getattr(self.player, name)
+
+        def connectionLost(self, reason):
+            heard.append(self.name)
+
+    server = startServer(Yard, Forwarding)
+    server.join("ann").leave()
+    server.advance(0.5)
+    assert heard == ["ann"]

@@ -1,22 +1,25 @@
 """What one version-1 client is told."""
 
+from functools import cache, lru_cache
 from operator import itemgetter
+
+from msgspec.structs import replace
 
 from netgame.frontend.connection import Connection
 from netgame.game.player import Player
 from netgame.game.records import Message
+from netgame.game.schema import Schema
 from netgame.netcode.wrapping import unwrap
-from netgame.protocol import proxy, v1
+from netgame.protocol import proxy, v1, v2
 from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.protocol.v1 import SPECTATOR
 from netgame.server.replicator import Replicator, ReplicatorState
-from netgame.server.v1.messages import shiftTimes, translate
 from netgame.server.v1.slots import FREE, NOBODY, Slots, ownTeam
 from netgame.server.v1.updates import UpdateCache
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.viewer import PackedMessage
+from netgame.simulation.roster import PackedMessage
 from netgame.simulation.world import Simulation
-from netgame.wire.record import Malformed
+from netgame.wire.record import Malformed, Mark, fieldsOf
 
 
 class V1Replicator(Replicator):
@@ -99,7 +102,7 @@ class V1Replicator(Replicator):
         self._send(v1.BroadcastTextMessage(index, text))
 
     def deliver(self, message: PackedMessage) -> None:
-        packets, slots, index = translate(self._schema, message), self._slots, NOBODY
+        packets, slots, index = _translate(self._schema, message), self._slots, NOBODY
         if packets is None:
             return
         if packets.about is not None:
@@ -116,14 +119,13 @@ class V1Replicator(Replicator):
         send(packets[index, self._resume.clockOffset])
 
     def latencies(self) -> bytes:
-        return b"".join(itemgetter(*self._slots.ids, NOBODY)(self._pingTable.entries())[:-1])
+        return b"".join(itemgetter(*self._slots.ids, NOBODY)(self._roster.pingTable())[:-1])
 
     def movesReceived(self, packet: bytes) -> None:
         moves = self._own.moves
         if len(packet) < 4 or len(packet) != 4 + (packet[3] + 1) * moves.size:
             raise Malformed("ClientCommand has the wrong size")
-        if packet[2] != 1:
-            self._onlySeriesOne = False
+        self._onlySeriesOne &= packet[2] == 1
         # The Go client sends series 1 for ever, so a strict check would freeze it at its second spawn.
         inSeries = self._onlySeriesOne or packet[2] == self._resume.series
         if inSeries and self._player.present and self._player.state is not None:
@@ -143,7 +145,7 @@ class V1Replicator(Replicator):
         return True
 
     def readMessage(self, message: Message) -> Message:
-        return shiftTimes(message, self._resume.clockOffset)
+        return _shiftTimes(message, self._resume.clockOffset)
 
     def _sendRoster(self, others: list[Player]) -> list[Player]:
         """Returns those who did not fit."""
@@ -181,3 +183,39 @@ class V1Replicator(Replicator):
             player = next(iter(self._waiting))
             del self._waiting[player]
             self.playerJoined(player)
+
+
+class V1Message(dict[tuple[int, float], bytes]):
+    """A game's message as packets, by the client's slot for the player that it names and its clock offset."""
+
+    def __init__(self, schema: Schema, packed: PackedMessage) -> None:
+        self._schema = schema
+        self._message = schema.readMessage(packed.packet, packed.reliable)
+        self._aboutField = next(iter(_marked(type(self._message), Mark.PLAYER_ID)), None)
+        #: The id of the player that it names.
+        self.about: int | None = getattr(self._message, self._aboutField) if self._aboutField else None
+
+    def __missing__(self, key: tuple[int, float]) -> bytes:
+        message = _shiftTimes(self._message, -key[1])
+        if self._aboutField:
+            setattr(message, self._aboutField, key[0])
+        self[key] = self._schema.packMessage(message)
+        return self[key]
+
+
+@lru_cache(1)
+def _translate(schema: Schema, packed: PackedMessage) -> V1Message | None:
+    """None for a message that has no packet type of its own, or is too long. One goes to many in a row."""
+    envelope = v2.Envelope if packed.reliable else v2.LossyEnvelope
+    fits = packed.packet[0] != envelope.TYPE and len(packed.packet) <= MAX_PACKET_BYTES - 2
+    return V1Message(schema, packed) if fits else None
+
+
+def _shiftTimes(message: Message, seconds: float) -> Message:
+    shifted = {name: getattr(message, name) + seconds for name in _marked(type(message), Mark.MOMENT)}
+    return replace(message, **shifted)
+
+
+@cache
+def _marked(kind: type[Message], mark: Mark) -> list[str]:
+    return [field.name for field in fieldsOf(kind) if mark in field.marks]

@@ -1,16 +1,36 @@
 """One tick's players as version 1's Server Updates, encoded once however many clients get them."""
 
 from collections.abc import Container, Iterable
+from math import dist
+from statistics import fmean
 
 from netgame.game.player import Player
+from netgame.game.rules import Point
 from netgame.protocol import v1
 from netgame.protocol.packet import MAX_PACKET_BYTES
-from netgame.server.v1.crowd import Neighbourhood, neighbourhoods
 from netgame.simulation.world import Simulation
 
 REGROUP_TICKS = 10
+#: This share of a datagram goes round the far players in turn, so that none stands frozen for good.
+FAR_SHARE = 6
 
 _HEAD = v1.ServerUpdate(0, b"").pack()
+
+
+class Neighbourhood:
+    """Close players, told of the same others when a datagram cannot hold all. An UpdateCache owns it."""
+
+    def __init__(self, members: list[int], points: dict[int, Point], capacity: int) -> None:
+        centre = [fmean(points[id][axis] for id in members) for axis in (0, 1)]
+        others = sorted(points.keys() - members, key=lambda id: dist(points[id][:2], centre))
+        self._turn = capacity // FAR_SHARE
+        nearby = capacity - self._turn - len(members)
+        self._near, self._far = members + others[:nearby], set(others[nearby:])
+
+    def chosen(self, tick: int) -> list[int]:
+        # By id and tick alone, so that regrouping makes nobody miss their turn.
+        start = tick * self._turn
+        return self._near + [id % 256 for id in range(start, start + self._turn) if id % 256 in self._far]
 
 
 class UpdateCache:
@@ -61,7 +81,8 @@ class UpdateCache:
     def _groupOf(self, viewer: Player, capacity: int) -> Neighbourhood:
         if not self._groups:
             points = {id: self._locate(self._roster[id].quantized) for id in self._ids}
-            self._groups = {id: group for group in neighbourhoods(points, capacity) for id in group.members}
+            for members in _divide(list(points), points, capacity // 3):
+                self._groups |= dict.fromkeys(members, Neighbourhood(members, points, capacity))
         return self._groups.get(viewer.id) or next(iter(self._groups.values()))
 
     def _nearby(self, group: Neighbourhood) -> list[bytes]:
@@ -75,3 +96,12 @@ def _only(ids: Iterable[int], slots: list[bytes]) -> list[bytes]:
     for id in ids:
         chosen[id] = slots[id]
     return chosen
+
+
+def _divide(part: list[int], points: dict[int, Point], most: int) -> list[list[int]]:
+    """Halve a crowd across its longer side until no part has more than `most`."""
+    if len(part) <= most:
+        return [part]
+    width, height = (max(points[id][a] for id in part) - min(points[id][a] for id in part) for a in (0, 1))
+    part, half = sorted(part, key=lambda id: points[id][height > width]), len(part) // 2
+    return _divide(part[half:], points, most) + _divide(part[:half], points, most)

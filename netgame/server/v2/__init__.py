@@ -1,1 +1,0 @@
-"""All that a server or a proxy does only for clients of version 2."""

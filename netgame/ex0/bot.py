@@ -70,16 +70,14 @@ class Ex0Bot(Ex0ClientProtocol):
         arsenal.finish(self.time)
         usable = [weapon for weapon in (RIFLE, LAUNCHER) if arsenal.rounds[weapon] or arsenal.clips[weapon]]
         weapon = self._wanted if self._wanted in usable or not usable else usable[0]
+        inBurst = (self.time + self._burstPhase) % (BURST_SECONDS + PAUSE_SECONDS) < BURST_SECONDS
+        isOnTarget = self.aim is not None and abs(self._turnTo(self.aim)) < AIM_ERROR * 2
         if weapon != arsenal.held:
             self.changeWeapon(weapon)
         elif not arsenal.rounds[weapon]:
             self.reload()
-        elif self._hasShot() and self.fire(self.facing + self.random.gauss(0, AIM_ERROR)):
+        elif inBurst and isOnTarget and self.fire(self.facing + self.random.gauss(0, AIM_ERROR)):
             self._wanted = RIFLE
-
-    def _hasShot(self) -> bool:
-        inBurst = (self.time + self._burstPhase) % (BURST_SECONDS + PAUSE_SECONDS) < BURST_SECONDS
-        return inBurst and self.aim is not None and abs(self._turnTo(self.aim)) < AIM_ERROR * 2
 
     def _turnTo(self, angle: float) -> float:
         return math.remainder(angle - self.facing, math.tau)

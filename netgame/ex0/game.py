@@ -153,8 +153,10 @@ class Ex0(Game[Move, Pose, Level]):
             self._shots = [shot for shot in self._shots if not shot.projectile.spent]
         # A dead spectator stays dead, or watching would be a way to respawn in place.
         for player in [each for each in self._dead if each.present and each.team is not None]:
-            if self.soldier(player).respawnAt <= now:
-                self._revive(player)
+            if (soldier := self.soldier(player)).respawnAt <= now:
+                soldier.health, soldier.arsenal, player.mobile = FULL_HEALTH, Arsenal(), True
+                del self._dead[player]
+                player.guard(player.respawn)
         for player in [each for each, due in self._loadoutDue.items() if due <= now]:
             del self._loadoutDue[player]
             player.send(Loadout(self.soldier(player).arsenal))
@@ -164,8 +166,7 @@ class Ex0(Game[Move, Pose, Level]):
         if not (victim.present and victim.state is not None and self.soldier(victim).alive):
             return
         soldier = self.soldier(victim)
-        damage = victim.guard(self._damageTo, victim, damage, attacker)
-        if damage:
+        if damage := victim.guard(self._damageTo, victim, damage, attacker):
             soldier.health = max(0.0, soldier.health - damage)
             self.world.send(PlayerWasHit(victim.id, -damage))
             if not soldier.alive:
@@ -184,8 +185,7 @@ class Ex0(Game[Move, Pose, Level]):
         if not (player.present and player.state is not None and self.soldier(player).alive):
             return False
         arsenal = self.soldier(player).arsenal
-        time = arsenal.apply(order.action, order.time, order.weapon)
-        if time is None:
+        if (time := arsenal.apply(order.action, order.time, order.weapon)) is None:
             return False
         self.world.send(WeaponAction(player.id, order.action, time, order.detail), exclude=player)
         if order.action is Action.FIRE:
@@ -212,9 +212,3 @@ class Ex0(Game[Move, Pose, Level]):
             player.tell(f"{text} (your kills: {score.kills}, deaths: {score.deaths})")
         if isinstance(victim.connection, Ex0ServerProtocol):
             victim.guard(victim.connection.died, killer)
-
-    def _revive(self, player: Player[Pose]) -> None:
-        soldier = self.soldier(player)
-        soldier.health, soldier.arsenal, player.mobile = FULL_HEALTH, Arsenal(), True
-        del self._dead[player]
-        player.guard(player.respawn)

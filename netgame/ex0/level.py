@@ -1,9 +1,7 @@
 """A level and its file: closed contours, with a grid over their edges so that only nearby walls cost time."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 
 #: A player's radius.
 RADIUS = math.sqrt(60)
@@ -30,7 +28,9 @@ class Level:
         if sum(math.hypot(dx, dy) for _, _, dx, dy, _ in self.edges) > MAX_WALL_CELLS * self.cellSize:
             raise ValueError(f"the walls are together longer than {MAX_WALL_CELLS * self.cellSize:.0f}")
         #: For each cell, in file order, the edges that a player in it could touch.
-        self.cells: dict[tuple[float, float], list[Edge]] = self._grid()
+        self.cells: dict[tuple[float, float], list[Edge]] = {}
+        for edge in self.edges:
+            self._index(edge)
 
     def edgesNear(self, x: float, y: float) -> list[Edge]:
         return self.cells.get((x // self.cellSize, y // self.cellSize), [])
@@ -58,17 +58,13 @@ class Level:
                         first = share, edge
         return first
 
-    def _grid(self) -> dict[tuple[float, float], list[Edge]]:
-        size, cells = self.cellSize, defaultdict(list)
-        reach = RADIUS + size * math.sqrt(0.5)
-        for edge in self.edges:
-            x, y, dx, dy, _ = edge
-            steps = int(math.hypot(dx, dy) / size) + 1
-            crossed = {((x + dx * n / steps) // size, (y + dy * n / steps) // size) for n in range(steps + 1)}
-            for column, row in {(c + i, r + j) for c, r in crossed for i in (-1, 0, 1) for j in (-1, 0, 1)}:
-                if nearest([edge], (column + 0.5) * size, (row + 0.5) * size)[0] <= reach:
-                    cells[column, row].append(edge)
-        return dict(cells)
+    def _index(self, edge: Edge) -> None:
+        size, (x, y, dx, dy, _) = self.cellSize, edge
+        steps, reach = int(math.hypot(dx, dy) / size) + 1, RADIUS + size * math.sqrt(0.5)
+        crossed = {((x + dx * n / steps) // size, (y + dy * n / steps) // size) for n in range(steps + 1)}
+        for column, row in {(c + i, r + j) for c, r in crossed for i in (-1, 0, 1) for j in (-1, 0, 1)}:
+            if nearest([edge], (column + 0.5) * size, (row + 0.5) * size)[0] <= reach:
+                self.cells.setdefault((column, row), []).append(edge)
 
 
 def edgesOf(contour: Contour) -> list[Edge]:
@@ -104,49 +100,35 @@ def nearest(edges: list[Edge], x: float, y: float) -> tuple[float, float, float]
 def readWwl(data: bytes) -> Level:
     """A count of contours, then each one's count of vertices and coordinates. A ValueError names the line."""
     try:
-        words = _Words(data.decode("utf-8-sig"))
+        lines = data.decode("utf-8-sig").splitlines()
     except UnicodeError:
         raise ValueError("not UTF-8 text; save it as UTF-8") from None
+    words = ((line, word) for line, text in enumerate(lines, 1) for word in text.split())
+
+    def read(what: str, least: int, most: int, whole: bool = False) -> float:
+        line, word = next(words, (len(lines) or 1, None))
+        if word is None:
+            raise ValueError(f"line {line}: the file ends where {what} should be")
+        try:
+            number = float(word)
+        except ValueError:
+            number = math.nan
+        if not least <= number <= most:
+            raise ValueError(f"line {line}: expected {what}, from {least} to {most}, not {word[:20]!r}")
+        if whole and not number.is_integer():
+            raise ValueError(f"line {line}: {what} must be a whole number, not {number:g}")
+        return number
+
+    coordinate = partial(read, "a coordinate", -MAX_COORDINATE, MAX_COORDINATE)
     contours: list[Contour] = []
     left = MAX_VERTICES
-    for _ in range(words.count("the number of contours", 1, MAX_VERTICES // 3)):
-        count = words.count(f"the number of vertices of contour {len(contours) + 1}", 3, left)
-        contours.append([(words.coordinate(), words.coordinate()) for _ in range(count)])
+    for index in range(int(read("the number of contours", 1, MAX_VERTICES // 3, whole=True))):
+        count = int(read(f"the number of vertices of contour {index + 1}", 3, left, whole=True))
+        contours.append([(coordinate(), coordinate()) for _ in range(count)])
         left -= count
     # Nothing uses the size. But were it optional, a count one too high would make a vertex of it.
-    canvas = "the canvas size (two numbers, such as 800 600, after the last contour)"
     for _ in range(2):
-        words.number(canvas, 0, MAX_COORDINATE)
-    if word := next(words.rest, None):
-        raise ValueError(f"line {words.line}: {word[:20]!r} follows the canvas size; is a count too low?")
+        read("the canvas size (two numbers, such as 800 600, after the last contour)", 0, MAX_COORDINATE)
+    for line, word in words:
+        raise ValueError(f"line {line}: {word[:20]!r} follows the canvas size; is a count too low?")
     return Level(contours)
-
-
-class _Words:
-    """A file's words, read one at a time by `readWwl`, and the line that it has reached."""
-
-    def __init__(self, text: str) -> None:
-        self.line = 1
-        self.rest = self._split(text)
-
-    def count(self, what: str, least: int, most: int) -> int:
-        number = self.number(what, least, most)
-        if not number.is_integer():
-            raise ValueError(f"line {self.line}: {what} must be a whole number, not {number:g}")
-        return int(number)
-
-    def coordinate(self) -> float:
-        return self.number("a coordinate", -MAX_COORDINATE, MAX_COORDINATE)
-
-    def number(self, what: str, least: int, most: int) -> float:
-        word = next(self.rest, None)
-        if word is None:
-            raise ValueError(f"line {self.line}: the file ends where {what} should be")
-        with suppress(ValueError):
-            if least <= float(word) <= most:
-                return float(word)
-        raise ValueError(f"line {self.line}: expected {what}, from {least} to {most}, not {word[:20]!r}")
-
-    def _split(self, text: str) -> Iterator[str]:
-        for self.line, words in enumerate(text.splitlines(), 1):
-            yield from words.split()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from netgame.ex0.level import RADIUS, Level
+from netgame.ex0.level import RADIUS, Edge, Level
 from netgame.ex0.movement import RUN_SPEED, Pose
 from netgame.ex0.soldier import RIFLE
 from netgame.game.player import Player
@@ -42,34 +42,30 @@ class Projectile:
 
     def advance(self, level: Level) -> float:
         """Take one step, and return the share of it that was flown."""
-        share = self._fly(level) if self.weapon == RIFLE else self._bounce(level)
+        wall = level.cast(self.x, self.y, self.dx, self.dy)
+        share = 1.0 if wall is None else wall[0] if self.weapon == RIFLE else 0.0
+        self.x += self.dx * share
+        self.y += self.dy * share
         self.time += STEP_SECONDS
         self.steps += 1
+        if self.weapon == RIFLE:
+            self.spent = wall is not None
+        else:
+            self._slowAndBounce(wall[1] if wall else None)
         self.spent = self.spent or self.steps >= LIFE_STEPS
         return share
 
-    def _fly(self, level: Level) -> float:
-        wall = level.cast(self.x, self.y, self.dx, self.dy)
-        share, self.spent = (wall[0], True) if wall else (1.0, False)
-        self.x += self.dx * share
-        self.y += self.dy * share
-        return share
-
-    def _bounce(self, level: Level) -> float:
+    def _slowAndBounce(self, wall: Edge | None) -> None:
         speed = math.hypot(self.dx, self.dy)
         towardX, towardY = self.dx / speed, self.dy / speed
-        if wall := level.cast(self.x, self.y, self.dx, self.dy):
-            _, _, wallX, wallY, scale = wall[1]
+        if wall:
+            _, _, wallX, wallY, scale = wall
             normalX, normalY = wallY * math.sqrt(scale), -wallX * math.sqrt(scale)
             into = towardX * normalX + towardY * normalY
             towardX, towardY = towardX - 2 * into * normalX, towardY - 2 * into * normalY
             speed = 0.9 * speed - 0.25 * abs(into)
-        else:
-            self.x += self.dx
-            self.y += self.dy
-        speed = max(0.01, speed * 0.99 if self.steps + 1 < FLYING_STEPS else speed - 0.2)
+        speed = max(0.01, speed * 0.99 if self.steps < FLYING_STEPS else speed - 0.2)
         self.dx, self.dy = towardX * speed, towardY * speed
-        return 0.0 if wall else 1.0
 
 
 def bulletDamage(miss: float) -> float:

@@ -72,10 +72,7 @@ class IStream(ITCPTransport, IConsumer):
 
 @implementer(IPushProducer)
 class Channel(Protocol):
-    """One connection, which its transport owns. Subclasses say how lossy packets travel.
-
-    Once closed it refers to nothing that refers back to it, so reference counting frees it and its receiver.
-    """
+    """One connection, which its transport owns. Subclasses say how lossy packets travel."""
 
     transport: IStream
     #: Whether `keepOrder` has anything to watch.
@@ -87,10 +84,10 @@ class Channel(Protocol):
     #: The client's address, which behind a trusted proxy is not the peer's.
     host: str
 
-    def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
+    def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic) -> None:
         self.reactor = reactor
         self.receiver = receiver
-        self.traffic = traffic or Traffic()
+        self.traffic = traffic
         #: The longest reliable packet accepted. Version 2 raises it.
         self.maxPacketBytes = MAX_PACKET_BYTES - _LENGTH.size
         self.open = True
@@ -139,12 +136,9 @@ class Channel(Protocol):
                 self.transport.setTcpNoDelay(True)
         self.transport.registerProducer(self, True)
         # Twisted's TLS holds small writes for the global reactor, which a polled client never turns.
-        tls = (
-            getattr(self.transport, "protocol", None)
-            if getattr(self.transport, "TLS", False)
-            else self.transport
-        )
-        self._write: Callable[[bytes], None] = self.transport.write
+        stream = self.transport
+        tls = getattr(stream, "protocol", None) if getattr(stream, "TLS", False) else stream
+        self._write: Callable[[bytes], None] = stream.write
         if isinstance(tls, TLSMemoryBIOProtocol):
             self._write = partial(TLSMemoryBIOProtocol.write, tls)
         self.begin()
@@ -197,23 +191,22 @@ class Channel(Protocol):
 
     def readRecord(self, data: bytearray, offset: int) -> int:
         """Deliver the record at `offset` and return its end, or 0 if it is not whole yet."""
-        return self.readFrame(data, offset, self.receiver.reliableReceived)
-
-    def readFrame(self, data: bytearray, offset: int, deliver: Callable[[bytes], None]) -> int:
-        if len(data) < offset + _LENGTH.size:
+        if len(data) < (start := offset + _LENGTH.size):
             return 0
-        [length], start = _LENGTH.unpack_from(data, offset), offset + _LENGTH.size
+        length: int = _LENGTH.unpack_from(data, offset)[0]
         if length == _LONG:
-            if len(data) < offset + _LONG_LENGTH.size:
+            if len(data) < (start := offset + _LONG_LENGTH.size):
                 return 0
-            length, start = _LONG_LENGTH.unpack_from(data, offset)[1], offset + _LONG_LENGTH.size
+            length = _LONG_LENGTH.unpack_from(data, offset)[1]
         if length >= self.maxPacketBytes:
             raise Malformed(f"{length + 1} bytes, where the limit is {self.maxPacketBytes}")
-        end: int = start + 1 + length
-        if len(data) < end:
+        if len(data) < (end := start + 1 + length):
             return 0
-        deliver(bytes(data[start:end]))
+        self.deliverFrame(bytes(data[start:end]))
         return end
+
+    def deliverFrame(self, packet: bytes) -> None:
+        self.receiver.reliableReceived(packet)
 
     def deliverLossy(self, packet: bytes) -> None:
         receiver = self.receiver
@@ -227,11 +220,9 @@ class Channel(Protocol):
             receiver.crashed()
 
     def write(self, data: bytes) -> None:
-        if not self.open:
+        if not self.open or (self._unread or 0) > MAX_UNREAD_BYTES:
             return
         if self._unread is not None:
-            if self._unread > MAX_UNREAD_BYTES:
-                return
             self._unread += len(data)
             if self._unread > MAX_UNREAD_BYTES:
                 # Not close(): the caller may be halfway through telling every player something.
@@ -263,6 +254,7 @@ class Channel(Protocol):
         """Free what a subclass holds."""
 
     def _end(self, reason: str) -> None:
+        """Let go of all that refers back to the channel, so reference counting frees it and its receiver."""
         receiver, self.receiver, self.open = self.receiver, PacketProtocol(), False
         self.released()
         try:

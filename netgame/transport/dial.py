@@ -37,15 +37,12 @@ class Dialer:
 
     reactor: Reactor
     endpoint: IStreamClientEndpoint
-    channel: Callable[[Reactor, PacketProtocol, Traffic | None], Channel]
+    kind: Callable[[Reactor, PacketProtocol, Traffic], Channel]
     needsRoots: bool = False
 
     @classmethod
     def to(cls, reactor: Reactor, server: str | Address | PacketFactory) -> Self:
-        """`server` is a server's factory in this process, or one of these:
-
-        `HOST[:PORT]`, `ws://HOST:PORT`, `wss://HOST:PORT`, `tunnel:ENDPOINT`, `websocket:ENDPOINT`.
-        """
+        """`server` is a local factory, `HOST[:PORT]`, `ws[s]://HOST:PORT` or `tunnel|websocket:ENDPOINT`."""
         if not isinstance(server, str | Address):
             return cls(reactor, LocalEndpoint(reactor, streamFactory(server)), TunnelChannel)
         try:
@@ -74,18 +71,18 @@ class Dialer:
 
     def connect(self, receiver: PacketProtocol, traffic: Traffic | None = None) -> Deferred[None]:
         # Twisted leaves the factory and the Deferred in a cycle, so neither may keep the receiver or channel.
-        channels = ChannelFactory(lambda: self.channel(self.reactor, receiver, traffic))
+        factory = ChannelFactory.forProtocol(partial(self.kind, self.reactor, receiver, traffic or Traffic()))
 
         def finish(result: object) -> Failure | None:
-            del channels.build
+            del factory.protocol
             if self.needsRoots and isinstance(result, Channel):
-                addPublicRoots(result)
+                _addPublicRoots(result)
             return result if isinstance(result, Failure) else None
 
-        return self.endpoint.connect(channels).addBoth(finish)
+        return self.endpoint.connect(factory).addBoth(finish)
 
 
-def addPublicRoots(channel: Channel) -> None:
+def _addPublicRoots(channel: Channel) -> None:
     """Call it on a TLS connection that has just been made, before the server's certificate can come.
 
     Twisted trusts only the files of pyOpenSSL's OpenSSL, which has none on Windows or on a plain macOS.

@@ -1,13 +1,13 @@
 """Opening a server's ports."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, cast
 
 from twisted.internet.defer import Deferred, gatherResults, maybeDeferred
 from twisted.internet.endpoints import serverFromString
 from twisted.internet.error import CannotListenError
-from twisted.internet.interfaces import IOpenSSLContextFactory
 from twisted.internet.protocol import Factory
+from twisted.internet.ssl import ContextFactory
 from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.python.failure import Failure
 
@@ -39,30 +39,24 @@ class ChannelFactory(Factory):
 
     noisy = False
 
-    def __init__(self, build: Callable[[], Channel]) -> None:
-        self.build = build
-
-    def buildProtocol(self, addr: object) -> Channel:
-        return self.build()
-
 
 def streamFactory(
     factory: PacketFactory, kind: type[Channel] = TunnelChannel, trust: Trust = NO_TRUST
-) -> ChannelFactory:
+) -> Factory:
     def build() -> Channel:
         channel = kind(factory.reactor, factory.buildConnection(), factory.traffic)
         channel.trust = trust
         return channel
 
-    return ChannelFactory(build)
+    return ChannelFactory.forProtocol(build)
 
 
+@dataclass
 class _EndpointReactor:
     """The reactor of one endpoint, however deeply that is wrapped. `interface` replaces its wildcard."""
 
-    def __init__(self, reactor: Reactor, interface: str | None) -> None:
-        self._reactor = reactor
-        self._interface = interface
+    _reactor: Reactor
+    _interface: str | None
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._reactor, name)
@@ -73,12 +67,7 @@ class _EndpointReactor:
         return Address(interface, port).listen(self._reactor, factory, backlog)
 
     def listenSSL(
-        self,
-        port: int,
-        factory: Factory,
-        contextFactory: IOpenSSLContextFactory,
-        backlog: int = 50,
-        interface: str = "",
+        self, port: int, factory: Factory, contextFactory: ContextFactory, backlog: int, interface: str
     ) -> Port:
         tls = TLSMemoryBIOFactory(contextFactory, False, factory, self._reactor)
         return self.listenTCP(port, cast(Factory, tls), backlog, interface)
@@ -94,23 +83,20 @@ class Listener:
     def listen(self, address: Address) -> Address:
         """Listen on TCP and UDP, and return where. Port 0 takes any number that is free for both."""
         factory, reactor = self._factory, self._factory.reactor
-        channels = ChannelFactory(lambda: ServerChannel(reactor, factory.buildConnection(), demux))
-        attemptsLeft = 1 if address.port else 10
-        while True:
+        channels = ChannelFactory.forProtocol(lambda: ServerChannel(reactor, factory.buildConnection(), udp))
+        for _ in range(1 if address.port else 10):
             stream = None
             try:
                 stream = address.listen(reactor, channels, BACKLOG)
                 bound = Address(stream.getHost().host, stream.getHost().port)
-                demux = DatagramDemux(reactor, bound.port, bound.host, factory.traffic)
+                udp = DatagramDemux(reactor, bound.port, bound.host, factory.traffic)
+                self._ports += [stream, udp.socket]
+                return bound
             except (CannotListenError, OSError) as error:
+                cause = _cause(error)
                 if stream is not None:
                     stream.stopListening()
-                attemptsLeft -= 1
-                if not attemptsLeft:
-                    raise SetupError(f"cannot listen on {address}: {_cause(error)}") from None
-            else:
-                self._ports += [stream, demux.socket]
-                return bound
+        raise SetupError(f"cannot listen on {address}: {cause}")
 
     def listenStream(
         self, description: str, interface: str, webSocket: bool = False, trust: Trust = NO_TRUST

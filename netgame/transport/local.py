@@ -1,6 +1,7 @@
 """A stream between two protocols in one process."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from twisted.internet.address import UNIXAddress
 from twisted.internet.defer import Deferred, succeed
@@ -14,12 +15,12 @@ _ADDRESS = UNIXAddress(None)
 
 
 @implementer(IStreamClientEndpoint)
+@dataclass(eq=False)
 class LocalEndpoint:
     """Connects to a server's factory without a socket. Whoever dials owns it."""
 
-    def __init__(self, reactor: Reactor, serverFactory: IProtocolFactory) -> None:
-        self._reactor = reactor
-        self._serverFactory = serverFactory
+    _reactor: Reactor
+    _serverFactory: IProtocolFactory
 
     def connect(self, protocolFactory: IProtocolFactory) -> Deferred[IProtocol]:
         client, server = protocolFactory.buildProtocol(_ADDRESS), self._serverFactory.buildProtocol(_ADDRESS)
@@ -32,16 +33,15 @@ class LocalEndpoint:
 
 
 @implementer(ITransport)
+@dataclass(eq=False, repr=False)
 class _Pipe:
     """One direction, and its writer's transport. It is read on the reactor's next turn, so little waits."""
 
-    opposite: "_Pipe"
-
-    def __init__(self, reactor: Reactor, reader: IProtocol) -> None:
-        self._reactor = reactor
-        self._reader = reader
-        self.disconnecting = False
-        self._written: list[bytes] = []
+    _reactor: Reactor
+    _reader: IProtocol
+    _written: list[bytes] = field(default_factory=list)
+    opposite: "_Pipe" = field(init=False)
+    disconnecting = False
 
     def getPeer(self) -> UNIXAddress:
         return _ADDRESS

@@ -28,18 +28,6 @@ _PROBES = _HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
 _TIME_RESPONSE = bytes([TimeResponse.TYPE])
 
 
-def unacknowledgedBytes(transport: object) -> int:
-    """A simulated transport knows, and so does Linux. Elsewhere the answer is always 0."""
-    if hasattr(transport, "unacknowledgedBytes"):
-        return int(transport.unacknowledgedBytes())
-    if sys.platform != "linux" or not hasattr(transport, "fileno"):
-        return 0
-    import fcntl
-    import termios
-
-    return int.from_bytes(fcntl.ioctl(transport.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder)
-
-
 class UnacknowledgedWrites:
     """When the bytes that the peer has yet to acknowledge were written. A TcpUdpChannel owns it."""
 
@@ -60,24 +48,34 @@ class UnacknowledgedWrites:
     def isOlderThan(self, seconds: float) -> bool:
         if not self.marks or self.marks[0][0] > (due := self._seconds() - seconds):
             return False
-        arrived = self._written - unacknowledgedBytes(self._transport)
+        arrived = self._written - self._unacknowledgedBytes()
         # Twisted hands a write to the kernel on its next turn, so the newest may not be counted yet.
         while self.marks and self.marks[0][1] <= arrived and self.marks[0][0] < due + seconds / 2:
             self.marks.popleft()
         return bool(self.marks) and self.marks[0][0] <= due
+
+    def _unacknowledgedBytes(self) -> int:
+        """A simulated transport knows, and so does Linux. Elsewhere the answer is always 0."""
+        if hasattr(self._transport, "unacknowledgedBytes"):
+            return int(self._transport.unacknowledgedBytes())
+        if sys.platform != "linux" or not hasattr(self._transport, "fileno"):
+            return 0
+        import fcntl
+        import termios
+
+        return int.from_bytes(
+            fcntl.ioctl(self._transport.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder
+        )
 
 
 class TcpUdpChannel(Channel):
     """What both ends share: lossy packets go by UDP where it works, and are otherwise carried by TCP."""
 
     socket: UdpSocket
-
-    def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic | None = None) -> None:
-        super().__init__(reactor, receiver, traffic)
-        #: Where lossy packets go; with None they are carried.
-        self.route: SocketAddress | None = None
-        self._writes: UnacknowledgedWrites | None = None
-        self._holding = False
+    #: Where lossy packets go; with None they are carried.
+    route: SocketAddress | None = None
+    _writes: UnacknowledgedWrites | None = None
+    _holding = False
 
     def keepOrder(self, seconds: float) -> None:
         self._writes = self._writes or UnacknowledgedWrites(self.transport, self.reactor.seconds)
@@ -93,30 +91,23 @@ class TcpUdpChannel(Channel):
     def sendLossy(self, packet: bytes) -> None:
         if self.route is None:
             self.writeLossy(frame(bytes([CARRIED]) + packet))
-            return
-        if self._holding:
+        elif self._holding:
             self.traffic.dropped["backlog"] += 1
-            return
-        self.traffic.bytesOut += len(packet)
-        try:
-            self.socket.sendto(packet, self.route)
-        except OSError:
-            self.traffic.dropped["send failed"] += 1
+        else:
+            self.traffic.bytesOut += len(packet)
+            try:
+                self.socket.sendto(packet, self.route)
+            except OSError:
+                self.traffic.dropped["send failed"] += 1
 
     def sendDatagram(self, packet: bytes, address: SocketAddress | None) -> None:
         route, self.route = self.route, address
         self.sendLossy(packet)
         self.route = route
 
-    def readRecord(self, data: bytearray, offset: int) -> int:
-        return self.readFrame(data, offset, self._frameReceived)
-
-    def carriedReceived(self, packet: bytes) -> None:
-        self.deliverLossy(packet)
-
-    def _frameReceived(self, packet: bytes) -> None:
+    def deliverFrame(self, packet: bytes) -> None:
         if packet[0] == CARRIED:
-            self.carriedReceived(packet[1:])
+            self.deliverLossy(packet[1:])
         else:
             self.receiver.reliableReceived(packet)
 
@@ -137,25 +128,23 @@ class DatagramDemux:
         """Bind `channel` to the first unknown address that sends `handshake`: a host and a datagram."""
         self._expected.setdefault(handshake, []).append(channel)
 
-    def stopExpecting(self, channel: "ServerChannel", handshake: tuple[str, bytes]) -> None:
-        self._expected[handshake].remove(channel)
-        if not self._expected[handshake]:
-            del self._expected[handshake]
-
-    def unbind(self, address: SocketAddress) -> None:
-        self._bound.pop(address, None)
+    def forget(self, channel: "ServerChannel") -> None:
+        if channel.address:
+            self._bound.pop(channel.address, None)
+        if channel.handshake:
+            self._expected[channel.handshake].remove(channel)
+            if not self._expected[channel.handshake]:
+                del self._expected[channel.handshake]
 
     def _receive(self, packet: bytes, address: SocketAddress) -> None:
         self.traffic.bytesIn += len(packet)
         channel = self._bound.get(address)
         if channel is None:
-            waiting = self._expected.get((address[0], packet))
-            if not waiting:
+            if not (waiting := self._expected.get((address[0], packet))):
                 self.traffic.dropped["stranger"] += 1
                 return
-            channel = waiting[0]
+            channel = self._bound[address] = waiting[0]
             channel.bind(address)
-            self._bound[address] = channel
         if len(packet) == 2 and packet in _PROBES:
             channel.probed(packet)
         else:
@@ -169,34 +158,32 @@ class ServerChannel(TcpUdpChannel):
         super().__init__(reactor, receiver, demux.traffic)
         self.socket = demux.socket
         self._demux = demux
-        self._expecting: tuple[str, bytes] | None = None
-        self._address: SocketAddress | None = None
+        self.handshake: tuple[str, bytes] | None = None
+        self.address: SocketAddress | None = None
         self._probes = TokenBucket(2 / RETRY_SECONDS, 10)
 
     def expectHandshake(self, signature: bytes) -> None:
         if self.open:
-            self._expecting = (self.peerHost, Handshake(signature).pack())
-            self._demux.expect(self, self._expecting)
+            self.handshake = (self.peerHost, Handshake(signature).pack())
+            self._demux.expect(self, self.handshake)
 
     def bind(self, address: SocketAddress) -> None:
         self.released()
-        self.route = self._address = address
+        self.route = self.address = address
 
     def probed(self, packet: bytes) -> None:
         if self._probes.take(self.reactor.seconds()):
-            self.route = self._address if packet[1] else None
-            self.sendDatagram(packet, self._address)
+            self.route = self.address if packet[1] else None
+            self.sendDatagram(packet, self.address)
 
-    def carriedReceived(self, packet: bytes) -> None:
-        self.route = None
-        self.deliverLossy(packet)
+    def deliverFrame(self, packet: bytes) -> None:
+        if packet[0] == CARRIED:
+            self.route = None
+        super().deliverFrame(packet)
 
     def released(self) -> None:
-        if self._address is not None:
-            self._demux.unbind(self._address)
-        if self._expecting is not None:
-            self._demux.stopExpecting(self, self._expecting)
-        self.route = self._expecting = None
+        self._demux.forget(self)
+        self.route = self.handshake = None
 
 
 class ClientChannel(TcpUdpChannel):

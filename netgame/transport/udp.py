@@ -21,16 +21,16 @@ Receiver = Callable[[bytes, SocketAddress], None]
 
 
 class UdpSocket:
-    """A DatagramDemux or a ClientChannel owns it.
-
-    `sendto` is the socket's own, at less than half the cost of a port's `write`, and raises OSError.
-    """
+    """A bound socket, real or simulated. A DatagramDemux or a ClientChannel owns it."""
 
     def __init__(self, reactor: Reactor, port: int, interface: str, receive: Receiver) -> None:
         if IReactorFDSet.providedBy(reactor):
             self.port: UdpPort = _QuietPort(reactor, port, interface, receive)
         else:
-            self.port = reactor.listenUDP(port, _Datagrams(receive), interface, MAX_PACKET_BYTES + 1)
+            protocol = DatagramProtocol()
+            vars(protocol).update(noisy=False, datagramReceived=receive)
+            self.port = reactor.listenUDP(port, protocol, interface, MAX_PACKET_BYTES + 1)
+        #: The socket's own, at less than half the cost of a port's `write`. It raises OSError.
         self.sendto: Callable[[bytes, SocketAddress], object] = self.port.getHandle().sendto
 
     def widen(self) -> None:
@@ -51,18 +51,6 @@ def _sendWhenClosed(packet: bytes, address: SocketAddress) -> None:
     raise OSError("the socket is closed")
 
 
-class _Datagrams(DatagramProtocol):
-    """What a reactor's own UDP port delivers to. That port owns it."""
-
-    noisy = False
-
-    def __init__(self, receive: Receiver) -> None:
-        self._receive = receive
-
-    def datagramReceived(self, datagram: bytes, addr: SocketAddress) -> None:
-        self._receive(datagram, addr)
-
-
 @implementer(IReadDescriptor)
 class _QuietPort:
     """A UdpSocket's port. Unlike Twisted's, it logs nothing: a proxy opens one for every transfer."""
@@ -70,9 +58,8 @@ class _QuietPort:
     def __init__(self, reactor: IReactorFDSet, port: int, interface: str, receive: Receiver) -> None:
         self._reactor = reactor
         self._receive = receive
-        self._socket = socket.socket(
-            socket.AF_INET6 if ":" in interface else socket.AF_INET, socket.SOCK_DGRAM
-        )
+        family = socket.AF_INET6 if ":" in interface else socket.AF_INET
+        self._socket = socket.socket(family, socket.SOCK_DGRAM)
         try:
             if interface == EVERY_ADDRESS:
                 allowIpv4(self._socket)

@@ -1,11 +1,11 @@
 """The tunnel inside binary WebSocket messages, which are read as one stream."""
 
 import re
-from collections.abc import Sequence
 from http import HTTPStatus
 
 from wsproto import ConnectionType, WSConnection, events
 from wsproto.connection import ConnectionState
+from wsproto.events import Request
 from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
@@ -13,11 +13,8 @@ from netgame.transport.channel import PacketProtocol
 from netgame.transport.tunnel import TunnelChannel
 from netgame.util.reactor import Reactor
 from netgame.util.traffic import Traffic
-from netgame.util.trust import Trust
 
 _CLOSE_CODES = {"malformed": CloseReason.PROTOCOL_ERROR, "flood": CloseReason.POLICY_VIOLATION}
-Headers = Sequence[tuple[bytes, bytes]]
-
 _FOR = re.compile(r'(?:^|;)\s*for="?([^";]*)', re.IGNORECASE)
 
 
@@ -29,11 +26,7 @@ class WebSocketChannel(TunnelChannel):
     """
 
     def __init__(
-        self,
-        reactor: Reactor,
-        receiver: PacketProtocol,
-        traffic: Traffic | None = None,
-        request: events.Request | None = None,
+        self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic, request: Request | None = None
     ) -> None:
         super().__init__(reactor, receiver, traffic)
         self._request = request
@@ -79,7 +72,7 @@ class WebSocketChannel(TunnelChannel):
     def _handle(self, event: events.Event) -> None:
         if isinstance(event, events.BytesMessage):
             super().dataReceived(bytes(event.data))
-        elif isinstance(event, events.Request):
+        elif isinstance(event, Request):
             self._answer(event)
         elif isinstance(event, events.AcceptConnection):
             self.write(b"".join(self._early))
@@ -98,20 +91,28 @@ class WebSocketChannel(TunnelChannel):
             else:
                 self.close("the WebSocket was closed")
 
-    def _answer(self, request: events.Request) -> None:
-        host = forwardedClient(self.trust, self.proxiedHost(), request.extra_headers)
-        if host is None:
+    def _answer(self, request: Request) -> None:
+        if len(clients := self._forwardedClients(request)) > 1:
             reason = "Forwarded and X-Forwarded-For disagree; have the reverse proxy set or clear both"
             self._refuse(HTTPStatus.BAD_REQUEST, reason)
             return
-        self.host = host
-        for origin in valuesOf(request.extra_headers, b"origin"):
+        [self.host] = clients
+        for origin in _header(request, b"origin"):
             if not self.trust.allowsOrigin(origin, request.host):
                 reason = f"a web page of {origin[:128]!r}; if it is yours, add it to the allowed origins"
                 self._refuse(HTTPStatus.FORBIDDEN, reason)
                 return
         self._send(events.AcceptConnection())
-        self.confirmHost(host)
+        self.confirmHost(self.host)
+
+    def _forwardedClients(self, request: Request) -> set[str]:
+        """The client by each header. A proxy that writes one passes on the other as the client sent it."""
+        # Quotes are not honoured, or a client's open one would swallow the hop that the proxy appends.
+        listed = ",".join(_header(request, b"x-forwarded-for")).split(",")
+        elements = ",".join(_header(request, b"forwarded")).split(",")
+        standard = [found[1] if (found := _FOR.search(element)) else "" for element in elements]
+        peer = self.proxiedHost()
+        return {self.trust.client(peer, hops) for hops in (listed, standard) if any(hops)} or {peer}
 
     def _refuse(self, status: HTTPStatus, reason: str) -> None:
         self._send(events.RejectConnection(status))
@@ -122,17 +123,5 @@ class WebSocketChannel(TunnelChannel):
         super().write(self._socket.send(event))
 
 
-def valuesOf(headers: Headers, name: bytes) -> list[str]:
-    return [value.decode("latin-1") for key, value in headers if key == name]
-
-
-def forwardedClient(trust: Trust, peer: str, headers: Headers) -> str | None:
-    """None if the two headers disagree: a proxy that writes one passes on the other as the client sent it."""
-    # Quotes are not honoured, or a client's open one would swallow the hop that the proxy appends.
-    listed, elements = (
-        [hop for value in valuesOf(headers, name) for hop in value.split(",")]
-        for name in (b"x-forwarded-for", b"forwarded")
-    )
-    standard = [found[1] if (found := _FOR.search(element)) else "" for element in elements]
-    clients = {trust.client(peer, hops) for hops in (listed, standard) if any(hops)} or {peer}
-    return clients.pop() if len(clients) == 1 else None
+def _header(request: Request, name: bytes) -> list[str]:
+    return [value.decode("latin-1") for key, value in request.extra_headers if key == name]

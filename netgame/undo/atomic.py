@@ -4,6 +4,7 @@ from asyncio import isfuture
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextlib import closing
 from contextvars import copy_context
+from dataclasses import dataclass, field
 from inspect import isgeneratorfunction
 from types import MethodType
 
@@ -18,29 +19,23 @@ from netgame.util.interrupts import holdExit
 ASYNCIO_ADVICE = "a hook cannot await asyncio; write await world.inThread(asyncio.run, yourCoroutine())"
 
 
+@dataclass(eq=False)
 class Atomic:
-    """Wraps a game's hooks for `callHook`, which deals with their errors. Whoever calls them owns it.
+    """Wraps a game's hooks for `callHook`, which deals with their errors. Whoever calls them owns it."""
 
-    `check` sees each outermost transaction as it ends, and may raise. `resuming` precedes each that continues
-    an async hook.
-    """
-
-    def __init__(
-        self,
-        check: Callable[[Transaction], None] = lambda transaction: None,
-        resuming: Callable[[], None] = lambda: None,
-    ) -> None:
-        self.check = check
-        self.resuming = resuming
-        #: How many hooks are awaiting: those that have asked for no save, and those that may await one.
-        self.awaiting = [0, 0]
+    #: Sees each outermost transaction as it ends, and may raise.
+    check: Callable[[Transaction], None] = lambda transaction: None
+    #: Precedes each transaction that continues an async hook.
+    resuming: Callable[[], None] = lambda: None
+    #: How many hooks are awaiting: those that have asked for no save, and those that may await one.
+    awaiting: list[int] = field(default_factory=lambda: [0, 0])
 
     def run(self, hook: Callable[..., object], *arguments: object) -> object:
         """The hook's result, or a Deferred of it if it is async. An error is raised once it is undone."""
         with Transaction() as transaction:
             result = call(hook, *arguments)
             if result is not None and isinstance(result, Coroutine | Deferred):
-                result = _AsyncHook(self, result).start(transaction)
+                result = _AsyncHook(self, result).advance(transaction)
             if transaction.outer is None:
                 self.check(transaction)
         return result
@@ -80,11 +75,8 @@ class _AsyncHook:
         self._shared: list[Json] = []
         self._hasSaved = False
 
-    def start(self, transaction: Transaction) -> Deferred[object]:
-        self._advance(transaction, None)
-        return self._done
-
-    def _advance(self, transaction: Transaction, result: object) -> None:
+    def advance(self, transaction: Transaction, result: object = None) -> Deferred[object]:
+        """Run it as far as its next await. Returns a Deferred of its final result."""
         try:
             if isinstance(result, Failure):
                 awaited = self._context.run(result.throwExceptionIntoGenerator, self._coroutine)
@@ -96,13 +88,13 @@ class _AsyncHook:
             raise holdExit(exit) from None
         else:
             if isfuture(awaited):
-                self._advance(transaction, Failure(TypeError(ASYNCIO_ADVICE)))
-                return
+                return self.advance(transaction, Failure(TypeError(ASYNCIO_ADVICE)))
             self._shared = list({id(each): each for each in transaction.shared}.values())
             self._hasSaved |= bool(transaction.saves)
             onCommit(self._wait, awaited if isinstance(awaited, Deferred) else succeed(awaited))
             # The rest of a hook must not run when its start has been undone.
             onUndo(afterHook, tryOut, self._coroutine.close)
+        return self._done
 
     def _wait(self, awaited: Deferred[object]) -> None:
         self._atomic.awaiting[self._hasSaved] += 1
@@ -118,7 +110,7 @@ class _AsyncHook:
         try:
             with Transaction() as transaction:
                 protect(transaction, tuple(self._shared))
-                self._advance(transaction, result)
+                self.advance(transaction, result)
                 self._atomic.check(transaction)
         except Exception:
             self._done.errback()

@@ -20,7 +20,7 @@ MAX_ORDERED_KEYS = 1000
 
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _PLAIN = frozenset((dict, list, tuple))
-ABSENT = object()
+_ABSENT = object()
 
 
 class TrackedDict(dict[str, Json]):
@@ -37,7 +37,7 @@ class TrackedDict(dict[str, Json]):
 
     def __setitem__(self, key: str, value: Json) -> None:
         if transaction := current.transaction:
-            transaction.undo.append((_putBack, self, key, dict.get(self, key, ABSENT)))
+            transaction.undo.append((_putBack, self, key, dict.get(self, key, _ABSENT)))
             if type(value) not in _SCALARS:
                 transaction.shared.append(value)
         dict.__setitem__(self, key, value)
@@ -47,7 +47,7 @@ class TrackedDict(dict[str, Json]):
             if len(self) <= MAX_ORDERED_KEYS:
                 _copy(transaction, self)
             else:
-                transaction.undo.append((_putBack, self, key, dict.get(self, key, ABSENT)))
+                transaction.undo.append((_putBack, self, key, dict.get(self, key, _ABSENT)))
         dict.__delitem__(self, key)
 
     def __iter__(self) -> Iterator[str]:
@@ -83,11 +83,6 @@ class TrackedDict(dict[str, Json]):
     def popitem(self) -> tuple[str, Json]:
         key = next(reversed(self)) if self else dict.popitem(self)[0]
         return key, self.pop(key)
-
-    def clear(self) -> None:
-        if transaction := current.transaction:
-            _copy(transaction, self)
-        dict.clear(self)
 
     def values(self) -> Json:
         _reachAll(self, dict.keys(self))
@@ -136,7 +131,7 @@ class TrackedList(list[Json]):
 
 
 def _copyingFirst(change: Callable[..., object]) -> Callable[..., object]:
-    def method(self: TrackedList, *arguments: Json, **options: Json) -> Json:
+    def method(self: TrackedList | TrackedDict, *arguments: Json, **options: Json) -> Json:
         if transaction := current.transaction:
             _copy(transaction, self)
         return change(self, *arguments, **options)
@@ -144,11 +139,10 @@ def _copyingFirst(change: Callable[..., object]) -> Callable[..., object]:
     return method
 
 
-for _name in ("append", "extend", "insert", "remove", "clear", "sort", "reverse"):
+_METHODS = "append", "extend", "insert", "remove", "clear", "sort", "reverse"
+for _name in (*_METHODS, "__setitem__", "__delitem__", "__iadd__", "__imul__"):
     setattr(TrackedList, _name, _copyingFirst(getattr(list, _name)))
-for _name in ("__setitem__", "__delitem__", "__iadd__", "__imul__"):
-    setattr(TrackedList, _name, _copyingFirst(getattr(list, _name)))
-
+TrackedDict.clear = _copyingFirst(dict.clear)  # type: ignore[method-assign,assignment]
 
 #: What a hook may be given with no more ado.
 _READY = _SCALARS | {TrackedDict}
@@ -219,15 +213,12 @@ def _reachAll(parent: Json, keys: Iterable[Json]) -> None:
 def _copy(transaction: Transaction, container: Json) -> Json:
     if id(container) in transaction.copied:
         return None
-    copy = list.copy(container) if isinstance(container, list) else _copyOfDict(container)
+    items = dict.items(container) if type(container) is TrackedDict else container
+    copy = list.copy(container) if isinstance(container, list) else dict(items)
     transaction.copied.add(id(container))
     transaction.shared.append(container)
     transaction.undo.append((_refill, container, copy))
     return copy
-
-
-def _copyOfDict(container: dict[Json, Json]) -> dict[Json, Json]:
-    return dict(dict.items(container) if type(container) is TrackedDict else container)
 
 
 def _refill(container: Json, copy: Json) -> None:
@@ -240,7 +231,7 @@ def _refill(container: Json, copy: Json) -> None:
 
 
 def _putBack(container: JsonObject, key: str, value: object) -> None:
-    if value is ABSENT:
+    if value is _ABSENT:
         dict.pop(container, key, None)
     else:
         dict.__setitem__(container, key, value)
@@ -290,13 +281,13 @@ def trackRecords(cls: type[Record], isState: bool = True) -> None:
     assign, delete = getattr(cls.__setattr__, "untracked", cls.__setattr__), cls.__delattr__
 
     def putBack(record: Record, name: str, value: object) -> None:
-        if value is ABSENT:
+        if value is _ABSENT:
             vars(record).pop(name, None)
         else:
             assign(record, name, value)
 
     def __setattr__(record: Record, name: str, value: object) -> None:
-        before = getattr(record, name, ABSENT)
+        before = getattr(record, name, _ABSENT)
         assign(record, name, value)
         if transaction := current.transaction:
             transaction.undo.append((putBack, record, name, before))

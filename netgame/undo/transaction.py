@@ -4,8 +4,6 @@ While one runs, each change to the game is logged with its inverse, and whatever
 waits. `tracking` finds the changes that a game makes directly.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from typing import Self, TypeAlias

@@ -1,6 +1,7 @@
 """Hosts and ports."""
 
 import socket
+from contextlib import suppress
 from ipaddress import ip_address
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
@@ -25,13 +26,11 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str, defaultPort: int | None = None) -> Self:
         """Read `host:port` or `[::1]:port`. Raises ValueError."""
-        try:
+        with suppress(ValueError):
             parts = urlsplit("//" + text.strip())
             port = defaultPort if parts.port is None else parts.port
             if parts.hostname and port is not None and parts.netloc == text.strip() and "@" not in text:
                 return cls(parts.hostname, port)
-        except ValueError:
-            pass
         raise ValueError(f"{text!r} is not an address such as 127.0.0.1:25045 or [::1]:25045")
 
     def __str__(self) -> str:

@@ -11,6 +11,8 @@ from types import FrameType
 from twisted.logger import LogEvent, LogLevel, globalLogPublisher
 from twisted.python.failure import Failure
 
+from netgame.util.reactor import Function
+
 #: A game that keeps a signal waiting for this long is stuck, and is interrupted where it is.
 STUCK_SECONDS = 1.0
 
@@ -19,9 +21,6 @@ _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM"
 
 class Exited(Exception):
     """Stands for a hook's `sys.exit`, so that its caller tidies up as after any error. It is not logged."""
-
-
-_INTERRUPTS = KeyboardInterrupt, SystemExit, Exited
 
 
 class _Thread(threading.local):
@@ -37,12 +36,10 @@ _thread = _Thread()
 
 
 def holdingInterrupts(*steps: Callable[[], object]) -> None:
-    """Call the steps in order, until an interrupt comes. Keep that for `raiseHeldInterrupt`.
-
-    What a signal's handler raises waits for the end of the step, or it could leave a save half made.
-    """
+    """Call the steps in order, until an interrupt comes. Keep that for `raiseHeldInterrupt`."""
     signals = _SIGNALS if threading.current_thread() is threading.main_thread() else []
     handlers = {each: handler for each in signals if callable(handler := signal.getsignal(each))}
+    # What a signal's handler raises waits for the end of the step, or it could leave a save half made.
     wrappers = {each: partial(_signalled, handler) for each, handler in handlers.items()}
     wasHolding = _thread.holding
     try:
@@ -56,7 +53,8 @@ def holdingInterrupts(*steps: Callable[[], object]) -> None:
     finally:
         _thread.holding = wasHolding
         if _thread.watchdog is not None:
-            _thread.watchdog.stop()
+            _thread.watchdog.cancel()
+            _thread.watchdog.join(STUCK_SECONDS)
             _thread.watchdog = None
         for each, wrapper in wrappers.items():
             if signal.getsignal(each) is wrapper:  # Or the game has set another meanwhile.
@@ -77,9 +75,7 @@ def raiseHeldInterrupt() -> None:
         raise held
 
 
-def _signalled(
-    handler: Callable[[int, FrameType | None], object], number: int, frame: FrameType | None
-) -> None:
+def _signalled(handler: Function, number: int, frame: FrameType | None) -> None:
     if _thread.watchdog is not None and _thread.watchdog.fired:
         _thread.watchdog.fired = False
         if _thread.holding and _thread.held is not None:
@@ -91,37 +87,30 @@ def _signalled(
         if not _thread.holding:
             raise
         _thread.held = _thread.held or interrupt
-        if _thread.watchdog is None:
-            _thread.watchdog = _Watchdog(number)
+        _thread.watchdog = _thread.watchdog or _Watchdog(number)
 
 
-class _Watchdog:
-    """Sends this process a signal every STUCK_SECONDS, until `holdingInterrupts` stops it."""
+class _Watchdog(threading.Timer):
+    """Sends this process a signal every STUCK_SECONDS, until `holdingInterrupts` cancels it."""
 
     def __init__(self, number: int) -> None:
-        self.fired = False
-        self._stopped = threading.Event()
-        self._sender = threading.Thread(target=self._run, args=[number], daemon=True)
-        self._sender.start()
+        send = signal.raise_signal if sys.platform == "win32" else partial(os.kill, os.getpid())
+        super().__init__(STUCK_SECONDS, partial(send, number))
+        self.fired, self.daemon = False, True
+        self.start()
 
-    def stop(self) -> None:
-        self._stopped.set()
-        self._sender.join(STUCK_SECONDS)
-
-    def _run(self, number: int) -> None:
-        while not self._stopped.wait(STUCK_SECONDS):
+    def run(self) -> None:
+        while not self.finished.wait(self.interval):
             self.fired = True
-            if sys.platform == "win32":
-                signal.raise_signal(number)
-            else:
-                os.kill(os.getpid(), number)
+            self.function()
 
 
 def _holdLogged(event: LogEvent) -> None:
     """Twisted catches BaseException in timers, sockets and Deferreds. The log is where all of them meet."""
     failure = event.get("log_failure") or event.get("failure")
-    if _thread.holding and isinstance(failure, Failure) and failure.check(*_INTERRUPTS):
-        _thread.held = _thread.held or failure.value
+    error = failure.value if isinstance(failure, Failure) else None
+    if _thread.holding and isinstance(error, KeyboardInterrupt | SystemExit | Exited):
+        _thread.held = _thread.held or error
         for key in ("log_failure", "failure", "log_text", "isError"):
             event.pop(key, None)
         event.update(log_level=LogLevel.debug, log_format="Interrupted")

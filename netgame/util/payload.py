@@ -41,15 +41,12 @@ class SaveData(NamedTuple):
 
 
 def pack(value: object, name: str, maxBytes: int = MAX_PAYLOAD_BYTES, checked: bytes = b"") -> bytes:
-    """`value` as JSON, with tuples as lists. Raises PayloadError, in which the value is called `name`.
-
-    A result that equals `checked` is not checked again, which is most of the work.
-    """
+    """`value` as JSON, with tuples as lists. Raises PayloadError, in which the value is called `name`."""
     if not isinstance(value, dict):
         raise PayloadError(f"{name} must be a dict, not {type(value).__name__}")
     try:
         packed = msgspec.json.encode(value)
-        if packed == checked:
+        if packed == checked:  # It is not checked again, which is most of the work.
             return checked
         # The encoder turns NaN into null, a set into a list and so on. A round trip finds all of those.
         unpacked = msgspec.json.decode(packed)
@@ -60,10 +57,8 @@ def pack(value: object, name: str, maxBytes: int = MAX_PAYLOAD_BYTES, checked: b
         raise PayloadError(_fault(value, name, 1) or f"{name} holds text or a number that JSON cannot carry")
     if len(packed) > maxBytes:
         largest = max(unpacked, key=lambda key: len(msgspec.json.encode(unpacked[key])))
-        raise PayloadError(
-            f"{name} takes {len(packed)} bytes as JSON, and its largest key is {largest!r:.60};"
-            f" the limit is {maxBytes}"
-        )
+        size = f"{name} takes {len(packed)} bytes as JSON"
+        raise PayloadError(f"{size}, and its largest key is {largest!r:.60}; the limit is {maxBytes}")
     return packed
 
 

@@ -60,18 +60,14 @@ def _select(readers: Sockets, writers: Sockets, _: object, seconds: float | None
 
 def _poll(readers: Sockets, writers: Sockets, seconds: float | None) -> Ready:
     events = dict.fromkeys(readers, EVENT_READ)
-    for each in writers:
-        events[each] = events.get(each, 0) | EVENT_WRITE
+    events |= {each: events.get(each, 0) | EVENT_WRITE for each in writers}
     # For a single use poll is the cheapest, but some builds of Python for macOS have only kqueue.
     with getattr(selectors, "PollSelector", selectors.DefaultSelector)() as selector:
         for each, wanted in events.items():
             selector.register(each, wanted, each)
         ready = selector.select(seconds)
-    return (
-        [key.data for key, event in ready if event & EVENT_READ],
-        [key.data for key, event in ready if event & EVENT_WRITE],
-        [],
-    )
+    readable = [key.data for key, event in ready if event & EVENT_READ]
+    return readable, [key.data for key, event in ready if event & EVENT_WRITE], []
 
 
 def _selectInGroups(readers: Sockets, writers: Sockets, seconds: float | None) -> Ready:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import TypeAlias, TypeVar
@@ -73,16 +74,14 @@ def parseProxy(text: str) -> Proxy:
 
 def parseOrigin(text: str) -> str:
     """An origin as a browser writes it. Raises ValueError."""
-    try:
+    if text == ANY_ORIGIN:
+        return text
+    with suppress(ValueError):
         url = urlsplit(text)
-        if text == ANY_ORIGIN:
-            return text
         if url.scheme and url.hostname and url.path in ("", "/") and not set("*@?#") & set(text):
-            port = _DEFAULT_PORTS.get(url.scheme, 0) if url.port is None else url.port
-            address = Address(url.hostname.encode("idna").decode(), port)
-            return f"{url.scheme}://{address}".removesuffix(f":{_DEFAULT_PORTS.get(url.scheme, 0)}")
-    except ValueError:
-        pass
+            usual = _DEFAULT_PORTS.get(url.scheme, 0)
+            address = Address(url.hostname.encode("idna").decode(), usual if url.port is None else url.port)
+            return f"{url.scheme}://{address}".removesuffix(f":{usual}")
     raise ValueError(f"{text!r} is not an origin such as https://example.com, with no path; or * for any")
 
 

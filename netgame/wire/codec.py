@@ -15,7 +15,7 @@ import msgspec
 from netgame.wire import values
 from netgame.wire.compiled import compileCodec
 from netgame.wire.record import Field, Malformed, Mark, Record, RecordError, Rounded, fieldsOf
-from netgame.wire.values import Budget, ItemLimit, Number, Value
+from netgame.wire.values import Budget, Number, Value
 
 R = TypeVar("R", bound=Record)
 
@@ -37,21 +37,20 @@ _HIDDEN = {Audience.OWNER: {Mark.UNSENT}, Audience.PUBLIC: {Mark.UNSENT, Mark.PR
 class Codec(Generic[R]):
     """Encodes and decodes one type of record for one audience. `codecFor` makes and keeps it."""
 
-    def __init__(
-        self, cls: type[R], audience: Audience, depth: int = 0, budget: Budget | None = None
-    ) -> None:
+    def __init__(self, cls: type[R], audience: Audience, budget: Budget, depth: int = 0) -> None:
         if depth > MAX_NESTING:
             raise RecordError(f"{cls.__name__}: records cannot hold themselves, or nest this deep")
         self.cls = cls
-        self._budget = budget = budget or Budget()
+        self._budget = budget
         hidden = _HIDDEN.get(audience, set())
         self.fields = {field.name: _valueFor(cls, field, audience, depth, budget) for field in fieldsOf(cls)}
         self.sent = {f.name: self.fields[f.name] for f in fieldsOf(cls) if hidden.isdisjoint(f.marks)}
-        required = [field.name for field in msgspec.structs.fields(cls) if field.required]
-        self._required = {name: self.fields[name] for name in required}
-        self._missing = [name for name in required if name not in self.sent]
+        self._required = [field.name for field in msgspec.structs.fields(cls) if field.required]
+        self._missing = [name for name in self._required if name not in self.sent]
+        sizes = [each.struct.size for each in self.sent.values() if isinstance(each, Number | values.Choice)]
         #: The size of every encoding, or None if it varies.
-        self.size = _fixedSize(self.sent)
+        self.size = sum(sizes) if len(sizes) == len(self.sent) else None
+        self.description = self.describe()
         numbers = {name: value for name, value in self.sent.items() if isinstance(value, Number)}
         if numbers and len(numbers) == len(self.sent):
             vars(self).update(compileCodec(cls, numbers, self.encode, self.read))
@@ -73,7 +72,7 @@ class Codec(Generic[R]):
             raise RecordError(f"{self.cls.__name__}{error}") from None
         return bytes(out)
 
-    def decode(self, data: bytes, offset: int = 0, items: ItemLimit | None = None) -> R:
+    def decode(self, data: bytes, offset: int = 0, items: Budget | None = None) -> R:
         """Read a record that ends where `data` does. Raises Malformed."""
         if items is None:
             record, end = self.read(data, offset)
@@ -101,8 +100,8 @@ class Codec(Generic[R]):
                 raise RecordError(f".{name}{error}") from None
 
     def read(self, data: bytes, offset: int) -> tuple[R, int]:
+        found = {}
         try:
-            found = {}
             for name, value in self.sent.items():
                 found[name], offset = value.read(data, offset)
         except (struct.error, IndexError):
@@ -120,21 +119,18 @@ class Codec(Generic[R]):
 
     def withDefaults(self, found: dict[str, object]) -> R:
         """A record from any of its fields; the others get their default, or zero."""
-        return self.cls(**{name: value.zero() for name, value in self._required.items()} | found)
+        return self.cls(**{name: self.fields[name].zero() for name in self._required} | found)
 
     def describe(self) -> str:
-        """Everything that both ends must agree on."""
-        fields = [f"{f.name}:{self.fields[f.name].describe()}{f.marks}" for f in fieldsOf(self.cls)]
+        fields = [f"{f.name}:{self.fields[f.name].description}{f.marks}" for f in fieldsOf(self.cls)]
         return f"{self.cls.__name__}({','.join(fields)})"
 
 
-@cache
-def _cachedCodec(cls: type[Record], audience: Audience) -> Codec[Record]:
-    return Codec(cls, audience)
+_cachedCodec = cache(lambda cls, audience: Codec(cls, audience, Budget()))
 
 
 def codecFor(cls: type[R], audience: Audience = Audience.FULL) -> Codec[R]:
-    return _cachedCodec(cls, audience)  # type: ignore[return-value]
+    return _cachedCodec(cls, audience)
 
 
 def _deepClone(record: R) -> R:
@@ -147,55 +143,39 @@ def _hides(value: Value) -> bool:
     return isinstance(value, Codec) and value.hidesFields
 
 
-def _fixedSize(sent: dict[str, Value]) -> int | None:
-    sized = [value.struct.size for value in sent.values() if isinstance(value, Number | values.Choice)]
-    return sum(sized) if len(sized) == len(sent) else None
-
-
 def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget: Budget) -> Value:
-    kind, arguments = field.kind, get_args(field.kind)
+    kind, arguments, place = field.kind, get_args(field.kind), f"{owner.__name__}.{field.name}"
     if kind in (int, float, bool):
         exact = kind is float and Mark.UNSENT in field.marks
         return Number(field, audience is Audience.INPUT, "d" if exact else None)
     if kind in (str, bytes):
         return values.Bytes(field)
-
-    def inner(hint: object) -> Value:
-        item = Field.of(field.name, hint)
-        if Mark.PRIVATE in item.marks:
-            raise RecordError(
-                f"{owner.__name__}.{field.name}: put Private[...] around the field's whole type"
-            )
-        return _valueFor(owner, item, audience, depth, budget)
-
-    if get_origin(kind) is list:
-        return values.List(inner(arguments[0]), budget)
-    if get_origin(kind) in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
-        return values.Optional(inner(arguments[arguments[0] is NoneType]))
+    isOptional = get_origin(kind) in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments
+    if isOptional or get_origin(kind) is list:
+        inner = Field.of(field.name, arguments[isOptional and arguments[0] is NoneType])
+        if Mark.PRIVATE in inner.marks:
+            raise RecordError(f"{place}: put Private[...] around the field's whole type")
+        item = _valueFor(owner, inner, audience, depth, budget)
+        return values.Optional(item) if isOptional else values.List(item, budget)
     if isinstance(kind, type) and issubclass(kind, Enum):
         return values.Choice(kind)
     if isinstance(kind, type) and issubclass(kind, Record):
-        return Codec(kind, audience, depth + 1, budget)
+        return Codec(kind, audience, budget, depth + 1)
     raise RecordError(
-        f"{owner.__name__}.{field.name}: {getattr(kind, '__name__', kind)} cannot be sent; "
+        f"{place}: {getattr(kind, '__name__', kind)} cannot be sent; "
         "use a number, bool, str, bytes, Enum, Record, list[T] or T | None"
     )
 
 
 class QuantizedCodec(Generic[R]):
-    """The public fields of a state of numbers, with the `Rounded` ones shortened. A Schema owns it.
-
-    `encode` raises struct.error for a value too large to shorten.
-    """
+    """The public fields of a state of numbers, with the `Rounded` ones shortened. A Schema owns it."""
 
     def __init__(self, cls: type[R]) -> None:
         self._public = codecFor(cls, Audience.PUBLIC)
         codes, sent = "", []
         self._steps: list[tuple[str, float | None]] = []
-        for field in fieldsOf(cls):
-            value, rounded = self._public.sent.get(field.name), field.mark(Rounded)
-            if value is None:
-                continue
+        for field in (each for each in fieldsOf(cls) if each.name in self._public.sent):
+            value, rounded = self._public.sent[field.name], field.mark(Rounded)
             if not isinstance(value, Number) or (rounded and field.kind is not float):
                 raise RecordError(f"{cls.__name__}.{field.name}: Rounded is for floats among public numbers")
             isAngle = Mark.ANGLE in field.marks
@@ -208,6 +188,7 @@ class QuantizedCodec(Generic[R]):
         self._struct = struct.Struct(">" + codes)
         # Compiled, as a dataclass's methods are: this runs for every player on every tick.
         source = f"lambda state: pack({', '.join(sent)})"
+        #: Raises struct.error for a value too large to shorten.
         self.encode: Callable[[R], bytes] = eval(source, {"pack": self._struct.pack})
 
     def read(self, data: bytes, offset: int) -> tuple[R, int]:
@@ -215,8 +196,6 @@ class QuantizedCodec(Generic[R]):
             numbers = self._struct.unpack_from(data, offset)
         except struct.error:
             raise Malformed("a player's state is cut short") from None
-        found: dict[str, object] = {
-            name: number * step if step else number
-            for (name, step), number in zip(self._steps, numbers, strict=True)
-        }
+        steps = zip(self._steps, numbers, strict=True)
+        found = {name: number * step if step else number for (name, step), number in steps}
         return self._public.complete(found), offset + self._struct.size

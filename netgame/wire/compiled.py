@@ -6,11 +6,13 @@ that has no default takes that way too, since its constructor raises TypeError.
 """
 
 import struct
-from collections.abc import Callable
 
 from netgame.wire.record import Record
 from netgame.wire.values import TINY, Number
 
+Scope = dict[str, object]
+
+_ERRORS = struct.error, TypeError, AttributeError, OverflowError
 _SOURCE = """
 def encode(record):
     try:
@@ -43,42 +45,30 @@ def quantize(record):
 """
 
 
-def compileCodec(
-    cls: type[Record], sent: dict[str, Number], encode: Callable[..., object], read: Callable[..., object]
-) -> dict[str, object]:
+def compileCodec(cls: type[Record], sent: dict[str, Number], encode: object, read: object) -> Scope:
     """`encode`, `read` and `quantize`, by name."""
     numbers = {f"v{index}": number for index, number in enumerate(sent.values())}
     layout = struct.Struct(">" + "".join(number.code for number in sent.values()))
-    arguments = dict(zip(sent, numbers, strict=True))
     inOrder = tuple(sent) == cls.__struct_fields__[: len(sent)]
-
-    def within(wanted: Callable[[Number], bool]) -> list[str]:
-        return [f"{each.low!r} <= {name} <= {each.high!r}" for name, each in numbers.items() if wanted(each)]
 
     def every(conditions: list[str]) -> str:
         return " and ".join(conditions) or "True"
 
-    sane = [
-        f"({TINY} < abs({name}) < {n.largest} or not {name})" for name, n in numbers.items() if n.sanitized
-    ]
+    ranges = {number: f"{number.low!r} <= {name} <= {number.high!r}" for name, number in numbers.items()}
+    sane = [f"({TINY} < abs({v}) < {n.largest} or not {v})" for v, n in numbers.items() if n.sanitized]
     source = _SOURCE.format(
         names="".join(f"{name}, " for name in numbers),
         attributes="".join(f"record.{field}, " for field in sent),
         # struct checks the range of a whole number, but takes NaN for a float and anything for a bool.
-        writable=every(within(lambda n: n.bounded or n.kind is not int)),
-        readable=every(within(lambda n: n.bounded or (n.kind is float and not n.sanitized)) + sane),
+        writable=every([ranges[n] for n in ranges if n.bounded or n.kind is not int]),
+        readable=every(
+            [ranges[n] for n in ranges if n.bounded or n.kind is float and not n.sanitized] + sane
+        ),
         alreadySane=every(sane),
-        arguments=", ".join(name if inOrder else f"{field}={name}" for field, name in arguments.items()),
+        arguments=", ".join(numbers if inOrder else map("{}={}".format, sent, numbers)),
         size=layout.size,
     )
-    scope = {
-        "cls": cls,
-        "pack": layout.pack,
-        "unpack": layout.unpack,
-        "unpack_from": layout.unpack_from,
-        "errors": (struct.error, TypeError, AttributeError, OverflowError),
-        "generalEncode": encode,
-        "generalRead": read,
-    }
+    scope: Scope = {"cls": cls, "errors": _ERRORS, "generalEncode": encode, "generalRead": read}
+    scope |= {"pack": layout.pack, "unpack": layout.unpack, "unpack_from": layout.unpack_from}
     exec(source, scope)
     return {name: scope[name] for name in ("encode", "read", "quantize")}

@@ -1,7 +1,6 @@
 """Records: values that are declared once and travel in both directions, and the types of their fields."""
 
 import sys
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 from typing import Annotated, NamedTuple, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
@@ -9,7 +8,7 @@ from typing import Annotated, NamedTuple, TypeAlias, TypeVar, get_args, get_orig
 import msgspec
 
 T = TypeVar("T")
-M = TypeVar("M")
+_Names: TypeAlias = dict[str, object]
 
 
 class Mark(Enum):
@@ -24,23 +23,20 @@ class Mark(Enum):
     UNSENT = auto()
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(msgspec.Struct, frozen=True):
     """The `struct` code of a number or of a fixed run of bytes."""
 
     code: str
 
 
-@dataclass(frozen=True)
-class Between:
+class Between(msgspec.Struct, frozen=True):
     """The least and the greatest value of a number: `Annotated[u8, Between(1, 6)]`."""
 
     low: float
     high: float
 
 
-@dataclass(frozen=True)
-class Rounded:
+class Rounded(msgspec.Struct, frozen=True):
     """Other players get this state field as a multiple of `step`, in two bytes; an angle, in one."""
 
     step: float = 1.0
@@ -83,10 +79,10 @@ class Malformed(ValueError):
     """Bytes from a peer that are not what their type says."""
 
 
-class _ClassBody(dict[str, object]):
+class _ClassBody(_Names):
     """The names in a record's body. A default does not hide the module's type, as in `angle: angle = 0.0`."""
 
-    def __init__(self, module: dict[str, object]) -> None:
+    def __init__(self, module: _Names) -> None:
         self._module = module
 
     def __getitem__(self, name: str) -> object:
@@ -111,25 +107,16 @@ class RecordMeta(msgspec.StructMeta):
     def __prepare__(mcs, name: str, bases: tuple[type, ...], /, **options: object) -> _ClassBody:
         return _ClassBody(sys._getframe(1).f_globals)  # noqa: SLF001
 
-    def __new__(
-        mcs,
-        name: str,
-        bases: tuple[type, ...],
-        body: dict[str, object],
-        type: int | None = None,
-        reliable: bool | None = None,
-        **options: object,
-    ) -> "RecordMeta":
+    def __new__(mcs, name: str, bases: tuple[type, ...], body: _Names, **options: object) -> "RecordMeta":
         namespace = dict(body.items())
         # From Python 3.14 annotations are evaluated late, in the finished class, where `angle: angle` would
         # find the field's own slot. Without this cell they are evaluated in the body, less its methods.
         if namespace.pop("__classdictcell__", None):
             for method in [key for key, value in body.items() if _isMethod(value)]:
                 del body[method]
-        if type is not None:
-            namespace["TYPE"] = type
-        if reliable is not None:
-            namespace["RELIABLE"] = reliable
+        for keyword in ("type", "reliable"):
+            if (value := options.pop(keyword, None)) is not None:
+                namespace[keyword.upper()] = value
         return super().__new__(mcs, name, bases, namespace, **options)  # type: ignore[arg-type]
 
 
@@ -149,11 +136,10 @@ class Field(NamedTuple):
 
     @classmethod
     def of(cls, name: str, hint: object) -> "Field":
-        if get_origin(hint) is Annotated:
-            return cls(name, get_args(hint)[0], get_args(hint)[1:])
-        return cls(name, hint, ())
+        kind, *marks = get_args(hint) if get_origin(hint) is Annotated else [hint]
+        return cls(name, kind, tuple(marks))
 
-    def mark(self, kind: type[M]) -> M | None:
+    def mark(self, kind: type[T]) -> T | None:
         return next((mark for mark in reversed(self.marks) if isinstance(mark, kind)), None)
 
 

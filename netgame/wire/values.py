@@ -19,15 +19,14 @@ _DEFAULT_FORMATS = {int: "i", float: "f", bool: "?"}
 
 
 class Value(Protocol):
-    """How one field is written and read. Its record's Codec owns it.
+    """How one field is written and read. Its record's Codec owns it. `read` also returns where it ends."""
 
-    `write` raises RecordError with the fault; `read` returns the value and the offset after it.
-    """
+    #: Everything that both ends must agree on.
+    description: str
 
-    def write(self, value: object, out: bytearray) -> None: ...
+    def write(self, value: object, out: bytearray) -> None: ...  # Raises RecordError with the fault.
     def read(self, data: bytes, offset: int) -> tuple[object, int]: ...
     def zero(self) -> object: ...
-    def describe(self) -> str: ...
 
 
 def wrongType(value: object, wanted: type) -> RecordError:
@@ -54,15 +53,14 @@ class Number:
             if self.code == "f":  # A bound such as 0.1 is no 32-bit float, and rounding may pass it.
                 low, high = struct.unpack("ff", struct.pack("ff", self.low, self.high))
                 self.low, self.high = min(self.low, low), max(self.high, high)
+        self.description = f"{self.code}{self.low, self.high}{'angle' * self.isAngle}"
 
     def _range(self) -> tuple[float, float]:
-        if self.kind is bool:
-            return 0, 1
         if self.kind is float:
             largest = MAX_F32 if self.code == "f" else sys.float_info.max
             return -largest, largest
-        span = 256**self.struct.size
-        return (0, span - 1) if self.code.isupper() else (-span // 2, span // 2 - 1)
+        span = 2 if self.kind is bool else 256**self.struct.size
+        return (0, span - 1) if self.kind is bool or self.code.isupper() else (-span // 2, span // 2 - 1)
 
     def write(self, value: object, out: bytearray) -> None:
         if not isinstance(value, self._accepted):
@@ -83,9 +81,6 @@ class Number:
 
     def zero(self) -> object:
         return self.kind(min(max(0, self.low), self.high))
-
-    def describe(self) -> str:
-        return f"{self.code}{self.low, self.high}{'angle' * self.isAngle}"
 
 
 def _writeCount(count: int, out: bytearray) -> None:
@@ -110,6 +105,7 @@ class Bytes:
         self.kind: type[str | bytes] = str if field.kind is str else bytes
         self.size = struct.calcsize(declared.code) if declared else None
         self.counted = self.size is None and Mark.REST not in field.marks
+        self.description = f"{self.kind.__name__}{self.size, self.counted}"
 
     def write(self, value: object, out: bytearray) -> None:
         if not isinstance(value, self.kind):
@@ -122,10 +118,9 @@ class Bytes:
         out += data
 
     def read(self, data: bytes, offset: int) -> tuple[object, int]:
+        size = len(data) - offset if self.size is None else self.size
         if self.counted:
             size, offset = _readCount(data, offset)
-        else:
-            size = len(data) - offset if self.size is None else self.size
         if not 0 <= size <= len(data) - offset:
             raise Malformed("bytes are cut short")
         value = data[offset : offset + size]
@@ -133,15 +128,6 @@ class Bytes:
 
     def zero(self) -> object:
         return "" if self.kind is str else bytes(self.size or 0)
-
-    def describe(self) -> str:
-        return f"{self.kind.__name__}{self.size, self.counted}"
-
-
-class ItemLimit(Protocol):
-    """A Budget, or a TokenBucket, that decoding takes list items from."""
-
-    left: float
 
 
 @dataclass
@@ -157,6 +143,7 @@ class List:
     def __init__(self, item: Value, budget: Budget) -> None:
         self.item = item
         self._budget = budget
+        self.description = f"[{item.description}]"
 
     def write(self, value: object, out: bytearray) -> None:
         if not isinstance(value, (list, tuple)):
@@ -182,15 +169,13 @@ class List:
     def zero(self) -> object:
         return []
 
-    def describe(self) -> str:
-        return f"[{self.item.describe()}]"
-
 
 class Optional:
     """A byte that says whether the item follows."""
 
     def __init__(self, item: Value) -> None:
         self.item = item
+        self.description = item.description + "?"
 
     def write(self, value: object, out: bytearray) -> None:
         out.append(value is not None)
@@ -203,9 +188,6 @@ class Optional:
     def zero(self) -> object:
         return None
 
-    def describe(self) -> str:
-        return self.item.describe() + "?"
-
 
 class Choice:
     """An Enum, as the position of its member."""
@@ -215,6 +197,7 @@ class Choice:
         self.members = list(kind)
         self.positions = {member: index for index, member in enumerate(self.members)}
         self.struct = struct.Struct(">B" if len(self.members) <= 256 else ">H")
+        self.description = "|".join(member.name for member in self.members)
 
     def write(self, value: object, out: bytearray) -> None:
         if not isinstance(value, self.kind):
@@ -228,6 +211,3 @@ class Choice:
 
     def zero(self) -> object:
         return self.members[0]
-
-    def describe(self) -> str:
-        return "|".join(member.name for member in self.members)

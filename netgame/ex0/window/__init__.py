@@ -1,7 +1,8 @@
 """eX0 in a window: poll the client, read the controls, draw. Needs pygame-ce, which is the extra `play`."""
 
 import os
-from typing import Self, cast
+from contextlib import AbstractContextManager
+from typing import cast
 
 import pygame
 from pygame import Surface, Vector2
@@ -25,7 +26,7 @@ PAN_UNITS_PER_SECOND = 400.0
 LOADING_SECONDS = 0.3
 
 
-class Window:
+class Window(AbstractContextManager["Window"]):
     """Shows a client of Ex0, whose server `where` names. Its opener closes it. Raises SetupError."""
 
     def __init__(self, client: Client[Move, Pose, Level], where: str, size: tuple[int, int] = SIZE) -> None:
@@ -46,18 +47,15 @@ class Window:
         self.effects: Effects | None = None
         #: Why the client has stopped trying, once it has.
         self.failure: str | None = None
-        self._camera = Camera()
+        self._camera = Camera(size, Vector2())
         self._scenery: Scenery | None = None
         self._waiting = ("Connecting", where)
         self._loadingUntil = 0.0
         self._seconds = client.factory.reactor.seconds
         self._now = self._seconds()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *exception: object) -> None:
-        paint.forgetFonts()
+        paint.fontOf.cache_clear()  # Fonts die with pygame.
         pygame.quit()
 
     @property
@@ -111,7 +109,7 @@ class Window:
             self.effects, self._scenery = Effects(level), None
             camera.at = Vector2(level.bounds[:2]).lerp(level.bounds[2:], 0.5)
         if self._scenery is None or self._scenery.size != screen.size:
-            camera.resize(screen.size)
+            camera = self._camera = Camera(screen.size, camera.at)
             self._scenery = Scenery(level, camera, screen.size)
         players = client.world.players
         figures = [(each, client.soldier(players.get(each.id))) for each in client.players]

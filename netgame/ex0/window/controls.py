@@ -3,7 +3,7 @@
 import math
 
 import pygame
-from pygame import Event, Vector2
+from pygame import Event, Rect, Vector2
 
 from netgame.ex0.bot import walking
 from netgame.ex0.client import Ex0ClientProtocol
@@ -74,13 +74,9 @@ class Controls:
         self.aim = math.atan2(self.mouse.x - middle.x, middle.y - self.mouse.y) % math.tau
         way, sneaks = self.way, bool(SNEAK & self._held)
         client.setInput(walking(math.atan2(*way), self.aim, sneaks) if way else Move(STILL, sneaks, self.aim))
-        client.soldier().arsenal.finish(client.time)
-        if self._firing:
-            self._shoot(client)
-
-    def _shoot(self, client: Ex0ClientProtocol) -> None:
         arsenal = client.soldier().arsenal
-        if not client.fire(self.aim) and not arsenal.rounds[arsenal.held]:
+        arsenal.finish(client.time)
+        if self._firing and not client.fire(self.aim) and not arsenal.rounds[arsenal.held]:
             client.reload()
 
     def _releaseAll(self) -> None:
@@ -88,14 +84,12 @@ class Controls:
         self._firing = False
 
     def _click(self, client: Ex0ClientProtocol, size: tuple[int, int]) -> None:
-        if not self.inMenu:
+        if self.inMenu:
+            self._choose(Rect(self.mouse, (1, 1)).collidelist(menuButtons(size)), client)
+        else:
             self._firing = True
             # The button may be up again before the frame ends.
             self.steer(client, Vector2(size) / 2)
-            return
-        for index, button in enumerate(menuButtons(size)):
-            if button.collidepoint(self.mouse):
-                self._choose(index, client)
 
     def _press(self, key: int, client: Ex0ClientProtocol) -> None:
         number = key - pygame.KSCAN_1

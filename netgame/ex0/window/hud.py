@@ -35,21 +35,17 @@ class Chat:
         self.lines.append((now, name, paint.teamColour(team), line.text))
 
     def draw(self, screen: Surface, draft: str | None, now: float) -> None:
-        bottom = screen.height - 100
+        rows = [line[1:] for line in self.lines if draft is not None or now - line[0] < CHAT_SECONDS]
         if draft is not None:
-            bottom = _chatRow(screen, bottom, "Say: ", paint.GOLD, draft + "_")
-        for time, name, colour, text in reversed(self.lines):
-            if draft is not None or now - time < CHAT_SECONDS:
-                bottom = _chatRow(screen, bottom, name, colour, text)
-
-
-def _chatRow(screen: Surface, bottom: int, name: str, colour: paint.Rgb, text: str) -> int:
-    who = paint.lettering(name, 21, colour)
-    words = paint.lettering(text, 21, paint.INK if name else paint.DIM, CHAT_PIXELS)
-    box = Rect(MARGIN, 0, who.width + words.width + 20, words.height + 10).move_to(bottom=bottom)
-    paint.panel(screen, box, paint.NIGHT, 180)
-    screen.blits([(who, box.move(10, 6)), (words, box.move(10 + who.width, 6))])
-    return box.top - 3
+            rows.append(("Say: ", paint.GOLD, draft + "_"))
+        bottom = screen.height - 100
+        for name, colour, text in reversed(rows):
+            who = paint.lettering(name, 21, colour)
+            words = paint.lettering(text, 21, paint.INK if name else paint.DIM, CHAT_PIXELS)
+            box = Rect(MARGIN, 0, who.width + words.width + 20, words.height + 10).move_to(bottom=bottom)
+            paint.panel(screen, box, paint.NIGHT, 180)
+            screen.blits([(who, box.move(10, 6)), (words, box.move(10 + who.width, 6))])
+            bottom = box.top - 3
 
 
 def drawStatus(screen: Surface, client: Ex0ClientProtocol) -> None:

@@ -26,13 +26,13 @@ def mix(one: Rgb, other: Rgb, share: float) -> Rgb:
 
 
 @lru_cache(16)
-def _font(size: int) -> pygame.Font:
+def fontOf(size: int) -> pygame.Font:
     return pygame.Font(None, size)
 
 
 @lru_cache(512)
 def lettering(text: str, size: int, colour: Rgb = INK, wrap: int = 0) -> Surface:
-    font = _font(size * OVERSAMPLING)
+    font = fontOf(size * OVERSAMPLING)
     # SDL refuses to render text of no width, which a player can type.
     large = font.render(text if font.size(text)[0] else " ", True, colour, wraplength=wrap * OVERSAMPLING)
     return pygame.transform.smoothscale_by(large, 1 / OVERSAMPLING)
@@ -66,17 +66,10 @@ def gradient(radius: int, inner: Rgb, outer: Rgb, power: float) -> Surface:
     return image
 
 
-@lru_cache(128)
-def _halo(radius: int, colour: Rgb) -> Surface:
-    return gradient(radius, colour, (0, 0, 0), 2)
+_halo = lru_cache(128)(gradient)
 
 
 def glow(screen: Surface, at: Point, radius: float, colour: Rgb, strength: float = 1.0) -> None:
     # Few strengths, so that a fading light reuses its pictures.
-    image = _halo(max(1, round(radius)), mix((0, 0, 0), colour, round(strength * 12) / 12))
+    image = _halo(max(1, round(radius)), mix((0, 0, 0), colour, round(strength * 12) / 12), (0, 0, 0), 2)
     screen.blit(image, image.get_rect(center=at), special_flags=pygame.BLEND_RGB_ADD)
-
-
-def forgetFonts() -> None:
-    """Fonts die with pygame."""
-    _font.cache_clear()

@@ -1,9 +1,10 @@
 """The level as the camera sees it: its floor, the light and shadow on it, its walls, and its small map."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import pygame
-from pygame import FRect, Rect, Surface, Vector2
+from pygame import FRect, Surface, Vector2
 
 from netgame.ex0.level import Contour, Level, edgesOf, surround
 from netgame.ex0.window import paint
@@ -21,11 +22,8 @@ _CLEAR = (255, 0, 255)
 class Camera:
     """The part of the level that is on the screen. In the level, y grows northwards. The window owns it."""
 
-    def __init__(self) -> None:
-        self.at = Vector2()
-        self.resize((1, 1))
-
-    def resize(self, size: tuple[int, int]) -> None:
+    def __init__(self, size: tuple[int, int], at: Vector2) -> None:
+        self.at = at
         self.middle = Vector2(size) / 2
         self.scale = Vector2(size).length() / VIEW_UNITS
 
@@ -85,11 +83,8 @@ class Scenery:
         camera = self._camera
         reach = camera.middle / camera.scale + (2, 2)
         view = FRect(camera.at - reach, 2 * reach)
-        return [
-            ([camera.toScreen(*at) for at in contour], isFloor)
-            for (contour, isFloor), box in zip(self._shapes, self._boxes, strict=True)
-            if view.colliderect(box)
-        ]
+        seen = [self._shapes[index] for index in view.collidelistall(self._boxes)]
+        return [([camera.toScreen(*at) for at in contour], isFloor) for contour, isFloor in seen]
 
     def _castShadow(self, start: Vector2, end: Vector2) -> None:
         middle, seen = self._camera.middle, self._light.get_frect().clipline(start, end)
@@ -104,10 +99,8 @@ class Scenery:
         tile = self._tile
         floor = Surface((self.size[0] + 2 * tile, self.size[1] + 2 * tile))
         floor.fill(SEAM)
-        for column in range(floor.width // tile + 1):
-            for row in range(floor.height // tile + 1):
-                colour = TILE if (column + row) % 2 else FLOOR
-                floor.fill(colour, Rect(column * tile, row * tile, tile - 1, tile - 1))
+        for column, row in product(range(floor.width // tile + 1), range(floor.height // tile + 1)):
+            floor.fill(TILE if (column + row) % 2 else FLOOR, (column * tile, row * tile, tile - 1, tile - 1))
         return floor
 
     def _onMap(self, x: float, y: float) -> Vector2:

@@ -56,13 +56,6 @@ class Tracer(NamedTuple):
     wounds: bool
 
 
-class Blast(NamedTuple):
-    """A grenade's explosion, and the smoke after it."""
-
-    time: float
-    at: Vector2
-
-
 class Effects:
     """Those of one level and one connection, whose clock the times are on. The window owns it."""
 
@@ -71,7 +64,8 @@ class Effects:
         self._now = 0.0
         self.tracers: deque[Tracer] = deque(maxlen=MAX_PROJECTILES)
         self.grenades: deque[Projectile] = deque(maxlen=MAX_PROJECTILES)
-        self.blasts: deque[Blast] = deque(maxlen=MAX_CLOUDS)
+        #: Grenades that have exploded, for as long as their smoke lasts.
+        self.blasts: deque[Projectile] = deque(maxlen=MAX_CLOUDS)
 
     def advance(self, client: Ex0ClientProtocol, bodies: list[Vector2]) -> None:
         now = self._now = client.time
@@ -86,7 +80,7 @@ class Effects:
                 grenade.advance(self._level)
             if grenade.spent:
                 self.grenades.remove(grenade)
-                self.blasts.append(Blast(grenade.time, Vector2(grenade.x, grenade.y)))
+                self.blasts.append(grenade)
         for old, life in ((self.tracers, TRACER_SECONDS), (self.blasts, SMOKE_SECONDS)):
             while old and old[0].time + life < now:
                 old.popleft()
@@ -104,7 +98,7 @@ class Effects:
 
     def drawBlasts(self, screen: Surface, camera: Camera) -> None:
         for blast in self.blasts:
-            age, at = self._now - blast.time, camera.toScreen(*blast.at)
+            age, at = self._now - blast.time, camera.toScreen(blast.x, blast.y)
             cloud = _cloud(round(1.3 * SMOKE_RADIUS * camera.scale))
             cloud.set_alpha(round(255 * max(0.0, min(1.0, age / 1.5, (SMOKE_SECONDS - age) / 10))))
             screen.blit(cloud, cloud.get_rect(center=at))

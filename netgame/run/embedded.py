@@ -16,8 +16,7 @@ from netgame.game.rules import Game, SaveError
 from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol
 from netgame.shard.factory import GameShardProtocol, ShardServerFactory
 from netgame.simulation.saves import checkVersion, readWorld
-from netgame.transport.dial import Dialer
-from netgame.transport.local import LocalEndpoint
+from netgame.transport.dial import Dialer, LocalEndpoint
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
 from netgame.util.gamejson import JsonObject

@@ -1,4 +1,4 @@
-"""What every kind of connection shares: frames on a stream, bounded buffers and error handling."""
+"""A connection with a reliable and a lossy channel: frames on a stream, bounded buffers, and the tunnel."""
 
 import struct
 from collections.abc import Callable
@@ -31,6 +31,7 @@ LINGER_SECONDS = 5.0
 _LENGTH = struct.Struct(">H")
 _LONG_LENGTH = struct.Struct(">HI")
 _LONG = 0xFFFF
+_PREFIX = struct.Struct("<H")
 
 
 class PacketProtocol:
@@ -267,3 +268,25 @@ def frame(packet: bytes) -> bytes:
     """The length counts the payload alone. One that needs more than two bytes follows 0xFFFF in four."""
     length = len(packet) - 1
     return (_LENGTH.pack(length) if length < _LONG else _LONG_LENGTH.pack(_LONG, length)) + packet
+
+
+class TunnelChannel(Channel):
+    """The original Go programs' one stream. A record starts with its datagram's size, or 0 for a frame."""
+
+    def sendReliable(self, packet: bytes) -> None:
+        self.write(b"\0\0" + frame(packet))
+
+    def sendLossy(self, packet: bytes) -> None:
+        self.writeLossy(_PREFIX.pack(len(packet)) + packet)
+
+    def readRecord(self, data: bytearray, offset: int) -> int:
+        start = offset + _PREFIX.size
+        if len(data) < start:
+            return 0
+        size: int = _PREFIX.unpack_from(data, offset)[0]
+        if not size:
+            return super().readRecord(data, start)
+        if len(data) < start + size:
+            return 0
+        self.deliverLossy(bytes(data[start : start + size]))
+        return start + size

@@ -1,27 +1,34 @@
-"""Opening a client's connection."""
+"""Opening a client's connection, over a network or to a server in the same process."""
 
 import ssl
 import string
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self, cast
 from urllib.parse import quote, urlsplit
 
 import certifi
 from OpenSSL import SSL, crypto
-from twisted.internet.defer import Deferred
+from twisted.internet.address import UNIXAddress
+from twisted.internet.defer import Deferred, succeed
 from twisted.internet.endpoints import clientFromString, wrapClientTLS
-from twisted.internet.interfaces import IStreamClientEndpoint, ISystemHandle
+from twisted.internet.interfaces import (
+    IProtocol,
+    IProtocolFactory,
+    IStreamClientEndpoint,
+    ISystemHandle,
+    ITransport,
+)
+from twisted.internet.protocol import connectionDone
 from twisted.internet.ssl import optionsForClientTLS
 from twisted.python.failure import Failure
 from wsproto.events import Request
+from zope.interface import implementer
 
-from netgame.transport.channel import Channel, PacketProtocol
+from netgame.transport.channel import Channel, PacketProtocol, TunnelChannel
 from netgame.transport.listen import ChannelFactory, PacketFactory, streamFactory
-from netgame.transport.local import LocalEndpoint
 from netgame.transport.tcpudp import ClientChannel
-from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.websocket import WebSocketChannel
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
@@ -29,6 +36,7 @@ from netgame.util.reactor import Reactor
 from netgame.util.traffic import Traffic
 
 DEFAULT_PORT = 25045
+_ADDRESS = UNIXAddress(None)
 
 
 @dataclass
@@ -94,3 +102,74 @@ def _addPublicRoots(channel: Channel) -> None:
     store.load_locations(certifi.where())
     for root in ssl.create_default_context().get_ca_certs(binary_form=True):
         store.add_cert(crypto.load_certificate(crypto.FILETYPE_ASN1, root))
+
+
+@implementer(IStreamClientEndpoint)
+@dataclass(eq=False)
+class LocalEndpoint:
+    """Connects to a server's factory without a socket. Whoever dials owns it."""
+
+    _reactor: Reactor
+    _serverFactory: IProtocolFactory
+
+    def connect(self, protocolFactory: IProtocolFactory) -> Deferred[IProtocol]:
+        client, server = protocolFactory.buildProtocol(_ADDRESS), self._serverFactory.buildProtocol(_ADDRESS)
+        assert client is not None and server is not None
+        near, far = _Pipe(self._reactor, server), _Pipe(self._reactor, client)
+        near.opposite, far.opposite = far, near
+        server.makeConnection(far)
+        client.makeConnection(near)
+        return succeed(client)
+
+
+@implementer(ITransport)
+@dataclass(eq=False, repr=False)
+class _Pipe:
+    """One direction, and its writer's transport. It is read on the reactor's next turn, so little waits."""
+
+    _reactor: Reactor
+    _reader: IProtocol
+    _written: list[bytes] = field(default_factory=list)
+    opposite: "_Pipe" = field(init=False)
+    disconnecting = False
+
+    def getPeer(self) -> UNIXAddress:
+        return _ADDRESS
+
+    getHost = getPeer
+
+    def write(self, data: bytes) -> None:
+        if not self.disconnecting:
+            if not self._written:
+                self._reactor.callLater(0, self.flush)
+            self._written.append(data)
+
+    def writeSequence(self, data: Iterable[bytes]) -> None:
+        self.write(b"".join(data))
+
+    def loseConnection(self) -> None:
+        if not self.disconnecting:
+            self.disconnecting = self.opposite.disconnecting = True
+            self._reactor.callLater(0, self._finish)
+
+    abortConnection = loseConnection
+
+    def registerProducer(self, producer: object = None, streaming: bool = True) -> None:
+        """A pipe never backs up, so it pauses nobody."""
+
+    unregisterProducer = registerProducer
+
+    def flush(self) -> None:
+        data, self._written = b"".join(self._written), []
+        if data:
+            self._reader.dataReceived(data)
+
+    def end(self) -> None:
+        reader = self._reader
+        del self._reader, self.opposite
+        reader.connectionLost(connectionDone)
+
+    def _finish(self) -> None:
+        opposite = self.opposite
+        for step in (self.flush, opposite.flush, opposite.end, self.end):
+            step()

@@ -11,9 +11,8 @@ from twisted.internet.ssl import ContextFactory
 from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.python.failure import Failure
 
-from netgame.transport.channel import Channel, PacketProtocol
+from netgame.transport.channel import Channel, PacketProtocol, TunnelChannel
 from netgame.transport.tcpudp import DatagramDemux, ServerChannel
-from netgame.transport.tunnel import TunnelChannel
 from netgame.transport.udp import UdpSocket
 from netgame.transport.websocket import WebSocketChannel
 from netgame.util.address import EVERY_ADDRESS, Address

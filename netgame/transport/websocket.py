@@ -9,8 +9,7 @@ from wsproto.events import Request
 from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
-from netgame.transport.channel import PacketProtocol
-from netgame.transport.tunnel import TunnelChannel
+from netgame.transport.channel import PacketProtocol, TunnelChannel
 from netgame.util.reactor import Reactor
 from netgame.util.traffic import Traffic
 

@@ -13,13 +13,45 @@ from typing import Generic, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from netgame.wire import values
-from netgame.wire.compiled import compileCodec
 from netgame.wire.record import Field, Malformed, Mark, Record, RecordError, Rounded, fieldsOf
-from netgame.wire.values import Budget, Number, Value
+from netgame.wire.values import TINY, Budget, Number, Value
 
 R = TypeVar("R", bound=Record)
 
 MAX_NESTING = 16
+_Scope = dict[str, object]
+
+_ERRORS = struct.error, TypeError, AttributeError, OverflowError
+_SOURCE = """
+def encode(record):
+    try:
+        {names} = {attributes}
+        if type(record) is cls and {writable}:
+            return pack({names})
+    except errors:
+        pass
+    return generalEncode(record)
+
+def read(data, offset):
+    try:
+        {names} = unpack_from(data, offset)
+        if {readable}:
+            return cls({arguments}), offset + {size}
+    except errors:
+        pass
+    return generalRead(data, offset)
+
+def quantize(record):
+    try:
+        {names} = {attributes}
+        if type(record) is cls and {writable}:
+            {names} = unpack(pack({names}))
+            if {alreadySane}:
+                return cls({arguments})
+    except errors:
+        pass
+    return generalRead(generalEncode(record), 0)[0]
+"""
 
 
 class Audience(IntEnum):
@@ -53,7 +85,7 @@ class Codec(Generic[R]):
         self.description = self.describe()
         numbers = {name: value for name, value in self.sent.items() if isinstance(value, Number)}
         if numbers and len(numbers) == len(self.sent):
-            vars(self).update(compileCodec(cls, numbers, self.encode, self.read))
+            vars(self).update(_compile(cls, numbers, self.encode, self.read))
         shallow = all(isinstance(v, Number | values.Bytes | values.Choice) for v in self.fields.values())
         #: Makes a copy that shares nothing mutable.
         self.clone: Callable[[R], R] = cls.__copy__ if shallow else _deepClone  # type: ignore[attr-defined]
@@ -199,3 +231,36 @@ class QuantizedCodec(Generic[R]):
         steps = zip(self._steps, numbers, strict=True)
         found = {name: number * step if step else number for (name, step), number in steps}
         return self._public.complete(found), offset + self._struct.size
+
+
+def _compile(cls: type[Record], sent: dict[str, Number], encode: object, read: object) -> _Scope:
+    """`encode`, `read` and `quantize` for a record of numbers alone. They run for every player on every tick.
+
+    Each does the common case in one `struct` call, and leaves the rest to the general function, which names
+    the fault. So too with a hidden field that has no default, since the constructor raises TypeError.
+    """
+    numbers = {f"v{index}": number for index, number in enumerate(sent.values())}
+    layout = struct.Struct(">" + "".join(number.code for number in sent.values()))
+    inOrder = tuple(sent) == cls.__struct_fields__[: len(sent)]
+
+    def every(conditions: list[str]) -> str:
+        return " and ".join(conditions) or "True"
+
+    ranges = {number: f"{number.low!r} <= {name} <= {number.high!r}" for name, number in numbers.items()}
+    sane = [f"({TINY} < abs({v}) < {n.largest} or not {v})" for v, n in numbers.items() if n.sanitized]
+    source = _SOURCE.format(
+        names="".join(f"{name}, " for name in numbers),
+        attributes="".join(f"record.{field}, " for field in sent),
+        # struct checks the range of a whole number, but takes NaN for a float and anything for a bool.
+        writable=every([ranges[n] for n in ranges if n.bounded or n.kind is not int]),
+        readable=every(
+            [ranges[n] for n in ranges if n.bounded or n.kind is float and not n.sanitized] + sane
+        ),
+        alreadySane=every(sane),
+        arguments=", ".join(numbers if inOrder else map("{}={}".format, sent, numbers)),
+        size=layout.size,
+    )
+    scope: _Scope = {"cls": cls, "errors": _ERRORS, "generalEncode": encode, "generalRead": read}
+    scope |= {"pack": layout.pack, "unpack": layout.unpack, "unpack_from": layout.unpack_from}
+    exec(source, scope)
+    return {name: scope[name] for name in ("encode", "read", "quantize")}

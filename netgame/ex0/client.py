@@ -84,7 +84,6 @@ class Ex0ClientProtocol(GameClientProtocol[Move, Pose, Level]):
         now = self.time + self.lead
         # A held trigger fires at the weapon's own rate, whatever the frame rate.
         start = soldier.arsenal.ready if 0 < now - soldier.arsenal.ready < STEP_SECONDS else now
-        time = soldier.arsenal.apply(action, start, index)
-        if time is not None:
+        if (time := soldier.arsenal.apply(action, start, index)) is not None:
             self.send(WeaponCommand(action, time, Order(action, time, facing, index).detail))
         return time

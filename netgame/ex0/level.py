@@ -8,12 +8,11 @@ RADIUS = math.sqrt(60)
 MAX_CELLS_ACROSS = 256
 #: Enough for a wall through every cell, and few enough to index in a second.
 MAX_WALL_CELLS = 100_000
+MAX_VERTICES, MAX_COORDINATE = 20_000, 524_287
 
 Contour = list[tuple[float, float]]
 #: x, y, dx, dy and 1 over its length squared. A plain tuple, which unpacks faster than a named one.
 Edge = tuple[float, float, float, float, float]
-MAX_VERTICES = 20_000
-MAX_COORDINATE = 524_287
 
 
 class Level:

@@ -48,11 +48,9 @@ class Projectile:
         self.y += self.dy * share
         self.time += STEP_SECONDS
         self.steps += 1
-        if self.weapon == RIFLE:
-            self.spent = wall is not None
-        else:
+        if self.weapon != RIFLE:
             self._slowAndBounce(wall[1] if wall else None)
-        self.spent = self.spent or self.steps >= LIFE_STEPS
+        self.spent |= self.steps >= LIFE_STEPS or (self.weapon == RIFLE and wall is not None)
         return share
 
     def _slowAndBounce(self, wall: Edge | None) -> None:

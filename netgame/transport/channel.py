@@ -132,9 +132,8 @@ class Channel(Protocol):
     def connectionMade(self) -> None:
         self.host = plainHost(self.peerHost)
         self._awaitsHost = self.trust.isProxy(self.host)
-        if hasattr(self.transport, "setTcpNoDelay"):
-            with suppress(OSError):  # A Unix socket has the method, but not the option.
-                self.transport.setTcpNoDelay(True)
+        with suppress(AttributeError, OSError):  # A Unix socket has the method, but not the option.
+            self.transport.setTcpNoDelay(True)
         self.transport.registerProducer(self, True)
         # Twisted's TLS holds small writes for the global reactor, which a polled client never turns.
         stream = self.transport
@@ -280,8 +279,7 @@ class TunnelChannel(Channel):
         self.writeLossy(_PREFIX.pack(len(packet)) + packet)
 
     def readRecord(self, data: bytearray, offset: int) -> int:
-        start = offset + _PREFIX.size
-        if len(data) < start:
+        if len(data) < (start := offset + _PREFIX.size):
             return 0
         size: int = _PREFIX.unpack_from(data, offset)[0]
         if not size:

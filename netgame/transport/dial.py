@@ -9,19 +9,14 @@ from typing import Self, cast
 from urllib.parse import quote, urlsplit
 
 import certifi
-from OpenSSL import SSL, crypto
+from OpenSSL import crypto
 from twisted.internet.address import UNIXAddress
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.endpoints import clientFromString, wrapClientTLS
-from twisted.internet.interfaces import (
-    IProtocol,
-    IProtocolFactory,
-    IStreamClientEndpoint,
-    ISystemHandle,
-    ITransport,
-)
+from twisted.internet.interfaces import IProtocol, IProtocolFactory, IStreamClientEndpoint, ITransport
 from twisted.internet.protocol import connectionDone
 from twisted.internet.ssl import optionsForClientTLS
+from twisted.protocols.tls import TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
 from wsproto.events import Request
 from zope.interface import implementer
@@ -63,9 +58,9 @@ class Dialer:
         scheme, _, description = server.partition(":")
         if scheme in ("tunnel", "websocket") and not description.isdigit():
             webSocket = partial(WebSocketChannel, request=Request("localhost", "/"))
-            channel = TunnelChannel if scheme == "tunnel" else webSocket
+            kind = TunnelChannel if scheme == "tunnel" else webSocket
             needsRoots = description.lower().startswith("tls:") and ":trustRoots=" not in description
-            return cls(reactor, clientFromString(reactor, description), channel, needsRoots)
+            return cls(reactor, clientFromString(reactor, description), kind, needsRoots)
         if scheme in ("ws", "wss") and description.startswith("//"):
             url = urlsplit(server)
             address = Address.parse(url.netloc, 80 if scheme == "ws" else 443)
@@ -91,15 +86,11 @@ class Dialer:
 
 
 def _addPublicRoots(channel: Channel) -> None:
-    """Call it on a TLS connection that has just been made, before the server's certificate can come.
-
-    Twisted trusts only the files of pyOpenSSL's OpenSSL, which has none on Windows or on a plain macOS.
-    This adds certifi's roots and Python's, which on Windows are the system's.
-    """
-    connection = cast(SSL.Connection, cast(ISystemHandle, channel.transport).getHandle())
-    store = connection.get_context().get_cert_store()
-    assert store is not None
+    """Call it on a TLS connection that has just been made, before the server's certificate can come."""
+    # Twisted trusts only the files of pyOpenSSL's OpenSSL, which has none on Windows or on a plain macOS.
+    store = cast(TLSMemoryBIOProtocol, channel.transport).getHandle().get_context().get_cert_store()
     store.load_locations(certifi.where())
+    # Python's roots, which on Windows are the system's.
     for root in ssl.create_default_context().get_ca_certs(binary_form=True):
         store.add_cert(crypto.load_certificate(crypto.FILETYPE_ASN1, root))
 
@@ -170,6 +161,5 @@ class _Pipe:
         reader.connectionLost(connectionDone)
 
     def _finish(self) -> None:
-        opposite = self.opposite
-        for step in (self.flush, opposite.flush, opposite.end, self.end):
+        for step in (self.flush, self.opposite.flush, self.opposite.end, self.end):
             step()

@@ -15,14 +15,13 @@ from netgame.util.ratelimit import TokenBucket
 from netgame.util.reactor import Reactor, SocketAddress, Timer
 from netgame.util.traffic import Traffic
 
-MAX_MARKS = 64
-MARK_SECONDS = 0.02
 CARRIED = PROBE = 255
 PROBE_SECONDS = 1.25
 RETRY_SECONDS = 0.25
 FIRST_PROBE_SECONDS = 0.05
 #: After this many probes in a row without an echo, lossy packets go over TCP.
 MAX_MISSED_PROBES = 6
+MAX_MARKS, MARK_SECONDS = 64, 0.02
 
 _PROBES = _HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
 _TIME_RESPONSE = bytes([TimeResponse.TYPE])
@@ -63,9 +62,8 @@ class UnacknowledgedWrites:
         import fcntl
         import termios
 
-        return int.from_bytes(
-            fcntl.ioctl(self._transport.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder
-        )
+        count = fcntl.ioctl(self._transport.fileno(), termios.TIOCOUTQ, bytes(4))
+        return int.from_bytes(count, sys.byteorder)
 
 
 class TcpUdpChannel(Channel):
@@ -138,8 +136,7 @@ class DatagramDemux:
 
     def _receive(self, packet: bytes, address: SocketAddress) -> None:
         self.traffic.bytesIn += len(packet)
-        channel = self._bound.get(address)
-        if channel is None:
+        if (channel := self._bound.get(address)) is None:
             if not (waiting := self._expected.get((address[0], packet))):
                 self.traffic.dropped["stranger"] += 1
                 return

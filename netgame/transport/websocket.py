@@ -18,17 +18,14 @@ _FOR = re.compile(r'(?:^|;)\s*for="?([^";]*)', re.IGNORECASE)
 
 
 class WebSocketChannel(TunnelChannel):
-    """A server's end of a WebSocket; or, given the `request` to make, a client's.
-
-    It uses wsproto directly, so that a connection is under the server's deadlines and limits from its first
-    byte, and no message is ever buffered whole.
-    """
+    """A server's end of a WebSocket; or, given the `request` to make, a client's."""
 
     def __init__(
         self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic, request: Request | None = None
     ) -> None:
         super().__init__(reactor, receiver, traffic)
         self._request = request
+        # With bare wsproto, deadlines and limits hold from the first byte, and no message is buffered whole.
         self._socket = WSConnection(ConnectionType.CLIENT if request else ConnectionType.SERVER)
         self._early: list[bytes] = []
         self._closeCode: int | None = None

@@ -7,6 +7,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, field
 from inspect import isgeneratorfunction
 from types import MethodType
+from typing import cast
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
@@ -66,9 +67,9 @@ def tryOut(hook: Callable[..., object], *arguments: object) -> Failure | None:
 class _AsyncHook:
     """Drives one coroutine. The Deferred that it awaits owns it."""
 
-    def __init__(self, atomic: Atomic, result: Coroutine[object, object, object] | Deferred[object]) -> None:
+    def __init__(self, atomic: Atomic, result: Awaitable[object]) -> None:
         self._atomic = atomic
-        self._coroutine = _awaiting(result) if isinstance(result, Deferred) else result
+        self._coroutine = cast(Generator[object, object, object], result.__await__())
         self._context = copy_context()
         self._done: Deferred[object] = Deferred()
         #: Parts of the game's data that the hook's variables may lead to.
@@ -114,10 +115,6 @@ class _AsyncHook:
                 self._atomic.check(transaction)
         except Exception:
             self._done.errback()
-
-
-async def _awaiting(result: Awaitable[object]) -> object:
-    return await result
 
 
 async def _yielding(generator: Generator[object, object, object]) -> object:

@@ -146,6 +146,7 @@ TrackedDict.clear = _copyingFirst(dict.clear)  # type: ignore[method-assign,assi
 
 #: What a hook may be given with no more ado.
 _READY = _SCALARS | {TrackedDict}
+_TRACKED: dict[type, type] = {dict: TrackedDict, list: TrackedList}
 
 
 def tracked(json: Json) -> Json:
@@ -161,8 +162,7 @@ def tracked(json: Json) -> Json:
 
 def reach(parent: Json, key: Json) -> Json:
     """Give the running hook `parent[key]`, once its changes to that can be undone."""
-    transaction = current.transaction
-    if transaction is None:
+    if (transaction := current.transaction) is None:
         return _item(parent, key)
     _startTracking(parent, key)
     value = _item(parent, key)
@@ -246,7 +246,6 @@ def _references(parent: Json, key: Json) -> int:
 
 
 _ONLY_THE_PARENT = _references([[]], 0)
-_TRACKED: dict[type, type] = {dict: TrackedDict, list: TrackedList}
 
 
 def hasOneHolder(parent: Json, key: Json) -> bool:
@@ -255,8 +254,7 @@ def hasOneHolder(parent: Json, key: Json) -> bool:
 
 
 def _startTracking(parent: Json, key: Json) -> None:
-    kind = _TRACKED.get(type(_item(parent, key)))
-    if kind and hasOneHolder(parent, key):
+    if (kind := _TRACKED.get(type(_item(parent, key)))) and hasOneHolder(parent, key):
         base: Json = dict if isinstance(parent, dict) else list
         base.__setitem__(parent, key, kind(_item(parent, key)))
 

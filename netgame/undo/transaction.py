@@ -20,10 +20,7 @@ log = Logger("netgame")
 
 
 class Transaction:
-    """A context that an exception undoes. One inside another is final only when the outer one is.
-
-    Whoever runs the hook owns it, and may enter it again afterwards.
-    """
+    """A context that an exception undoes. Whoever runs the hook owns it, and may enter it again."""
 
     __slots__ = ("cancelled", "copied", "effects", "last", "outer", "saves", "shared", "states", "undo")
 
@@ -55,7 +52,7 @@ class Transaction:
             if kind is not None or self.cancelled:
                 self.effects.clear()
                 self._rollBack()
-            elif outer is not None:
+            elif outer is not None:  # One inside another is final only when the outer one is.
                 outer.undo += self.undo
                 outer.saves += self.saves
                 outer.shared += self.shared

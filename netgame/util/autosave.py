@@ -42,9 +42,8 @@ class Autosaver:
 
     def add(self, subject: Hashable, name: str, save: Callable[[], object]) -> None:
         self.remove(subject)
-        timer = Timer(self._reactor)
-        self._entries[subject] = _Entry(name, save, timer)
-        timer.repeat(self._seconds, lambda: self.save(subject), first=self._seconds * (1 - self._phase))
+        self._entries[subject] = entry = _Entry(name, save, Timer(self._reactor))
+        entry.timer.repeat(self._seconds, lambda: self.save(subject), first=self._seconds * (1 - self._phase))
         self._phase = (self._phase + _GOLDEN_RATIO) % 1
 
     def remove(self, subject: Hashable) -> None:

@@ -1,4 +1,4 @@
-"""Whose the files are that we make, and who may read them."""
+"""Files that hold a secret, and the user who owns the files that we make."""
 
 import os
 import sys

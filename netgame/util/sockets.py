@@ -22,11 +22,9 @@ _plainSelect: Callable[..., Ready] = selectreactor._select  # noqa: SLF001
 
 
 def allowManySockets() -> None:
-    """Lift the limits of open files and of Twisted's select reactor, the default on Windows and macOS.
-
-    Past its limit that reactor stops all I/O, and logs no error. It may be installed before any code of ours
-    runs, so we replace its call to `select` instead of installing another.
-    """
+    """Lift the limits of open files and of Twisted's select reactor, the default on Windows and macOS."""
+    # Past its limit that reactor stops all I/O, and logs no error. It may be installed before any code of
+    # ours runs, so we replace its call to `select` instead of installing another.
     selectreactor._select = _select  # type: ignore[assignment]  # noqa: SLF001
     raiseFileLimit()
 

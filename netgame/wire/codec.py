@@ -6,7 +6,6 @@ import struct
 from collections.abc import Callable
 from enum import Enum, IntEnum, auto
 from functools import cache
-from math import inf
 from types import NoneType, UnionType
 from typing import Generic, TypeVar, Union, get_args, get_origin
 
@@ -17,10 +16,9 @@ from netgame.wire.record import Field, Malformed, Mark, Record, RecordError, Rou
 from netgame.wire.values import TINY, Budget, Number, Value
 
 R = TypeVar("R", bound=Record)
-
-MAX_NESTING = 16
 _Scope = dict[str, object]
 
+MAX_NESTING = 16
 _ERRORS = struct.error, TypeError, AttributeError, OverflowError
 _SOURCE = """
 def encode(record):
@@ -113,7 +111,7 @@ class Codec(Generic[R]):
             try:
                 record, end = self.read(data, offset)
             finally:
-                items.left, self._budget.left = max(0, self._budget.left), inf
+                items.left, self._budget.left = max(0, self._budget.left), math.inf
         if end != len(data):
             raise Malformed(f"{self.cls.__name__} has the wrong size")
         return record
@@ -193,10 +191,8 @@ def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget:
         return values.Choice(kind)
     if isinstance(kind, type) and issubclass(kind, Record):
         return Codec(kind, audience, budget, depth + 1)
-    raise RecordError(
-        f"{place}: {getattr(kind, '__name__', kind)} cannot be sent; "
-        "use a number, bool, str, bytes, Enum, Record, list[T] or T | None"
-    )
+    advice = "use a number, bool, str, bytes, Enum, Record, list[T] or T | None"
+    raise RecordError(f"{place}: {getattr(kind, '__name__', kind)} cannot be sent; {advice}")
 
 
 class QuantizedCodec(Generic[R]):
@@ -242,21 +238,17 @@ def _compile(cls: type[Record], sent: dict[str, Number], encode: object, read: o
     numbers = {f"v{index}": number for index, number in enumerate(sent.values())}
     layout = struct.Struct(">" + "".join(number.code for number in sent.values()))
     inOrder = tuple(sent) == cls.__struct_fields__[: len(sent)]
-
-    def every(conditions: list[str]) -> str:
-        return " and ".join(conditions) or "True"
-
     ranges = {number: f"{number.low!r} <= {name} <= {number.high!r}" for name, number in numbers.items()}
+    # struct checks the range of a whole number, but takes NaN for a float and anything for a bool.
+    checkedOnWrite = [ranges[n] for n in ranges if n.bounded or n.kind is not int]
+    checkedOnRead = [ranges[n] for n in ranges if n.bounded or (n.kind is float and not n.sanitized)]
     sane = [f"({TINY} < abs({v}) < {n.largest} or not {v})" for v, n in numbers.items() if n.sanitized]
     source = _SOURCE.format(
         names="".join(f"{name}, " for name in numbers),
         attributes="".join(f"record.{field}, " for field in sent),
-        # struct checks the range of a whole number, but takes NaN for a float and anything for a bool.
-        writable=every([ranges[n] for n in ranges if n.bounded or n.kind is not int]),
-        readable=every(
-            [ranges[n] for n in ranges if n.bounded or n.kind is float and not n.sanitized] + sane
-        ),
-        alreadySane=every(sane),
+        writable=" and ".join(checkedOnWrite) or True,
+        readable=" and ".join(checkedOnRead + sane) or True,
+        alreadySane=" and ".join(sane) or True,
         arguments=", ".join(numbers if inOrder else map("{}={}".format, sent, numbers)),
         size=layout.size,
     )

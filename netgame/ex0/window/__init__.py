@@ -47,7 +47,6 @@ class Window(AbstractContextManager["Window"]):
         self.effects: Effects | None = None
         #: Why the client has stopped trying, once it has.
         self.failure: str | None = None
-        self._camera = Camera(size, Vector2())
         self._scenery: Scenery | None = None
         self._waiting = ("Connecting", where)
         self._loadingUntil = 0.0
@@ -104,14 +103,13 @@ class Window(AbstractContextManager["Window"]):
                 self._waiting = titles[not retrying], reason
 
     def _drawGame(self, screen: Surface, client: Ex0ClientProtocol, elapsed: float) -> None:
-        camera, controls, level = self._camera, self.controls, client.world.level
+        controls, level, players = self.controls, client.world.level, client.world.players
         if self.effects is None or self._scenery is None or self._scenery.level is not level:
-            self.effects, self._scenery = Effects(level), None
-            camera.at = Vector2(level.bounds[:2]).lerp(level.bounds[2:], 0.5)
-        if self._scenery is None or self._scenery.size != screen.size:
-            camera = self._camera = Camera(screen.size, camera.at)
-            self._scenery = Scenery(level, camera, screen.size)
-        players = client.world.players
+            middle = Vector2(level.bounds[:2]).lerp(level.bounds[2:], 0.5)
+            self.effects, self._scenery = Effects(level), Scenery(level, Camera(screen.size, middle))
+        if (camera := self._scenery.camera).size != screen.size:
+            camera = Camera(screen.size, camera.at)
+            self._scenery = Scenery(level, camera)
         figures = [(each, client.soldier(players.get(each.id))) for each in client.players]
         figures.sort(key=lambda figure: (figure[1].alive, figure[0].isMe))
         living = [avatar for avatar, soldier in figures if soldier.alive]

@@ -20,10 +20,10 @@ _CLEAR = (255, 0, 255)
 
 
 class Camera:
-    """The part of the level that is on the screen. In the level, y grows northwards. The window owns it."""
+    """The part of the level that is on the screen. In the level, y grows northwards. A Scenery owns it."""
 
     def __init__(self, size: tuple[int, int], at: Vector2) -> None:
-        self.at = at
+        self.size, self.at = size, at
         self.middle = Vector2(size) / 2
         self.scale = Vector2(size).length() / VIEW_UNITS
 
@@ -34,21 +34,18 @@ class Camera:
 class Scenery:
     """The pictures of one level, at one size of window. The window owns it."""
 
-    def __init__(self, level: Level, camera: Camera, size: tuple[int, int]) -> None:
-        self.level, self.size = level, size
-        self._camera = camera
+    def __init__(self, level: Level, camera: Camera) -> None:
+        self.level, self.camera = level, camera
         outlines = [(contour, edgesOf(contour)) for contour in level.contours]
-        byDepth = sorted(
-            (sum(surround(edges, *contour[0]) for other, edges in outlines if other is not contour), contour)
-            for contour in level.contours
-        )
+        depths = [sum(surround(edges, *c[0]) for o, edges in outlines if o is not c) for c in level.contours]
+        byDepth = sorted(zip(depths, level.contours, strict=True))
         #: Outermost first, each with whether it holds floor.
         self._shapes = [(contour, depth % 2 == 0) for depth, contour in byDepth]
         self._boxes = [_box(contour) for contour, _ in self._shapes]
         self._tile = max(2, round(TILE_UNITS * camera.scale))
         self._floor = self._layFloor()
         self._lamp = paint.gradient(round(camera.middle.length()), LIT, UNLIT, 1.2)
-        self._light, self._walls = Surface(size), Surface(size)
+        self._light, self._walls = Surface(camera.size), Surface(camera.size)
         self._walls.set_colorkey(_CLEAR)
         left, bottom, right, top = level.bounds
         self._mapScale = MAP_PIXELS / max(right - left, top - bottom, 1)
@@ -56,10 +53,12 @@ class Scenery:
 
     def draw(self, screen: Surface, shadows: bool) -> None:
         """It is lit from the middle of the screen."""
-        camera, period = self._camera, 2 * self._tile
+        camera, period = self.camera, 2 * self._tile
         screen.blit(self._floor, [offset % period - period for offset in camera.toScreen(0, 0)])
         self._light.blit(self._lamp, self._lamp.get_rect(center=camera.middle))
-        shapes = self._shapesInView()
+        reach = camera.middle / camera.scale + (2, 2)
+        seen = [self._shapes[n] for n in FRect(camera.at - reach, 2 * reach).collidelistall(self._boxes)]
+        shapes = [([camera.toScreen(*at) for at in contour], isFloor) for contour, isFloor in seen]
         for points, _ in shapes if shadows else ():
             for start, end in zip(points, points[1:] + points[:1], strict=True):
                 self._castShadow(start, end)
@@ -79,15 +78,8 @@ class Scenery:
         for x, y, colour in dots:
             pygame.draw.aacircle(screen, colour, box.topleft + self._onMap(x, y), 3)
 
-    def _shapesInView(self) -> list[tuple[list[Vector2], bool]]:
-        camera = self._camera
-        reach = camera.middle / camera.scale + (2, 2)
-        view = FRect(camera.at - reach, 2 * reach)
-        seen = [self._shapes[index] for index in view.collidelistall(self._boxes)]
-        return [([camera.toScreen(*at) for at in contour], isFloor) for contour, isFloor in seen]
-
     def _castShadow(self, start: Vector2, end: Vector2) -> None:
-        middle, seen = self._camera.middle, self._light.get_frect().clipline(start, end)
+        middle, seen = self.camera.middle, self._light.get_frect().clipline(start, end)
         if seen and (one := seen[0] - middle).cross(other := seen[1] - middle):
             one, other = one.normalize(), other.normalize()
             # Without the third point, a close wall's shadow would end on the screen.
@@ -96,8 +88,8 @@ class Scenery:
             pygame.draw.polygon(self._light, SHADOW, [*seen, *beyond])
 
     def _layFloor(self) -> Surface:
-        tile = self._tile
-        floor = Surface((self.size[0] + 2 * tile, self.size[1] + 2 * tile))
+        tile, (width, height) = self._tile, self.camera.size
+        floor = Surface((width + 2 * tile, height + 2 * tile))
         floor.fill(SEAM)
         for column, row in product(range(floor.width // tile + 1), range(floor.height // tile + 1)):
             floor.fill(TILE if (column + row) % 2 else FLOOR, (column * tile, row * tile, tile - 1, tile - 1))

@@ -28,27 +28,7 @@ from netgame.util.errors import SaveUnknown as SaveUnknown
 from netgame.util.errors import SetupError as SetupError
 from netgame.util.location import Location as Location
 from netgame.util.payload import PayloadError as PayloadError
-from netgame.wire.record import Between as Between
-from netgame.wire.record import Private as Private
-from netgame.wire.record import Record as Record
-from netgame.wire.record import RecordError as RecordError
-from netgame.wire.record import Rounded as Rounded
-from netgame.wire.record import Stepped as Stepped
-from netgame.wire.record import Unsent as Unsent
-from netgame.wire.record import angle as angle
-from netgame.wire.record import axis as axis
-from netgame.wire.record import f32 as f32
-from netgame.wire.record import f64 as f64
-from netgame.wire.record import i8 as i8
-from netgame.wire.record import i16 as i16
-from netgame.wire.record import i32 as i32
-from netgame.wire.record import i64 as i64
-from netgame.wire.record import moment as moment
-from netgame.wire.record import playerId as playerId
-from netgame.wire.record import u8 as u8
-from netgame.wire.record import u16 as u16
-from netgame.wire.record import u32 as u32
-from netgame.wire.record import u64 as u64
+from netgame.wire.record import *  # noqa: F403
 
 if typing.TYPE_CHECKING:  # A checker that saw __getattr__ would accept any misspelt import.
     from netgame.servernames import *  # noqa: F403

@@ -8,7 +8,7 @@ from netgame.cluster.config import DEFAULT_GAME
 from netgame.game.protocol import GameServerProtocol
 from netgame.run import loneserver
 from netgame.run.loading import loadClass, loadGame
-from netgame.server.factory import MAX_PLAYERS
+from netgame.simulation.roster import MAX_PLAYERS
 from netgame.transport.dial import DEFAULT_PORT
 
 _PROXIES = "Reverse proxies, whose word on a player's address is taken."

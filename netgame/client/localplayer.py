@@ -24,8 +24,7 @@ class LocalPlayer:
     TOLERANCE = 1e-4
 
     def __init__(self, connection: OutgoingConnection, clock: ClockSync, skipInput: Function) -> None:
-        self.series = 0
-        self.corrections = 0
+        self.series = self.corrections = 0
         self._connection = connection
         self._clock = clock
         self._hooks = connection.hooks
@@ -64,9 +63,8 @@ class LocalPlayer:
             self._me.state = self._prediction.state
 
     def shown(self) -> Record | None:
-        if self._prediction is None:
-            return None
-        return self._prediction.shown((self._clock.time + self.lead()) * self._rate, self._seconds())
+        tick = (self._clock.time + self.lead()) * self._rate
+        return self._prediction.shown(tick, self._seconds()) if self._prediction else None
 
     def _tick(self) -> None:
         ticks = (self._clock.time + self.lead()) * self._rate
@@ -95,6 +93,5 @@ class LocalPlayer:
 
 
 def _step(me: Player, state: Record, command: Record) -> Record:
-    world = me.world
-    world.mover = me
-    return cast(Record, world.game.step(state, command, world))
+    me.world.mover = me
+    return cast(Record, me.world.game.step(state, command, me.world))

@@ -10,9 +10,8 @@ from netgame.game.level import LevelFile
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.netcode.timeline import Timeline
-from netgame.netcode.wrapping import unwrap
 from netgame.protocol import v1
-from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.util.text import printable
 from netgame.wire.record import Record
 

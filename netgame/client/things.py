@@ -77,8 +77,7 @@ class ThingCopies:
         return things
 
     def forgetBefore(self, tick: float) -> None:
-        if self._fading:
-            self._fading = [copy for copy in self._fading if copy.removedAt > tick]
+        self._fading = [copy for copy in self._fading if copy.removedAt > tick]
 
     def _add(self, id: int, index: int, tick: int, record: Thing) -> None:
         thing = self._codecs[index].clone(record)

@@ -6,9 +6,9 @@ from netgame.client.session import ClientSession
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.rules import Game
-from netgame.netcode.wrapping import unwrap
 from netgame.protocol import v1
 from netgame.protocol.identity import Secrets
+from netgame.protocol.packet import unwrap
 from netgame.util.errors import SetupError
 from netgame.wire.record import Malformed
 

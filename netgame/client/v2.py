@@ -21,7 +21,7 @@ class V2Replica(Replica):
     def start(self) -> None:
         super().start()
         self._things = ThingCopies(self._schema.game.things, self._me, self._emit)
-        self._visit: v2.EnterWorld | None = None
+        self._visit = v2.EnterWorld(0, -1, "", "", b"")
         self._lives: dict[int, int] = {}
         self._newestTick = 0
         handle = self._connection.handle
@@ -57,7 +57,7 @@ class V2Replica(Replica):
             self._connection.send(v2.LevelRequest(visit.digest))
 
     def _levelData(self, sent: v2.LevelData) -> None:
-        if self._visit is None or self._connection.hasLevel:
+        if self._connection.hasLevel is not False:
             return
         try:
             level = LevelFile.parse(self._schema.game, self._visit.level, sent.data)
@@ -71,12 +71,12 @@ class V2Replica(Replica):
 
     def _roster(self, roster: v1.CurrentPlayersInfo) -> None:
         self._addRoster(roster, 0)
-        if self._connection.hasLevel:
-            self._arrived()
+        self._arrived()
 
     def _arrived(self) -> None:
-        self._resume()
-        self._emit(events.WorldEntered(self._world.name))
+        if self._connection.hasLevel:
+            self._resume()
+            self._emit(events.WorldEntered(self._world.name))
 
     def _resume(self) -> None:
         if self._connection.state is ClientState.CHANGING_WORLD and self._connection.hasLevel:
@@ -118,7 +118,7 @@ class V2Replica(Replica):
             if series == self._localPlayer.series:
                 self._me.mobile = bool(snapshot.flags & v2.MOBILE)
                 self._localPlayer.confirm(self._tickOf(ownTick, 65536), state)
-        if self._hooks.watchesOthers and self._isThisVisit(snapshot.visit):
+        if self._hooks.watchesOthers and snapshot.visit == self._visit.visit:
             self._readOthers(snapshot, tick, offset)
 
     def _readOthers(self, snapshot: v2.Snapshot, tick: int, offset: int) -> None:
@@ -139,12 +139,9 @@ class V2Replica(Replica):
             self._hide(players[id])
 
     def _readThings(self, packet: v2.ThingsChanged | v2.ThingsMoved) -> None:
-        if self._isThisVisit(packet.visit):
+        if packet.visit == self._visit.visit:
             self._things.forgetBefore(self.shownTick())
             self._things.read(self._tickOf(packet.tick, 65536), packet.entries, packet.RELIABLE)
-
-    def _isThisVisit(self, number: int) -> bool:
-        return self._visit is not None and self._visit.visit == number
 
 
 class V2Session(ClientSession):

@@ -44,3 +44,9 @@ def headOf(kind: type[Packet]) -> struct.Struct:
     """The layout of a packet's type and its numbers, for code that sends one on every tick."""
     fields = codecFor(kind).fields.values()
     return struct.Struct(">B" + "".join(value.code for value in fields if isinstance(value, Number)))
+
+
+def unwrap(value: int, near: int, modulus: int) -> int:
+    """The number closest to `near` that equals `value` modulo `modulus`."""
+    half = modulus // 2
+    return near + (value - near + half) % modulus - half

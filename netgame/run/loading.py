@@ -10,7 +10,7 @@ from netgame.cluster.config import Config, loadConfig
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
-from netgame.server.factory import MAX_PLAYERS
+from netgame.simulation.roster import MAX_PLAYERS
 from netgame.util.errors import SetupError
 from netgame.wire.record import RecordError
 

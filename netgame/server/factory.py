@@ -19,7 +19,6 @@ from netgame.protocol.v1 import Refusal, Status
 from netgame.server.session import PlayerSession
 from netgame.server.versions import DIALECTS
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.roster import MAX_PLAYERS as MAX_PLAYERS
 from netgame.simulation.roster import checkMaxPlayers
 from netgame.simulation.world import PendingSave, Simulation
 from netgame.undo.transaction import afterHook, hookEnded

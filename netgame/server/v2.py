@@ -9,10 +9,9 @@ from netgame.frontend.connection import Connection
 from netgame.frontend.dialect import Dialect
 from netgame.game.player import Player
 from netgame.game.schema import MAX_STATE_BYTES
-from netgame.netcode.wrapping import unwrap
 from netgame.protocol import v1, v2
 from netgame.protocol.identity import Challenger
-from netgame.protocol.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Reliable
+from netgame.protocol.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Reliable, unwrap
 from netgame.protocol.v1 import Refusal, Status
 from netgame.server.replicator import Replicator, ReplicatorState
 from netgame.simulation.player import PlayerSimulation
@@ -130,9 +129,7 @@ class V2Replicator(Replicator):
     def deliver(self, message: PackedMessage) -> None:
         if message.reliable:
             self._sendBatch()
-            self._channel.sendReliable(message.packet)
-        else:
-            self._channel.sendLossy(message.packet)
+        (self._channel.sendReliable if message.reliable else self._channel.sendLossy)(message.packet)
 
     def latencies(self) -> bytes:
         return b"".join(self._roster.pingTable()[: max(self._roster) + 1])

@@ -13,8 +13,8 @@ from netgame.run.loading import loadCluster, loadGame, subclassOf
 from netgame.run.loneserver import LoneServer
 from netgame.run.process import globalReactor, oneLineErrors, stopWithError
 from netgame.run.service import ListeningService, statusAddress
-from netgame.server.factory import MAX_PLAYERS
 from netgame.shard.factory import GameShardProtocol, ShardServerFactory
+from netgame.simulation.roster import MAX_PLAYERS
 from netgame.status.server import ServerStatus
 from netgame.tap.common import PluginOptions, between
 from netgame.util.errors import SetupError

@@ -7,14 +7,6 @@ from netgame.testing.network import Conditions, Network, Process
 from netgame.testing.server import SimulatedPlayer, SimulatedServer
 
 __all__ = [
-    "TWO_SHARDS",
-    "Audit",
-    "BrokenPromise",
-    "Conditions",
-    "Faults",
-    "Network",
-    "Process",
-    "SimulatedCluster",
-    "SimulatedPlayer",
-    "SimulatedServer",
-]
+    "TWO_SHARDS", "Audit", "BrokenPromise", "Conditions", "Faults", "Network", "Process", "SimulatedCluster",
+    "SimulatedPlayer", "SimulatedServer",
+]  # fmt: skip

@@ -7,6 +7,12 @@ from typing import Annotated, NamedTuple, TypeAlias, TypeVar, get_args, get_orig
 
 import msgspec
 
+#: What `netgame` offers a game.
+__all__ = [
+    "Between", "Private", "Record", "RecordError", "Rounded", "Stepped", "Unsent", "angle", "axis", "f32",
+    "f64", "i16", "i32", "i64", "i8", "moment", "playerId", "u16", "u32", "u64", "u8",
+]  # fmt: skip
+
 T = TypeVar("T")
 _Names: TypeAlias = dict[str, object]
 

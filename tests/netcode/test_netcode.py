@@ -9,7 +9,7 @@ from netgame import Record, Stepped, angle, f32, u8
 from netgame.netcode.latch import InputLatch
 from netgame.netcode.moves import MAX_MOVES_PER_TICK, MoveQueue
 from netgame.netcode.timeline import Timeline
-from netgame.netcode.wrapping import unwrap
+from netgame.protocol.packet import unwrap
 from netgame.util.clock import ClockTuning, SyncedClock
 from netgame.wire.codec import codecFor
 from tests.games import Steer

@@ -9,9 +9,8 @@ from netgame.frontend.connection import Connection
 from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.schema import Schema
-from netgame.netcode.wrapping import unwrap
 from netgame.protocol import proxy, v1, v2
-from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.protocol.v1 import SPECTATOR
 from netgame.server.replicator import Replicator, ReplicatorState
 from netgame.server.v1.slots import FREE, NOBODY, Slots, ownTeam

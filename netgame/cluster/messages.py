@@ -10,12 +10,14 @@ from msgspec import Meta, Raw
 
 from netgame.cluster.reasons import Reason
 from netgame.cluster.region import Box, Portal
+from netgame.cluster.spans import Span
 from netgame.util.gamejson import Json
 from netgame.util.location import Location
 from netgame.util.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, MAX_WORLD_CHARACTERS
 
 MAX_NAME_BYTES = 64
 MAX_TEXT_BYTES = 256
+MAX_CLIENT_BYTES = 8 * 1024
 LOAD_REFUSED = "only the owner, or the target of a transfer, may load a player"
 UUID_PATTERN = r"^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}\Z"
 
@@ -24,6 +26,8 @@ Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=128)]
 NewId: TypeAlias = Annotated[str, Meta(pattern=r"^[ -~]{1,128}\Z")]
 PlayerId: TypeAlias = Annotated[str, Meta(pattern=UUID_PATTERN)]
 Text: TypeAlias = Annotated[str, Meta(max_length=1024)]
+#: A proxy's description of a player's client, which only shards read.
+Client: TypeAlias = Annotated[str, Meta(max_length=MAX_CLIENT_BYTES)]
 Seconds: TypeAlias = Annotated[float, Meta(ge=0, le=1e12)]
 
 
@@ -171,6 +175,7 @@ class InitTransfer(IdMessage):
     player: PlayerId
     loc: Location
     to: Location | None = None
+    client: Client = ""
 
 
 class ReceivePlayerRequest(IdMessage):
@@ -180,10 +185,13 @@ class ReceivePlayerRequest(IdMessage):
     ticket: str
     source: str | None = None
     guest: bool = False
+    client: str = ""
 
 
 class ReplyReceivePlayerRequest(IdMessage):
     accept: bool
+    #: With a no: the player's client cannot play on this shard.
+    outdated: bool = False
 
 
 class AcceptTransfer(IdMessage): ...
@@ -236,6 +244,7 @@ class PlayerLogin(IdMessage):
     continues: NewId | None = None
     guest: bool = False
     epoch: int | None = None
+    client: Client = ""
 
 
 class RejectLogin(IdMessage):
@@ -273,6 +282,30 @@ class SyncProxy(ZeusMessage):
     sessions: list[ProxyLogin]
 
 
+# The ids of players and things
+
+
+class BorrowIds(ZeusMessage):
+    count: Annotated[int, Meta(ge=0)]
+
+
+class LendIds(ZeusMessage):
+    spans: list[Span]
+
+
+class SurveyIds(ZeusMessage):
+    turn: int
+    span: Span
+
+
+class HeldIds(ZeusMessage):
+    turn: int
+    spans: list[Span]
+
+
+class ReleaseIds(ZeusMessage): ...
+
+
 # Running a cluster
 
 
@@ -287,6 +320,8 @@ class ShardSettings(ZeusMessage):
 
 class Broadcast(ZeusMessage):
     payload: Raw
+    #: Zeus sets it.
+    number: int = 0
 
     def __post_init__(self) -> None:
         _checkPayload(self.payload, "payload")

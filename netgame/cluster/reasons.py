@@ -24,6 +24,7 @@ class Reason(StrEnum):
     TARGET_DOWN = "TARGET_DOWN", "The server for that part of the world is down. Try again soon."
     TARGET_TIMEOUT = "TARGET_TIMEOUT", "The server for that part of the world did not answer. Try again soon."
     TARGET_REJECT = "TARGET_REJECT", "The server for that part of the world is full or closed to you."
+    OUTDATED = "OUTDATED", "Your version of the game cannot play on that server. Please update it."
     PLAYER_LOGOFF = "PLAYER_LOGOFF", "You left, or logged in again."
     REPLACED = "REPLACED", "Your session has ended: you logged in somewhere else, or were removed."
     KICKED = "KICKED", "An operator removed you from the game."

@@ -4,20 +4,23 @@ It reads the lines on Zeus's links and the writes that land on the disk, and ask
 """
 
 import json
-from collections import Counter, defaultdict
+from bisect import bisect_right
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 
+from netgame.cluster.spans import ALL_IDS, Span
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Process
 from netgame.util.gamejson import JsonObject
-from netgame.zeus.stores.base import WORLD, ChangeSet, StoredRecord, worldKey
+from netgame.zeus.stores.base import IDS, WORLD, ChangeSet, StoredRecord, worldKey
 from netgame.zeus.worlds import holdsData
 
 Rule = Callable[[Mapping[str, JsonObject]], str | None]
 
 #: These end a login that has succeeded, so they are no outcome of its transfer.
 _LOGIN_ENDS = ("REPLACED", "KICKED", "BANNED")
+_DAY_SECONDS = 24 * 3600
 
 
 class BrokenPromise(AssertionError):
@@ -52,6 +55,9 @@ class Audit:
         self._loaded: dict[tuple[str | None, str | None], JsonObject] = {}
         self._committed: dict[str | None, StoredRecord] = {}
         self._rejected: set[str] = set()
+        #: The ids lent within a day, in order; and the same by the time of their lease.
+        self._lent: list[Span] = []
+        self._leases: deque[tuple[float, Span]] = deque()
         self._written(ChangeSet(list(cluster.disk.records.values())), checked=False)
         cluster.disk.observers.append(self._written)
         cluster.network.taps.append(self._delivered)
@@ -93,6 +99,9 @@ class Audit:
                 record = self._records.get(message["player"])
                 if record and (offers := self._offers[server, record.key, record.epoch]):
                     self._lastSaved[id] = offers[max(offers)]
+            case "lend_ids":
+                for start, stop in message["spans"]:
+                    self._checkLease(server, start, stop)
             case "player_data":
                 self._loaded[id, server] = message["data"]
             case "commit_transfer" | "transfer_player_bungee":
@@ -128,11 +137,22 @@ class Audit:
             isStored = wasDeleted or counter <= self._landed.get((key, epoch), 0)
             self.require(isStored, "no loss", f"{shard}'s save of {key} was acknowledged but not stored")
 
+    def _checkLease(self, server: str, start: int, stop: int) -> None:
+        lent, now = self._lent, self._network.now
+        while self._leases and self._leases[0][0] <= now - _DAY_SECONDS:
+            lent.remove(self._leases.popleft()[1])
+        index = bisect_right(lent, start, key=lambda span: span[1])
+        isNew = index == len(lent) or stop <= lent[index][0]
+        self.require(isNew, "one meaning", f"{server} was lent ids from {start} that had been lent before")
+        self.require(ALL_IDS[0] <= start < stop <= ALL_IDS[1], "one meaning", f"{server} was lent no ids")
+        lent.insert(index, (start, stop))
+        self._leases.append((now, (start, stop)))
+
     # The disk
 
     def _written(self, changes: ChangeSet, checked: bool = True) -> None:
         hasChanged, successors = False, self._successors(changes)
-        for new in changes.records:
+        for new in (each for each in changes.records if each.kind != IDS):
             old, data = self._records.get(new.key) or StoredRecord(new.key), json.loads(new.data)
             if checked and new.key in successors:
                 self._checkWriter(old, new, json.loads(successors[new.key].data))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import get_args
 
+import msgspec
+
 from netgame.cluster import messages as m
 from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.reasons import Reason
@@ -14,6 +16,8 @@ from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.payload import checkLocation
 from netgame.util.reactor import Reactor, Timer
+from netgame.zeus.broadcasts import Broadcasts
+from netgame.zeus.ids import IdLender, Ledger
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.logins import Logins
 from netgame.zeus.ownership import Ownership
@@ -52,14 +56,17 @@ class Leader:
         self._transfers = transfers = Transfers(self, reactor.seconds)
         self._ownership = ownership = Ownership(cache, links, transfers, config)
         self._logins = Logins(cache, links, transfers, ownership, config, reactor.seconds)
+        self._startedAt = now = reactor.seconds()
+        time, storedAt = settings.get("clock", (0.0, now))
+        self._clockOffset: float = time + max(0.0, now - storedAt) - now
+        self._broadcasts = Broadcasts(cache, links, settings.get("broadcasts", 0))
+        self._ledger = msgspec.convert(settings.get("ids", {}), Ledger)
+        self._ids = IdLender(self._ledger, cache, links, config, self.time, self._storeSettings)
         self._handlers = self._handlersByRole(status)
         # What the factory and the transfer machine ask of the parts.
         self.worlds = cache.worlds.values()
         self.links, self.rivalOf, self.watch = links.all, links.rivalOf, links.watch
         self.send, self.isOpenToPlayers, self.takeAway = links.send, links.isOpenToPlayers, ownership.takeAway
-        self._startedAt = now = reactor.seconds()
-        time, storedAt = settings.get("clock", (0.0, now))
-        self._clockOffset: float = time + max(0.0, now - storedAt) - now
         self._heartbeats, self._deadlines = Timer(reactor), Timer(reactor)
         self._heartbeats.repeat(HEARTBEAT_SECONDS, self._heartbeat)
         self._expire()
@@ -105,7 +112,9 @@ class Leader:
         # What follows waits for this write, so a Zeus that has lost its lease unawares sends no stale news.
         self._storeSettings()
         self._ownership.resend(link)
+        self._ids.linkMade(link)
         if link.role == "shard":
+            self._broadcasts.awaitStore()
             self._links.sendSettings(link)
 
     def linkLost(self, link: PeerLink) -> None:
@@ -159,6 +168,11 @@ class Leader:
             # From any role but a shard, it is answered with INVALID_SOURCE.
             m.InitTransfer: self._startTransfer,
         }
+        server: _Table = anyone | {
+            m.BorrowIds: self._ids.borrow,
+            m.HeldIds: self._ids.answered,
+            m.ReleaseIds: lambda link, _: self._ids.release(link.name),
+        }
         shard: _Table = {
             m.SavePlayerData: saves.save,
             m.LoadPlayerData: saves.loadPlayer,
@@ -170,7 +184,7 @@ class Leader:
             m.TransferPlayerData: lambda link, state: transfers.stateReceived(link.name, state),
             m.ReadyPlayerTransfer: lambda link, ready: transfers.ready(link.name, ready),
             m.Positions: lambda link, positions: setattr(link, "positions", positions.players),
-            m.Broadcast: lambda _, broadcast: links.relay("shard", broadcast),
+            m.Broadcast: lambda _, broadcast: self._broadcasts.relay(broadcast),
             m.Reply: lambda _, reply: links.relay(OPERATOR, reply),
         }
         proxy: _Table = {m.PlayerLogin: logins.login, m.PlayerLogout: logins.logout, m.SyncProxy: logins.sync}
@@ -179,7 +193,7 @@ class Leader:
             m.DrainShard: requests.drain,
             **dict.fromkeys(get_args(PlayerRequest), requests.aboutPlayer),
         }
-        return {"shard": anyone | shard, "proxy": anyone | proxy, OPERATOR: anyone | operator}
+        return {"shard": server | shard, "proxy": server | proxy, OPERATOR: anyone | operator}
 
     def _startTransfer(self, link: PeerLink, request: m.InitTransfer) -> None:
         if request.id in self._transfers.byId:
@@ -188,6 +202,7 @@ class Leader:
         to = request.to or portalExit(self._config().portals, request.loc) or request.loc
         source, now = link.name, self._seconds()
         transfer = Transfer(request.id, record.key, record.name, record.guest, source, source, to, now)
+        transfer.client = request.client
         if link.role != "shard":
             reason = Reason.INVALID_SOURCE
         elif record.owner != source:
@@ -204,11 +219,18 @@ class Leader:
         self._finished(transfer, reason)
 
     def _storeSettings(self) -> None:
-        clock, draining = [self.time(), self._seconds()], [*self._links.draining]
-        self._cache.setSettings({"clock": clock, "draining": draining, "regions": regionsOf(self._config())})
+        settings = {
+            "clock": [self.time(), self._seconds()],
+            "draining": [*self._links.draining],
+            "regions": regionsOf(self._config()),
+            "broadcasts": self._broadcasts.ceiling,
+            "ids": msgspec.to_builtins(self._ledger),
+        }
+        self._cache.setSettings(settings)
 
     def _heartbeat(self) -> None:
         self._logins.expireOrphans()
+        self._ids.heartbeat()
         self._cache.forgetIdle()
         self._storeSettings()
         for link in self._links.all():

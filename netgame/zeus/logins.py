@@ -43,7 +43,7 @@ class Logins:
             return
         who = request.player, printable(request.name, m.MAX_NAME_BYTES), request.guest
         spawn, now = self._config().spawn, self._seconds()
-        login = Transfer(request.id, *who, None, link.name, spawn, now, request.continues)
+        login = Transfer(request.id, *who, None, link.name, spawn, now, request.continues, request.client)
         self._transfers.open(login)
         self._vetting.setdefault(login.player, []).append(login)
         fetch = partial(self._cache.fetch, [login.player], lambda: self._vetted(login, request.epoch))

@@ -22,6 +22,8 @@ READY_SECONDS = 10.0
 #: However many candidates are asked, the source hears before its own 15 s are up.
 SEARCH_SECONDS = 14.0
 TICKET_BYTES = 16
+#: When no candidate takes a player, the outcome is the first of these that any of them gave.
+REFUSALS = Reason.TARGET_REJECT, Reason.TARGET_DOWN, Reason.OUTDATED
 
 
 class Phase(IntEnum):
@@ -66,10 +68,14 @@ class Transfer:
     startedAt: float
     #: For a login, the earlier one that it continues.
     continues: str | None = None
+    #: The proxy's description of the player's client, for the candidates.
+    client: str = field(default="", repr=False)
     phase: Phase = Phase.VETTING
     deadline: float = 0.0
     target: str | None = None
     candidates: list[str] = field(default_factory=list)
+    #: Why the candidates so far did not take the player.
+    refusals: set[Reason] = field(default_factory=set)
     ticket: str = field(default="", repr=False)
 
 
@@ -128,7 +134,7 @@ class Transfers:
     def routed(self, transfer: Transfer, candidates: Iterable[str] = ()) -> None:
         if transfer.phase is Phase.ROUTING:
             transfer.candidates = [name for name in candidates if name != transfer.source]
-            self._askNext(transfer, Reason.TARGET_DOWN if transfer.candidates else Reason.NO_TARGET_FOUND)
+            self._askNext(transfer)
 
     def replied(self, sender: str, reply: m.ReplyReceivePlayerRequest) -> None:
         transfer = self.byId.get(reply.id)
@@ -137,7 +143,8 @@ class Transfers:
         if transfer.phase is Phase.LOADING and not reply.accept:
             self.abort(transfer, Reason.TARGET_REJECT)
         elif transfer.phase is Phase.ASKING and not reply.accept:
-            self._askNext(transfer, Reason.TARGET_REJECT)
+            transfer.refusals.add(Reason.OUTDATED if reply.outdated else Reason.TARGET_REJECT)
+            self._askNext(transfer)
         elif transfer.phase is Phase.ASKING:
             self._move(transfer, Phase.ACCEPTED)
             if transfer.source is None:
@@ -186,19 +193,18 @@ class Transfers:
                 self.abort(transfer, Reason.TARGET_TIMEOUT)
         return min((each.deadline for each in self.byId.values()), default=float("inf"))
 
-    def _askNext(self, transfer: Transfer, otherwise: Reason) -> None:
+    def _askNext(self, transfer: Transfer) -> None:
         while transfer.candidates:
             name = transfer.candidates.pop(0)
             if self._host.isOpenToPlayers(name):
                 self._move(transfer, Phase.ASKING)
                 transfer.target, transfer.ticket = name, token_urlsafe(TICKET_BYTES)
-                who = transfer.player, transfer.name
-                request = m.ReceivePlayerRequest(
-                    transfer.id, *who, transfer.destination, transfer.ticket, transfer.source, transfer.guest
-                )
-                self._host.send(name, request)
+                who = transfer.id, transfer.player, transfer.name, transfer.destination
+                how = transfer.ticket, transfer.source, transfer.guest, transfer.client
+                self._host.send(name, m.ReceivePlayerRequest(*(who + how)))
                 return
-        self.abort(transfer, otherwise)
+            transfer.refusals.add(Reason.TARGET_DOWN)
+        self.abort(transfer, min(transfer.refusals, key=REFUSALS.index, default=Reason.NO_TARGET_FOUND))
 
     def _passState(self, transfer: Transfer, state: Raw) -> None:
         assert transfer.target is not None

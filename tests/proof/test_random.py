@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -17,6 +18,7 @@ from netgame.testing.trading import EAST, Deed, Go
 from netgame.testing.trial import Trial
 from netgame.undo.transaction import Transaction
 from netgame.zeus import saves
+from netgame.zeus.ids import IdLender
 from netgame.zeus.recordcache import RecordCache
 
 from .steps import runTo
@@ -106,6 +108,26 @@ def test_audit_fails_without(monkeypatch, owner, safeguard, mutant, finding):
     with pytest.raises(BrokenPromise, match=finding):
         for seed in range(40):
             run(seed)
+
+
+@pytest.mark.parametrize("isStoredFirst", [True, False])
+def test_audit_fails_only_if_ids_are_lent_before_that_is_stored(monkeypatch, network, isStoredFirst):
+    monkeypatch.setattr(ProxyProtocol, "_usesIds", True)
+    if not isStoredFirst:
+        monkeypatch.setattr(IdLender, "_grant", lambda _, link, lease: link.send(lease))
+    cluster = Trial(network).cluster
+    cluster.disk.writeSeconds = 0.5
+
+    with (
+        nullcontext() if isStoredFirst else pytest.raises(BrokenPromise, match="one meaning: .* lent before")
+    ):
+        for name in ("gate", "door"):
+            ids = cluster.proxies[name].link.ids
+            while ids.isReady:
+                ids.take()
+            cluster.runUntil(lambda ids=ids: ids.isReady)
+            cluster.kill("zeus")
+            cluster.start("zeus")
 
 
 def test_audit_fails_without_the_counter_check(monkeypatch, network):

@@ -78,11 +78,11 @@ class Proxy(ProxyProtocol):
 class Player:
     """Stands in for a client, and for its connection from the proxy to a shard."""
 
-    def __init__(self, scene, proxy, uuid, name, guest):
+    def __init__(self, scene, proxy, uuid, name, guest, client):
         self.scene, self.proxy, self.uuid, self.name = scene, proxy, uuid, name
         self.shard = self.resident = self.failure = self.ticket = self.address = None
         self.dialsShards = True
-        self.login = proxy.login(uuid, name, guest)
+        self.login = proxy.login(uuid, name, guest, client)
         self.login.avatar = self
 
     @property
@@ -173,6 +173,7 @@ class Scene:
         self.document = deepcopy(DOCUMENT) | changes
         self.config = buildConfig(self.document)
         self.disk = Disk()
+        self.shardProtocol, self.proxyProtocol = Shard, Proxy
         self.processes, self.links, self.players = {}, {}, []
         self._numbers = count(1)
 
@@ -198,9 +199,9 @@ class Scene:
             if name == "operator":
                 factory = OperatorFactory(process, self.config, name, f"hush-{name}")
             else:
-                kind, protocol = (
-                    (ShardFactory, Shard) if name in self.config.shards else (ProxyFactory, Proxy)
-                )
+                isShard = name in self.config.shards
+                kind = ShardFactory if isShard else ProxyFactory
+                protocol = self.shardProtocol if isShard else self.proxyProtocol
                 factory = kind(process, self.config, name, f"hush-{name}", protocol=protocol)
             self.links[name] = factory.link
             factory.start()
@@ -257,9 +258,9 @@ class Scene:
         )
         return seen
 
-    def login(self, name="ann", like=None, via="gate", guest=False):
+    def login(self, name="ann", like=None, via="gate", guest=False, client=""):
         uuid = like.uuid if like else str(UUID(int=next(self._numbers)))
-        self.players.append(Player(self, self.links[via], uuid, name, guest))
+        self.players.append(Player(self, self.links[via], uuid, name, guest, client))
         return self.players[-1]
 
     def join(self, *args, **kwargs):

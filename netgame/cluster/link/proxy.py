@@ -9,7 +9,8 @@ from uuid import UUID
 from twisted.logger import Logger
 
 from netgame.cluster import messages as m
-from netgame.cluster.link.base import LinkFactory, LinkProtocol, LinkRole
+from netgame.cluster.link.base import LinkFactory, LinkRole
+from netgame.cluster.link.ids import ServerLink
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.stream import MessageStream
 from netgame.util.address import Address
@@ -25,8 +26,10 @@ SHARD_WAIT_SECONDS = 2.0
 HOLD_SECONDS = 60.0
 #: A shard that has not been lost this long after a switch did take the player, whether Zeus said so or not.
 JOINED_SECONDS = 20.0
+#: A proxy's reserve while it uses none. It is small, so that players' ids are dense.
+PROXY_IDS = 1024
 
-_FINAL = (Reason.REPLACED, Reason.KICKED, Reason.BANNED, Reason.VETOED)
+_FINAL = (Reason.REPLACED, Reason.KICKED, Reason.BANNED, Reason.VETOED, Reason.OUTDATED)
 
 log = Logger()
 
@@ -44,12 +47,13 @@ class Login(Generic[AvatarT]):
     active: bool = True
     #: Yours, and None until you set it: the client's connection, for instance.
     avatar: AvatarT = cast(AvatarT, None)
+    client: str = ""
 
     def __repr__(self) -> str:
         return f"<Login {self.name} {self.player}>"
 
 
-class ProxyProtocol(LinkProtocol):
+class ProxyProtocol(ServerLink):
     """Finds each player a shard, and another when that one is lost. Its factory owns it."""
 
     _role: "ProxyRole"
@@ -65,9 +69,15 @@ class ProxyProtocol(LinkProtocol):
     def loginFailed(self, login: Login, reason: Why) -> None:
         """Called at most once, when a login is refused or has ended for good: tell the client and close."""
 
-    def login(self, player: UUID | str, name: str, guest: bool = False) -> Login:
-        """Log in a player whose identity you have checked. One of the two hooks follows, later."""
-        return self._role.add(Login(str(UUID(str(player))), printable(name, m.MAX_NAME_BYTES), guest))
+    def login(self, player: UUID | str, name: str, guest: bool = False, client: str = "") -> Login:
+        """Log in a player whose identity you have checked. One of the two hooks follows, later.
+
+        `client` describes their program, and is `resident.client` on each shard. It may take 8 KiB.
+        """
+        if (size := len(client.encode())) > m.MAX_CLIENT_BYTES:
+            raise ValueError(f"client: {size} bytes, but the limit is {m.MAX_CLIENT_BYTES}")
+        name = printable(name, m.MAX_NAME_BYTES)
+        return self._role.add(Login(str(UUID(str(player))), name, guest, client=client))
 
     def shardLost(self, login: Login) -> None:
         """The connection to the player's current shard has failed, closed or fallen silent."""
@@ -78,6 +88,7 @@ class ProxyProtocol(LinkProtocol):
         self._role.remove(login)
 
     def _setUp(self) -> None:
+        self._setUpIds(PROXY_IDS)
         self._role = ProxyRole(self)
         self.logins = self._role.searches.keys()
 
@@ -108,7 +119,7 @@ class ProxyRole(LinkRole):
     def __init__(self, hooks: ProxyProtocol) -> None:
         self.searches: dict[Login, _Search] = {}
         self._hooks = hooks
-        self._reactor = hooks.reactor
+        self._reactor, self._ids = hooks.reactor, hooks.ids
         self._byId: dict[str | None, _Search] = {}
 
     def add(self, login: Login) -> Login:
@@ -144,12 +155,14 @@ class ProxyRole(LinkRole):
         searches = self.searches.values()
         known = [m.ProxyLogin(each.login.player, each.id, each.firstId) for each in searches if each.firstId]
         self.send(m.SyncProxy(known))
+        self._ids.attached(self.send)
         for login, search in self.searches.items():
             if login.shard is None:
                 search.awaitsShardsUntil = self._reactor.seconds() + SHARD_WAIT_SECONDS
                 self._ask(search)
 
     def detached(self) -> None:
+        self._ids.detached()
         for search in self.searches.values():
             if search.firstId is None:
                 self._awaitZeus(search)
@@ -157,6 +170,7 @@ class ProxyRole(LinkRole):
     async def finish(self) -> None:
         for search in list(self.searches.values()):
             self._fail(search, Reason.SHUTDOWN)
+        self._ids.finish()
 
     def messageReceived(self, message: m.ZeusMessage) -> None:
         match message:
@@ -168,6 +182,8 @@ class ProxyRole(LinkRole):
                     search.lostAt = None
             case m.RejectLogin() if search := self._byId.get(message.id):
                 self._rejected(search, message)
+            case m.LendIds() | m.SurveyIds():
+                self._ids.messageReceived(message)
             case _:
                 super().messageReceived(message)
 
@@ -201,7 +217,8 @@ class ProxyRole(LinkRole):
         if search.firstId:
             search.askedAt = self._reactor.seconds()
         login, epoch = search.login, search.epoch or None
-        self.send(m.PlayerLogin(search.id, login.player, login.name, search.firstId, login.guest, epoch))
+        who = login.player, login.name
+        self.send(m.PlayerLogin(search.id, *who, search.firstId, login.guest, epoch, login.client))
 
     def _fail(self, search: _Search, reason: Reason, text: str | None = None) -> None:
         login = search.login

@@ -11,13 +11,13 @@ from netgame.util.location import Location
 from netgame.util.payload import EMPTY
 
 MAX_FOUND = 8
-PLAYER, WORLD = "player", "world"
+PLAYER, WORLD, IDS = "player", "world", "ids"
 #: A store that moves data this fast is never timed out for the size of an operation.
 SLOWEST_BYTES_PER_SECOND = 1024 * 1024
 
 
 class StoredRecord(msgspec.Struct, gc=False):
-    """One player, or one shard's world."""
+    """One player, one shard's world, or the ids that may not be lent again yet."""
 
     #: A player's UUID; for any other kind `KIND:NAME`, as in `world:alice`.
     key: str

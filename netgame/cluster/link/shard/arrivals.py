@@ -23,6 +23,8 @@ COMMIT_SECONDS = 25.0
 JOIN_SECONDS = 10.0
 REMEMBERED_TICKETS = 1024
 
+Check = Callable[[Resident], bool]
+
 log = Logger()
 
 
@@ -33,8 +35,8 @@ class TicketRefused(Exception):
 class Arrivals:
     """The players for whom a shard holds a slot, but who have not joined. The ShardRole owns it."""
 
-    def __init__(self, hooks: ShardHooks, send: m.Send, saver: Saver, canLoad: Callable[[Resident], bool]):
-        self._hooks, self._send, self._canLoad = hooks, send, canLoad
+    def __init__(self, hooks: ShardHooks, send: m.Send, saver: Saver, canServe: Check, canLoad: Check):
+        self._hooks, self._send, self._canServe, self._canLoad = hooks, send, canServe, canLoad
         self._saver, self._outbox = saver, saver.outbox
         self._byId: dict[str, PlayerSlot] = {}
         self._byTicket: dict[str, PlayerSlot] = {}
@@ -52,11 +54,14 @@ class Arrivals:
         """`room` is how many may be arriving at once."""
         if older := self.slotOf(request.player):
             self.cancel(older.transferId, "a newer transfer replaced it")
-        if len(self._byId) >= room:
-            self._send(m.ReplyReceivePlayerRequest(request.id, False))
-            return
         lease, timer = WriteLease(request.player), Timer(self._hooks.reactor)
-        slot = PlayerSlot(Resident(request, lease), lease, timer, request.id, request.ticket)
+        resident = Resident(request, lease)
+        # Before the room: waiting for a slot is no use to a client that cannot play here. None is an error.
+        canServe = callHook(lambda: bool(self._canServe(resident)))
+        if not canServe or len(self._byId) >= room:
+            self._send(m.ReplyReceivePlayerRequest(request.id, False, outdated=canServe is False))
+            return
+        slot = PlayerSlot(resident, lease, timer, request.id, request.ticket)
         self._byId[request.id] = self._byTicket[request.ticket] = slot
         timer.start(COMMIT_SECONDS, self.cancel, request.id, "it expired before the commit")
         self.decide()

@@ -92,7 +92,8 @@ class Departures:
         if slot and isStored:
             slot.state = SlotState.ASKING
             slot.timer.start(ANSWER_SECONDS, self._missedDeadline, slot)
-            self._send(m.InitTransfer(id, slot.resident.player, slot.resident.location, to))
+            resident = slot.resident
+            self._send(m.InitTransfer(id, resident.player, resident.location, to, resident.client))
 
     def _sendState(self, resident: Resident, id: str) -> None:
         state = pack(self._hooks.playerState(resident), "state")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from netgame.cluster.link.base import LinkProtocol
+from netgame.cluster.link.ids import ServerLink
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Why
 from netgame.cluster.region import Box, Portal
@@ -13,7 +13,7 @@ from netgame.util.hooks import MaybeAsync
 from netgame.util.location import Location
 
 
-class ShardHooks(LinkProtocol):
+class ShardHooks(ServerLink):
     """The base of ShardProtocol: what its ShardRole, and the parts of that, may use of it."""
 
     #: Those who have been admitted and not dropped, by UUID.

@@ -9,7 +9,7 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.link.base import LinkFactory, LinkRole
-from netgame.cluster.link.shard.arrivals import Arrivals
+from netgame.cluster.link.shard.arrivals import Arrivals, Check
 from netgame.cluster.link.shard.departures import Departures
 from netgame.cluster.link.shard.hooks import ShardHooks
 from netgame.cluster.link.shard.resident import Resident
@@ -17,10 +17,11 @@ from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.link.shard.table import ResidentTable, SlotState
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.reports import Durations
+from netgame.cluster.spans import SHARD_IDS
 from netgame.cluster.stream import MessageStream
 from netgame.util.autosave import Autosaver
 from netgame.util.gamejson import JsonObject
-from netgame.util.hooks import callHook
+from netgame.util.hooks import MaybeAsync, callHook
 from netgame.util.location import Location
 from netgame.util.payload import checkLocation, pack
 from netgame.util.reactor import Timer
@@ -90,8 +91,18 @@ class ShardProtocol(ShardHooks):
         self.residents, self.transferOutcomes = {}, Counter()
         self.freezeDurations, self.saveDurations = Durations(), Durations()
         self.autosaver = Autosaver(self.reactor, config.autosave)
-        role = self._role = ShardRole(self, self._canLoad, self._canStand)
+        self._setUpIds(SHARD_IDS)
+        protected = self._canServe, self._canLoad, self._canStand, self._broadcastReceived
+        role = self._role = ShardRole(self, *protected)
         self._saver, self._arrivals, self._departures = role.saver, role.arrivals, role.departures
+
+    def _broadcastReceived(self, number: int, payload: JsonObject) -> MaybeAsync[None]:
+        """Every shard gets the same `number` with a broadcast, and a higher one with each that follows."""
+        return self.broadcastReceived(payload)  # type: ignore[func-returns-value]
+
+    def _canServe(self, resident: Resident) -> bool:
+        """False, before `acceptPlayer`, says that `resident.client` cannot play here."""
+        return True
 
     def _canLoad(self, resident: Resident) -> bool:
         """False, once their data is loaded, leaves a player who is being transferred where they are."""
@@ -109,13 +120,18 @@ class ShardRole(LinkRole):
     """Routes Zeus's messages to the parts of a shard's link, which it owns. The ShardProtocol owns it."""
 
     def __init__(
-        self, hooks: ShardProtocol, canLoad: Callable[[Resident], bool], canStand: Callable[[Location], bool]
+        self,
+        hooks: ShardProtocol,
+        canServe: Check,
+        canLoad: Check,
+        canStand: Callable[[Location], bool],
+        hear: Callable[[int, JsonObject], object],
     ) -> None:
         self.table = ResidentTable(hooks, self.send)
         self.saver = Saver(hooks, self.send, self.table)
-        self.arrivals = Arrivals(hooks, self.send, self.saver, canLoad)
+        self.arrivals = Arrivals(hooks, self.send, self.saver, canServe, canLoad)
         self.departures = Departures(hooks, self.send, self.table, self.saver)
-        self._hooks, self._canStand = hooks, canStand
+        self._hooks, self._ids, self._canStand, self._hear = hooks, hooks.ids, canStand, hear
         self._autosaver, self._outbox, self._slots = hooks.autosaver, self.saver.outbox, self.table.slots
         self._drains, self._positions = Timer(hooks.reactor), Timer(hooks.reactor)
         self._isStopping = False
@@ -125,7 +141,8 @@ class ShardRole(LinkRole):
 
     def problem(self) -> str | None:
         if not self._hooks.worldLoaded:
-            return ": ".join(filter(None, ("the world is not loaded", self.saver.loadError)))
+            cause = "Zeus has yet to lend it ids" if self._ids.isAwaited else self.saver.loadError
+            return ": ".join(filter(None, ("the world is not loaded", cause)))
         return self._autosaver.problem
 
     def attached(self, stream: MessageStream) -> None:
@@ -140,10 +157,12 @@ class ShardRole(LinkRole):
         # Those who have left are held until their last save has been sent.
         sync.held += self._outbox.unsent()
         self.send(sync)
+        self._ids.attached(self.send)
         self.saver.requestWorld()
 
     def detached(self) -> None:
         self._outbox.detach()
+        self._ids.detached()
         self._positions.cancel()
         for slot in self.arrivals.slots():
             if slot.state not in (SlotState.READY, SlotState.EXPECTED):
@@ -163,6 +182,7 @@ class ShardRole(LinkRole):
         except TimeoutError:
             log.error("{name} stops with saves that Zeus has not acknowledged", name=self._hooks.name)
             self._outbox.giveUp()
+        self._ids.finish()
 
     def messageReceived(self, message: m.ZeusMessage) -> None:
         match message:
@@ -171,7 +191,9 @@ class ShardRole(LinkRole):
             case m.RejectSave():
                 self._outbox.answered(message.id, message.reason, message.unsure)
             case m.Broadcast():
-                callHook(lambda: self._hooks.broadcastReceived(json.decode(message.payload)))
+                callHook(lambda: self._hear(message.number, json.decode(message.payload)))
+            case m.LendIds() | m.SurveyIds():
+                self._ids.messageReceived(message)
             case m.ReceivePlayerRequest():
                 if stale := self._slots.get(message.player):
                     self.table.drop(stale.resident, Why.of(Reason.NOT_OWNER))

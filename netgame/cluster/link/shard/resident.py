@@ -17,6 +17,8 @@ class Resident(Generic[AvatarT]):
         self.player = request.player
         self.name = request.name
         self.guest = request.guest
+        #: What the proxy passed to `login`, to describe their client.
+        self.client = request.client
         #: The shard they came from, or None after a login.
         self.source = request.source
         self.byLogin = request.source is None

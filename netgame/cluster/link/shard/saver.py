@@ -30,6 +30,7 @@ class Saver:
     def __init__(self, hooks: ShardHooks, send: m.Send, table: ResidentTable) -> None:
         self.outbox = Outbox(hooks.reactor.seconds, hooks.saveDurations, self._refused)
         self._hooks, self._send, self._table, self._autosaver = hooks, send, table, hooks.autosaver
+        self._ids = hooks.ids
         #: Why `loadWorld` failed, if it did.
         self.loadError: str | None = None
         self._world: WriteLease | None = None
@@ -91,7 +92,7 @@ class Saver:
     def requestWorld(self) -> None:
         if not self._hooks.worldLoaded:
             self._loadId = m.newId()
-            self._send(m.LoadWorldData(self._loadId))
+            self._ids.whenStocked(partial(self._send, m.LoadWorldData(self._loadId)))
 
     def worldReceived(self, message: m.WorldData) -> None:
         if message.id == self._loadId:

@@ -12,10 +12,10 @@ from typing import Any, Self
 from benchmarks.processes import Measured
 from benchmarks.walker import Walker
 from netgame.ex0 import Ex0
-from netgame.protocol import v1, v2
+from netgame.protocol import v1, v3
 
 WARM_UP_SECONDS = 2.0
-UPDATES = (v1.ServerUpdate.TYPE, v2.Snapshot.TYPE)
+UPDATES = (v1.ServerUpdate.TYPE, v3.Snapshot.TYPE)
 
 
 @dataclass

@@ -56,7 +56,7 @@ def level(folder: Path) -> tuple[str, object]:
 
 
 def moving(folder: Path, seconds: float) -> Iterator[Row]:
-    first, second = (ours(seconds, PLAYERS, version, *level(folder)) for version in (1, 2))
+    first, second = (ours(seconds, PLAYERS, version, *level(folder)) for version in (1, 3))
     for version, result in ((1, first), (2, second)):
         bare = relay(seconds, result, version)
         yield Row(
@@ -65,7 +65,7 @@ def moving(folder: Path, seconds: float) -> Iterator[Row]:
     if binary := os.environ.get("EX0_GO_SERVER"):
         yield Row("80 moving players", CPU, 100 * first.cpu, 100 * goServer(seconds, binary).cpu, "Go server")
     yield Row(
-        "Bytes to a version-2 client", "B/s", second.bytesPerSecond, first.bytesPerSecond, "version 1", 0.6
+        "Bytes to a version-3 client", "B/s", second.bytesPerSecond, first.bytesPerSecond, "version 1", 0.6
     )
     hive = ours(seconds, 8, 2, "--game", "benchmarks.games:Hive", game=Hive)
     yield Row(f"8 players, {THINGS} moving things", CPU, 100 * hive.cpu, 100 * first.cpu, "80 players", 2)
@@ -90,7 +90,7 @@ def walls(folder: Path, seconds: float) -> Iterator[Row]:
 
 
 def full(folder: Path, seconds: float) -> Iterator[Row]:
-    for version in (1, 2):
+    for version in (1, 3):
         few, many = (ours(seconds, count, version, *level(folder)) for count in (25, 255))
         work = f"255 players, version {version}"
         yield Row(work, "µs/s for each", 1e6 * many.cpu / 255, 1e6 * few.cpu / 25, "25 players", 2)
@@ -103,7 +103,7 @@ def full(folder: Path, seconds: float) -> Iterator[Row]:
 def memory(folder: Path, seconds: float) -> Iterator[Row]:
     port, sizes = freePort(), []
     command = *TWISTD, "ex0server", "--port", port, "--max-players", 255, *level(folder)
-    for version in (1, 2):
+    for version in (1, 3):
         with running(*command, ready="listens on") as server:
             with Crowd(port, 1, version) as crowd:
                 crowd.measure(server, 0.5)

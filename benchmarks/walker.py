@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.ex0.soldier import Action, Arsenal
 from netgame.game.schema import schemaOf
-from netgame.protocol import identity, v1, v2
+from netgame.protocol import identity, v1, v3
 from netgame.protocol.packet import Packet
 from netgame.transport.channel import frame
 
@@ -48,8 +48,8 @@ class Walker:
             self.facing = self.dice.uniform(0, math.tau)
         self.facing += 0.001
         move = struct.pack(">bBf", 0, 0, self.facing)
-        if self.version == 2:
-            self.udp.send(v2.Moves((tick - 1) % 65536, self.series, 25, move * 2).pack())
+        if self.version == 3:
+            self.udp.send(v3.Moves((tick - 1) % 65536, self.series, 25, move * 2).pack())
             if tick % 20 == self.id % 20:
                 self.udp.send(v1.TimeRequest(0).pack())
         else:
@@ -66,8 +66,8 @@ class Walker:
 
     def locate(self, update: bytes) -> None:
         """Behind a proxy, a version-1 client has the first slot."""
-        if self.version == 2 and update[4] & v2.OWN:
-            self.at = struct.unpack_from(">ff", update, v2.SNAPSHOT_HEAD.size + v2.OWN_HEAD.size)
+        if self.version == 3 and update[4] & v3.OWN:
+            self.at = struct.unpack_from(">ff", update, v3.SNAPSHOT_HEAD.size + v3.OWN_HEAD.size)
         elif self.version == 1 and update[2]:
             self.at = struct.unpack_from(">ff", update, 4)
 
@@ -79,7 +79,7 @@ class Walker:
         self._buffer, packets, at = self._buffer + data, [], 0
         while len(self._buffer) >= (end := at + 3 + int.from_bytes(self._buffer[at : at + 2])):
             packets.append(packet := self._buffer[at + 2 : end])
-            if packet[0] == v2.Spawn.TYPE or (self.version == 1 and packet[:2] == bytes([28, self.id])):
+            if packet[0] == v3.Spawn.TYPE or (self.version == 1 and packet[:2] == bytes([28, self.id])):
                 self.series, self.arsenal = (self.series + 1) % 256, Arsenal()
             at = end
         self._buffer = self._buffer[at:]
@@ -88,10 +88,10 @@ class Walker:
     def _join(self, game: Any, number: int) -> None:
         signature = os.urandom(8)
         self._send(v1.JoinServerRequest(self.version, v1.PASSPHRASE, signature))
-        if self.version == 2:
-            challenge = v2.Challenge.unpack(self._await(v2.Challenge))
+        if self.version == 3:
+            challenge = identity.Challenge.unpack(self._await(identity.Challenge))
             key = Ed25519PrivateKey.generate()
-            self._send(identity.answer(challenge, schemaOf(game).fingerprint, key, identity.Secrets()))
+            self._send(identity.answer(challenge, schemaOf(game).build, key, identity.Secrets()))
         self.id = self._await(v1.JoinServerAccept)[1]
         self.udp.send(v1.Handshake(signature).pack())
         self._await(v1.UdpConnectionEstablished)

@@ -157,8 +157,8 @@ class OutgoingConnection(PacketProtocol):
         self.packetsReceived += 1
         if handler := self._handlers.get((reliable, packet[0])):
             handler(packet)
-        elif self.state.status:
-            self._deliver(self.schema.readMessage(packet, reliable))
+        elif self.state.status and (message := self.schema.messages.read(packet, reliable, original=True)):
+            self._deliver(message)
 
     def _deliver(self, event: object) -> None:
         handler = self._hooks.eventReceived

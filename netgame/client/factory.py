@@ -4,7 +4,7 @@ import random
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Generic, TypedDict
+from typing import Generic, TypedDict, cast
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from twisted.application.internet import backoffPolicy
@@ -18,7 +18,7 @@ from netgame.client.protocol import GameClientProtocol
 from netgame.client.session import ClientContext, ClientSession
 from netgame.client.state import ClientState
 from netgame.client.v1 import V1Session, shouldFallBack
-from netgame.client.v2 import V2Session
+from netgame.client.v3.session import V3Session
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.rules import Game
@@ -35,10 +35,11 @@ from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor, Timer, useSteadyClock
 from netgame.util.text import printable
 from netgame.util.traffic import Traffic
+from netgame.wire.record import Record
 
 log = Logger()
 
-VERSIONS = {1: V1Session, 2: V2Session}
+VERSIONS = {1: V1Session, 3: V3Session}
 #: Each wait is up to a second longer, at random, so that a restarted proxy's clients do not return together.
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, RETRY_FOR_SECONDS = 0.25, 3.0, 90.0
 #: Beyond this many packets that wait for the client to be in the game, the oldest is dropped.
@@ -79,12 +80,12 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         key: Ed25519PrivateKey | None = None,
         username: str = "",
         password: str = "",
-        version: int = 2,
+        version: int = 3,
         levelFolder: Path = Path(),
         patient: bool = False,
     ) -> None:
         if version not in VERSIONS:
-            raise SetupError(f"version: there is no version {version!r} (there are: 1, 2)")
+            raise SetupError(f"version: there is no version {version!r} (there are: 1, 3)")
         useSteadyClock(reactor)
         self.reactor = reactor
         self.game = game
@@ -142,7 +143,8 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
             self.reactor, self.schema, me, hooks, self.listeners, self._held, self._ended, self.crashed
         )
         self._receiver.when(ClientState.PLAYING, self._entered)
-        context = ClientContext(self.key, self.secrets, self._dialer, self._levels, self.input.sample)
+        latch = cast(InputLatch[Record], self.input)
+        context = ClientContext(self.key, self.secrets, self._dialer, self._levels, latch)
         return VERSIONS[self.version](context, self._receiver)
 
     def _dial(self) -> None:

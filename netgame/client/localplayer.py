@@ -7,11 +7,11 @@ from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
 from netgame.client.state import ClientState
 from netgame.game.player import Player
+from netgame.netcode.latch import InputLatch
 from netgame.netcode.moves import MAX_FREEZE_SECONDS, MAX_LEAD_SECONDS
 from netgame.netcode.prediction import Prediction
-from netgame.protocol import v2
+from netgame.protocol import v3
 from netgame.protocol.packet import MAX_SAFE_DATAGRAM_BYTES
-from netgame.util.reactor import Function
 from netgame.wire.record import Record
 
 MARGIN_SECONDS = 0.01
@@ -23,7 +23,7 @@ class LocalPlayer:
     #: A smaller miss than this is not counted as a correction.
     TOLERANCE = 1e-4
 
-    def __init__(self, connection: OutgoingConnection, clock: ClockSync, skipInput: Function) -> None:
+    def __init__(self, connection: OutgoingConnection, clock: ClockSync, input: InputLatch[Record]) -> None:
         self.series = self.corrections = 0
         self._connection = connection
         self._clock = clock
@@ -31,9 +31,9 @@ class LocalPlayer:
         self._me = connection.me
         self._rate = self._me.world.tickRate
         self._seconds = connection.reactor.seconds
-        self._skipInput = skipInput
+        self._input = input
         self._codec = connection.schema.command
-        fits = (MAX_SAFE_DATAGRAM_BYTES - v2.MOVES_HEAD.size) // (self._codec.size or 1)
+        fits = (MAX_SAFE_DATAGRAM_BYTES - v3.MOVES_HEAD.size) // (self._codec.size or 1)
         self._window = min(fits, int(MAX_FREEZE_SECONDS * self._rate) + 10)
         self._timer = connection.newTimer()
         self._prediction: Prediction[Record, Record] | None = None
@@ -75,7 +75,7 @@ class LocalPlayer:
             if self._prediction and self._me.mobile and self._connection.state is ClientState.PLAYING:
                 self._move(self._prediction, int(ticks))
             else:
-                self._skipInput()  # A tap that can have no effect now must not have one later.
+                self._input.sample()  # A tap that can have no effect now must not have one later.
         except Exception:
             self._connection.crashed()
 
@@ -88,8 +88,8 @@ class LocalPlayer:
             self._connection.sendInGame(self._packMoves(prediction.baseTick, moves), reliable=False)
 
     def _packMoves(self, firstTick: int, moves: list[bytes]) -> bytes:
-        viewLag = min(255, round((self.lead() + self.delay()) / v2.VIEW_LAG_UNIT_SECONDS))
-        return v2.MOVES_HEAD.pack(v2.Moves.TYPE, firstTick % 65536, self.series, viewLag) + b"".join(moves)
+        viewLag = min(255, round((self.lead() + self.delay()) / v3.VIEW_LAG_UNIT_SECONDS))
+        return v3.MOVES_HEAD.pack(v3.Moves.TYPE, firstTick % 65536, self.series, viewLag) + b"".join(moves)
 
 
 def _step(me: Player, state: Record, command: Record) -> Record:

@@ -150,7 +150,9 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
 
     def send(self, message: Message) -> None:
         """Send one of the game's messages to the server."""
-        self.__connection.sendInGame(self.factory.schema.packMessage(message), message.RELIABLE)
+        self.__connection.sendInGame(
+            self.factory.schema.messages.pack(message, self.version == 1), message.RELIABLE
+        )
 
     def giveUp(self, reason: str) -> None:
         """Close, and do not try again."""

@@ -12,11 +12,12 @@ from netgame.client.localplayer import LocalPlayer
 from netgame.client.replica import Replica
 from netgame.client.state import ClientState
 from netgame.client.timeouts import Timeouts
+from netgame.netcode.latch import InputLatch
 from netgame.protocol import v1
 from netgame.protocol.identity import Secrets
 from netgame.transport.dial import Dialer
-from netgame.util.reactor import Function
 from netgame.util.text import printable
+from netgame.wire.record import Record
 
 _REFUSALS: dict[int, str] = {
     v1.Refusal.VERSION: "the server wants another protocol version",
@@ -31,7 +32,7 @@ class ClientContext(NamedTuple):
     secrets: Secrets
     dialer: Dialer
     levels: LevelCache
-    skipInput: Function
+    input: InputLatch[Record]
 
 
 class ClientSession:
@@ -49,7 +50,7 @@ class ClientSession:
     def __init__(self, context: ClientContext, connection: OutgoingConnection) -> None:
         self.connection = connection
         self.clock = ClockSync(connection)
-        self.localPlayer = self.LOCAL_PLAYER(connection, self.clock, context.skipInput)
+        self.localPlayer = self.LOCAL_PLAYER(connection, self.clock, context.input)
         self.replica = self.REPLICA(connection, self.clock, self.localPlayer, context.levels)
         self._timeouts = Timeouts(connection, self.SILENCE_SECONDS, context.dialer if self.PROBES else None)
         self._context = context

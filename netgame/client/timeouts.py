@@ -28,7 +28,7 @@ class Probe(PacketProtocol):
 
     def connectionMade(self) -> None:
         self.isUnanswered = True
-        self.channel.sendReliable(v1.JoinServerRequest(2, v1.PASSPHRASE, os.urandom(8)).pack())
+        self.channel.sendReliable(v1.JoinServerRequest(3, v1.PASSPHRASE, os.urandom(8)).pack())
 
     def reliableReceived(self, packet: bytes) -> None:
         self.close()

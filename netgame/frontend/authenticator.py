@@ -9,9 +9,8 @@ from twisted.cred.error import LoginFailed
 from twisted.internet.defer import maybeDeferred
 
 from netgame.game.schema import Schema
-from netgame.protocol.identity import Challenger, uuidOfAccount, uuidOfKey
+from netgame.protocol.identity import Challenger, Identify, uuidOfAccount, uuidOfKey
 from netgame.protocol.v1 import Refusal
-from netgame.protocol.v2 import Identify
 from netgame.util.ratelimit import TokenBucket
 
 MAX_REMEMBERED_HOSTS = 4096
@@ -58,9 +57,6 @@ class Authenticator:
 
     async def _check(self, challenger: Challenger, reply: Identify) -> str:
         secrets, accounts = challenger.verify(reply), self.schema.game.accounts
-        if reply.schema != self.schema.fingerprint:
-            game = self.schema.game.__name__
-            raise Refused(Refusal.UPDATE, f"the server runs {game}, with other records; update your client")
         if accounts is None:
             given = secrets.password.encode()
             if self.password is not None and not hmac.compare_digest(given, self.password.encode()):

@@ -113,6 +113,7 @@ class ClientConnection(Connection):
 
     def refuse(self, reason: Refusal, text: str) -> None:
         if self.status:
+            self.handler.closing()
             text = printable(text, 512)
             self.channel.sendReliable(self.dialect.refusal(reason, text, self.status).pack())
             if self.status < Status.PUBLIC_CLIENT:

@@ -40,6 +40,9 @@ class SessionHandler:
         """The table for this client's next Ping."""
         return b""
 
+    def closing(self) -> None:
+        """This end is about to refuse the client, and what is sent now still reaches it."""
+
     def reliableReceived(self, packet: bytes) -> None: ...
     def lossyReceived(self, packet: bytes) -> None: ...
     def housekeep(self) -> None: ...

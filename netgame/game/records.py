@@ -11,11 +11,12 @@ if TYPE_CHECKING:
 class Message(Record):
     """Something to tell the other end, which handles `OpenDoor` in a method `onOpenDoor`.
 
-    `class Aim(Message, reliable=False)` may be lost, and must fit one datagram. `type=40` gives a message a
-    packet type of its own, which is how eX0's reach the original clients.
+    `class Aim(Message, reliable=False)` may be lost, and must fit one datagram. With `drawn=True` a client
+    gets it when its picture shows that tick. `type=40` is its packet type for the original clients.
     """
 
     RELIABLE: ClassVar[bool] = True
+    DRAWN: ClassVar[bool] = False
     TYPE: ClassVar[int | None] = None
 
 

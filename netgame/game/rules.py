@@ -66,6 +66,9 @@ class Game(Generic[CommandT, StateT, LevelT]):
     accounts: ClassVar[ICredentialsChecker | None] = None
     #: Raise it when older saves need `migrate`.
     saveVersion: ClassVar[int] = 1
+    #: Raise it when `step` changes. A client before `oldestClient`, by default this one, is told to update.
+    version: ClassVar[int] = 1
+    oldestClient: ClassVar[int | None] = None
     #: Whether the records are eX0's, so that original clients can play.
     originalClients: ClassVar[bool] = False
 

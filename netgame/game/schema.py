@@ -9,21 +9,15 @@ from functools import cache
 from typing import Generic, cast
 
 from netgame.game import events
+from netgame.game.messages import MessageCodec
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game, recordsOf
 from netgame.game.types import CommandT
-from netgame.protocol import proxy, v1, v2
-from netgame.protocol.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Packet
+from netgame.protocol import v3
+from netgame.protocol.build import MAX_MESSAGE_CLASSES, GameBuild
 from netgame.wire.codec import Audience, Codec, QuantizedCodec, codecFor
-from netgame.wire.record import Malformed, Record, RecordError, Rounded, fieldsOf
-from netgame.wire.values import Budget
+from netgame.wire.record import Record, RecordError, Rounded, fieldsOf
 
-_TAKEN_TYPES = {
-    (kind.RELIABLE, kind.TYPE)
-    for module in (v1, v2)
-    for kind in vars(module).values()
-    if isinstance(kind, type) and issubclass(kind, Packet) and hasattr(kind, "TYPE")
-} | {(reliable, number) for reliable in (True, False) for number in (*proxy.TYPES, 255)}
 MAX_TICK_RATE = 120
 MAX_COMMAND_BYTES = 32
 MAX_STATE_BYTES = 512
@@ -54,38 +48,11 @@ class Schema(Generic[CommandT]):
         #: The size of a state with its number, in version 1.
         self.originalStateBytes = 1 + (self.publicState.size or 0)
         self.thingIndex = {kind: index for index, kind in enumerate(game.things)}
-        self._headers: dict[type[Message], bytes] = {}
-        self._byHeader: dict[tuple[bool, bytes], type[Message]] = {}
-        for index, kind in enumerate(game.messages):
-            envelope = v2.Envelope if kind.RELIABLE else v2.LossyEnvelope
-            header = bytes([envelope.TYPE, index] if kind.TYPE is None else [kind.TYPE])
-            if (kind.RELIABLE, kind.TYPE) in _TAKEN_TYPES or (kind.RELIABLE, header) in self._byHeader:
-                raise RecordError(f"{kind.__name__}: packet type {kind.TYPE} is taken")
-            self._headers[kind] = header
-            self._byHeader[kind.RELIABLE, header] = kind
-        records = [codecFor(kind).describe() for kind in (command, state, *game.things, *game.messages)]
-        described = repr((game.tickRate, list(game.teams), records, list(self._byHeader)))
-        #: Equal at two ends only if they read each other's bytes alike.
-        self.fingerprint = hashlib.sha256(described.encode()).digest()
-
-    def packMessage(self, message: Message) -> bytes:
-        kind = type(message)
-        if isinstance(message, type):
-            raise RecordError(f"send {message.__name__}(), not the class itself")
-        if kind not in self._headers:
-            raise RecordError(f"{kind.__name__} is not listed in {self.game.__name__}.messages")
-        packet = self._headers[kind] + codecFor(kind).encode(message)
-        limit = MAX_MESSAGE_BYTES if kind.RELIABLE else MAX_SAFE_DATAGRAM_BYTES
-        if len(packet) > limit:
-            raise RecordError(f"{kind.__name__} takes {len(packet)} bytes; the limit is {limit}")
-        return packet
-
-    def readMessage(self, packet: bytes, reliable: bool, items: Budget | None = None) -> Message:
-        """A message from a client has a budget of list `items`, which reading it spends."""
-        for size in (1, 2):
-            if kind := self._byHeader.get((reliable, packet[:size])):
-                return codecFor(kind, Audience.INPUT if items else Audience.FULL).decode(packet, size, items)
-        raise Malformed(f"unknown packet type {packet[0]}")
+        self.messages = MessageCodec(game.__name__, game.messages)
+        records = [codecFor(kind).describe() for kind in (command, state, *game.things)]
+        digest = hashlib.sha256(repr((game.tickRate, list(game.teams), records)).encode()).digest()
+        oldest = game.version if game.oldestClient is None else game.oldestClient
+        self.build = GameBuild(digest[:16], game.version, oldest, list(self.messages.shapes.values()))
 
     def _quantizeWithin(self, state: Record) -> Record:
         if len(self.state.encode(state)) > MAX_STATE_BYTES:
@@ -102,7 +69,14 @@ def _checkDeclarations(game: type[Game]) -> None:
         raise RecordError(f"{name}.tickRate must be a whole number from 1 to {MAX_TICK_RATE}")
     if not (type(game.saveVersion) is int and game.saveVersion >= 1):
         raise RecordError(f"{name}.saveVersion must be a whole number, 1 or more")
-    for listed, base, most in (("things", Thing, v2.REMOVED), ("messages", Message, 256)):
+    if not (type(game.version) is int and 0 <= game.version < 2**32):
+        raise RecordError(f"{name}.version must be a whole number, such as 7")
+    if not (
+        game.oldestClient is None
+        or (type(game.oldestClient) is int and 0 <= game.oldestClient <= game.version)
+    ):
+        raise RecordError(f"{name}.oldestClient must be a whole number, at most {name}.version")
+    for listed, base, most in (("things", Thing, v3.REMOVED), ("messages", Message, MAX_MESSAGE_CLASSES)):
         kinds = getattr(game, listed)
         if len(kinds) > most or not all(isinstance(kind, type) and issubclass(kind, base) for kind in kinds):
             raise RecordError(f"{name}.{listed} must list at most {most} subclasses of {base.__name__}")

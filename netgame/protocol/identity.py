@@ -2,19 +2,42 @@
 
 import hashlib
 import uuid
-from typing import NamedTuple
+from typing import Annotated, NamedTuple, TypeAlias
 
 from cryptography.exceptions import InvalidSignature, InvalidTag
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from netgame.protocol.v2 import Challenge, Identify
+from netgame.protocol.build import GameBuild
+from netgame.protocol.packet import Reliable
 from netgame.wire.codec import codecFor
-from netgame.wire.record import Malformed, Record
+from netgame.wire.record import Format, Malformed, Record, rest
 
 _NAMESPACE = uuid.UUID("6f0c1b1e-5d0a-4c57-9a43-0b7de3a0c9d2")
 _NONCE = bytes(12)  # Each key seals one message.
+
+#: An Identify has room for every class of message.
+MAX_IDENTIFY_BYTES = 4096
+
+key: TypeAlias = Annotated[bytes, Format("32s")]
+
+
+class Challenge(Reliable, type=50):
+    """`exchangeKey` is new for each connection, so no answer to it can be used twice."""
+
+    exchangeKey: key
+    wantsPassword: bool
+
+
+class Identify(Reliable, type=51):
+    """The client's answer to a Challenge."""
+
+    build: GameBuild
+    publicKey: key
+    exchangeKey: key
+    proof: Annotated[bytes, Format("64s")]
+    sealed: rest
 
 
 class Identity(NamedTuple):
@@ -40,7 +63,7 @@ def uuidOfAccount(avatarId: bytes) -> str:
     return str(uuid.uuid5(_NAMESPACE, "account " + avatarId.hex()))
 
 
-def answer(challenge: Challenge, schema: bytes, key: Ed25519PrivateKey, secrets: Secrets) -> Identify:
+def answer(challenge: Challenge, build: GameBuild, key: Ed25519PrivateKey, secrets: Secrets) -> Identify:
     """The client's side."""
     exchange = X25519PrivateKey.generate()
     exchangeKey, sealed = exchange.public_key().public_bytes_raw(), b""
@@ -48,7 +71,7 @@ def answer(challenge: Challenge, schema: bytes, key: Ed25519PrivateKey, secrets:
         plain = codecFor(Secrets).encode(secrets)
         sealed = _cipher(exchange, challenge.exchangeKey).encrypt(_NONCE, plain, None)
     proof = key.sign(_signed(challenge, exchangeKey, sealed))
-    return Identify(schema, key.public_key().public_bytes_raw(), exchangeKey, proof, sealed)
+    return Identify(build, key.public_key().public_bytes_raw(), exchangeKey, proof, sealed)
 
 
 class Challenger:

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from netgame.protocol import v1, v2
+from netgame.protocol import v1, v3
+from netgame.protocol.build import GameBuild
 from netgame.protocol.packet import Reliable
 from netgame.wire.record import Record, f32, f64, rest, u8, u32
 
@@ -22,11 +23,15 @@ class ResumeState(Record):
     """What one client has been told, which each of its servers starts from. Its connection owns it."""
 
     version: u8
+    #: For version 1: the client's own slot, and how many it has.
     playerId: u8
     slots: u8
     host: str
     #: Taken off every time that the client is shown.
     clockOffset: f64 = 0.0
+    #: The player's id on every server, and what a version-3 client has told of its game.
+    id: u32 = 0
+    build: GameBuild | None = None
     roundTrip: f32 = 0.0
     introduced: bool = False
     entered: bool = False
@@ -36,12 +41,18 @@ class ResumeState(Record):
     level: str = ""
     known: list[KnownPlayer] = msgspec.field(default_factory=list)
 
+    def follow(self, packet: bytes) -> None:
+        """On a proxy: keep in step with a reliable packet for a version-3 client."""
+        if packet[0] == v3.EnterWorld.TYPE:
+            self.visit = v3.EnterWorld.unpack(packet).visit
+        elif packet[0] == v3.Spawn.TYPE:
+            self.series = v3.Spawn.unpack(packet).series
+
 
 class Attach(Reliable, type=70):
     """The proxy's first packet."""
 
     ticket: str
-    schema: v2.key
     signature: v1.signature
     resume: ResumeState
 

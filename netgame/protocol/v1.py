@@ -1,4 +1,4 @@
-"""The packets of the original eX0 protocol, version 1. Version 2 keeps most of them."""
+"""The packets of the original eX0 protocol, version 1. Version 3 keeps most of them."""
 
 import struct
 from collections.abc import Iterator, Sequence
@@ -50,7 +50,7 @@ class JoinServerAccept(Reliable, type=2):
 
 
 class JoinServerRefuse(Reliable, type=3):
-    """Version 2 adds the text, and sends this before closing at any time."""
+    """Version 3 adds the text, and sends this before closing at any time."""
 
     reason: u8
     detail: text = ""
@@ -101,7 +101,7 @@ class CurrentPlayersInfo(Reliable, type=21):
         return cls(b"".join(entry.pack() if entry else b"\0" for entry in entries))
 
     def entries(self, stateBytes: int) -> Iterator[RosterEntry | None]:
-        """`stateBytes` is the size of a state with its number; 0 in version 2, which sends none here."""
+        """`stateBytes` is the size of a state with its number; 0 in version 3, which sends none here."""
         data, offset = self.slots, 0
         while offset < len(data):
             if not data[offset]:

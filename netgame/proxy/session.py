@@ -38,7 +38,7 @@ class ProxySession(SessionHandler):
     def __init__(self, connection: ClientConnection, protocol: "Ex0ProxyProtocol") -> None:
         self.latencyTable = b""
         self._connection, self._protocol, factory = connection, protocol, protocol.factory
-        self._link, self._dialer, self._fingerprint = factory.link, factory.dialer, factory.schema.fingerprint
+        self._link, self._dialer = factory.link, factory.dialer
         self._login: Login | None = None
         self._upstream: Upstream | None = None
         self._next: tuple[Address, str] | None = None
@@ -73,7 +73,7 @@ class ProxySession(SessionHandler):
             return
         (address, ticket), self._next = self._next, None
         self._dropUpstream()
-        attach = proxy.Attach(ticket, self._fingerprint, os.urandom(8), self._connection.resume)
+        attach = proxy.Attach(ticket, os.urandom(8), self._connection.resume)
         self._upstream = Upstream(self, self._connection, attach)
         self._upstream.dial(self._dialer(address))
 

@@ -66,6 +66,9 @@ class PlayerSession(SessionHandler):
         resume = self.connection.resume
         if self.state is not DETACHED:
             return False
+        if resume.build and (objection := simulation.schema.build.objectionTo(resume.build)):
+            self.connection.refuse(Refusal.UPDATE, objection)
+            return False
         try:
             simulated = simulation.load(resume.playerId, who, data, *places)
         except Exception as error:
@@ -172,5 +175,5 @@ class PlayerSession(SessionHandler):
 
     def _messageReceived(self, packet: bytes, reliable: bool) -> None:
         self._items.take(self.connection.age, 0)  # Refills it.
-        message = self._schema.readMessage(packet, reliable, self._items)  # type: ignore[arg-type]
-        self._guard(self.protocol.messageReceived, self._replicator.readMessage(message))
+        if message := self._schema.messages.read(packet, reliable, self._items, True):  # type: ignore[arg-type]
+            self._guard(self.protocol.messageReceived, self._replicator.readMessage(message))

@@ -9,6 +9,7 @@ from netgame.wire.record import Malformed
 
 #: Longer than the proxy's own patience, so that a proxy which was only paused finds its players.
 SILENCE_SECONDS = 30.0
+MAX_ATTACH_BYTES = 8192
 
 
 class ProxiedConnection(Connection):
@@ -20,7 +21,7 @@ class ProxiedConnection(Connection):
         self._heldBytes = self._taken = 0
         self._heardAtAge = self._closeAtAge = 0.0
         self._hasTicket = False
-        self.sendUpdate = self.channel.sendLossy
+        self.sendUpdate, self.channel.maxPacketBytes = self.channel.sendLossy, MAX_ATTACH_BYTES
         super().connectionMade()
 
     def reliableReceived(self, packet: bytes) -> None:

@@ -85,8 +85,9 @@ class GameShardProtocol(ShardProtocol):
     def broadcastReceived(self, payload: JsonObject) -> None:
         schema = self._simulation.schema
         # Or it is not from `ShardHost.broadcast`, or is from another version of the game.
-        if payload.get("schema") == schema.fingerprint.hex():
-            self._simulation.send(schema.readMessage(bytes.fromhex(payload["packet"]), payload["reliable"]))
+        if payload.get("schema") == schema.build.records.hex():  # noqa: SIM102
+            if message := schema.messages.read(bytes.fromhex(payload["packet"]), payload["reliable"]):
+                self._simulation.send(message)
 
     def load(self) -> float:
         return self._simulation.tickLoad
@@ -143,7 +144,7 @@ class ShardHost:
         self._resident(player).avatar.sendTo(location)
 
     def broadcast(self, message: Message) -> bool:
-        packet, schema = self._schema.packMessage(message).hex(), self._schema.fingerprint.hex()
+        packet, schema = self._schema.messages.pack(message).hex(), self._schema.build.records.hex()
         return self._link.broadcast({"schema": schema, "packet": packet, "reliable": message.RELIABLE})
 
     def holds(self, location: Location) -> bool:

@@ -146,11 +146,7 @@ class ShardSession(PlayerSession):
     def _admitted(self, resident: Resident, attach: Attach) -> None:
         self._resident = resident
         self.connection.admitted()
-        if attach.schema != self._simulation.schema.fingerprint:
-            proxyHost = self.connection.channel.peerHost
-            self._log.info("The proxy at {host} runs another version of the game", host=proxyHost)
-            self.connection.refuse(Refusal.UPDATE, "the servers run different versions of the game")
-        elif attach.resume.level not in ("", self._simulation.levelFile.name):
+        if attach.resume.level not in ("", self._simulation.levelFile.name):
             self.disconnect(ONE_LEVEL_ONLY)
         else:
             self._arrive(resident)

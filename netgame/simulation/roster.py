@@ -188,7 +188,7 @@ class Roster(dict[int, "PlayerSimulation"]):
                 self.introduce(each.player, player)
 
     def send(self, message: Message, players: list[Player]) -> None:
-        packed = PackedMessage(self._schema.packMessage(message), message.RELIABLE, self._world.time)
+        packed = PackedMessage(self._schema.messages.pack(message), message.RELIABLE, self._world.time)
         onCommit(self._deliver, packed, players)
 
     def tell(self, text: str, speaker: Player | None, players: list[Player]) -> None:

@@ -5,7 +5,7 @@ from netgame.game.records import Thing, identify
 from netgame.game.schema import MAX_THING_BYTES, Schema
 from netgame.game.world import World
 from netgame.netcode.timeline import Timeline
-from netgame.protocol import v2
+from netgame.protocol import v3
 from netgame.undo.tracking import trackRecords
 from netgame.undo.transaction import Transaction, afterHook, onUndo
 from netgame.util.ratelimit import ThrottledLog
@@ -25,7 +25,7 @@ class TrackedThing:
         self.index = index
         self.public = codecFor(type(thing), Audience.PUBLIC)
         self.private = codecFor(type(thing), Audience.OWNER)
-        self.head = v2.THING_HEAD.pack(thing.id, index)
+        self.head = v3.THING_HEAD.pack(thing.id, index)
         self.history: Timeline[Thing] = Timeline(historyLength, maxGap=1)
         self.last: Thing | None = None
         self.changedAt = 0
@@ -36,7 +36,7 @@ class TrackedThing:
         self.last = last = public.clone(thing)
         entry = longest = self.head + public.encode(last)
         if thing.owner is not None:
-            longest = v2.THING_HEAD.pack(thing.id, self.index | v2.OWNED) + self.private.encode(last)
+            longest = v3.THING_HEAD.pack(thing.id, self.index | v3.OWNED) + self.private.encode(last)
         if len(longest) > MAX_THING_BYTES:
             raise RecordError(f"{type(thing).__name__} passes {MAX_THING_BYTES} bytes")
         self.entry, self.ownersEntry = entry, longest
@@ -121,7 +121,7 @@ class ThingTracker:
                     self._log.failure("Clients keep the last good value of a thing")
             if not tracked.changedAt:
                 continue
-            if tick - tracked.changedAt < v2.REST_TICKS or restingBytes > MAX_RELIABLE_BYTES_PER_TICK:
+            if tick - tracked.changedAt < v3.REST_TICKS or restingBytes > MAX_RELIABLE_BYTES_PER_TICK:
                 self.moving.append(tracked)
             else:
                 tracked.changedAt = 0

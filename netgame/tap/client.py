@@ -25,7 +25,7 @@ class Options(PluginOptions):
         ["password", None, None, "The server's or the account's. [default: $NETGAME_PASSWORD]"],
         ["game", None, DEFAULT_GAME, "The game, as module:Class."],
         ["levels", None, ".", "The folder with an original server's levels."],
-        ["wire-version", None, 2, "1 speaks the original protocol from the start.", between(1, 2)],
+        ["wire-version", None, 3, "1 speaks the original protocol from the start.", between(1, 3)],
     ]
 
 

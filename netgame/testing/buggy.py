@@ -70,7 +70,7 @@ class BuggyTrading(Trading):
     bugs: ClassVar[Bugs]
 
     @classmethod
-    def version(cls, number: int, bugs: Bugs) -> type["BuggyTrading"]:
+    def release(cls, number: int, bugs: Bugs) -> type["BuggyTrading"]:
         return type(cls.__name__, (cls,), {"saveVersion": number, "bugs": bugs})
 
     def migrate(self, saved: Saved) -> None:

@@ -30,7 +30,7 @@ class Trial:
         """If `buggy`, random runs also raise errors in the game's hooks, and update the game."""
         self.network = network
         self.bugs = Bugs(network.random) if buggy else None
-        game = BuggyTrading.version(1, self.bugs) if self.bugs else Trading
+        game = BuggyTrading.release(1, self.bugs) if self.bugs else Trading
         self.cluster = SimulatedCluster(network, game, config)
         self.audit = Audit(self.cluster, self.bugs.miscount if self.bugs else miscount)
         #: Each trader's newest client.
@@ -157,7 +157,7 @@ class Trial:
 
     def _update(self, bugs: Bugs) -> None:
         """A rolling one: each shard takes the new version when it next starts, and one starts now."""
-        self.cluster.game = BuggyTrading.version(self.cluster.game.saveVersion + 1, bugs)
+        self.cluster.game = BuggyTrading.release(self.cluster.game.saveVersion + 1, bugs)
         self._updateOneShard()
 
     def _updateOneShard(self) -> bool:

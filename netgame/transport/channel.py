@@ -89,7 +89,7 @@ class Channel(Protocol):
         self.reactor = reactor
         self.receiver = receiver
         self.traffic = traffic
-        #: The longest reliable packet accepted. Version 2 raises it.
+        #: The longest reliable packet accepted. Version 3 raises it.
         self.maxPacketBytes = MAX_PACKET_BYTES - _LENGTH.size
         self.open = True
         self._awaitsHost = False

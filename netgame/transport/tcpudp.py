@@ -1,6 +1,6 @@
 """TCP for reliable packets and UDP for lossy ones, on one port number.
 
-Version 2 adds two packets of its own here. CARRIED wraps a lossy packet in a reliable one. PROBE is echoed,
+Version 3 adds two packets of its own here. CARRIED wraps a lossy packet in a reliable one. PROBE is echoed,
 and its second byte says whether the client hears those echoes.
 """
 

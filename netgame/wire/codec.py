@@ -59,6 +59,7 @@ class Audience(IntEnum):
     OWNER = auto()  # All but the unsent.
     PUBLIC = auto()  # Nor the private.
     INPUT = auto()  # Every field, from a client that is not trusted.
+    ORIGINAL = auto()  # The same in version 1, where a player's id is one byte.
 
 
 _HIDDEN = {Audience.OWNER: {Mark.UNSENT}, Audience.PUBLIC: {Mark.UNSENT, Mark.PRIVATE}}
@@ -177,7 +178,8 @@ def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget:
     kind, arguments, place = field.kind, get_args(field.kind), f"{owner.__name__}.{field.name}"
     if kind in (int, float, bool):
         exact = kind is float and Mark.UNSENT in field.marks
-        return Number(field, audience is Audience.INPUT, "d" if exact else None)
+        isSlot = audience is Audience.ORIGINAL and Mark.PLAYER_ID in field.marks
+        return Number(field, audience >= Audience.INPUT, "d" if exact else "B" if isSlot else None)
     if kind in (str, bytes):
         return values.Bytes(field)
     isOptional = get_origin(kind) in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments

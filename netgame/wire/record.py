@@ -62,8 +62,8 @@ f64: TypeAlias = Annotated[float, Format("d")]
 axis: TypeAlias = Annotated[i8, Between(-1, 1)]
 #: Radians, interpolated the short way round.
 angle: TypeAlias = Annotated[f32, Mark.ANGLE]
-#: A player's id. In a message it is translated for original clients, which number players their own way.
-playerId: TypeAlias = Annotated[u8, Mark.PLAYER_ID, Mark.STEPPED]
+#: A player's id. In a message it is translated for original clients, which number players in one byte.
+playerId: TypeAlias = Annotated[u32, Mark.PLAYER_ID, Mark.STEPPED]
 #: A game time. In a message it is translated for original clients, which are shown a smaller clock.
 moment: TypeAlias = Annotated[f64, Mark.MOMENT]
 #: Whatever is left of the packet.
@@ -107,7 +107,7 @@ def _isMethod(value: object) -> bool:
 
 
 class RecordMeta(msgspec.StructMeta):
-    """Record's metaclass. It takes a packet's `type` and `reliable` as keywords of the class."""
+    """Record's metaclass. It takes `type`, `reliable` and `drawn` as keywords of the class."""
 
     @classmethod
     def __prepare__(mcs, name: str, bases: tuple[type, ...], /, **options: object) -> _ClassBody:
@@ -120,7 +120,7 @@ class RecordMeta(msgspec.StructMeta):
         if namespace.pop("__classdictcell__", None):
             for method in [key for key, value in body.items() if _isMethod(value)]:
                 del body[method]
-        for keyword in ("type", "reliable"):
+        for keyword in ("type", "reliable", "drawn"):
             if (value := options.pop(keyword, None)) is not None:
                 namespace[keyword.upper()] = value
         return super().__new__(mcs, name, bases, namespace, **options)  # type: ignore[arg-type]

@@ -70,7 +70,7 @@ def test_moves_saved_up_are_no_teleport(server):
     assert max(b - a for a, b in zip(places, places[1:], strict=False)) <= 4 * 3.5
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 3])
 def test_an_honest_burst_after_lag_is_applied(server, version):
     player = server.join(version=version)
     player.onServer.teleport(-400, 0)

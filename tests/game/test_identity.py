@@ -213,7 +213,7 @@ def test_guesses_count_while_a_slow_checker_works(startServer):
 def test_an_empty_proof_is_only_a_bad_packet(startServer):
     server = startServer(Yard)
     client = RawClient(server)
-    client.request(version=2)
+    client.request(version=3)
     client.sendFrame(51)
     server.advance(0.1)
     assert client.closed

@@ -54,7 +54,7 @@ def test_client_stops_trying_after_90_seconds(startServer):
     assert not ann.events[-1].retrying
 
 
-@pytest.mark.parametrize(("game", "protocol", "version"), [(Yard, None, 2), (Ex0, Ex0Bot, 2), (Ex0, None, 1)])
+@pytest.mark.parametrize(("game", "protocol", "version"), [(Yard, None, 3), (Ex0, Ex0Bot, 3), (Ex0, None, 1)])
 def test_an_ended_session_is_freed_without_the_garbage_collector(startServer, game, protocol, version):
     def sessions():
         return sum(issubclass(type(each), (ClientSession, OutgoingConnection)) for each in gc.get_objects())

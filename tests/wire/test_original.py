@@ -53,7 +53,9 @@ def test_every_packet_of_a_recorded_match_is_written_back_as_it_was_read(ex0Data
         if kind := PACKETS.get((reliable, packet[0])):
             written = rebuild(kind.unpack(packet)).pack()
         else:
-            written = SCHEMA.packMessage(rebuild(SCHEMA.readMessage(packet, reliable, Budget())))
+            written = SCHEMA.messages.pack(
+                rebuild(SCHEMA.messages.read(packet, reliable, Budget(), True)), True
+            )
         if kind is v1.ClientCommand:  # The C++ client writes true as 0xFF.
             data = bytes(min(byte, 1) if at > 3 and at % 6 == 5 else byte for at, byte in enumerate(data))
         assert (frame(written) if reliable else written) == data

@@ -47,7 +47,7 @@ class V1Dialect(Dialect):
 
     async def identify(self, reply: Reliable | None) -> tuple[str, bool]:
         if self._authenticator.wantsPassword or not self._authenticator.schema.game.originalClients:
-            raise Refused(Refusal.VERSION, "this server needs a version-2 client")
+            raise Refused(Refusal.VERSION, "this server needs a version-3 client")
         return str(uuid4()), True
 
     def _keepOrder(self) -> None:

@@ -2,6 +2,7 @@
 
 from functools import cache, lru_cache
 from operator import itemgetter
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from netgame.frontend.connection import Connection
 from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.schema import Schema
-from netgame.protocol import proxy, v1, v2
+from netgame.protocol import proxy, v1
 from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.protocol.v1 import SPECTATOR
 from netgame.server.replicator import Replicator, ReplicatorState
@@ -189,7 +190,7 @@ class V1Message(dict[tuple[int, float], bytes]):
 
     def __init__(self, schema: Schema, packed: PackedMessage) -> None:
         self._schema = schema
-        self._message = schema.readMessage(packed.packet, packed.reliable)
+        self._message = cast(Message, schema.messages.read(packed.packet, packed.reliable))
         self._aboutField = next(iter(_marked(type(self._message), Mark.PLAYER_ID)), None)
         #: The id of the player that it names.
         self.about: int | None = getattr(self._message, self._aboutField) if self._aboutField else None
@@ -198,15 +199,15 @@ class V1Message(dict[tuple[int, float], bytes]):
         message = _shiftTimes(self._message, -key[1])
         if self._aboutField:
             setattr(message, self._aboutField, key[0])
-        self[key] = self._schema.packMessage(message)
+        self[key] = self._schema.messages.pack(message, original=True)
         return self[key]
 
 
 @lru_cache(1)
 def _translate(schema: Schema, packed: PackedMessage) -> V1Message | None:
     """None for a message that has no packet type of its own, or is too long. One goes to many in a row."""
-    envelope = v2.Envelope if packed.reliable else v2.LossyEnvelope
-    fits = packed.packet[0] != envelope.TYPE and len(packed.packet) <= MAX_PACKET_BYTES - 2
+    message = schema.messages.read(packed.packet, packed.reliable)
+    fits = message and message.TYPE is not None and len(packed.packet) <= MAX_PACKET_BYTES - 2
     return V1Message(schema, packed) if fits else None
 
 

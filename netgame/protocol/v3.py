@@ -1,30 +1,12 @@
-"""The packets that version 2 adds. An original client is never sent one."""
+"""The packets that version 3 adds. An original client is never sent one."""
 
 import struct
-from typing import Annotated, TypeAlias
 
 from netgame.protocol.packet import Lossy, Reliable, headOf, text
-from netgame.wire.record import Format, rest, u8, u16
+from netgame.wire.record import rest, u8, u16, u32
 
 NO_TEAM = 255
 VIEW_LAG_UNIT_SECONDS = 0.004
-
-key: TypeAlias = Annotated[bytes, Format("32s")]
-
-
-class Challenge(Reliable, type=50):
-    """`exchangeKey` is new for each connection, so no answer to it can be used twice."""
-
-    exchangeKey: key
-    wantsPassword: bool
-
-
-class Identify(Reliable, type=51):
-    schema: key
-    publicKey: key
-    exchangeKey: key
-    proof: Annotated[bytes, Format("64s")]
-    sealed: rest
 
 
 class EnterWorld(Reliable, type=52):
@@ -52,7 +34,7 @@ class ThingsChanged(Reliable, type=54):
 class Envelope(Reliable, type=55):
     """One of a game's own messages."""
 
-    index: u8
+    id: u32
     message: rest
 
 
@@ -130,5 +112,5 @@ REST_TICKS = 4
 
 
 class LossyEnvelope(Lossy, type=23):
-    index: u8
+    id: u32
     message: rest

@@ -8,7 +8,7 @@ from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.records import Thing, identify
 from netgame.netcode.timeline import Timeline
-from netgame.protocol import v2
+from netgame.protocol import v3
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import Malformed
 
@@ -37,7 +37,7 @@ class ThingCopies:
         self._codecs = {
             index | owned: codecFor(kind, audience)
             for index, kind in enumerate(kinds)
-            for owned, audience in ((0, Audience.PUBLIC), (v2.OWNED, Audience.OWNER))
+            for owned, audience in ((0, Audience.PUBLIC), (v3.OWNED, Audience.OWNER))
         }
 
     def clear(self) -> None:
@@ -49,11 +49,11 @@ class ThingCopies:
     def read(self, tick: int, entries: bytes, reliable: bool) -> None:
         offset = 0
         while offset < len(entries):
-            if offset + v2.THING_HEAD.size > len(entries):
+            if offset + v3.THING_HEAD.size > len(entries):
                 raise Malformed("a thing is cut short")
-            id, index = v2.THING_HEAD.unpack_from(entries, offset)
-            offset += v2.THING_HEAD.size
-            if index == v2.REMOVED:
+            id, index = v3.THING_HEAD.unpack_from(entries, offset)
+            offset += v3.THING_HEAD.size
+            if index == v3.REMOVED:
                 self._remove(id, tick)
                 continue
             if index not in self._codecs:
@@ -81,8 +81,8 @@ class ThingCopies:
 
     def _add(self, id: int, index: int, tick: int, record: Thing) -> None:
         thing = self._codecs[index].clone(record)
-        identify(thing, id, self._me if index & v2.OWNED else None)
-        self._copies[id] = _Copy(thing, Timeline(self._world.tickRate + 2, v2.REST_TICKS), tick)
+        identify(thing, id, self._me if index & v3.OWNED else None)
+        self._copies[id] = _Copy(thing, Timeline(self._world.tickRate + 2, v3.REST_TICKS), tick)
         self._copies[id].history.add(tick, record)
         self._world.things[id] = thing
         self._emit(events.ThingAdded(thing))

@@ -1,46 +1,45 @@
-"""What version 2 adds to the client: identities, worlds, levels, snapshots and things."""
+"""What version 3 adds to the client: identities, worlds, levels, snapshots and things."""
 
 from netgame.client.replica import Replica
-from netgame.client.session import ClientSession
 from netgame.client.state import ClientState
-from netgame.client.things import ThingCopies
+from netgame.client.v3.things import ThingCopies
 from netgame.game import events
 from netgame.game.level import LevelFile
 from netgame.game.records import Thing
-from netgame.protocol import identity, v1, v2
-from netgame.protocol.packet import MAX_LEVEL_BYTES, MAX_PACKET_BYTES
+from netgame.protocol import v1, v3
+from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.util.text import printable
 from netgame.wire.record import Malformed
 
 
-class V2Replica(Replica):
+class V3Replica(Replica):
     """Follows the player from one server and world to the next, and downloads the levels that it lacks."""
 
-    SPECTATOR = v2.NO_TEAM
+    SPECTATOR = v3.NO_TEAM
 
     def start(self) -> None:
         super().start()
         self._things = ThingCopies(self._schema.game.things, self._me, self._emit)
-        self._visit = v2.EnterWorld(0, -1, "", "", b"")
+        self._visit = v3.EnterWorld(0, -1, "", "", b"")
         self._lives: dict[int, int] = {}
         self._newestTick = 0
         handle = self._connection.handle
-        handle(v2.EnterWorld, self._enterWorld)
-        handle(v2.LevelData, self._levelData)
+        handle(v3.EnterWorld, self._enterWorld)
+        handle(v3.LevelData, self._levelData)
         handle(v1.CurrentPlayersInfo, self._roster)
-        handle(v2.Spawn, self._spawn)
-        handle(v2.WorldChange, self._worldChange)
-        handle(v2.TransferRefused, self._transferRefused)
-        handle(v2.Notice, self._notice)
-        handle(v2.Bundle, self._bundle)
-        handle(v2.Snapshot, self._snapshot)
-        handle(v2.ThingsChanged, self._readThings)
-        handle(v2.ThingsMoved, self._readThings)
+        handle(v3.Spawn, self._spawn)
+        handle(v3.WorldChange, self._worldChange)
+        handle(v3.TransferRefused, self._transferRefused)
+        handle(v3.Notice, self._notice)
+        handle(v3.Bundle, self._bundle)
+        handle(v3.Snapshot, self._snapshot)
+        handle(v3.ThingsChanged, self._readThings)
+        handle(v3.ThingsMoved, self._readThings)
 
     def shownThings(self) -> list[Thing]:
         return self._things.shown(self.shownTick())
 
-    def _enterWorld(self, visit: v2.EnterWorld) -> None:
+    def _enterWorld(self, visit: v3.EnterWorld) -> None:
         name = printable(visit.world, 255)
         for id in list(self._world.players):
             self._remove(id)
@@ -54,9 +53,9 @@ class V2Replica(Replica):
         else:
             self._connection.hasLevel = False
             self._connection.advance(ClientState.CHANGING_WORLD)
-            self._connection.send(v2.LevelRequest(visit.digest))
+            self._connection.send(v3.LevelRequest(visit.digest))
 
-    def _levelData(self, sent: v2.LevelData) -> None:
+    def _levelData(self, sent: v3.LevelData) -> None:
         if self._connection.hasLevel is not False:
             return
         try:
@@ -82,29 +81,29 @@ class V2Replica(Replica):
         if self._connection.state is ClientState.CHANGING_WORLD and self._connection.hasLevel:
             self._connection.advance(ClientState.PLAYING)
 
-    def _spawn(self, spawn: v2.Spawn) -> None:
+    def _spawn(self, spawn: v3.Spawn) -> None:
         state = self._schema.state.decode(spawn.state)
         self._localPlayer.spawn(spawn.series, self._tickOf(spawn.tick, 65536), state)
         self._emit(events.Spawned())
 
-    def _worldChange(self, change: v2.WorldChange) -> None:
+    def _worldChange(self, change: v3.WorldChange) -> None:
         self._connection.advance(ClientState.CHANGING_WORLD)
         self._emit(events.WorldChanging(printable(change.world, 255)))
 
-    def _transferRefused(self, refused: v2.TransferRefused) -> None:
+    def _transferRefused(self, refused: v3.TransferRefused) -> None:
         self._resume()
         self._emit(events.TransferRejected(printable(refused.reason, 255)))
 
-    def _bundle(self, bundle: v2.Bundle) -> None:
+    def _bundle(self, bundle: v3.Bundle) -> None:
         for packet in bundle.packets:
             if packet[:1] in (b"", bytes([bundle.TYPE])):
                 raise Malformed("a bundle holds nothing, or a bundle")
             self._connection.reliableReceived(packet)
 
-    def _notice(self, notice: v2.Notice) -> None:
+    def _notice(self, notice: v3.Notice) -> None:
         self._emit(events.ChatLine(None, printable(notice.text, MAX_PACKET_BYTES)))
 
-    def _snapshot(self, snapshot: v2.Snapshot) -> None:
+    def _snapshot(self, snapshot: v3.Snapshot) -> None:
         tick, offset = self._tickOf(snapshot.tick, 65536), 0
         if not self._connection.state.inGame or self._newestTick - 255 < tick < self._newestTick:
             return
@@ -112,22 +111,22 @@ class V2Replica(Replica):
         if snapshot.firstId == 0:
             self._noteUpdate()
             self._hooks.updated()
-        if snapshot.flags & v2.OWN:
-            state, offset = self._schema.ownState.read(snapshot.body, v2.OWN_HEAD.size)
-            series, ownTick = v2.OWN_HEAD.unpack_from(snapshot.body)
+        if snapshot.flags & v3.OWN:
+            state, offset = self._schema.ownState.read(snapshot.body, v3.OWN_HEAD.size)
+            series, ownTick = v3.OWN_HEAD.unpack_from(snapshot.body)
             if series == self._localPlayer.series:
-                self._me.mobile = bool(snapshot.flags & v2.MOBILE)
+                self._me.mobile = bool(snapshot.flags & v3.MOBILE)
                 self._localPlayer.confirm(self._tickOf(ownTick, 65536), state)
         if self._hooks.watchesOthers and snapshot.visit == self._visit.visit:
             self._readOthers(snapshot, tick, offset)
 
-    def _readOthers(self, snapshot: v2.Snapshot, tick: int, offset: int) -> None:
-        codec = (not snapshot.flags & v2.EXACT and self._schema.quantizedState) or self._schema.publicState
+    def _readOthers(self, snapshot: v3.Snapshot, tick: int, offset: int) -> None:
+        codec = (not snapshot.flags & v3.EXACT and self._schema.quantizedState) or self._schema.publicState
         body, players, me = snapshot.body, self._world.players, self._me
         unseen = {id for id in self.histories if snapshot.firstId <= id <= snapshot.lastId}
         while offset < len(body):
-            state, end = codec.read(body, offset + v2.ENTRY_HEAD.size)
-            id, (life, age), offset = body[offset], divmod(body[offset + 1], v2.MAX_AGE + 1), end
+            state, end = codec.read(body, offset + v3.ENTRY_HEAD.size)
+            id, (life, age), offset = body[offset], divmod(body[offset + 1], v3.MAX_AGE + 1), end
             player = players.get(id)
             if player is not None and player is not me and player.team is not None:
                 if self._lives.get(id) != life:
@@ -138,30 +137,7 @@ class V2Replica(Replica):
         for id in unseen:
             self._hide(players[id])
 
-    def _readThings(self, packet: v2.ThingsChanged | v2.ThingsMoved) -> None:
+    def _readThings(self, packet: v3.ThingsChanged | v3.ThingsMoved) -> None:
         if packet.visit == self._visit.visit:
             self._things.forgetBefore(self.shownTick())
             self._things.read(self._tickOf(packet.tick, 65536), packet.entries, packet.RELIABLE)
-
-
-class V2Session(ClientSession):
-    """Also proves who the player is, and lets the channel take levels and play without UDP."""
-
-    VERSION, REPEAT_SECONDS = 2, 0.1
-    SILENCE_SECONDS, PROBES = 10.0, True
-    REPLICA = V2Replica
-
-    def _request(self) -> None:
-        self.connection.handle(v2.Challenge, self._challenged)
-        super()._request()
-
-    def _challenged(self, challenge: v2.Challenge) -> None:
-        if self.connection.state is ClientState.REQUESTING:
-            schema, key, secrets = self.connection.schema, self._context.key, self._context.secrets
-            self.connection.send(identity.answer(challenge, schema.fingerprint, key, secrets))
-
-    def _openLossyChannel(self) -> None:
-        super()._openLossyChannel()
-        channel = self.connection.channel
-        channel.maxPacketBytes = MAX_LEVEL_BYTES + 1
-        channel.watchPath(self._signature, working=True)

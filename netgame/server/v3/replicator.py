@@ -1,4 +1,4 @@
-"""All that a server or a proxy does only for clients of version 2."""
+"""All that a server or a proxy does only for clients of version 3."""
 
 import struct
 from collections.abc import Callable, Iterable, Iterator
@@ -6,13 +6,10 @@ from contextlib import suppress
 from functools import lru_cache
 
 from netgame.frontend.connection import Connection
-from netgame.frontend.dialect import Dialect
 from netgame.game.player import Player
 from netgame.game.schema import MAX_STATE_BYTES
-from netgame.protocol import v1, v2
-from netgame.protocol.identity import Challenger
-from netgame.protocol.packet import MAX_MESSAGE_BYTES, MAX_SAFE_DATAGRAM_BYTES, Reliable, unwrap
-from netgame.protocol.v1 import Refusal, Status
+from netgame.protocol import v1, v3
+from netgame.protocol.packet import MAX_SAFE_DATAGRAM_BYTES, Reliable, unwrap
 from netgame.server.replicator import Replicator, ReplicatorState
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.roster import PackedMessage
@@ -24,9 +21,9 @@ from netgame.wire.record import Malformed, Record
 #: Joins and leaves are batched, and sent with the next reliable packet or after this long.
 BATCH_SECONDS = 0.2
 
-_packHead, _packOwn = v2.SNAPSHOT_HEAD.pack, v2.OWN_HEAD.pack
-_SNAPSHOT, _OWN_MOBILE = v2.Snapshot.TYPE, v2.OWN | v2.MOBILE
-_readMovesHead, _MOVES_AT = v2.MOVES_HEAD.unpack_from, v2.MOVES_HEAD.size
+_packHead, _packOwn = v3.SNAPSHOT_HEAD.pack, v3.OWN_HEAD.pack
+_SNAPSHOT, _OWN_MOBILE = v3.Snapshot.TYPE, v3.OWN | v3.MOBILE
+_readMovesHead, _MOVES_AT = v3.MOVES_HEAD.unpack_from, v3.MOVES_HEAD.size
 
 #: One datagram of players: the Snapshot's flag for their encoding, the first and last id, and the entries.
 SnapshotPart = tuple[int, int, int, bytes]
@@ -34,36 +31,10 @@ SnapshotPart = tuple[int, int, int, bytes]
 ThingUpdate = tuple[list[bytes], list[bytes], frozenset[int]]
 
 
-class V2Dialect(Dialect):
-    """The client proves who it is, and can be told why it is refused. Its connection owns this."""
-
-    def challenge(self, now: float) -> type[Reliable]:
-        self._challenger = Challenger(self._authenticator.wantsPassword)
-        self._channel.sendReliable(self._challenger.challenge.pack())
-        return v2.Identify
-
-    async def identify(self, reply: Reliable | None) -> tuple[str, bool]:
-        assert isinstance(reply, v2.Identify)
-        return await self._authenticator.identify(self._challenger, reply, self._resume.host), False
-
-    def admitted(self) -> None:
-        self._channel.maxPacketBytes = MAX_MESSAGE_BYTES
-
-    def refusal(self, reason: Refusal, text: str, status: Status) -> Reliable:
-        return v1.JoinServerRefuse(reason, text)
-
-    def relay(self, packet: bytes) -> None:
-        if packet[0] == v2.EnterWorld.TYPE:
-            self._resume.visit = v2.EnterWorld.unpack(packet).visit
-        elif packet[0] == v2.Spawn.TYPE:
-            self._resume.series = v2.Spawn.unpack(packet).series
-        super().relay(packet)
-
-
-class V2Replicator(Replicator):
+class V3Replicator(Replicator):
     """The client takes each server's ids as they are, so nothing is translated. Its session owns this."""
 
-    MOVES, SPECTATOR = v2.Moves.TYPE, v2.NO_TEAM
+    MOVES, SPECTATOR = v3.Moves.TYPE, v3.NO_TEAM
 
     def __init__(self, connection: Connection, simulation: Simulation, own: PlayerSimulation) -> None:
         super().__init__(connection, simulation, own)
@@ -77,7 +48,7 @@ class V2Replicator(Replicator):
     def begin(self, previous: ReplicatorState | None) -> None:
         resume, level = self._resume, self._level
         resume.visit = (resume.visit + 1) % 256
-        self._send(v2.EnterWorld(self._player.id, resume.visit, self._world.name, level.name, level.digest))
+        self._send(v3.EnterWorld(self._player.id, resume.visit, self._world.name, level.name, level.digest))
         entries: list[v1.RosterEntry | None] = [None] * (max(self._roster) + 1)
         for id, each in self._roster.items():
             entries[id] = v1.RosterEntry(each.player.name, _team(each.player), b"")
@@ -99,7 +70,7 @@ class V2Replicator(Replicator):
         if player is self._player and player.team is not None:
             self._resume.series = series = (self._resume.series + 1) % 256
             state = self._schema.state.encode(self._own.quantized)
-            self._send(v2.Spawn(series, self._own.moves.tick % 65536, state))
+            self._send(v3.Spawn(series, self._own.moves.tick % 65536, state))
 
     def updatePlayers(self) -> None:
         player, resume, tick = self._player, self._resume, self._world.tick % 65536
@@ -107,7 +78,7 @@ class V2Replicator(Replicator):
             self._sendBatch()
         flags, own = 0, b""
         if player.state is not None:
-            flags = _OWN_MOBILE if player.mobile else v2.OWN
+            flags = _OWN_MOBILE if player.mobile else v3.OWN
             own = _packOwn(resume.series, self._own.moves.tick % 65536) + self._encodeOwn(self._own.quantized)
         for encoding, firstId, lastId, entries in self._snapshots.parts(player):
             head = _packHead(_SNAPSHOT, tick, resume.visit, flags | encoding, firstId, lastId)
@@ -119,12 +90,12 @@ class V2Replicator(Replicator):
             tick, visit = self._world.tick % 65536, self._resume.visit
             reliable, lossy, self._knownThings = self._snapshots.thingsSince(self._knownThings, self._player)
             for entries in reliable:
-                self._send(v2.ThingsChanged(tick, visit, entries))
+                self._send(v3.ThingsChanged(tick, visit, entries))
             for entries in lossy:
-                self._channel.sendLossy(v2.THINGS_HEAD.pack(v2.ThingsMoved.TYPE, tick, visit) + entries)
+                self._channel.sendLossy(v3.THINGS_HEAD.pack(v3.ThingsMoved.TYPE, tick, visit) + entries)
 
     def chat(self, speaker: Player | None, text: str) -> None:
-        self._send(v1.BroadcastTextMessage(speaker.id, text) if speaker else v2.Notice(text))
+        self._send(v1.BroadcastTextMessage(speaker.id, text) if speaker else v3.Notice(text))
 
     def deliver(self, message: PackedMessage) -> None:
         if message.reliable:
@@ -141,22 +112,22 @@ class V2Replicator(Replicator):
         _, first, series, viewLag = _readMovesHead(packet)
         if series == self._resume.series and self._player.present and self._player.state is not None:
             now = self._world.tick
-            own.viewLag = viewLag * v2.VIEW_LAG_UNIT_SECONDS
+            own.viewLag = viewLag * v3.VIEW_LAG_UNIT_SECONDS
             own.moves.offer(unwrap(first, now, 65536), size // own.moves.size, packet, _MOVES_AT, now)
 
     def packetReceived(self, packet: bytes) -> bool:
-        if packet[0] != v2.LevelRequest.TYPE:
+        if packet[0] != v3.LevelRequest.TYPE:
             return False
-        level, digest = self._level, v2.LevelRequest.unpack(packet).digest
+        level, digest = self._level, v3.LevelRequest.unpack(packet).digest
         if digest == level.digest and self._levelRequests.take(self._seconds()):
-            self._send(v2.LevelData(level.data))
+            self._send(v3.LevelData(level.data))
         return True
 
     def worldChanging(self, name: str) -> None:
-        self._send(v2.WorldChange(name))
+        self._send(v3.WorldChange(name))
 
     def transferRejected(self, code: str) -> None:
-        self._send(v2.TransferRefused(code))
+        self._send(v3.TransferRefused(code))
 
     def housekeep(self) -> None:
         if not self._resume.entered:
@@ -181,8 +152,8 @@ class SnapshotCache:
 
     def __init__(self, simulation: Simulation) -> None:
         self._world, self._roster, self._schema = simulation.world, simulation.roster, simulation.schema
-        own = v2.OWN_HEAD.size + (self._schema.ownState.size or MAX_STATE_BYTES)
-        self._room = MAX_SAFE_DATAGRAM_BYTES - v2.SNAPSHOT_HEAD.size - own
+        own = v3.OWN_HEAD.size + (self._schema.ownState.size or MAX_STATE_BYTES)
+        self._room = MAX_SAFE_DATAGRAM_BYTES - v3.SNAPSHOT_HEAD.size - own
         self._things, self._revision = simulation.things, -1
         self._shared: dict[frozenset[int], ThingUpdate] = {}
 
@@ -199,10 +170,10 @@ class SnapshotCache:
         if self._schema.quantizedState is not None:
             with suppress(struct.error):
                 return 0, self._encodeWith(self._schema.quantizedState.encode)
-        return v2.EXACT, self._encodeWith(self._schema.publicState.encode)
+        return v3.EXACT, self._encodeWith(self._schema.publicState.encode)
 
     def _encodeWith(self, encode: Callable[[Record], bytes]) -> dict[int, bytes]:
-        entries, pack, tick, oldest = {}, v2.ENTRY_HEAD.pack, self._world.tick, v2.MAX_AGE
+        entries, pack, tick, oldest = {}, v3.ENTRY_HEAD.pack, self._world.tick, v3.MAX_AGE
         for id, each in self._roster.playing():
             age = tick - each.moves.tick
             if not 0 <= age <= oldest:
@@ -241,7 +212,7 @@ class SnapshotCache:
         kept = known
         if visible is not known:
             kept = known & visible
-            reliable = [v2.THING_HEAD.pack(id, v2.REMOVED) for id in known - visible]
+            reliable = [v3.THING_HEAD.pack(id, v3.REMOVED) for id in known - visible]
             new = sorted(visible - known)
             sent = next(_batches(entries(things.tracked[id] for id in new), MAX_RELIABLE_BYTES_PER_TICK), [])
             reliable += sent
@@ -250,7 +221,7 @@ class SnapshotCache:
         moving = things.moving
         if visible is not things.ids:
             moving = [each for each in moving if each.thing.id in visible]
-        lossy = _batches(entries(moving), MAX_SAFE_DATAGRAM_BYTES - v2.THINGS_HEAD.size)
+        lossy = _batches(entries(moving), MAX_SAFE_DATAGRAM_BYTES - v3.THINGS_HEAD.size)
         bodies = [b"".join(batch) for batch in _batches(reliable, MAX_RELIABLE_BYTES_PER_TICK)]
         return bodies, [b"".join(batch) for batch in lossy], visible
 
@@ -259,11 +230,11 @@ class SnapshotCache:
 _joined = lru_cache(4)(lambda id, name: v1.PlayerJoinedServer(id, name).pack())
 _left = lru_cache(4)(lambda id: v1.PlayerLeftServer(id).pack())
 _joinedTeam = lru_cache(4)(lambda id, team: v1.PlayerJoinedTeam(id, team).pack())
-_bundle = lru_cache(16)(lambda packets: v2.Bundle(packets).pack())
+_bundle = lru_cache(16)(lambda packets: v3.Bundle(packets).pack())
 
 
 def _team(player: Player) -> int:
-    return v2.NO_TEAM if player.team is None else player.team
+    return v3.NO_TEAM if player.team is None else player.team
 
 
 def _batches(entries: list[bytes], room: int) -> Iterator[list[bytes]]:

@@ -1,0 +1,1 @@
+"""Everything in the client that is particular to version 3, our own protocol."""

@@ -14,7 +14,7 @@ import msgspec
 from netgame.util.gamejson import Json, JsonObject
 from netgame.wire.codec import Codec
 from netgame.wire.record import Record
-from netgame.wire.values import Bytes, Choice, List, Number, Optional, Value
+from netgame.wire.values import Bytes, Choice, Dict, List, Number, Optional, Value
 
 Fields = Mapping[str, Value]
 
@@ -54,6 +54,8 @@ class SavedState:
             return None if json is None else self._read(kind.item, json, path)
         if isinstance(kind, List) and isinstance(json, list):
             return [self._read(kind.item, each, f"{path}[]") for each in json]
+        if isinstance(kind, Dict) and isinstance(json, dict):
+            return {key: self._read(kind.item, each, f"{path}[]") for key, each in json.items()}
         if isinstance(kind, Choice):
             return self._member(kind.kind, json, self._isFormat1(path))
         if isinstance(kind, Codec) and (named := _byName(kind, json)) is not None:
@@ -90,6 +92,11 @@ class SavedState:
                 self._write(kind.item, each, olds[earlier[index]] if index in earlier else None, path)
                 for index, each in enumerate(value)
             ]
+        if isinstance(kind, Dict):
+            old = old if isinstance(old, dict) else {}
+            return {
+                key: self._write(kind.item, value[key], old.get(key), f"{path}[]") for key in sorted(value)
+            }
         if isinstance(kind, Codec):
             return self._writeFields(kind.fields, value, _byName(kind, old) or {}, f"{path}.")
         return asJson(value)

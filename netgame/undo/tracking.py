@@ -273,7 +273,7 @@ def _trackChildren(parent: Json) -> bool:
 
 def trackRecords(cls: type[Record], isState: bool = True) -> None:
     """Make a class of record, and those in it, report to the running hook. A state is checked afterwards."""
-    # Only writes and lists are watched, so reading a number stays as fast as it was.
+    # Only writes, lists and dicts are watched, so reading a number stays as fast as it was.
     if hasattr(vars(cls).get("__setattr__"), "untracked"):
         return
     assign, delete = getattr(cls.__setattr__, "untracked", cls.__setattr__), cls.__delattr__
@@ -296,10 +296,10 @@ def trackRecords(cls: type[Record], isState: bool = True) -> None:
         onUndo(putBack, record, name, getattr(record, name))
         delete(record, name)
 
-    def listField(slot: MemberDescriptorType) -> property:
+    def containerField(slot: MemberDescriptorType) -> property:
         def read(record: Record) -> object:
             if transaction := current.transaction:
-                # Moved to a parent of its own, to be treated as a list in `data` is.
+                # Moved to a parent of its own, to be treated as one in `data` is.
                 parent = [slot.__get__(record)]
                 slot.__set__(record, None)
                 slot.__set__(record, reach(parent, 0))
@@ -313,10 +313,10 @@ def trackRecords(cls: type[Record], isState: bool = True) -> None:
     cls.__setattr__ = __setattr__  # type: ignore[method-assign,assignment]
     cls.__delattr__ = __delattr__  # type: ignore[method-assign,assignment]
     for name, field in codecFor(cls).fields.items():
-        isList = False
-        while isinstance(field, values.List | values.Optional):
-            isList, field = isList or isinstance(field, values.List), field.item
-        if isList and not isinstance(getattr(cls, name), property):
-            setattr(cls, name, listField(getattr(cls, name)))
+        isContainer = False
+        while isinstance(field, values.List | values.Dict | values.Optional):
+            isContainer, field = isContainer or not isinstance(field, values.Optional), field.item
+        if isContainer and not isinstance(getattr(cls, name), property):
+            setattr(cls, name, containerField(getattr(cls, name)))
         if isinstance(field, Codec):
             trackRecords(field.cls)

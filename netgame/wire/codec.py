@@ -3,7 +3,7 @@
 import copy
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import Enum, IntEnum, auto
 from functools import cache
 from types import NoneType, UnionType
@@ -82,6 +82,8 @@ class Codec(Generic[R]):
         #: The size of every encoding, or None if it varies.
         self.size = sum(sizes) if len(sizes) == len(self.sent) else None
         self.description = self.describe()
+        #: If so, two equal records may differ in the order of their keys, until they are quantized.
+        self.holdsDicts = any(isinstance(each, values.Dict) for each in _parts(self))
         numbers = {name: value for name, value in self.sent.items() if isinstance(value, Number)}
         if numbers and len(numbers) == len(self.sent):
             vars(self).update(_compile(cls, numbers, self.encode, self.read))
@@ -92,7 +94,7 @@ class Codec(Generic[R]):
     @property
     def hidesFields(self) -> bool:
         """Whether this audience misses a field, at any depth."""
-        return len(self.sent) < len(self.fields) or any(map(_hides, self.fields.values()))
+        return any(isinstance(each, Codec) and len(each.sent) < len(each.fields) for each in _parts(self))
 
     def encode(self, record: R) -> bytes:
         """Raises RecordError, naming the field."""
@@ -168,10 +170,14 @@ def _deepClone(record: R) -> R:
     return type(record)(**copy.deepcopy(msgspec.structs.asdict(record)))
 
 
-def _hides(value: Value) -> bool:
-    if isinstance(value, values.List | values.Optional):
-        return _hides(value.item)
-    return isinstance(value, Codec) and value.hidesFields
+def _parts(value: Value) -> Iterator[Value]:
+    """A value, and all that is in it."""
+    yield value
+    if isinstance(value, values.List | values.Dict | values.Optional):
+        yield from _parts(value.item)
+    elif isinstance(value, Codec):
+        for field in value.fields.values():
+            yield from _parts(field)
 
 
 def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget: Budget) -> Value:
@@ -183,17 +189,20 @@ def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget:
     if kind in (str, bytes):
         return values.Bytes(field)
     isOptional = get_origin(kind) in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments
-    if isOptional or get_origin(kind) is list:
-        inner = Field.of(field.name, arguments[isOptional and arguments[0] is NoneType])
+    isDict = get_origin(kind) is dict and len(arguments) == 2
+    if isDict and arguments[0] is not str:
+        raise RecordError(f"{place}: a dict's keys must be str; or use a list of records")
+    if isOptional or isDict or get_origin(kind) is list:
+        inner = Field.of(field.name, arguments[isDict or (isOptional and arguments[0] is NoneType)])
         if Mark.PRIVATE in inner.marks:
             raise RecordError(f"{place}: put Private[...] around the field's whole type")
         item = _valueFor(owner, inner, audience, depth, budget)
-        return values.Optional(item) if isOptional else values.List(item, budget)
+        return values.Optional(item) if isOptional else (values.Dict if isDict else values.List)(item, budget)
     if isinstance(kind, type) and issubclass(kind, Enum):
         return values.Choice(kind)
     if isinstance(kind, type) and issubclass(kind, Record):
         return Codec(kind, audience, budget, depth + 1)
-    advice = "use a number, bool, str, bytes, Enum, Record, list[T] or T | None"
+    advice = "use a number, bool, str, bytes, Enum, Record, list[T], dict[str, T] or T | None"
     raise RecordError(f"{place}: {getattr(kind, '__name__', kind)} cannot be sent; {advice}")
 
 

@@ -132,9 +132,17 @@ class Bytes:
 
 @dataclass
 class Budget:
-    """How many more list items may be read. An item can be one byte, and cost what a whole packet does."""
+    """How many more items of lists and dicts may be read. One can be a byte, and cost what a packet does."""
 
     left: float = math.inf
+
+
+def _readItemCount(data: bytes, offset: int, budget: Budget) -> tuple[int, int]:
+    count, offset = _readCount(data, offset)
+    budget.left -= count
+    if budget.left < 0:
+        raise Malformed("too many list items or dict keys")
+    return count, offset
 
 
 class List:
@@ -156,10 +164,7 @@ class List:
                 raise RecordError(f"[{index}]{error}") from None
 
     def read(self, data: bytes, offset: int) -> tuple[object, int]:
-        count, offset = _readCount(data, offset)
-        self._budget.left -= count
-        if self._budget.left < 0:
-            raise Malformed("too many list items")
+        count, offset = _readItemCount(data, offset, self._budget)
         items = []
         for _ in range(count):
             item, offset = self.item.read(data, offset)
@@ -168,6 +173,52 @@ class List:
 
     def zero(self) -> object:
         return []
+
+
+class Dict:
+    """A count, and then each key and its item. The keys rise, so equal dicts are written and read alike."""
+
+    def __init__(self, item: Value, budget: Budget) -> None:
+        self.item = item
+        self._budget = budget
+        self.description = f"{{{item.description}}}"
+
+    def write(self, value: object, out: bytearray) -> None:
+        if not isinstance(value, dict):
+            raise wrongType(value, dict)
+        _writeCount(len(value), out)
+        for data, key in sorted((_encodeKey(key), key) for key in value):
+            _writeCount(len(data), out)
+            out += data
+            try:
+                self.item.write(value[key], out)
+            except RecordError as error:
+                raise RecordError(f"[{key!r:.60}]{error}") from None
+
+    def read(self, data: bytes, offset: int) -> tuple[object, int]:
+        count, offset = _readItemCount(data, offset, self._budget)
+        items: dict[str, object] = {}
+        last = ""
+        for _ in range(count):
+            size, offset = _readCount(data, offset)
+            key = data[offset : offset + size].decode(errors="replace")
+            if items and key <= last:
+                raise Malformed("a dict's keys are repeated or out of order")
+            items[key], offset = self.item.read(data, offset + size)
+            last = key
+        return items, offset
+
+    def zero(self) -> object:
+        return {}
+
+
+def _encodeKey(key: object) -> bytes:
+    if not isinstance(key, str):
+        raise RecordError(f": the key {key!r:.60} is {type(key).__name__}, not str")
+    try:
+        return key.encode()
+    except UnicodeEncodeError:  # Replacing what is wrong could make two keys one.
+        raise RecordError(f": the key {key!r:.60} is not valid Unicode") from None
 
 
 class Optional:

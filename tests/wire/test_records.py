@@ -96,9 +96,9 @@ def test_a_wrong_value_is_named_in_a_record_of_numbers_too(record):
 
 def test_a_type_that_cannot_be_sent_is_named():
     class Bag(Record):
-        contents: dict[str, int]
+        contents: set[str]
 
-    with pytest.raises(RecordError, match="Bag.contents: dict cannot be sent"):
+    with pytest.raises(RecordError, match="Bag.contents: set cannot be sent"):
         codecFor(Bag)
 
 

@@ -58,6 +58,8 @@ class Audit:
         #: The ids lent within a day, in order; and the same by the time of their lease.
         self._lent: list[Span] = []
         self._leases: deque[tuple[float, Span]] = deque()
+        if (lentUpTo := cluster.disk.settings.get("ids", {}).get("next", 0)) > ALL_IDS[0]:
+            self._checkLease("a server", ALL_IDS[0], lentUpTo)
         self._written(ChangeSet(list(cluster.disk.records.values())), checked=False)
         cluster.disk.observers.append(self._written)
         cluster.network.taps.append(self._delivered)

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 import pytest
 
 from netgame import SaveError
+from netgame.cluster.link.ids import ServerLink
 from netgame.cluster.link.proxy import ProxyProtocol
 from netgame.cluster.link.shard.departures import Departures
 from netgame.cluster.link.shard.outbox import Outbox
@@ -108,6 +109,12 @@ def test_audit_fails_without(monkeypatch, owner, safeguard, mutant, finding):
     with pytest.raises(BrokenPromise, match=finding):
         for seed in range(40):
             run(seed)
+
+
+def test_no_id_is_lent_twice_under_random_faults(monkeypatch):
+    monkeypatch.setattr(ServerLink, "_usesIds", True)
+
+    assert sum(run(seed)[0].audit.counts["lend_ids"] for seed in SEEDS) > len(SEEDS)
 
 
 @pytest.mark.parametrize("isStoredFirst", [True, False])

@@ -321,3 +321,15 @@ def test_merging_spans_keeps_just_their_ids(spans):
     ids = {id for span in spans for id in range(*span) if 3 <= id < 30}
     assert [id for span in result for id in range(*span)] == sorted(ids)
     assert len(result) == sum(id - 1 not in ids for id in ids)
+
+
+def test_survey_of_200_000_scattered_ids(lending):
+    lending.startZeus()
+    lending.start("alice")
+    lending.alice.live = range(1_000_000, 1_000_000 + 3 * 200_000, 3)
+    turn(lending)
+    wait(lending, DAY)
+
+    lent = {id for span in turn(lending) for id in range(*span)}
+
+    assert len(lent) == 1_000_000 and lent.isdisjoint(lending.alice.live) and 1_000_001 in lent

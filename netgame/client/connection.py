@@ -36,6 +36,16 @@ class ClientHooks(Protocol):
     def updated(self) -> None: ...
 
 
+class PacketReplica(Protocol):
+    """What a connection asks of the Replica for its version."""
+
+    def toWire(self, packet: bytes, reliable: bool) -> bytes: ...
+    def unhandled(self, packet: bytes, reliable: bool) -> None: ...
+    def finish(self) -> None: ...
+    def clear(self) -> list[object]: ...
+    def release(self) -> None: ...
+
+
 @dataclass(eq=False, repr=False)
 class OutgoingConnection(PacketProtocol):
     """What the parts of a session share. The factory owns it. Once closed it forgets the parts."""
@@ -55,6 +65,8 @@ class OutgoingConnection(PacketProtocol):
         self.packetsReceived = 0
         self.refusal: int | None = None
         self.hasClock = False
+        #: Set while the connection is open.
+        self.replica: PacketReplica | None = None
         #: None until the server has named a level.
         self.hasLevel: bool | None = None
         #: Weak, since the protocol keeps the parts after the end, and all must be freed without a collection.
@@ -89,8 +101,8 @@ class OutgoingConnection(PacketProtocol):
         if self.state is ClientState.SYNCING and self.hasLevel and self.hasClock:
             self.send(v1.EnteredGameNotification())
             self.advance(ClientState.PLAYING)
-            while self._held:
-                self.channel.sendReliable(self._held.popleft())
+            while self._held and self.state.inGame:
+                self.sendInGame(self._held.popleft())
             self.emit(Entered())
 
     def send(self, packet: Packet) -> None:
@@ -98,8 +110,9 @@ class OutgoingConnection(PacketProtocol):
 
     def sendInGame(self, packet: bytes, reliable: bool = True) -> None:
         """A reliable packet waits until the client is in the game, on this connection or a later one."""
-        if self.state.inGame:
-            (self.channel.sendReliable if reliable else self.channel.sendLossy)(packet)
+        if self.state.inGame and self.replica:
+            send = self.channel.sendReliable if reliable else self.channel.sendLossy
+            send(self.replica.toWire(packet, reliable))
         elif reliable:
             self._held.append(packet)
 
@@ -129,6 +142,10 @@ class OutgoingConnection(PacketProtocol):
             self.close("the client gave up while it was dialling")
 
     def connectionLost(self, reason: str, wasOpen: bool = True) -> None:
+        replica, self.replica = self.replica, None
+        if replica:
+            replica.finish()
+            replica.release()
         gaveUp = self.state is ClientState.GIVING_UP
         if not self.advance(ClientState.CLOSED):
             return
@@ -136,7 +153,9 @@ class OutgoingConnection(PacketProtocol):
         self._actions.clear()
         try:
             if event := self._ended(reason, self.refusal, gaveUp):
-                self._deliver(event)
+                # The next connection has a new world, so what a game has made from this one's events must go.
+                for each in [*(replica.clear() if replica and event.retrying else ()), event]:
+                    self._deliver(each)
             if wasOpen:
                 self._hooks.connectionLost(reason)
         finally:
@@ -157,8 +176,8 @@ class OutgoingConnection(PacketProtocol):
         self.packetsReceived += 1
         if handler := self._handlers.get((reliable, packet[0])):
             handler(packet)
-        elif self.state.status and (message := self.schema.messages.read(packet, reliable, original=True)):
-            self._deliver(message)
+        elif self.state.status and self.replica:
+            self.replica.unhandled(packet, reliable)
 
     def _deliver(self, event: object) -> None:
         handler = self._hooks.eventReceived

@@ -80,7 +80,8 @@ class LocalPlayer:
             self._connection.crashed()
 
     def _move(self, prediction: Prediction[Record, Record], now: int) -> None:
-        while prediction.tick <= now and len(prediction.moves) < self._window:
+        for left in reversed(range(min(now + 1 - prediction.tick, self._window - len(prediction.moves)))):
+            self._input.isCatchingUp = left > 0
             encoded = self._codec.encode(self._hooks.command())
             prediction.advance(self._codec.decode(encoded), encoded)
         self._me.state = prediction.state
@@ -92,6 +93,10 @@ class LocalPlayer:
         return v3.MOVES_HEAD.pack(v3.Moves.TYPE, firstTick % 65536, self.series, viewLag) + b"".join(moves)
 
 
-def _step(me: Player, state: Record, command: Record) -> Record:
-    me.world.mover = me
-    return cast(Record, me.world.game.step(state, command, me.world))
+def _step(me: Player, state: Record, command: Record, tick: int) -> Record:
+    world = me.world
+    world.mover, world.tick, now = me, tick, world.tick
+    try:
+        return cast(Record, world.game.step(state, command, world))
+    finally:
+        world.tick = now

@@ -110,8 +110,11 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
         if self.status is not Status.IN_GAME:
             return []
         tick, players = self.__replica.shownTick(), self.world.players
-        shown = [(players[id], history.at(tick)) for id, history in self.__replica.histories.items()]
-        others = [Avatar(each.id, each.name, each.team, cast(StateT, state), False) for each, state in shown]
+        others = [
+            Avatar(id, each.name, each.team, cast(StateT, history.at(tick)), False)
+            for id, history in self.__replica.shownPlayers()
+            if (each := players.get(id)) and each.team is not None and history.isDrawnAt(tick)
+        ]
         return [*others, own] if (own := self.avatar) else others
 
     @property
@@ -150,9 +153,7 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
 
     def send(self, message: Message) -> None:
         """Send one of the game's messages to the server."""
-        self.__connection.sendInGame(
-            self.factory.schema.messages.pack(message, self.version == 1), message.RELIABLE
-        )
+        self.__connection.sendInGame(self.factory.schema.messages.pack(message), message.RELIABLE)
 
     def giveUp(self, reason: str) -> None:
         """Close, and do not try again."""

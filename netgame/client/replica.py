@@ -1,5 +1,7 @@
 """The client's copy of the world, kept from the server's packets."""
 
+from collections.abc import Callable, Iterable
+
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
 from netgame.client.levels import LevelCache
@@ -13,7 +15,7 @@ from netgame.netcode.timeline import Timeline
 from netgame.protocol import v1
 from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.util.text import printable
-from netgame.wire.record import Record
+from netgame.wire.record import Malformed, Record
 
 
 class Replica:
@@ -41,18 +43,40 @@ class Replica:
         connection.when(ClientState.PLAYING, self._noteUpdate)
 
     def start(self) -> None:
-        self._connection.handle(v1.PlayerJoinedServer, self._joined)
-        self._connection.handle(v1.PlayerLeftServer, lambda left: self._remove(left.playerId))
-        self._connection.handle(v1.PlayerJoinedTeam, self._joinedTeam)
-        self._connection.handle(v1.BroadcastTextMessage, self._chat)
+        self._connection.replica = self
         self._connection.handle(v1.Ping, self._pinged)
 
     def shownTick(self) -> float:
         """The moment at which the others are drawn."""
         return (self._clock.time - self._localPlayer.delay()) * self._world.tickRate
 
+    def shownPlayers(self) -> Iterable[tuple[int, Timeline[Record]]]:
+        """By id, those who may be on the screen."""
+        return self.histories.items()
+
     def shownThings(self) -> list[Thing]:
         return []
+
+    def toWire(self, packet: bytes, reliable: bool) -> bytes:
+        return packet
+
+    def unhandled(self, packet: bytes, reliable: bool) -> None:
+        raise Malformed(f"unknown packet type {packet[0]}")
+
+    def finish(self) -> None:
+        """The connection has ended: hand over what was waiting."""
+
+    def clear(self) -> list[object]:
+        """Empty the world. Returns the events that say so."""
+        others = [player for player in self._world.players.values() if player is not self._me]
+        self._world.players.clear()
+        self.histories.clear()
+        for player in others:
+            player.state, player.present = None, False
+        return [events.PlayerLeft(player) for player in others]
+
+    def release(self) -> None:
+        """Let go of whatever refers back to this."""
 
     def _tickOf(self, number: int, modulus: int) -> int:
         return unwrap(number, int(self._clock.time * self._world.tickRate), modulus)
@@ -65,67 +89,55 @@ class Replica:
     def _noteUpdate(self) -> None:
         self.updatedAt = self._seconds()
 
-    def _addRoster(self, roster: v1.CurrentPlayersInfo, stateBytes: int) -> None:
-        for id, entry in enumerate(roster.entries(stateBytes)):
-            if entry:
-                self._add(id, entry.name, entry.team)
-
     def _add(self, id: int, name: str, team: int) -> None:
         player = self._world.players[id] = self._me if id == self._me.id else Player(self._world, id, "")
         player.name = printable(name, v1.MAX_NAME_BYTES)
         player.team = None if team == self.SPECTATOR else team
         if player is not self._me:
+            self._takeState(player)
             self._emit(events.PlayerJoined(player))
         elif player.team is None:
             self._localPlayer.spectate()
 
+    def _joined(self, id: int, name: str, team: int) -> None:
+        if id != self._me.id:
+            self._remove(id)
+            self._add(id, name, team)
+
     def _remove(self, id: int) -> None:
         player = self._world.players.get(id)
         if player is not None and player is not self._me:
-            self._hide(player)
             del self._world.players[id]
             player.present = False
+            self._takeState(player)
             self._emit(events.PlayerLeft(player))
 
-    def _see(self, player: Player, tick: int, state: Record) -> None:
-        history = self.histories.get(player.id)
-        if history is None:
-            history = self.histories[player.id] = Timeline(self._world.tickRate + 2, self._world.tickRate)
-        if history.add(tick, state):
-            player.state = state
+    def _joinedTeam(self, id: int, team: int, spawn: Callable[[], None] = lambda: None) -> None:
+        """`spawn` is for the client's own player, in a version that sends their state with their team."""
+        if player := self._world.players.get(id):
+            player.team = None if team == self.SPECTATOR else team
+            if player is not self._me:
+                self._takeState(player)
+            elif player.team is None:
+                self._localPlayer.spectate()
+            else:
+                spawn()
+            self._emit(events.TeamChanged(player))
 
-    def _hide(self, player: Player) -> None:
+    def _takeState(self, player: Player) -> None:
+        """Set the state of another player who has come, gone or begun a new life."""
         self.histories.pop(player.id, None)
         player.state = None
 
-    def _beginLife(self, player: Player, state: bytes) -> None:
-        """Take the state that came with a player's team, in a version that sends one there."""
+    def _chat(self, speaker: int, text: str) -> None:
+        self._emit(events.ChatLine(self._world.players.get(speaker), printable(text, MAX_PACKET_BYTES)))
 
-    def _joined(self, joined: v1.PlayerJoinedServer) -> None:
-        if joined.playerId != self._me.id:
-            self._remove(joined.playerId)
-            self._add(joined.playerId, joined.name, self.SPECTATOR)
-
-    def _joinedTeam(self, joined: v1.PlayerJoinedTeam) -> None:
-        player = self._world.players.get(joined.playerId)
-        if player is None:
-            return
-        player.team = None if joined.team == self.SPECTATOR else joined.team
-        if player.team is not None:
-            self._beginLife(player, joined.state)
-        elif player is self._me:
-            self._localPlayer.spectate()
-        else:
-            self._hide(player)
-        self._emit(events.TeamChanged(player))
-
-    def _chat(self, chat: v1.BroadcastTextMessage) -> None:
-        speaker = self._world.players.get(chat.playerId)
-        self._emit(events.ChatLine(speaker, printable(chat.text, MAX_PACKET_BYTES)))
+    def _latencies(self, ping: v1.Ping) -> Iterable[tuple[int, float]]:
+        return enumerate(ping.seconds())
 
     def _pinged(self, ping: v1.Ping) -> None:
         if self._connection.state.inGame:
             self._connection.send(v1.Pong(ping.token))
-            for id, seconds in enumerate(ping.seconds()):
+            for id, seconds in self._latencies(ping):
                 if id in self._world.players and id != self._me.id:
                     self._world.players[id].latency = seconds

@@ -1,16 +1,19 @@
 """Everything in the client that is particular to version 1, the original eX0 protocol."""
 
+from functools import partial
+
 from netgame.client.localplayer import LocalPlayer
 from netgame.client.replica import Replica
 from netgame.client.session import ClientSession
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.rules import Game
-from netgame.protocol import v1
+from netgame.netcode.timeline import Timeline
+from netgame.protocol import v1, v3
 from netgame.protocol.identity import Secrets
 from netgame.protocol.packet import unwrap
 from netgame.util.errors import SetupError
-from netgame.wire.record import Malformed
+from netgame.wire.record import Malformed, Record
 
 #: What the Go server gives for every refusal.
 GO_REFUSAL = 123
@@ -46,17 +49,38 @@ class V1Replica(Replica):
 
     def start(self) -> None:
         super().start()
-        self._connection.handle(v1.LoadLevel, self._loadLevel)
-        self._connection.handle(v1.CurrentPlayersInfo, self._roster)
-        self._connection.handle(v1.ServerUpdate, self._update)
+        handle = self._connection.handle
+        handle(v1.PlayerJoinedServer, lambda it: self._joined(it.playerId, it.name, self.SPECTATOR))
+        handle(v1.PlayerLeftServer, lambda it: self._remove(it.playerId))
+        handle(
+            v1.PlayerJoinedTeam,
+            lambda it: self._joinedTeam(it.playerId, it.team, partial(self._spawn, it.state)),
+        )
+        handle(v1.BroadcastTextMessage, lambda it: self._chat(it.playerId, it.text))
+        handle(v1.LoadLevel, self._loadLevel)
+        handle(v1.CurrentPlayersInfo, self._roster)
+        handle(v1.ServerUpdate, self._update)
 
-    def _beginLife(self, player: Player, state: bytes) -> None:
+    def toWire(self, packet: bytes, reliable: bool) -> bytes:
+        isEnvelope = packet[0] == (v3.Envelope if reliable else v3.LossyEnvelope).TYPE
+        message = self._schema.messages.read(packet, reliable) if isEnvelope else None
+        return packet if message is None else self._schema.messages.pack(message, original=True)
+
+    def unhandled(self, packet: bytes, reliable: bool) -> None:
+        if (message := self._schema.messages.read(packet, reliable, original=True)) is not None:
+            self._emit(message)
+
+    def _spawn(self, state: bytes) -> None:
         record = self._schema.publicState.decode(state, 1)
-        if player is self._me:
-            self._localPlayer.spawn((self._localPlayer.series + 1) % 256, self._tickOf(state[0], 256), record)
-            self._emit(events.Spawned())
-        else:
-            self._hide(player)
+        self._localPlayer.spawn((self._localPlayer.series + 1) % 256, self._tickOf(state[0], 256), record)
+        self._emit(events.Spawned())
+
+    def _see(self, player: Player, tick: int, state: Record) -> None:
+        history = self.histories.get(player.id)
+        if history is None:
+            history = self.histories[player.id] = Timeline(self._world.tickRate + 2, self._world.tickRate)
+        if history.add(tick, state):
+            player.state = state
 
     def _loadLevel(self, load: v1.LoadLevel) -> None:
         try:
@@ -66,7 +90,9 @@ class V1Replica(Replica):
 
     def _roster(self, roster: v1.CurrentPlayersInfo) -> None:
         if not self._world.players:
-            self._addRoster(roster, self._schema.originalStateBytes)
+            for id, entry in enumerate(roster.entries(self._schema.originalStateBytes)):
+                if entry:
+                    self._add(id, entry.name, entry.team)
             self._emit(events.WorldEntered(self._world.name))
 
     def _update(self, update: v1.ServerUpdate) -> None:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from netgame.ex0.game import Ex0
 from netgame.game.level import LevelFile
-from netgame.server.factory import GameServerFactory, MemoryStore
+from netgame.server.factory import GameServerFactory
+from netgame.server.memorystore import MemoryStore
 from netgame.util.reactor import Reactor
 
 

@@ -88,4 +88,11 @@ class TransferRejected:
     reason: str
 
 
+@dataclass(frozen=True)
+class PlayerRenamed:
+    """The server has changed `player.name`."""
+
+    player: Player
+
+
 __all__ = [name for name, each in list(globals().items()) if is_dataclass(each)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
 from netgame.game.records import Message
 from netgame.game.types import MaybeNone, StateT
 from netgame.undo.tracking import TrackedDict
-from netgame.undo.transaction import current, remember
+from netgame.undo.transaction import current, onCommit, remember
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
 
@@ -37,6 +37,7 @@ class PlayerAuthority(Protocol):
     def location(self) -> Location | None: ...
     def stateAt(self, tick: float) -> object: ...
     def joinTeam(self, team: int | None) -> None: ...
+    def renamed(self) -> None: ...
     def respawn(self) -> None: ...
     def teleport(self, x: float, y: float, z: float) -> None: ...
     def sendTo(self, location: Location) -> None: ...
@@ -81,6 +82,8 @@ class Player(Generic[StateT]):
                 if name == "state":
                     transaction.states.append(value)
             object.__setattr__(self, name, value)
+            if name == "name" and hasattr(self, "_authority"):
+                onCommit(self._authority.renamed)
 
     def __repr__(self) -> str:
         return f"<Player {self.id} {self.name!r}>"

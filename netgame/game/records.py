@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, ClassVar
 
-from netgame.wire.record import Record
+from netgame.undo.transaction import onUndo
+from netgame.wire.record import Record, fieldsOf
 
 if TYPE_CHECKING:
     from netgame.game.player import Player
@@ -28,13 +29,40 @@ class Thing(Record, dict=True):
 
     @property
     def id(self) -> int:
-        """The same at both ends, and unique on one server while it runs; 0 until the thing is added."""
+        """The same at both ends, and no other thing's or player's in the cluster; 0 until it is added."""
         return int(self.__dict__.get("_id", 0))
 
     @property
     def owner(self) -> "Player | None":
         """Who sees its private fields. A client knows only of its own player's things."""
         return self.__dict__.get("_owner")
+
+    @owner.setter
+    def owner(self, player: "Player | None") -> None:
+        if not (player is None or hasattr(player, "uuid")):
+            raise TypeError(f"a thing's owner is a Player or None, not {player!r:.60}")
+        _revise(self, "_owner", self.owner, player)
+
+    def teleport(self, x: float, y: float, z: float = 0.0) -> None:
+        """Set the fields `x`, `y` and `z`. Unlike a change to them, it is not smoothed on screen."""
+        for name, value in placed(type(self), x, y, z).items():
+            setattr(self, name, value)
+        jumps = self.__dict__.get("_jumps", 0)
+        _revise(self, "_jumps", jumps, jumps + 1)
+
+
+def placed(kind: type[Record], x: float, y: float, z: float) -> dict[str, float]:
+    """The values for those of the fields `x`, `y` and `z` that a record has."""
+    point = {"x": x, "y": y, "z": z}
+    fields = [field for field in fieldsOf(kind) if field.name in point]
+    return {f.name: round(point[f.name]) if f.kind is int else point[f.name] for f in fields}
+
+
+def _revise(thing: Thing, name: str, before: object, value: object) -> None:
+    """Change what clients are told of a thing, beside its fields."""
+    own = thing.__dict__
+    onUndo(own.__setitem__, name, before)
+    own[name], own["_revision"] = value, own.get("_revision", 0) + 1
 
 
 def identify(thing: Thing, id: int, owner: "Player | None") -> None:

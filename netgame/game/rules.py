@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, cast, get_ar
 
 from msgspec.structs import replace
 
-from netgame.game.records import Message, Thing
+from netgame.game.records import Message, Thing, placed
 from netgame.game.types import CommandT, LevelT, StateT
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
 from netgame.wire.codec import codecFor
-from netgame.wire.record import Record, RecordError, fieldsOf
+from netgame.wire.record import Record, RecordError
 
 if TYPE_CHECKING:
     from twisted.cred.checkers import ICredentialsChecker
@@ -124,10 +124,7 @@ class Game(Generic[CommandT, StateT, LevelT]):
 
     def place(self, state: StateT, x: float, y: float, z: float) -> StateT:
         """The state, moved there."""
-        point = {"x": x, "y": y, "z": z}
-        fields = [field for field in fieldsOf(type(state)) if field.name in point]
-        moved = {f.name: round(point[f.name]) if f.kind is int else point[f.name] for f in fields}
-        return replace(state, **moved)
+        return replace(state, **placed(type(state), x, y, z))
 
     @classmethod
     def readLevel(cls, data: bytes) -> LevelT:

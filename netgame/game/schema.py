@@ -76,7 +76,7 @@ def _checkDeclarations(game: type[Game]) -> None:
         or (type(game.oldestClient) is int and 0 <= game.oldestClient <= game.version)
     ):
         raise RecordError(f"{name}.oldestClient must be a whole number, at most {name}.version")
-    for listed, base, most in (("things", Thing, v3.REMOVED), ("messages", Message, MAX_MESSAGE_CLASSES)):
+    for listed, base, most in (("things", Thing, v3.NO_VALUE), ("messages", Message, MAX_MESSAGE_CLASSES)):
         kinds = getattr(game, listed)
         if len(kinds) > most or not all(isinstance(kind, type) and issubclass(kind, base) for kind in kinds):
             raise RecordError(f"{name}.{listed} must list at most {most} subclasses of {base.__name__}")

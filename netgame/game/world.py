@@ -27,7 +27,7 @@ MAX_REWIND_SECONDS = 1.0
 
 
 class Past(NamedTuple, Generic[StateT]):
-    """A moment ago: each player's state, and each thing (by id) as it was."""
+    """A screen a moment ago: each player's state, and each thing (by id), even one that has gone since."""
 
     time: float
     players: dict[Player[StateT], StateT]

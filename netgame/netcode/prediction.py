@@ -27,9 +27,12 @@ class Predicted(NamedTuple, Generic[C, S]):
 
 
 class Prediction(Generic[C, S]):
-    """The last state that the server confirmed, and the moves made since. A LocalPlayer owns it."""
+    """The last state that the server confirmed, and the moves made since. A LocalPlayer owns it.
 
-    def __init__(self, step: Callable[[S, C], S], tick: int, state: S, tolerance: float) -> None:
+    `step` is also given the tick that its move leads to.
+    """
+
+    def __init__(self, step: Callable[[S, C, int], S], tick: int, state: S, tolerance: float) -> None:
         self._step = step
         self._codec = codecFor(type(state))
         self._unsent = self._codec.fields.keys() - codecFor(type(state), Audience.OWNER).sent.keys()
@@ -51,7 +54,7 @@ class Prediction(Generic[C, S]):
 
     def advance(self, command: C, encoded: bytes) -> None:
         self._before = self.state
-        state = self._codec.quantize(self._step(self._codec.clone(self._before), command))
+        state = self._codec.quantize(self._step(self._codec.clone(self._before), command, self.tick + 1))
         self.moves.append(Predicted(command, encoded, state))
 
     def confirm(self, tick: int, state: S, now: float) -> bool:

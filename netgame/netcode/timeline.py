@@ -1,31 +1,47 @@
 """The recent past of a record, for interpolation on a client and for rewinding on a server."""
 
 from collections import deque
-from typing import Generic
+from math import inf
+from typing import Generic, Self
 
 from netgame.netcode.blend import R, blend
+
+#: A record stays where it was until this many ticks before a jump.
+_INSTANT = 1e-4
 
 
 class Timeline(Generic[R]):
     """Samples by rising tick, owned by whatever keeps the player or thing.
 
-    Across a gap wider than `maxGap` the record is taken to have rested.
+    Across a gap wider than `maxGap` the record is taken to have rested. It is drawn from `since` to `until`.
     """
 
-    __slots__ = ("_maxGap", "samples")
+    __slots__ = ("_maxGap", "samples", "since", "until")
 
-    def __init__(self, length: int, maxGap: int) -> None:
-        self.samples: deque[tuple[int, R]] = deque(maxlen=length)
+    def __init__(self, length: int, maxGap: int, since: float = -inf) -> None:
+        self.samples: deque[tuple[float, R]] = deque(maxlen=length)
+        self.since, self.until = since, inf
         self._maxGap = maxGap
 
-    def add(self, tick: int, record: R) -> bool:
+    def copy(self) -> Self:
+        copied = type(self)(0, self._maxGap, self.since)
+        copied.samples = self.samples.copy()
+        return copied
+
+    def add(self, tick: int, record: R, jump: bool = False) -> bool:
         """Returns False for a sample older than the newest, which is ignored."""
-        if self.samples and tick <= self.samples[-1][0]:
-            if tick < self.samples[-1][0]:
+        samples = self.samples
+        if samples and tick <= samples[-1][0]:
+            if tick < samples[-1][0]:
                 return False
-            self.samples.pop()
-        self.samples.append((tick, record))
+            samples.pop()
+        if jump and samples and samples[-1][0] < tick - _INSTANT:
+            samples.append((tick - _INSTANT, samples[-1][1]))
+        samples.append((tick, record))
         return True
+
+    def isDrawnAt(self, tick: float) -> bool:
+        return self.since <= tick < self.until
 
     def at(self, tick: float) -> R:
         """A new record for that moment; before the first sample or after the last, a copy of that one."""

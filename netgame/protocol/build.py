@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from netgame.wire.codec import codecFor
 from netgame.wire.record import Format, Record, u32
 
 MAX_MESSAGE_CLASSES = 256
@@ -22,6 +23,13 @@ class GameBuild(Record):
     version: u32
     oldestClient: u32
     messages: list[MessageShape]
+
+    def toText(self) -> str:
+        return codecFor(GameBuild).encode(self).hex()
+
+    @staticmethod
+    def fromText(text: str) -> "GameBuild":
+        return codecFor(GameBuild).decode(bytes.fromhex(text))
 
     def objectionTo(self, client: "GameBuild") -> str | None:
         """On a server: why that client cannot play here, in words for the player."""

@@ -8,6 +8,8 @@ from netgame.protocol.packet import Reliable
 from netgame.wire.record import Record, f32, f64, rest, u8, u32
 
 TYPES = range(70, 80)
+#: The most players that a version-1 client can know of.
+MAX_SLOTS = 255
 HEARTBEAT_SECONDS = 2.5
 SILENCE_SECONDS = 12.0
 
@@ -44,9 +46,9 @@ class ResumeState(Record):
     def follow(self, packet: bytes) -> None:
         """On a proxy: keep in step with a reliable packet for a version-3 client."""
         if packet[0] == v3.EnterWorld.TYPE:
-            self.visit = v3.EnterWorld.unpack(packet).visit
-        elif packet[0] == v3.Spawn.TYPE:
-            self.series = v3.Spawn.unpack(packet).series
+            self.visit = packet[1]
+        elif packet[0] == v3.News.TYPE:
+            self.series = packet[1]
 
 
 class Attach(Reliable, type=70):
@@ -81,3 +83,7 @@ class RoundTrip(Reliable, type=75):
     """The client's round trip, and the proxy's sign of life."""
 
     seconds: f32
+
+
+class Drain(Reliable, type=76):
+    """Follows the last packet of a client that has left. The shard's echo says that it has acted on them."""

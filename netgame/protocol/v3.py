@@ -1,41 +1,40 @@
-"""The packets that version 3 adds. An original client is never sent one."""
+"""The packets with which version 3 replicates a world. An original client is never sent one."""
 
 import struct
+from typing import NamedTuple
 
 from netgame.protocol.packet import Lossy, Reliable, headOf, text
-from netgame.wire.record import rest, u8, u16, u32
+from netgame.wire.record import Record, rest, u8, u16, u32
 
 NO_TEAM = 255
+LAST_ID = 2**32 - 1
 VIEW_LAG_UNIT_SECONDS = 0.004
+#: A lossy message of the greatest size fits, and so it does once it is encrypted.
+MAX_UPDATE_BYTES = 1216
+
+
+class Stamp(NamedTuple):
+    """Orders one visit's updates: the tick, and how many News had been sent by the end of the update."""
+
+    tick: int
+    news: int
+
+
+class PlayerEntry(Record):
+    id: u32
+    team: u8
+    name: str
 
 
 class EnterWorld(Reliable, type=52):
-    """Starts a visit to one server, in place of Load Level. Player and thing ids hold for that visit."""
+    """Starts a visit to one server. The client forgets the players and things of the last."""
 
-    playerId: u8
     visit: u8
+    playerId: u32
     world: str
     level: str
     digest: bytes
-
-
-class Spawn(Reliable, type=53):
-    series: u8
-    tick: u16
-    state: rest
-
-
-class ThingsChanged(Reliable, type=54):
-    tick: u16
-    visit: u8
-    entries: rest
-
-
-class Envelope(Reliable, type=55):
-    """One of a game's own messages."""
-
-    id: u32
-    message: rest
+    players: list[PlayerEntry]
 
 
 class LevelRequest(Reliable, type=56):
@@ -46,6 +45,75 @@ class LevelData(Reliable, type=57):
     data: rest
 
 
+class News(Reliable, type=61):
+    """What happened, in order. Each item is a packet. `series` is that of the newest Spawn, for a proxy."""
+
+    series: u8
+    tick: u16
+    flags: u8
+    items: list[bytes]
+
+
+#: The client is to send a Receipt; the things were there before the client came.
+WANTS_RECEIPT, FIRST = 1, 2
+
+
+class Receipt(Reliable, type=62):
+    visit: u8
+    news: u16
+
+
+class ReliableUpdate(Reliable, type=63):
+    """An update's lossy packets, when no later one may come soon enough to make up for their loss."""
+
+    packets: list[bytes]
+
+
+# The items of News
+
+
+class PlayerJoined(Reliable, type=64):
+    player: PlayerEntry
+
+
+class PlayerLeft(Reliable, type=65):
+    id: u32
+
+
+class TeamChanged(Reliable, type=66):
+    id: u32
+    team: u8
+
+
+class PlayerRenamed(Reliable, type=67):
+    id: u32
+    name: text
+
+
+class Chat(Reliable, type=60):
+    """`speaker` is 0 for the server."""
+
+    speaker: u32
+    text: text
+
+
+class Spawn(Reliable, type=53):
+    series: u8
+    tick: u16
+    state: rest
+
+
+class ThingsChanged(Reliable, type=54):
+    entries: rest
+
+
+class Envelope(Reliable, type=55):
+    """One of a game's own messages. A client sends it bare."""
+
+    id: u32
+    message: rest
+
+
 class WorldChange(Reliable, type=58):
     world: text
 
@@ -54,36 +122,60 @@ class TransferRefused(Reliable, type=59):
     reason: text
 
 
-class Notice(Reliable, type=60):
-    text: text
+# An update's datagrams
 
 
-class Bundle(Reliable, type=61):
-    """Roster packets, to be read in order."""
-
-    packets: list[bytes]
-
-
-class Snapshot(Lossy, type=20):
-    """The players with ids from `firstId` to `lastId` whom this client may see.
-
-    With OWN, `body` starts with OWN_HEAD and the client's exact state. Each other player is ENTRY_HEAD and
-    a state: rounded, unless EXACT.
-    """
-
+class Stamped(Lossy):
     tick: u16
     visit: u8
+    news: u16
+
+
+class Snapshot(Stamped, type=20):
+    """The players with ids from `firstId` to `lastId` whom this client may see.
+
+    With OWN, `body` starts with OWN_HEAD and the client's exact state. Each other player is a varint that is
+    added to the last id, or at first to `firstId`; a byte; and a state: rounded, unless EXACT.
+    """
+
     flags: u8
-    firstId: u8
-    lastId: u8
+    firstId: u32
+    lastId: u32
     body: rest
 
 
-OWN, MOBILE, EXACT = 1, 2, 4
+#: STILL says that the update has no ThingsMoved.
+OWN, MOBILE, EXACT, STILL = 1, 2, 4, 8
 SNAPSHOT_HEAD = headOf(Snapshot)
 OWN_HEAD = struct.Struct(">BH")  # series, tick
-ENTRY_HEAD = struct.Struct(">BB")  # id; two bits that count spawns, and six for the state's age in ticks
+#: The byte has two bits that count jumps, and six for the state's age in ticks.
 MAX_AGE = 63
+
+
+class ThingsMoved(Stamped, type=22):
+    """Every thing with an id from `firstId` to `lastId` that has changed lately."""
+
+    firstId: u32
+    lastId: u32
+    entries: rest
+
+
+THINGS_HEAD = headOf(ThingsMoved)
+THING_HEAD = struct.Struct(">IBB")  # id; the index of its class, or NO_VALUE; flags
+NO_VALUE = 255
+#: JUMPS is two bits that count teleports.
+JUMPS, OWNED, REMOVED = 3, 4, 8
+#: A thing is in every ThingsMoved until it has been still this long, and then in one ThingsChanged.
+REST_TICKS = 4
+
+
+class LossyNews(Stamped, type=24):
+    envelopes: list[bytes]
+
+
+class LossyEnvelope(Lossy, type=23):
+    id: u32
+    message: rest
 
 
 class Moves(Lossy, type=21):
@@ -96,21 +188,10 @@ class Moves(Lossy, type=21):
 
 
 MOVES_HEAD = headOf(Moves)
+#: An entry in a Ping: a player's id, and their round trip in tenths of a millisecond.
+LATENCY = struct.Struct(">IH")
 
 
-class ThingsMoved(Lossy, type=22):
-    tick: u16
-    visit: u8
-    entries: rest
-
-
-THINGS_HEAD = headOf(ThingsMoved)
-THING_HEAD = struct.Struct(">IB")  # id; the index of its class, plus OWNED, or REMOVED
-OWNED, REMOVED = 128, 127
-#: A thing is in every ThingsMoved until it has been still this long, and then in one ThingsChanged.
-REST_TICKS = 4
-
-
-class LossyEnvelope(Lossy, type=23):
-    id: u32
-    message: rest
+def varint(number: int) -> bytes:
+    """Seven bits to a byte, the lowest first. The top bit says that more follow."""
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)

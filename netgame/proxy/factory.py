@@ -1,5 +1,7 @@
 """A proxy, which is the players' one address, and the protocols that a user may subclass on it."""
 
+from collections.abc import Iterable
+
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
 
@@ -13,6 +15,7 @@ from netgame.game.protocol import ConnectionProtocol
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.protocol.identity import Identity
+from netgame.protocol.proxy import MAX_SLOTS
 from netgame.protocol.v1 import Refusal
 from netgame.proxy.session import ProxySession
 from netgame.server.versions import DIALECTS
@@ -34,6 +37,11 @@ class Ex0ProxyProtocol(ConnectionProtocol):
 
 class GameProxyProtocol(ProxyProtocol):
     """Passes Zeus's messages to the session that they are about. The proxy's factory owns it."""
+
+    _usesIds = True
+
+    def _idsInUse(self) -> Iterable[int]:
+        return [login.avatar.playerId for login in self.logins]
 
     def switchPlayer(self, login: Login, shardName: str, address: Address, ticket: str) -> None:
         login.avatar.switch(shardName, address, ticket)
@@ -65,7 +73,12 @@ class Ex0ProxyFactory:
         self.connections = ConnectionTable(reactor, self.link.clock.now)
         self.traffic = self.connections.traffic
         self._authenticator = Authenticator(
-            self.schema, config.maxPlayers, config.password, reactor.seconds, self._offerId, self.isStarting
+            self.schema,
+            min(config.maxPlayers, MAX_SLOTS),
+            config.password,
+            reactor.seconds,
+            self._offerId,
+            self.isStarting,
         )
 
     def start(self) -> None:
@@ -93,7 +106,7 @@ class Ex0ProxyFactory:
         return False
 
     def _offerId(self, uuid: str) -> int:
-        """Any id will do, since each shard's replicator translates."""
-        if not self.link.clock.isSet:
+        """Any slot will do for a version-1 client, since each shard's replicator translates."""
+        if not (self.link.clock.isSet and self.link.ids.isReady):
             raise Refused(Refusal.UNAVAILABLE, Reason.ZEUS_DOWN.text)
         return 0

@@ -1,21 +1,20 @@
 """One client on a proxy, its connection to a shard, and switching that from shard to shard."""
 
 import os
-from collections import deque
 from typing import TYPE_CHECKING
 
 from netgame.cluster.link.proxy import Login
 from netgame.cluster.reasons import Reason, Why
 from netgame.frontend.clientconnection import ClientConnection
 from netgame.frontend.connection import HOUSEKEEPING_SECONDS, SessionHandler
-from netgame.protocol import proxy, v1
+from netgame.protocol import proxy
 from netgame.protocol.identity import Identity
-from netgame.protocol.packet import MAX_LEVEL_BYTES, Reliable
 from netgame.protocol.v1 import Refusal, Status
-from netgame.transport.channel import MAX_UNREAD_BYTES, PacketProtocol
-from netgame.transport.dial import Dialer
+from netgame.proxy.upstream import Upstream
+from netgame.transport.channel import MAX_UNREAD_BYTES
 from netgame.transport.tcpudp import PROBE
 from netgame.util.address import Address
+from netgame.util.reactor import Timer
 
 if TYPE_CHECKING:
     from netgame.proxy.factory import Ex0ProxyProtocol
@@ -23,13 +22,13 @@ if TYPE_CHECKING:
 #: How long a switch waits for the old shard's last reliable packets.
 FLUSH_SECONDS = 1.0
 MAX_LOGIN_ATTEMPTS = 4
+#: How long a login is kept after its client has left, for a shard to act on the last packets.
+DRAIN_SECONDS = 10.0
 
-_REFUSALS = {Reason.TARGET_REJECT: Refusal.FULL} | dict.fromkeys(
+_REFUSALS = {Reason.TARGET_REJECT: Refusal.FULL, Reason.OUTDATED: Refusal.UPDATE} | dict.fromkeys(
     (Reason.REPLACED, Reason.KICKED, Reason.BANNED, Reason.VETOED), Refusal.DISMISSED
-)
-
-#: A reliable packet sent this long before a freeze was announced has surely been acted on.
-RECALL_SECONDS = 5.0
+)  #: Zeus cannot ask a shard that is down whether it would take the client, so this proxy's release decides.
+_MAY_HIDE_OUTDATED = (Reason.OUTDATED, Reason.TARGET_DOWN)
 
 
 class ProxySession(SessionHandler):
@@ -45,18 +44,32 @@ class ProxySession(SessionHandler):
         self._waited = 0.0
         self._backlog: list[bytes] = []
         self._backlogBytes = self._attempts = 0
+        self._build, self._draining = factory.schema.build, Timer(factory.reactor)
+        self._mayDrain = True
+
+    @property
+    def playerId(self) -> int:
+        return self._connection.resume.id
 
     def admit(self, identity: Identity) -> None:
         if self._connection.status:
             self._protocol.identity = identity
             self._attempts += 1
-            self._login = self._link.login(identity.uuid, identity.name, identity.isGuest)
+            resume = self._connection.resume
+            resume.id = resume.id or self._link.ids.take()
+            client = resume.build.toText() if resume.build else ""
+            self._login = self._link.login(identity.uuid, identity.name, identity.isGuest, client)
             self._login.avatar = self
 
     def loginFailed(self, reason: Why) -> None:
         connection, table = self._connection, self._connection.table
         isFull = reason.code is Reason.TARGET_REJECT and not connection.resume.introduced
-        if isFull and self._attempts < MAX_LOGIN_ATTEMPTS and table.makeRoom(connection):
+        build = connection.resume.build
+        if not connection.status:
+            self.end()
+        elif reason.code in _MAY_HIDE_OUTDATED and (objection := build and self._build.objectionTo(build)):
+            connection.refuse(Refusal.UPDATE, objection)
+        elif isFull and self._attempts < MAX_LOGIN_ATTEMPTS and table.makeRoom(connection):
             table.reactor.callLater(0.1, self.admit, self._protocol.identity)
         else:
             connection.refuse(_REFUSALS.get(reason.code, Refusal.UNAVAILABLE), reason.text)
@@ -64,7 +77,8 @@ class ProxySession(SessionHandler):
     def switch(self, shardName: str, address: Address, ticket: str) -> None:
         self._next, self._waited = (address, ticket), 0.0
         self.switchIfDue()
-        self._protocol.switched(shardName)
+        if self._connection.status:
+            self._protocol.switched(shardName)
 
     def switchIfDue(self) -> None:
         """The resume state must be final, so wait until the old shard has said that the player is frozen."""
@@ -86,6 +100,8 @@ class ProxySession(SessionHandler):
         self._dropUpstream()
         if self._next is not None:
             self.switchIfDue()
+        elif not self._connection.status:
+            self.end()
         elif self._login is not None:
             self._link.shardLost(self._login)
 
@@ -121,99 +137,33 @@ class ProxySession(SessionHandler):
             if (packet := connection.dialect.watchUpstream(isServing)) and upstream:
                 upstream.send(packet)
 
+    def closing(self) -> None:
+        self._mayDrain = False
+
     def closed(self, reason: str) -> None:
+        upstream = self._upstream
+        if self._mayDrain and self._login and (self._backlog or (upstream and upstream.mayOwePackets)):
+            self.reliableReceived(proxy.Drain().pack())
+            self._drainFor(DRAIN_SECONDS)
+        else:
+            self.end()
+
+    def end(self) -> None:
+        self._draining.cancel()
         login, self._login, self._next = self._login, None, None
         self._dropUpstream()
         if login is not None:
             self._link.logout(login)
 
+    def _drainFor(self, seconds: float) -> None:
+        if seconds <= 0:
+            self.end()
+        else:
+            self._draining.start(HOUSEKEEPING_SECONDS, self._drainFor, seconds - HOUSEKEEPING_SECONDS)
+            self._waited += HOUSEKEEPING_SECONDS * (seconds < DRAIN_SECONDS)
+            self.switchIfDue()
+
     def _dropUpstream(self) -> None:
         upstream, self._upstream = self._upstream, None
         if upstream is not None:
             self._backlog[:0] = upstream.abandon()
-
-
-class Upstream(PacketProtocol):
-    """Shows the ticket, and passes packets between the shard and `client`. A ProxySession owns it."""
-
-    def __init__(self, session: ProxySession, client: ClientConnection, attach: proxy.Attach) -> None:
-        self._session, self._client, self._dialect, self._attach = session, client, client.dialect, attach
-        self.lossyReceived = client.sendUpdate  # type: ignore[assignment,method-assign]
-        self.open = self._isAbandoned = False
-        #: While the player is frozen: how many of their reliable packets the shard has acted on.
-        self.taken: int | None = None
-        self._silence = 0.0
-        self._sent: deque[tuple[float, bytes]] = deque()
-        self._sentCount = self._sentBytes = 0
-
-    def dial(self, dialer: Dialer) -> None:
-        self._seconds = dialer.reactor.seconds
-        self._dialling = dialer.connect(self)
-        self._dialling.addErrback(lambda failure: self.connectionLost(failure.getErrorMessage()))
-
-    def connectionMade(self) -> None:
-        self.open, self.channel.maxPacketBytes = True, MAX_LEVEL_BYTES + 1
-        self.send(self._attach)
-        self.channel.watchPath(self._attach.signature, working=False)
-        self._dialect.upstreamOpened()
-        self._session.upstreamOpened()
-
-    def send(self, packet: Reliable) -> None:
-        """One of the proxy's own."""
-        if self.open:
-            self.channel.sendReliable(packet.pack())
-
-    def forward(self, packet: bytes) -> None:
-        """One of the client's."""
-        self.channel.sendReliable(packet)
-        self._sent.append((self._seconds(), packet))
-        self._sentCount += 1
-        self._sentBytes += len(packet)
-        while self._sentBytes > MAX_UNREAD_BYTES:
-            self._forgetOldest()
-
-    def abandon(self) -> list[bytes]:
-        """Close. Returns the client's packets that the shard is known not to have acted on."""
-        self._isAbandoned = True
-        if self.open:
-            self.channel.close("switched")
-        else:
-            self._dialling.cancel()
-        untaken = 0 if self.taken is None else self._sentCount - self.taken
-        return [packet for _, packet in self._sent][-untaken:] if untaken > 0 else []
-
-    def housekeep(self) -> None:
-        self._silence += HOUSEKEEPING_SECONDS
-        while self.taken is None and self._sent and self._sent[0][0] < self._seconds() - RECALL_SECONDS:
-            self._forgetOldest()
-        if self._silence > proxy.SILENCE_SECONDS:
-            self._session.upstreamLost()
-        elif self._client.age % proxy.HEARTBEAT_SECONDS == 0:
-            self.reportRoundTrip()
-
-    def reportRoundTrip(self) -> None:
-        self.send(proxy.RoundTrip(self._client.resume.roundTrip))
-
-    def reliableReceived(self, packet: bytes) -> None:
-        kind, self._silence = packet[0], 0.0
-        if kind == v1.JoinServerRefuse.TYPE:
-            refusal = v1.JoinServerRefuse.unpack(packet)
-            if refusal.reason != Refusal.UNAVAILABLE:
-                self._client.refuse(Refusal(refusal.reason), refusal.detail)
-        elif kind == proxy.Latencies.TYPE:
-            self._session.latencyTable = packet[1:]
-        elif kind == proxy.Frozen.TYPE:
-            self.taken = proxy.Frozen.unpack(packet).taken
-            self._session.switchIfDue()
-        elif kind == proxy.Thawed.TYPE:
-            self.taken = None
-        else:
-            self._dialect.relay(packet)
-
-    def connectionLost(self, reason: str) -> None:
-        self.open = False
-        if not self._isAbandoned:
-            self._session.upstreamLost()
-
-    def _forgetOldest(self) -> None:
-        self._sentBytes -= len(self._sent.popleft()[1])

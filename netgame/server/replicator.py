@@ -8,8 +8,9 @@ from netgame.frontend.connection import Connection
 from netgame.game.records import Message
 from netgame.protocol.packet import Reliable
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.roster import Viewer
+from netgame.simulation.viewer import Viewer
 from netgame.simulation.world import Simulation
+from netgame.wire.values import Budget
 
 
 class ReplicatorState(msgspec.Struct, omit_defaults=True):
@@ -53,8 +54,12 @@ class Replicator(Viewer, ABC):
     def canResume(self, previous: ReplicatorState, team: int) -> bool:
         return previous.series == self._resume.series
 
-    def readMessage(self, message: Message) -> Message:
-        return message
+    def readMessage(self, packet: bytes, reliable: bool, items: Budget) -> Message | None:
+        return self._schema.messages.read(packet, reliable, items)
+
+    def prepareToEnd(self) -> bool:
+        """The client may get no more ticks from here. Returns whether it needs an extra update first."""
+        return False
 
     def worldChanging(self, name: str) -> None:
         """A transfer to another world has begun."""

@@ -1,6 +1,7 @@
 """A connected player's life on a server: into a world and out of it, and their packets to the hooks."""
 
 from enum import Enum, auto
+from typing import cast
 
 from netgame.frontend.connection import Connection, SessionHandler
 from netgame.game.protocol import GameServerProtocol
@@ -15,6 +16,7 @@ from netgame.util.location import Location
 from netgame.util.ratelimit import TokenBucket
 from netgame.util.text import printable
 from netgame.wire.record import Malformed
+from netgame.wire.values import Budget
 
 #: List items in a client's messages.
 ITEMS_PER_SECOND, ITEMS_BURST = 4_000, 10_000
@@ -61,22 +63,27 @@ class PlayerSession(SessionHandler):
         self._teamRequests = TokenBucket(1, 5)
         self._wantedTeam: list[int | None] = []
 
+    def canPlay(self, simulation: Simulation) -> bool:
+        """Refuses a client whose release of the game cannot play in that world."""
+        build = self.connection.resume.build
+        if objection := build and simulation.schema.build.objectionTo(build):
+            self.connection.refuse(Refusal.UPDATE, objection)
+        return not objection
+
     def load(self, simulation: Simulation, who: Identity, data: JsonObject, *places: Location | None) -> bool:
         """Make the player as `Simulation.load` does, and tell nobody yet; or refuse them, with False."""
         resume = self.connection.resume
-        if self.state is not DETACHED:
-            return False
-        if resume.build and (objection := simulation.schema.build.objectionTo(resume.build)):
-            self.connection.refuse(Refusal.UPDATE, objection)
+        if self.state is not DETACHED or not self.canPlay(simulation):
             return False
         try:
-            simulated = simulation.load(resume.playerId, who, data, *places)
+            simulated = simulation.load(resume.id, who, data, *places)
         except Exception as error:
             message = "Refused {who.name!r} ({who.uuid}), whose save is kept: {error}"
             self._log.failure(message, who=who, error=error)
             self.disconnect(UNLOADABLE)
             return False
-        self._roster, self._schema = simulation.roster, simulation.schema
+        self._roster, self._schema, self._flush = simulation.roster, simulation.schema, simulation.flush
+        resume.id = simulated.player.id
         self.simulated, self._player, self._guard = simulated, simulated.player, simulated.guard
         self.protocol.player, self.protocol.game = self._player, simulation.game
         self._replicator = REPLICATORS[resume.version](self.connection, simulation, simulated)
@@ -94,10 +101,16 @@ class PlayerSession(SessionHandler):
 
     def detach(self, reason: str) -> None:
         """Leave the world, and keep the connection."""
+        self.closing()
         if self._become(DETACHED):
             self.connection.routeMoves()
             self._saveLast(reason)
             self._roster.remove(self._player, reason)
+
+    def closing(self) -> None:
+        isInWorld = self.state not in (DETACHED, CLOSED) and self._player in self._roster.entered
+        if isInWorld and self.connection.status and self._replicator.prepareToEnd():
+            self._flush([self.simulated])
 
     def closed(self, reason: str) -> None:
         self.detach(reason)
@@ -175,5 +188,8 @@ class PlayerSession(SessionHandler):
 
     def _messageReceived(self, packet: bytes, reliable: bool) -> None:
         self._items.take(self.connection.age, 0)  # Refills it.
-        if message := self._schema.messages.read(packet, reliable, self._items, True):  # type: ignore[arg-type]
-            self._guard(self.protocol.messageReceived, self._replicator.readMessage(message))
+        message = self._replicator.readMessage(packet, reliable, cast(Budget, self._items))
+        if message is None:
+            self.connection.table.traffic.dropped["unhandled"] += 1
+        else:
+            self._guard(self.protocol.messageReceived, message)

@@ -36,6 +36,9 @@ class ProxiedConnection(Connection):
             self._heldBytes += len(packet) + 64
             if self._heldBytes > MAX_UNREAD_BYTES:
                 self.refuse(Refusal.DISMISSED, "too many messages")
+        elif kind == proxy.Drain.TYPE:
+            self._taken += 1
+            self.channel.sendReliable(packet)
         else:
             self._taken += kind not in proxy.TYPES
             try:
@@ -51,6 +54,7 @@ class ProxiedConnection(Connection):
             self.handler.lossyReceived(packet)
 
     def refuse(self, reason: Refusal, text: str) -> None:
+        self.handler.closing()
         self.channel.sendReliable(v1.JoinServerRefuse(reason, text).pack())
         self.channel.close(text)
 

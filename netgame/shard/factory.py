@@ -1,6 +1,8 @@
 """A game server that holds one region: what Zeus asks of its world, and what its world asks of Zeus."""
 
+from collections.abc import Iterable
 from functools import partial, wraps
+from typing import cast
 
 from msgspec import json, to_builtins
 from twisted.internet.defer import Deferred
@@ -17,7 +19,9 @@ from netgame.game.protocol import ServerFactory
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.schema import Schema, schemaOf
+from netgame.protocol.build import GameBuild
 from netgame.server.session import PLAYING
+from netgame.shard.broadcasts import ClusterMessages, payloadOf
 from netgame.shard.connection import ProxiedConnection
 from netgame.shard.session import ShardSession
 from netgame.simulation.player import PlayerSimulation
@@ -40,6 +44,7 @@ class GameShardProtocol(ShardProtocol):
     """Subclass it and override `acceptPlayer` to veto arrivals. Its shard's factory owns it."""
 
     server: "ShardServerFactory"
+    _usesIds = True
 
     @property
     def _simulation(self) -> Simulation:
@@ -68,7 +73,7 @@ class GameShardProtocol(ShardProtocol):
         resident.avatar.thaw(reason)
 
     def playerState(self, resident: GameResident) -> JsonObject:
-        return to_builtins(resident.avatar.handOff(resident.destination)) or {}
+        return cast(JsonObject, to_builtins(resident.avatar.transferState(resident.destination)))
 
     def dropPlayer(self, resident: GameResident, reason: Why) -> None:
         if resident.avatar:
@@ -82,15 +87,8 @@ class GameShardProtocol(ShardProtocol):
     def saveWorld(self) -> JsonObject:
         return self._simulation.savedData()
 
-    def broadcastReceived(self, payload: JsonObject) -> None:
-        schema = self._simulation.schema
-        # Or it is not from `ShardHost.broadcast`, or is from another version of the game.
-        if payload.get("schema") == schema.build.records.hex():  # noqa: SIM102
-            if message := schema.messages.read(bytes.fromhex(payload["packet"]), payload["reliable"]):
-                self._simulation.send(message)
-
     def load(self) -> float:
-        return self._simulation.tickLoad
+        return self._simulation.loop.load
 
     # What leaves the shard waits for the running hook.
 
@@ -121,6 +119,18 @@ class GameShardProtocol(ShardProtocol):
             hook = getattr(self, name)
             setattr(self, name, wraps(hook)(partial(Atomic().run, hook)))
 
+    def _broadcastReceived(self, number: int, payload: JsonObject) -> MaybeAsync[None]:
+        self.server.broadcasts.received(number, payload)
+        return super()._broadcastReceived(number, payload)
+
+    def _idsInUse(self) -> Iterable[int]:
+        return (*self._simulation.roster, *self._simulation.world.things)
+
+    def _canServe(self, resident: GameResident) -> bool:
+        """An original client describes nothing."""
+        own = self._simulation.schema.build
+        return not (resident.client and own.objectionTo(GameBuild.fromText(resident.client)))
+
     def _canLoad(self, resident: GameResident) -> bool:
         game = self._simulation.game
         return readPlayer(game.teams, resident.data, None).version <= game.saveVersion
@@ -141,11 +151,13 @@ class ShardHost:
         return self._link.prepareSave([self._resident(each) for each in players], world is not None)
 
     def move(self, player: PlayerSimulation, location: Location) -> None:
-        self._resident(player).avatar.sendTo(location)
+        self._resident(player).avatar.borders.sendTo(location)
 
     def broadcast(self, message: Message) -> bool:
-        packet, schema = self._schema.messages.pack(message).hex(), self._schema.build.records.hex()
-        return self._link.broadcast({"schema": schema, "packet": packet, "reliable": message.RELIABLE})
+        return self._link.broadcast(payloadOf(self._schema, message))
+
+    def newId(self) -> int:
+        return self._link.ids.take()
 
     def holds(self, location: Location) -> bool:
         return self._link.region.contains(location) and portalExit(self._link.portals, location) is None
@@ -191,7 +203,7 @@ class ShardServerFactory(ServerFactory):
         self.traffic, host = self.connections.traffic, ShardHost(self.link, schema)
         self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self
-        self.world = self.simulation.world
+        self.world, self.broadcasts = self.simulation.world, ClusterMessages(self.simulation)
 
     def start(self) -> None:
         """The world starts once Zeus has sent its saved data."""
@@ -214,6 +226,6 @@ class ShardServerFactory(ServerFactory):
             session: ShardSession = resident.avatar
             try:
                 if session.state is PLAYING:
-                    session.checkBorders(resident)
+                    session.ticked(resident)
             except Exception:
                 session.simulated.hooks.failed()

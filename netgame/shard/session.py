@@ -9,25 +9,25 @@ from twisted.python.failure import Failure
 from netgame.cluster.link.shard.arrivals import TicketRefused
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Reason, Why
-from netgame.cluster.region import portalExit
 from netgame.game.player import PlayerAway
 from netgame.game.protocol import GameServerProtocol
 from netgame.protocol.identity import Identity
 from netgame.protocol.proxy import Attach
-from netgame.protocol.v1 import Refusal
+from netgame.protocol.v1 import MAX_NAME_BYTES, Refusal
 from netgame.server.replicator import ReplicatorState
 from netgame.server.session import FROZEN, JOINING, PLAYING, PlayerSession
+from netgame.shard.borders import ONE_LEVEL_ONLY, BorderWatch
+from netgame.shard.broadcasts import Heard
 from netgame.shard.connection import ProxiedConnection
 from netgame.simulation.playerhooks import GAME_ERROR
 from netgame.simulation.saves import PLAYER_KEY
-from netgame.undo.transaction import remember
 from netgame.util.location import Location
+from netgame.util.text import printable
 
 if TYPE_CHECKING:
     from netgame.shard.factory import ShardServerFactory
 
 PROXY_LEAVES_SECONDS = 10.0
-ONE_LEVEL_ONLY = "That way leads to another world, which this client cannot load."
 
 #: After any other, the proxy logs the player in again.
 _FINAL = (Reason.KICKED, Reason.BANNED, Reason.ERROR)
@@ -44,6 +44,15 @@ class Handoff(msgspec.Struct):
     replicator: ReplicatorState = msgspec.field(name="view")
 
 
+class TransferState(msgspec.Struct):
+    """What goes with a player in a transfer, beside their save."""
+
+    #: Before the changes that `joined` makes to it, which the next shard will make again.
+    name: str
+    heard: Heard
+    handoff: Handoff | None
+
+
 class ShardSession(PlayerSession):
     """Its connection owns it. It is its Resident's `avatar`, once the player has been loaded."""
 
@@ -55,12 +64,11 @@ class ShardSession(PlayerSession):
         super().__init__(connection, protocol)
         self._link, self._simulation, self._game = shard.link, shard.simulation, shard.simulation.game
         self._worldName, self._placesNewPlayers = shard.world.name, shard.placesNewPlayers
+        self._broadcasts = shard.broadcasts
         self._admission: Deferred[None] | None = None
         self._resident: Resident | None = None
-        #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.
-        self._inSpentPortal = False
-        self._destination: Location | None = None
         self._savedTeam: int | None = None
+        self._heard = Heard(0, self._simulation.now())
 
     def showTicket(self, attach: Attach) -> None:
         self._admission = self._link.admit(attach.ticket).addCallback(self._admitted, attach)
@@ -82,7 +90,12 @@ class ShardSession(PlayerSession):
             refusal = Refusal.DISMISSED if reason.code in _FINAL else Refusal.UNAVAILABLE
             self.connection.refuse(refusal, reason.text)
 
-    def handOff(self, destination: Location | None) -> Handoff | None:
+    def transferState(self, destination: Location | None) -> TransferState:
+        given, joinedAs = self._names
+        name = given if self._player.name == joinedAs else printable(str(self._player.name), MAX_NAME_BYTES)
+        return TransferState(name, self._heard, self._handOff(destination))
+
+    def _handOff(self, destination: Location | None) -> Handoff | None:
         """None unless the player is to go on from where they stand."""
         player, simulated = self._player, self.simulated
         if player.state is not None and player.state != simulated.quantized:
@@ -94,51 +107,33 @@ class ShardSession(PlayerSession):
         state = self._schema.state.encode(simulated.quantized).hex()
         return Handoff(player.team, player.mobile, simulated.moves.tick, state, self._replicator.handOff())
 
-    def sendTo(self, location: Location) -> None:
-        """The transfer starts after the tick, so the game may go on changing the player until then."""
-        if self._mayEnter(location):
-            remember(self, "_destination")
-            self._destination = location
-
     def jump(self, to: Location) -> None:
         self.simulated.teleport(to.x, to.y, to.z)
-        self._inSpentPortal = True
+        self.borders.inSpentPortal = True
 
-    def checkBorders(self, resident: Resident) -> None:
-        """After each tick: start a transfer for a player who was sent away, or has left the region."""
-        link, player = self._link, self._player
+    def ticked(self, resident: Resident) -> None:
+        player = self._player
         if self._game.teams and player.team != self._savedTeam:
             # Left to the autosave, a crash soon after would bring the player back as a spectator.
             self._savedTeam = player.team
-            link.autosaver.save(resident)
-        if self._destination is not None:
-            # While the link backs off, which is for a few seconds at most, the destination waits.
-            if link.transfer(resident, self._destination) or not link.online:
-                if not link.online and not link.region.contains(self._destination):
-                    player.tell(Reason.TARGET_DOWN.text)
-                self._destination = None
-        elif player.state is not None:
-            here = Location(self._worldName, *self._game.locate(player.state))
-            exit = portalExit(link.portals, here)
-            if exit and not self._inSpentPortal and self._mayEnter(exit):
-                link.transfer(resident, exit)
-                return
-            self._inSpentPortal = exit is not None
-            if not link.region.contains(here, self._game.borderMargin):
-                link.transfer(resident, here if exit else None)
+            self._link.autosaver.save(resident)
+        self.borders.check(resident)
 
     def freeze(self, destination: Location) -> None:
         self._roster.freeze(self._player)
         self._become(FROZEN)
         if destination.world != self._worldName:
             self._replicator.worldChanging(destination.world)
-        self.connection.freeze()
+        self._heard = self._broadcasts.heardByNow(self._heard)
         self._guard(self.protocol.transferStarted)
+        self.closing()
+        self.connection.freeze()
 
     def thaw(self, reason: Why) -> None:
         self._roster.thaw(self._player)
         self._become(PLAYING if self.connection.resume.entered else JOINING)
         self._replicator.transferRejected(reason.code)
+        self._broadcasts.catchUp(self._player, self._heard)
         self._player.tell(reason.text)
         self._guard(self.protocol.transferRejected, reason.code.value)
         self.connection.thaw()
@@ -164,16 +159,19 @@ class ShardSession(PlayerSession):
         hasPlace = self._placesNewPlayers or resident.data.get(PLAYER_KEY, {}).get("state")
         startsAtSpawn = self._placesNewPlayers and resident.byLogin and spawn.world == self._worldName
         places = resident.location if hasPlace else None, spawn if startsAtSpawn else None
-        identity = Identity(resident.player, resident.name, resident.guest)
+        # Another kind of shard may have sent the player, with no state.
+        carried = msgspec.convert(resident.state, TransferState) if resident.state else None
+        identity = Identity(resident.player, carried.name if carried else resident.name, resident.guest)
         if not self.load(self._simulation, identity, resident.data, *places):
             return
         resident.avatar, saved = self, self.simulated.saved
         self._savedTeam = teams.index(saved.team) if saved.team in teams else None
-        self._inSpentPortal = not (resident.byLogin or resident.state)
+        handoff, self._names = carried.handoff if carried else None, (identity.name, identity.name)
+        self._heard = carried.heard if carried else self._heard
+        self.borders = BorderWatch(self._link, self._player, self.connection.resume)
+        self.borders.inSpentPortal = not (resident.byLogin or handoff)
         # The state in a handoff has not been through `migrate`.
-        mayResume = resident.state and not saved.wasMigrated
-        handoff = msgspec.convert(resident.state, Handoff) if mayResume else None
-        if handoff and self._replicator.canResume(handoff.replicator, handoff.team):
+        if handoff and not saved.wasMigrated and self._replicator.canResume(handoff.replicator, handoff.team):
             state = self._schema.state.decode(bytes.fromhex(handoff.state))
             self.simulated.resume(handoff.team, handoff.tick, state)
             self._player.mobile = handoff.mobile
@@ -181,20 +179,16 @@ class ShardSession(PlayerSession):
         else:
             self.attach()
         if self._player in self._roster.entered:
-            self._replicator.updatePlayers()  # The tick that fell during the switch reached nobody.
+            if carried:
+                self._broadcasts.catchUp(self._player, self._heard)
+            self._flush([self.simulated])  # The tick that fell during the switch reached nobody.
 
     def _enter(self) -> None:
         super()._enter()
+        self._names = self._names[0], self._player.name
         if self._resident and self.simulated.hooks.isSaved:
             self._resident.data = self.simulated.data
 
     def _saveLast(self, reason: str) -> None:
         if self._resident:
             self._link.release(self._resident)
-
-    def _mayEnter(self, destination: Location) -> bool:
-        """A client that has been told its one level for life cannot change worlds."""
-        isShut = bool(self.connection.resume.level) and destination.world != self._worldName
-        if isShut:
-            self._player.tell(ONE_LEVEL_ONLY)
-        return not isShut

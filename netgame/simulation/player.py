@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, TypeVar, cast
 from weakref import ref
 
@@ -18,8 +20,8 @@ from netgame.netcode.timeline import Timeline
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Status
 from netgame.simulation.playerhooks import PlayerHooks
-from netgame.simulation.roster import Viewer
 from netgame.simulation.saves import SavedPlayer
+from netgame.simulation.viewer import Viewer
 from netgame.undo.atomic import Atomic
 from netgame.undo.tracking import tracked
 from netgame.undo.transaction import Transaction, onCommit, remember
@@ -50,6 +52,7 @@ class PlayerSimulation:
     def __init__(self, simulation: Simulation, id: int, identity: Identity, saved: SavedPlayer) -> None:
         self._world, self._game, self._roster = simulation.world, simulation.game, simulation.roster
         self._host, self._schema, self._log = simulation.host, simulation.schema, simulation.log
+        self._things = simulation.things
         self._quantize, self._clone = self._schema.quantizeState, self._schema.state.clone
         self._watchesMoves = type(self._game).moved is not Game.moved
         #: Used for every `step`, since making one would add a tenth to a move's cost.
@@ -65,9 +68,14 @@ class PlayerSimulation:
         self.viewer = Viewer()
         self.moves = MoveQueue(self._schema.command, self._world.tickRate)
         self.history = self._newHistory()
+        #: In a game that hides: the ids that the player saw, from each recent tick on.
+        self.sight: deque[tuple[int, frozenset[int]]] = deque(
+            maxlen=self._world.tickRate + 2 if self._roster.hides else 0
+        )
         self.quantized: Record | MaybeNone = None
         #: Counts spawns and teleports.
         self.life = 0
+        self._lifeStart = -inf
         self.viewLag = DEFAULT_VIEW_LAG_SECONDS
         setAuthority(self.player, self)
 
@@ -86,7 +94,7 @@ class PlayerSimulation:
 
     def depart(self) -> None:
         """Cut the references that lead back to the player, so that they are freed with the game's last."""
-        setAuthority(self.player, DepartedPlayer(self.player, self.history, self._log))
+        setAuthority(self.player, DepartedPlayer(self.player, self.history, self._lifeStart, self._log))
         self.viewer, self.hooks.session = Viewer(), None
 
     def move(self, tick: int) -> None:
@@ -98,9 +106,15 @@ class PlayerSimulation:
         while (command := moves.take(tick)) is not None:
             if player.state != self.quantized:
                 self.quantize()
-            world.mover = player
-            with self._stepTransaction:
-                self.quantized = state = self._quantize(self._game.step(player.state, command, world))
+            elif self._schema.state.holdsDicts:
+                self.revertState()  # An equal dict may be in another order than the client's.
+            # The tick that the move leads to, as the client has it, however late the move has come.
+            world.mover, world.tick = player, moves.tick
+            try:
+                with self._stepTransaction:
+                    self.quantized = state = self._quantize(self._game.step(player.state, command, world))
+            finally:
+                world.tick = tick
             _assign(player, "state", self._clone(state))
             self.history.samples.append((moves.tick, state))
             if self._watchesMoves:
@@ -108,6 +122,13 @@ class PlayerSimulation:
             left -= 1
             if moves.tick >= tick or not (left and player.present and player.mobile) or player.state is None:
                 return
+
+    def see(self, tick: int, ids: frozenset[int]) -> None:
+        if not self.sight or self.sight[-1][1] != ids:
+            self.sight.append((tick, ids))
+
+    def seenAt(self, tick: float) -> frozenset[int]:
+        return next((ids for at, ids in reversed(self.sight) if at <= tick), self.sight[0][1])
 
     def quantize(self) -> None:
         """Take in what the game did to `player.state`. Raises RecordError, and then undoes it."""
@@ -162,7 +183,10 @@ class PlayerSimulation:
         return Location(self._world.name, *self._game.locate(state))
 
     def stateAt(self, tick: float) -> Record:
-        return self.history.at(tick)
+        return self.history.at(max(tick, self._lifeStart))
+
+    def renamed(self) -> None:
+        self._roster.rename(self.player)
 
     def joinTeam(self, team: int | None) -> None:
         player, teams = self.player, self._schema.teamCount
@@ -217,15 +241,15 @@ class PlayerSimulation:
         self._roster.announce(self.player)
 
     def _setState(self, state: Record, tick: int) -> None:
-        remember(self, "quantized", "life", "history")
+        remember(self, "quantized", "life", "history", "_lifeStart")
         self.quantized = state = self._quantize(state)
-        self.player.state = self._clone(state)
-        self.life += 1
-        self.history = self._newHistory()
-        self.history.add(tick, state)
+        wasDrawn, self.player.state = self.player.state is not None, self._clone(state)
+        self.life, self._lifeStart = self.life + 1, tick
+        self.history = self.history.copy() if wasDrawn else self._newHistory()
+        self.history.add(tick, state, jump=True)
 
     def _newHistory(self) -> Timeline[Record]:
-        return Timeline(self._world.tickRate + 2, maxGap=1)
+        return Timeline(self._world.tickRate + 2, maxGap=1, since=self._things.nextTick)
 
 
 class DepartedPlayer:
@@ -234,8 +258,11 @@ class DepartedPlayer:
     Their protocol has one, so it is held weakly, and a copy without the player stands in once it is freed.
     """
 
-    def __init__(self, player: Player, history: Timeline[Record], log: ThrottledLog) -> None:
-        self.viewLag, self.location, self.stateAt = player.viewLag, None, history.at
+    def __init__(
+        self, player: Player, history: Timeline[Record], lifeStart: float, log: ThrottledLog
+    ) -> None:
+        self.viewLag, self.location = player.viewLag, None
+        self.stateAt = lambda tick: history.at(max(tick, lifeStart))
         with suppress(Exception):  # The game's `locate` may be why the player was dropped.
             self.location = player.location
         self._log, self._player = log, ref(player)
@@ -260,4 +287,4 @@ class DepartedPlayer:
     def _ignore(self, *arguments: object) -> None:
         """Nobody is there to tell or to kick, and the Player itself refuses to be moved."""
 
-    joinTeam = respawn = teleport = sendTo = send = tell = kick = _ignore
+    renamed = joinTeam = respawn = teleport = sendTo = send = tell = kick = _ignore

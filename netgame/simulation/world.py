@@ -1,7 +1,6 @@
 """Running one world, and doing what its game asks."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeAlias, TypeVar, cast
@@ -14,15 +13,17 @@ from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.schema import Schema
-from netgame.game.world import MAX_REWIND_SECONDS, Past, World
+from netgame.game.world import Past, World
 from netgame.protocol.identity import Identity
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.roster import MAX_PLAYERS, Roster
+from netgame.simulation.rewind import rewind
+from netgame.simulation.roster import Roster
 from netgame.simulation.saves import SavedPlayer, loadWorld, storeWorld
 from netgame.simulation.things import ThingTracker
+from netgame.simulation.tickloop import TickLoop
 from netgame.undo.atomic import Atomic
 from netgame.undo.tracking import tracked, trackRecords
-from netgame.undo.transaction import Transaction, afterHook, onCommit, onUndo
+from netgame.undo.transaction import Transaction, afterHook, current, onCommit, onUndo
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.location import Location
@@ -32,8 +33,8 @@ from netgame.wire.record import RecordError
 
 T = TypeVar("T")
 
-#: After a stall, the game's ticks catch up on this much, and skip the rest.
-MAX_CATCH_UP_SECONDS = 0.25
+#: A world that ticks less often than this tells its news between ticks, but no more often.
+NEWS_RATE = 20
 #: Fewer than a reactor's pool has, which also looks up Zeus's name.
 MAX_THREADS = 8
 MAX_WAITING_CALLS = 4096
@@ -52,6 +53,9 @@ class WorldHost(Protocol):
 
     def broadcast(self, message: Message) -> bool:
         """Send to every world, this one too. False if there is no way to the others."""
+
+    def newId(self) -> int:
+        """One that no other server gives, and that this one has not given for a long time."""
 
     def holds(self, location: Location) -> bool:
         """Whether a player who stood there would stay with this host."""
@@ -76,14 +80,12 @@ class Simulation:
         self._threads = DeferredSemaphore(MAX_THREADS)
         self.world: World = World(self.schema.game, self.name, self.levelFile.level, self)
         self.game: Game = self.world.game
-        self.roster: Roster = Roster(self.world, self.schema, self.log)
-        self.things = ThingTracker(self.world, self.schema, self.log)
+        self.things: ThingTracker = ThingTracker(self.world, self.schema, self.log, self.newId)
+        self.roster: Roster = Roster(self.world, self.schema, self.log, self.things)
         self.addThing, self.removeThing = self.things.add, self.things.remove
-        self.ticks, self.busySeconds = 0, 0.0
-        #: The share of each tick's time that the tick takes, smoothed.
-        self.tickLoad = 0.0
-        self._timer = Timer(self.reactor)
-        self.stop = self._timer.cancel
+        self.loop = TickLoop(self.reactor, self.now, self.world, self._simulate, self._publish)
+        self._flushTimer, self._flushedAt = Timer(self.reactor), -1.0
+        self._isFlushDue = False
         self._atomic = Atomic(self._checkStates)
         self._unknownFields: set[str] = set()
         self._shared: dict[object, object] = {}
@@ -97,17 +99,20 @@ class Simulation:
             self.world.data = tracked(data)
             self.world.tick = int(self.now() * self.world.tickRate)
             self.game.start(self.world)
-        self._wakeAfter(self.world.tick)
+        self.loop.start()
+
+    def stop(self) -> None:
+        self.loop.stop()
+        self._flushTimer.cancel()
 
     def load(self, id: int, who: Identity, stored: JsonObject, *places: Location | None) -> PlayerSimulation:
-        """A player to add to the roster, with this id if it is free. The rest is as for SavedPlayer."""
+        """A player to add to the roster, with a new id in place of 0. The rest is as for SavedPlayer."""
         saved = SavedPlayer(self.game, stored, *places)
         for path in sorted(saved.unknownFields - self._unknownFields):
             self._unknownFields.add(path)
             text = "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate"
             self.log.unthrottled.warn(text, path=path, state=self.schema.state.cls.__name__)
-        id = min(set(range(MAX_PLAYERS)) - set(self.roster)) if id in self.roster else id
-        return PlayerSimulation(self, id, who, saved)
+        return PlayerSimulation(self, id if id and id not in self.roster else self.newId(), who, saved)
 
     def savedData(self) -> JsonObject:
         """The world's data, to be stored now."""
@@ -156,34 +161,31 @@ class Simulation:
         return result
 
     def rewound(self, viewer: Player) -> Past:
-        world, seen, simulated = self.world, self.roster.seen, self.roster.find(viewer)
-        tick = simulated.moves.tick if simulated else 0
-        then = max(world.time - MAX_REWIND_SECONDS, (tick - 1) / world.tickRate - viewer.viewLag)
-        others = seen(viewer, [each for each in world.playing if each is not viewer])
-        things = self.things.at(then * world.tickRate, seen(viewer, world.things.values()))
-        return Past(then, {each: each.stateAt(then) for each in others}, things)
+        return rewind(self.world, self.roster, self.things, viewer)
+
+    def newId(self) -> int:
+        while (id := self.host.newId()) in self.roster or id in self.world.things:
+            pass
+        return id
+
+    def flush(self, players: list[PlayerSimulation]) -> None:
+        """Give these players an extra update now. What a running hook has done may yet be undone."""
+        if players and current.transaction is None:
+            self._update(players, self.things.nextTick, isExtra=True)
+
+    def flushSoon(self) -> None:
+        """For a viewer that has news, so that it does not wait long for a tick."""
+        if self.world.tickRate < NEWS_RATE and not self._isFlushDue:
+            self._isFlushDue = True
+            self._flushTimer.start(max(0.0, self._flushedAt + 1 / NEWS_RATE - self.now()), self._flushNews)
+
+    def _flushNews(self) -> None:
+        self._isFlushDue, self._flushedAt = False, self.now()
+        self.flush([each for each in self.roster.entered.values() if each.viewer.hasNews])
 
     def _startThread(self, function: Callable[[], T], result: Deferred[T]) -> None:
         pool = self.reactor.getThreadPool()
         self._threads.run(deferToThreadPool, self.reactor, pool, function).chainDeferred(result)
-
-    def _wakeAfter(self, tick: int) -> None:
-        """A LoopingCall would follow the reactor's clock, and not the game clock, which a cluster shares."""
-        self._timer.start(max(0.0, (tick + 1) / self.world.tickRate - self.now()) + 1e-6, self._wake)
-
-    def _wake(self) -> None:
-        world, started = self.world, time.perf_counter()
-        due = int(self.now() * world.tickRate)
-        first = max(world.tick + 1, due - int(MAX_CATCH_UP_SECONDS * world.tickRate))
-        self._wakeAfter(max(due, world.tick))  # First, so that a hook can stop the loop, and an error cannot.
-        for world.tick in range(first, due + 1):
-            self._simulate()
-        if first <= due:
-            self._publish()
-            seconds = time.perf_counter() - started
-            self.ticks += 1
-            self.busySeconds += seconds
-            self.tickLoad += (seconds * world.tickRate - self.tickLoad) / world.tickRate
 
     def _simulate(self) -> None:
         world, entered = self.world, self.roster.entered
@@ -199,6 +201,11 @@ class Simulation:
         callHook(self._atomic.run, self.game.tick, world, report=report)
 
     def _publish(self) -> None:
+        self._update(self.roster.entered.values(), self.world.tick, isExtra=False)
+        self.things.published(self.world.tick)
+        self.ticked()
+
+    def _update(self, players: Iterable[PlayerSimulation], tick: int, isExtra: bool) -> None:
         for player in self.world.players.values():
             each = self.roster[player.id]
             try:
@@ -206,9 +213,8 @@ class Simulation:
                     each.quantize()
             except Exception:
                 each.hooks.failed()
-        self.things.capture(self.world.tick)
-        self.roster.updateViewers()
-        self.ticked()
+        self.things.capture(tick, mayRest=not isExtra)
+        self.roster.updateViewers(players, tick, isExtra)
 
     def _checkStates(self, transaction: Transaction) -> None:
         """Undo a hook that leaves a state unfit, and drop that player, or the next tick would do the same."""

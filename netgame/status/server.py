@@ -7,7 +7,7 @@ from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.reports import COMMITTED
 from netgame.frontend.connection import ConnectionTable
 from netgame.protocol.v1 import Status
-from netgame.server.factory import LoneHost
+from netgame.server.lonehost import LoneHost
 from netgame.simulation.world import Simulation
 from netgame.status.metrics import Scrape
 from netgame.status.site import Answer, Pages
@@ -60,7 +60,11 @@ class ServerStatus:
             "dropped_packets": traffic.dropped,
         }
         if world:
-            report |= {"load": world.tickLoad, "ticks": world.ticks, "tick_seconds": world.busySeconds}
+            report |= {
+                "load": world.loop.load,
+                "ticks": world.loop.ticks,
+                "tick_seconds": world.loop.busySeconds,
+            }
         if isinstance(link, ShardProtocol):
             report |= {
                 "draining": link.draining,
@@ -78,8 +82,8 @@ class ServerStatus:
         scrape.counter("sent_bytes", "Game traffic out.", traffic.bytesOut)
         scrape.counter("dropped_packets", "Packets thrown away.", traffic.dropped, "reason")
         if world:
-            scrape.summary("tick_seconds", "Time spent in ticks.", world.ticks, world.busySeconds)
-            scrape.gauge("tick_load", "The share of the last second spent in ticks.", world.tickLoad)
+            scrape.summary("tick_seconds", "Time spent in ticks.", world.loop.ticks, world.loop.busySeconds)
+            scrape.gauge("tick_load", "The share of the last second spent in ticks.", world.loop.load)
         if isinstance(link, ShardProtocol):
             outcomes, freezes = {COMMITTED: 0} | link.transferOutcomes, link.freezeDurations
             scrape.counter("departures", "Transfers that this shard began.", outcomes, "outcome")

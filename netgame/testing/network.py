@@ -109,21 +109,38 @@ class Network:
         while events and events[0][0] <= end:
             time, _, process, event = heapq.heappop(events)
             self.now = max(self.now, time)
-            if not process.alive:
-                continue
-            if process.paused:
-                process.postpone(event)
-                continue
-            try:
-                event()
-            except Exception:
-                log.failure("Unhandled error in {name}", name=process.name)
-            for check in self.checks:
-                check()
-            if condition():
+            if self._dispatch(process, event) and condition():
+                if process.isClient:
+                    self._runOtherClients(process)
                 return True
         self.now = end
         return False
+
+    def _runOtherClients(self, client: Process) -> None:
+        """So that a test which has waited for one client's news finds that the others have it too."""
+        later = []
+        while self._events and self._events[0][0] <= self.now:
+            _, _, process, event = entry = heapq.heappop(self._events)
+            if process.isClient and process is not client:
+                self._dispatch(process, event)
+            else:
+                later.append(entry)
+        for entry in later:
+            heapq.heappush(self._events, entry)
+
+    def _dispatch(self, process: Process, event: Callable[[], object]) -> bool:
+        """Returns whether the event has run."""
+        if process.alive and process.paused:
+            process.postpone(event)
+        if process.paused or not process.alive:
+            return False
+        try:
+            event()
+        except Exception:
+            log.failure("Unhandled error in {name}", name=process.name)
+        for check in self.checks:
+            check()
+        return True
 
 
 @implementer(IReactorTime)
@@ -136,7 +153,7 @@ class Process:
         self.ip = ip
         self.conditions = conditions
         self.alive = True
-        self.paused = False
+        self.paused = self.isClient = False
         self._postponed: list[Callable[[], object]] = []
         self._clockRate = 1.0
         self._clockOffset = 0.0

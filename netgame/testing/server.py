@@ -17,7 +17,8 @@ from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game, Saved
 from netgame.game.types import Unchecked
 from netgame.protocol.v1 import Status
-from netgame.server.factory import GameServerFactory, MemoryStore
+from netgame.server.factory import GameServerFactory
+from netgame.server.memorystore import MemoryStore
 from netgame.shard.factory import ShardServerFactory
 from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.network import Conditions, Network, Process
@@ -47,7 +48,7 @@ class SimulatedPlayer:
     """A real client in a simulated process, owned by a test. It also has all that its protocol has."""
 
     def __init__(self, simulation: "SimulatedService", process: Process, factory: GameClientFactory) -> None:
-        self.process = process
+        self.process, process.isClient = process, True
         self.factory = factory
         #: Every event and message so far.
         self.events: list[object] = []

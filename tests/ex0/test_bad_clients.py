@@ -235,6 +235,7 @@ def test_a_client_that_stops_reading_is_dropped(network, kind):
     for _ in range(30):
         server.servers()[0].world.send(Letter("x" * 100_000, []))
         server.advance(0.05)
+    server.advance(0.1)
     assert "deaf" not in seats(server) and len(other.received(Letter)) == 30
 
 

@@ -118,7 +118,10 @@ def test_newcomers_are_told_of_health(server):
     ours, original = server.join(), StrictClient(server).play()
     server.advance(0.2)
     assert ours.soldier(ours.world.players[victim.me.id]).health == soldier(victim).health < 100
-    assert original.known[victim.me.id].health == soldier(victim).health
+    assert (
+        next(each for each in original.known.values() if each.name == b"hurt").health
+        == soldier(victim).health
+    )
 
 
 def test_changing_team_watching_or_logging_in_again_is_no_heal(server):

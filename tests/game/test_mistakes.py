@@ -70,7 +70,7 @@ def test_an_error_in_every_tick_neither_stops_the_game_nor_floods_the_log(startS
         ),
         (type("Leaky", (Yard,), {"messages": (Secret,)}), "Secret: a message is sent whole"),
         (Yard(), "give the class Yard, not an instance"),
-        (type("Odd", (Yard,), {"things": (Spot,)}), "Odd.things must list at most 127 subclasses of Thing"),
+        (type("Odd", (Yard,), {"things": (Spot,)}), "Odd.things must list at most 255 subclasses of Thing"),
     ],
 )
 def test_a_mistake_in_a_game_is_named(network, game, message):

@@ -253,6 +253,7 @@ def test_a_rewound_world_holds_neither_the_viewer_nor_what_is_hidden_from_them(s
     )
     viewer, _ = server.join(), server.join()
     door, _ = server.world.add(Door(9)), server.world.add(Monster(9))
+    server.advance(1)
     past = server.world.rewound(viewer.onServer)
     assert (past.players, past.things) == ({}, {door.id: door})
 

@@ -169,3 +169,14 @@ def test_saved_value_that_no_longer_fits_is_named_by_its_key(start, loggedErrors
 
     error = refusal(scene, loggedErrors)
     assert isinstance(error, SaveError) and "Hero.bag['salt']: 500 is not between" in str(error)
+
+
+def test_dict_that_a_hook_only_reorders_is_still_predicted(startServer):
+    server = startServer(Market)
+    ann = server.join("Ann")
+    server.world.game.tick = lambda world: setattr(ann.onServer.state, "bag", {"salt": 100, "fish": 1})
+
+    ann.setInput(Steer(1))
+    server.advance(1)
+
+    assert 0 < ann.onServer.state.x < 100

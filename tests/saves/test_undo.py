@@ -626,14 +626,13 @@ def test_hook_that_touches_little_of_large_data_copies_little(startServer, isAsy
     world, ann, peaks = server.world, server.join("Ann"), []
     world.data["tiles"] = {str(n): {"hp": n} for n in range(20_000)}
     world.data["grid"] = [[0] * 200 for _ in range(200)]
-    for number in range(500):
-        world.add(Chest(number))
+    chestId = [world.add(Chest(number)).id for number in range(500)][0]
 
     def dig(player):
         tracemalloc.start()
         world.data["tiles"]["7"]["hp"] += 1
         world.data["grid"][5][5] += 1
-        world.things[1].x += 1
+        world.things[chestId].x += 1
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
 

@@ -1,5 +1,7 @@
 """A world apart from its server, and a player apart from their connection."""
 
+from itertools import count
+
 import pytest
 from msgspec import json
 from twisted.internet.task import Clock
@@ -30,7 +32,7 @@ class RecordingHost:
     """The whole of what a world asks of a server."""
 
     def __init__(self):
-        self.asked = []
+        self.asked, self.ids = [], count(1000)
 
     def save(self, players, world):
         data = [json.decode(json.encode(each.savedData())) for each in players]
@@ -42,6 +44,9 @@ class RecordingHost:
     def broadcast(self, message):
         self.asked.append(("broadcast", message))
         return True
+
+    def newId(self):
+        return next(self.ids)
 
     def holds(self, location):
         return location.x < 0

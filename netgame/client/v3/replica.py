@@ -1,15 +1,52 @@
-"""What version 3 adds to the client: identities, worlds, levels, snapshots and things."""
+"""The client's copy of the world in version 3: visits, levels, news and updates."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
 
 from netgame.client.replica import Replica
 from netgame.client.state import ClientState
+from netgame.client.v3.inbox import END, THINGS, Inbox
+from netgame.client.v3.players import PlayerStates
 from netgame.client.v3.things import ThingCopies
 from netgame.game import events
 from netgame.game.level import LevelFile
+from netgame.game.player import Player
 from netgame.game.records import Thing
+from netgame.netcode.timeline import Timeline
 from netgame.protocol import v1, v3
-from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
+from netgame.protocol.v3 import Stamp
 from netgame.util.text import printable
-from netgame.wire.record import Malformed
+from netgame.wire.record import Malformed, Record
+
+#: Of the datagrams that have overtaken their News.
+MAX_EARLY_DATAGRAMS = 256
+
+_ITEMS = {
+    kind.TYPE: kind
+    for kind in (
+        v3.PlayerJoined,
+        v3.PlayerLeft,
+        v3.TeamChanged,
+        v3.PlayerRenamed,
+        v3.Chat,
+        v3.Spawn,
+        v3.WorldChange,
+        v3.TransferRefused,
+    )
+}
+_DATAGRAMS = {kind.TYPE for kind in (v3.Snapshot, v3.ThingsMoved, v3.LossyNews)}
+
+
+class _OwnState(NamedTuple):
+    """What a Snapshot says of the client's own player."""
+
+    series: int
+    tick: int
+    state: Record
+    mobile: bool
 
 
 class V3Replica(Replica):
@@ -20,40 +57,61 @@ class V3Replica(Replica):
     def start(self) -> None:
         super().start()
         self._things = ThingCopies(self._schema.game.things, self._me, self._emit)
-        self._visit = v3.EnterWorld(0, -1, "", "", b"")
-        self._lives: dict[int, int] = {}
-        self._newestTick = 0
+        self._others = PlayerStates(self._schema, self._me, self.histories)
+        self._inbox = Inbox(self._connection, self.shownTick)
+        self._visit = v3.EnterWorld(-1, 0, "", "", b"", [])
+        self._newsCount, self._newest, self._updatedTick = 0, Stamp(0, 0), 0
+        self._own: _OwnState | None = None
+        self._early: deque[tuple[Stamp, Callable[[], None]]] = deque(maxlen=MAX_EARLY_DATAGRAMS)
         handle = self._connection.handle
         handle(v3.EnterWorld, self._enterWorld)
         handle(v3.LevelData, self._levelData)
-        handle(v1.CurrentPlayersInfo, self._roster)
-        handle(v3.Spawn, self._spawn)
-        handle(v3.WorldChange, self._worldChange)
-        handle(v3.TransferRefused, self._transferRefused)
-        handle(v3.Notice, self._notice)
-        handle(v3.Bundle, self._bundle)
+        handle(v3.News, self._news)
+        handle(v3.ReliableUpdate, self._reliableUpdate)
         handle(v3.Snapshot, self._snapshot)
-        handle(v3.ThingsChanged, self._readThings)
-        handle(v3.ThingsMoved, self._readThings)
+        handle(v3.ThingsMoved, self._thingsMoved)
+        handle(v3.LossyNews, self._lossyNews)
+
+    def shownPlayers(self) -> Iterable[tuple[int, Timeline[Record]]]:
+        return (*self._others.fading, *self.histories.items())
 
     def shownThings(self) -> list[Thing]:
         return self._things.shown(self.shownTick())
 
+    def finish(self) -> None:
+        self._inbox.endVisit(endsPicture=True)
+
+    def clear(self) -> list[object]:
+        self._others.clear()
+        return super().clear() + self._things.clear()
+
+    def release(self) -> None:
+        self._early.clear()
+        del self._inbox
+
+    def _latencies(self, ping: v1.Ping) -> Iterable[tuple[int, float]]:
+        whole = ping.latencies[: len(ping.latencies) // v3.LATENCY.size * v3.LATENCY.size]
+        return [(id, tenths / 10_000) for id, tenths in v3.LATENCY.iter_unpack(whole)]
+
     def _enterWorld(self, visit: v3.EnterWorld) -> None:
         name = printable(visit.world, 255)
-        for id in list(self._world.players):
-            self._remove(id)
-        self._things.clear()
-        self._world.players.clear()
+        self._inbox.endVisit(endsPicture=name != self._world.name)
+        for event in self.clear():
+            self._emit(event)
         if name != self._world.name:
             self._localPlayer.spectate()
         self._visit, self._world.name, self._me.id = visit, name, visit.playerId
+        self._newsCount, self._newest = 0, Stamp(0, 0)
+        self._early.clear()
         if level := self._levels.withDigest(visit.level, visit.digest):
             self._useLevel(level)
         else:
             self._connection.hasLevel = False
             self._connection.advance(ClientState.CHANGING_WORLD)
             self._connection.send(v3.LevelRequest(visit.digest))
+        for entry in visit.players:
+            self._add(entry.id, entry.name, entry.team)
+        self._arrived()
 
     def _levelData(self, sent: v3.LevelData) -> None:
         if self._connection.hasLevel is not False:
@@ -67,10 +125,7 @@ class V3Replica(Replica):
         self._levels.keep(level)
         self._useLevel(level)
         self._arrived()
-
-    def _roster(self, roster: v1.CurrentPlayersInfo) -> None:
-        self._addRoster(roster, 0)
-        self._arrived()
+        self._release()
 
     def _arrived(self) -> None:
         if self._connection.hasLevel:
@@ -81,63 +136,126 @@ class V3Replica(Replica):
         if self._connection.state is ClientState.CHANGING_WORLD and self._connection.hasLevel:
             self._connection.advance(ClientState.PLAYING)
 
-    def _spawn(self, spawn: v3.Spawn) -> None:
-        state = self._schema.state.decode(spawn.state)
-        self._localPlayer.spawn(spawn.series, self._tickOf(spawn.tick, 65536), state)
-        self._emit(events.Spawned())
+    def _news(self, news: v3.News) -> None:
+        self._newsCount += 1
+        stamp, inbox = Stamp(self._tickOf(news.tick, 65536), self._newsCount), self._inbox
+        if news.flags & v3.WANTS_RECEIPT:
+            self._connection.send(v3.Receipt(self._visit.visit % 256, self._newsCount % 65536))
+        self._things.forgetBefore(self.shownTick())
+        for item in filter(None, news.items):
+            if item[0] == v3.ThingsChanged.TYPE:
+                for step in self._things.readChanged(stamp.tick, item[1:], bool(news.flags & v3.FIRST)):
+                    inbox.add(step)
+            elif item[0] in _ITEMS:
+                inbox.add(partial(self._itemReceived, _ITEMS[item[0]].unpack(item)))
+            elif (message := self._schema.messages.read(item, True)) is not None:
+                inbox.addMessage(message, stamp)
+        for _ in range(len(self._early)):
+            self._whenDue(*self._early.popleft())
+        inbox.release()
 
-    def _worldChange(self, change: v3.WorldChange) -> None:
-        self._connection.advance(ClientState.CHANGING_WORLD)
-        self._emit(events.WorldChanging(printable(change.world, 255)))
+    def _itemReceived(self, item: object) -> None:
+        match item:
+            case v3.PlayerJoined(entry):
+                self._joined(entry.id, entry.name, entry.team)
+            case v3.PlayerLeft(id):
+                self._remove(id)
+            case v3.TeamChanged(id, team):
+                self._joinedTeam(id, team)
+            case v3.PlayerRenamed(id, name) if player := self._world.players.get(id):
+                before, player.name = player.name, printable(name, v1.MAX_NAME_BYTES)
+                if player.name != before:
+                    self._emit(events.PlayerRenamed(player))
+            case v3.Chat(speaker, text):
+                self._chat(speaker, text)
+            case v3.Spawn(series, tick, state):
+                self._localPlayer.spawn(series, self._tickOf(tick, 65536), self._schema.state.decode(state))
+                self._confirmOwn()
+                self._emit(events.Spawned())
+            case v3.WorldChange(world):
+                self._connection.advance(ClientState.CHANGING_WORLD)
+                self._emit(events.WorldChanging(printable(world, 255)))
+            case v3.TransferRefused(reason):
+                self._resume()
+                self._emit(events.TransferRejected(printable(reason, MAX_PACKET_BYTES)))
 
-    def _transferRefused(self, refused: v3.TransferRefused) -> None:
-        self._resume()
-        self._emit(events.TransferRejected(printable(refused.reason, 255)))
+    def _takeState(self, player: Player) -> None:
+        history = self.histories.get(player.id)
+        player.state = (
+            history.samples[-1][1] if history and player.present and player.team is not None else None
+        )
 
-    def _bundle(self, bundle: v3.Bundle) -> None:
-        for packet in bundle.packets:
-            if packet[:1] in (b"", bytes([bundle.TYPE])):
-                raise Malformed("a bundle holds nothing, or a bundle")
-            self._connection.reliableReceived(packet)
-
-    def _notice(self, notice: v3.Notice) -> None:
-        self._emit(events.ChatLine(None, printable(notice.text, MAX_PACKET_BYTES)))
+    def _reliableUpdate(self, update: v3.ReliableUpdate) -> None:
+        for packet in update.packets:
+            if packet and packet[0] in _DATAGRAMS:
+                self._connection.lossyReceived(packet)
 
     def _snapshot(self, snapshot: v3.Snapshot) -> None:
-        tick, offset = self._tickOf(snapshot.tick, 65536), 0
-        if not self._connection.state.inGame or self._newestTick - 255 < tick < self._newestTick:
+        stamp, offset = self._stampOf(snapshot), 0
+        isThisVisit = snapshot.visit == self._visit.visit
+        # One that is far behind is one after a jump of the clock.
+        isOld = self._newest.tick - 255 < stamp.tick and stamp < (
+            self._newest if isThisVisit else (self._newest.tick, 0)
+        )
+        if isOld or not self._connection.state.inGame:
             return
-        self._newestTick = tick
-        if snapshot.firstId == 0:
-            self._noteUpdate()
-            self._hooks.updated()
         if snapshot.flags & v3.OWN:
             state, offset = self._schema.ownState.read(snapshot.body, v3.OWN_HEAD.size)
-            series, ownTick = v3.OWN_HEAD.unpack_from(snapshot.body)
-            if series == self._localPlayer.series:
-                self._me.mobile = bool(snapshot.flags & v3.MOBILE)
-                self._localPlayer.confirm(self._tickOf(ownTick, 65536), state)
-        if self._hooks.watchesOthers and snapshot.visit == self._visit.visit:
-            self._readOthers(snapshot, tick, offset)
+            series, tick = v3.OWN_HEAD.unpack_from(snapshot.body)
+            self._own = _OwnState(series, self._tickOf(tick, 65536), state, bool(snapshot.flags & v3.MOBILE))
+            self._confirmOwn()
+        if isThisVisit:
+            self._newest = stamp
+            if self._hooks.watchesOthers:
+                self._others.read(snapshot, stamp.tick, offset)
+            self._whenDue(stamp, partial(self._coverPlayers, snapshot, stamp))
+            if snapshot.lastId == v3.LAST_ID:
+                self._release()
+        if snapshot.firstId == 0 and stamp.tick != self._updatedTick and self._connection.state.inGame:
+            self._updatedTick = stamp.tick
+            self._noteUpdate()
+            self._hooks.updated()
 
-    def _readOthers(self, snapshot: v3.Snapshot, tick: int, offset: int) -> None:
-        codec = (not snapshot.flags & v3.EXACT and self._schema.quantizedState) or self._schema.publicState
-        body, players, me = snapshot.body, self._world.players, self._me
-        unseen = {id for id in self.histories if snapshot.firstId <= id <= snapshot.lastId}
-        while offset < len(body):
-            state, end = codec.read(body, offset + v3.ENTRY_HEAD.size)
-            id, (life, age), offset = body[offset], divmod(body[offset + 1], v3.MAX_AGE + 1), end
-            player = players.get(id)
-            if player is not None and player is not me and player.team is not None:
-                if self._lives.get(id) != life:
-                    self._lives[id] = life
-                    self._hide(player)
-                self._see(player, tick - age, state)
-                unseen.discard(id)
-        for id in unseen:
-            self._hide(players[id])
+    def _confirmOwn(self) -> None:
+        if (own := self._own) and own.series == self._localPlayer.series:
+            self._me.mobile = own.mobile
+            self._localPlayer.confirm(own.tick, own.state)
 
-    def _readThings(self, packet: v3.ThingsChanged | v3.ThingsMoved) -> None:
-        if packet.visit == self._visit.visit:
-            self._things.forgetBefore(self.shownTick())
-            self._things.read(self._tickOf(packet.tick, 65536), packet.entries, packet.RELIABLE)
+    def _coverPlayers(self, snapshot: v3.Snapshot, stamp: Stamp) -> None:
+        isLast = snapshot.flags & v3.STILL and snapshot.lastId == v3.LAST_ID
+        self._inbox.cover(snapshot.firstId, END if isLast else snapshot.lastId, stamp)
+
+    def _thingsMoved(self, moved: v3.ThingsMoved) -> None:
+        def apply() -> None:
+            self._things.readMoved(stamp.tick, moved.entries)
+            self._inbox.cover(THINGS + moved.firstId, THINGS + moved.lastId, stamp)
+
+        if moved.visit == self._visit.visit:
+            stamp = self._stampOf(moved)
+            if stamp.news > self._newsCount:  # What is known already need not wait.
+                self._things.readMoved(stamp.tick, moved.entries)
+            self._whenDue(stamp, apply)
+            if moved.lastId == v3.LAST_ID:
+                self._release()
+
+    def _lossyNews(self, news: v3.LossyNews) -> None:
+        if news.visit == self._visit.visit:
+            stamp = self._stampOf(news)
+            for envelope in filter(None, news.envelopes):
+                if (message := self._schema.messages.read(envelope, False)) is not None:
+                    self._inbox.addMessage(message, stamp)
+            self._release()
+
+    def _release(self) -> None:
+        if self._connection.state.status:
+            self._inbox.release()
+
+    def _stampOf(self, packet: v3.Stamped) -> Stamp:
+        return Stamp(self._tickOf(packet.tick, 65536), unwrap(packet.news, self._newsCount, 65536))
+
+    def _whenDue(self, stamp: Stamp, action: Callable[[], None]) -> None:
+        """A datagram tells the whole truth only to a client that has had the News before it."""
+        if stamp.news <= self._newsCount:
+            action()
+        else:
+            self._early.append((stamp, action))

@@ -1,7 +1,8 @@
 """The client's copy of the things."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 from netgame.game import events
@@ -13,90 +14,107 @@ from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import Malformed
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Copy:
     """A thing as the server last told of it, and its recent past."""
 
     thing: Thing
     history: Timeline[Thing]
-    addedAt: int
-    removedAt: float = inf
+    jumps: int
 
 
 class ThingCopies:
-    """Keeps `world.things`, and interpolates them. The replica owns it."""
+    """Keeps `world.things`, and interpolates them. The replica owns it.
+
+    Values are taken in as they arrive. A thing enters and leaves the world in its turn among the news.
+    """
 
     def __init__(self, kinds: Sequence[type[Thing]], me: Player, emit: Callable[[object], None]) -> None:
-        self._me = me
-        self._world = me.world
-        self._emit = emit
+        self._me, self._world, self._emit = me, me.world, emit
         self._copies: dict[int, _Copy] = {}
-        #: Removed, but still on screen, since the screen is a moment behind.
+        #: Those in the world, and those that have left it, until the screen has caught up.
+        self._onScreen: dict[_Copy, None] = {}
         self._fading: list[_Copy] = []
-        self._reliableTick = -1
         self._codecs = {
-            index | owned: codecFor(kind, audience)
+            (index, owned): codecFor(kind, audience)
             for index, kind in enumerate(kinds)
             for owned, audience in ((0, Audience.PUBLIC), (v3.OWNED, Audience.OWNER))
         }
 
-    def clear(self) -> None:
-        for id in list(self._copies):
-            self._remove(id, 0)
-        self._fading.clear()
-        self._reliableTick = -1
+    def clear(self) -> list[object]:
+        """Returns the events to emit."""
+        gone = [events.ThingRemoved(thing) for thing in self._world.things.values()]
+        self._world.things.clear()
+        self._copies, self._onScreen, self._fading = {}, {}, []
+        return [*gone]
 
-    def read(self, tick: int, entries: bytes, reliable: bool) -> None:
-        offset = 0
-        while offset < len(entries):
-            if offset + v3.THING_HEAD.size > len(entries):
-                raise Malformed("a thing is cut short")
-            id, index = v3.THING_HEAD.unpack_from(entries, offset)
-            offset += v3.THING_HEAD.size
-            if index == v3.REMOVED:
-                self._remove(id, tick)
-                continue
-            if index not in self._codecs:
-                raise Malformed("an unknown kind of thing")
-            record, offset = self._codecs[index].read(entries, offset)
-            if id in self._copies:
-                self._change(self._copies[id], tick, record)
-            # A late datagram must not bring back what a reliable packet has removed since.
-            elif reliable or tick > self._reliableTick:
-                self._add(id, index, tick, record)
-        if reliable:
-            self._reliableTick = tick
+    def readMoved(self, tick: int, entries: bytes) -> None:
+        for id, flags, record in self._read(entries):
+            if record is not None and id in self._copies:
+                self._change(self._copies[id], tick, flags, record)
+
+    def readChanged(self, tick: int, entries: bytes, wereThere: bool) -> Iterator[Callable[[], None]]:
+        """Yields the steps that change `world.things`."""
+        for id, flags, record in self._read(entries):
+            copy = self._copies.get(id)
+            if copy and record is not None:
+                self._change(copy, tick, flags, record)
+            if flags & v3.REMOVED:
+                if copy:
+                    self._copies.pop(id).history.until = tick
+                    yield partial(self._remove, copy)
+            elif not copy and record is not None:
+                history: Timeline[Thing] = Timeline(self._world.tickRate + 2, v3.REST_TICKS)
+                history.since = -inf if wereThere else tick
+                history.add(tick, record)
+                thing = codecFor(type(record)).clone(record)
+                identify(thing, id, self._me if flags & v3.OWNED else None)
+                self._copies[id] = _Copy(thing, history, flags & v3.JUMPS)
+                yield partial(self._add, self._copies[id])
 
     def shown(self, tick: float) -> list[Thing]:
         self.forgetBefore(tick)
         things = []
-        for copy in (*self._copies.values(), *self._fading):
-            if copy.addedAt <= tick < copy.removedAt:
+        for copy in self._onScreen:
+            if copy.history.isDrawnAt(tick):
                 things.append(copy.history.at(tick))
                 things[-1].__dict__.update(copy.thing.__dict__)
         return things
 
     def forgetBefore(self, tick: float) -> None:
-        self._fading = [copy for copy in self._fading if copy.removedAt > tick]
+        for copy in self._fading:
+            if copy.history.until <= tick:
+                del self._onScreen[copy]
+        self._fading = [copy for copy in self._fading if copy.history.until > tick]
 
-    def _add(self, id: int, index: int, tick: int, record: Thing) -> None:
-        thing = self._codecs[index].clone(record)
-        identify(thing, id, self._me if index & v3.OWNED else None)
-        self._copies[id] = _Copy(thing, Timeline(self._world.tickRate + 2, v3.REST_TICKS), tick)
-        self._copies[id].history.add(tick, record)
-        self._world.things[id] = thing
-        self._emit(events.ThingAdded(thing))
+    def _read(self, entries: bytes) -> Iterator[tuple[int, int, Thing | None]]:
+        offset = 0
+        while offset < len(entries):
+            if offset + v3.THING_HEAD.size > len(entries):
+                raise Malformed("a thing is cut short")
+            id, index, flags = v3.THING_HEAD.unpack_from(entries, offset)
+            record, offset = None, offset + v3.THING_HEAD.size
+            if codec := self._codecs.get((index, flags & v3.OWNED)):
+                record, offset = codec.read(entries, offset)
+            elif index != v3.NO_VALUE:
+                raise Malformed("an unknown kind of thing")
+            yield id, flags, record
 
-    def _change(self, copy: _Copy, tick: int, record: Thing) -> None:
-        if type(record) is not type(copy.thing):
+    def _change(self, copy: _Copy, tick: int, flags: int, record: Thing) -> None:
+        thing = copy.thing
+        if type(record) is not type(thing):
             raise Malformed("a thing has changed its kind")
-        if copy.history.add(tick, record):
+        if copy.history.add(tick, record, jump=flags & v3.JUMPS != copy.jumps):
+            copy.jumps = flags & v3.JUMPS
+            identify(thing, thing.id, self._me if flags & v3.OWNED else None)
             for name in record.__struct_fields__:
-                setattr(copy.thing, name, getattr(record, name))
+                setattr(thing, name, getattr(record, name))
 
-    def _remove(self, id: int, tick: int) -> None:
-        if copy := self._copies.pop(id, None):
-            copy.removedAt = tick
+    def _add(self, copy: _Copy) -> None:
+        self._world.things[copy.thing.id], self._onScreen[copy] = copy.thing, None
+        self._emit(events.ThingAdded(copy.thing))
+
+    def _remove(self, copy: _Copy) -> None:
+        if self._world.things.pop(copy.thing.id, None) is not None:
             self._fading.append(copy)
-            del self._world.things[id]
             self._emit(events.ThingRemoved(copy.thing))

@@ -1,25 +1,20 @@
 """What one version-1 client is told."""
 
-from functools import cache, lru_cache
-from operator import itemgetter
-from typing import cast
-
-from msgspec.structs import replace
-
 from netgame.frontend.connection import Connection
 from netgame.game.player import Player
 from netgame.game.records import Message
-from netgame.game.schema import Schema
 from netgame.protocol import proxy, v1
 from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.protocol.v1 import SPECTATOR
 from netgame.server.replicator import Replicator, ReplicatorState
+from netgame.server.v1.messages import packetsOf, playerIds, translated
 from netgame.server.v1.slots import FREE, NOBODY, Slots, ownTeam
 from netgame.server.v1.updates import UpdateCache
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.roster import PackedMessage
+from netgame.simulation.viewer import PackedMessage
 from netgame.simulation.world import Simulation
-from netgame.wire.record import Malformed, Mark, fieldsOf
+from netgame.wire.record import Malformed
+from netgame.wire.values import Budget
 
 
 class V1Replicator(Replicator):
@@ -32,7 +27,8 @@ class V1Replicator(Replicator):
         super().__init__(connection, simulation, own)
         self._sendUpdate, self._now = connection.sendUpdate, simulation.now
         self._updates, self._levelName = simulation.shared(UpdateCache), simulation.levelFile.name
-        self._slots = Slots(self._resume)
+        self._slots, self._ownSlots = Slots(self._resume), self._updates.ownSlots
+        self._ownSlots[self._player] = self._resume.playerId
         #: Players for whom no slot is free yet.
         self._waiting: dict[Player, None] = {}
         self._onlySeriesOne = True
@@ -60,7 +56,7 @@ class V1Replicator(Replicator):
             self.playerJoined(player)
 
     def playerJoined(self, player: Player) -> None:
-        index = self._slots.take(player, self._now())
+        index = self._slots.take(player, self._now(), self._ownSlots.get(player))
         if index is None:
             self._waiting[player] = None
             return
@@ -74,12 +70,12 @@ class V1Replicator(Replicator):
         self._slots.vacate(player, self._now())
 
     def hearsOf(self, player: Player) -> bool:
-        index = self._slots.indexOf[player.id]
-        return index != NOBODY and (player.team is not None or self._slots.teams[index] == SPECTATOR)
+        index = self._slots.indexOf.get(player.id)
+        return index is not None and (player.team is not None or self._slots.teams[index] == SPECTATOR)
 
     def playerChanged(self, player: Player) -> None:
-        slots, index = self._slots, self._slots.indexOf[player.id]
-        if index == NOBODY:
+        slots, index = self._slots, self._slots.indexOf.get(player.id)
+        if index is None:
             return
         if player.team is None and slots.teams[index] != SPECTATOR:
             slots.silence(index, self._now())
@@ -90,24 +86,24 @@ class V1Replicator(Replicator):
             self._resume.series = (self._resume.series + 1) % 256
         self._send(v1.PlayerJoinedTeam(index, team, state))
 
-    def updatePlayers(self) -> None:
+    def update(self, tick: int, isExtra: bool) -> None:
         if self._slots.pending:
             self._advanceSlots()
-        self._sendUpdate(self._updates.update(self._player, self._slots.active))
+        self._sendUpdate(self._updates.update(self._own, self._slots))
 
     def chat(self, speaker: Player | None, text: str) -> None:
-        index = self._slots.indexOf[(speaker or self._player).id]
-        if speaker and index == NOBODY:
-            index, text = self._resume.playerId, f"{speaker.name}: {text}"
-        self._send(v1.BroadcastTextMessage(index, text))
+        index = self._slots.indexOf.get(speaker.id) if speaker else None
+        if speaker and index is None:
+            text = f"{speaker.name}: {text}"
+        self._send(v1.BroadcastTextMessage(self._resume.playerId if index is None else index, text))
 
     def deliver(self, message: PackedMessage) -> None:
-        packets, slots, index = _translate(self._schema, message), self._slots, NOBODY
+        packets, slots = packetsOf(self._schema, message), self._slots
         if packets is None:
             return
-        if packets.about is not None:
-            index = slots.indexOf[packets.about]
-            if index == NOBODY:
+        indices = tuple(map(slots.indexOf.get, packets.about))
+        for index in indices[:1]:
+            if index is None:
                 return
             if not message.reliable:
                 # Once frozen, nothing more: the next shard is told when each slot was last named.
@@ -115,11 +111,11 @@ class V1Replicator(Replicator):
                 if not (isSafe and self._player.present):
                     return
                 slots.mentionedAt[index] = message.time
-        send = self._channel.sendReliable if message.reliable else self._channel.sendLossy
-        send(packets[index, self._resume.clockOffset])
+        if packet := packets[indices, self._resume.clockOffset]:
+            (self._channel.sendReliable if message.reliable else self._channel.sendLossy)(packet)
 
     def latencies(self) -> bytes:
-        return b"".join(itemgetter(*self._slots.ids, NOBODY)(self._roster.pingTable())[:-1])
+        return self._updates.latencies(self._slots)
 
     def movesReceived(self, packet: bytes) -> None:
         moves = self._own.moves
@@ -144,8 +140,12 @@ class V1Replicator(Replicator):
         self._player.guard(self._own.restart)
         return True
 
-    def readMessage(self, message: Message) -> Message:
-        return _shiftTimes(message, self._resume.clockOffset)
+    def readMessage(self, packet: bytes, reliable: bool, items: Budget) -> Message | None:
+        if (message := self._schema.messages.read(packet, reliable, items, original=True)) is None:
+            return None
+        slots, ids = playerIds(message), self._slots.ids
+        named = [ids[slot] if slot < len(ids) else NOBODY for slot in slots]
+        return translated(message, named, self._resume.clockOffset)
 
     def _sendRoster(self, others: list[Player]) -> list[Player]:
         """Returns those who did not fit."""
@@ -156,7 +156,7 @@ class V1Replicator(Replicator):
         for player in others:
             entry = v1.RosterEntry(player.name, *self._teamAndState(player))
             room -= len(entry.pack()) - 1
-            index = self._slots.take(player, now) if room >= 0 else None
+            index = self._slots.take(player, now, self._ownSlots.get(player)) if room >= 0 else None
             if index is None:
                 unlisted.append(player)
             else:
@@ -183,39 +183,3 @@ class V1Replicator(Replicator):
             player = next(iter(self._waiting))
             del self._waiting[player]
             self.playerJoined(player)
-
-
-class V1Message(dict[tuple[int, float], bytes]):
-    """A game's message as packets, by the client's slot for the player that it names and its clock offset."""
-
-    def __init__(self, schema: Schema, packed: PackedMessage) -> None:
-        self._schema = schema
-        self._message = cast(Message, schema.messages.read(packed.packet, packed.reliable))
-        self._aboutField = next(iter(_marked(type(self._message), Mark.PLAYER_ID)), None)
-        #: The id of the player that it names.
-        self.about: int | None = getattr(self._message, self._aboutField) if self._aboutField else None
-
-    def __missing__(self, key: tuple[int, float]) -> bytes:
-        message = _shiftTimes(self._message, -key[1])
-        if self._aboutField:
-            setattr(message, self._aboutField, key[0])
-        self[key] = self._schema.messages.pack(message, original=True)
-        return self[key]
-
-
-@lru_cache(1)
-def _translate(schema: Schema, packed: PackedMessage) -> V1Message | None:
-    """None for a message that has no packet type of its own, or is too long. One goes to many in a row."""
-    message = schema.messages.read(packed.packet, packed.reliable)
-    fits = message and message.TYPE is not None and len(packed.packet) <= MAX_PACKET_BYTES - 2
-    return V1Message(schema, packed) if fits else None
-
-
-def _shiftTimes(message: Message, seconds: float) -> Message:
-    shifted = {name: getattr(message, name) + seconds for name in _marked(type(message), Mark.MOMENT)}
-    return replace(message, **shifted)
-
-
-@cache
-def _marked(kind: type[Message], mark: Mark) -> list[str]:
-    return [field.name for field in fieldsOf(kind) if mark in field.marks]

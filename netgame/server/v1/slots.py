@@ -18,7 +18,7 @@ LINGER_SECONDS = 3.2
 #: A lossy message about an unknown player is fatal, not just misread, so it waits this many times as long.
 MESSAGE_PATIENCE = 3
 #: An id that no player has, which stands for an inactive slot.
-NOBODY = 255
+NOBODY = 0
 #: In place of a team: the client knows of nobody in this slot.
 FREE = 255
 #: Long ago, but not minus infinity: these times cross shards as JSON.
@@ -39,13 +39,14 @@ class Slots:
 
     def __init__(self, resume: ResumeState) -> None:
         self._resume = resume
-        #: By player id, their slot; NOBODY if the client has not been told of them.
-        self.indexOf = bytearray([NOBODY]) * 256
+        #: By id, the slots of the players that the client has been told of.
+        self.indexOf: dict[int, int] = {}
         #: By slot: its player's id, or NOBODY once they have gone; and the team that the client believes.
-        self.ids = bytearray([NOBODY]) * resume.slots
+        self.ids = array("I", [NOBODY]) * resume.slots
         self.teams = bytearray([FREE]) * resume.slots
         #: By slot, the id of the player whom updates show in it.
-        self.active = bytes([NOBODY]) * resume.slots
+        self.active = self.ids[:]
+        self.activeKey = self.active.tobytes()
         #: When the client was told that the player is playing, or when datagrams stopped naming them.
         self.changedAt = array("d", [NEVER]) * resume.slots
         self.mentionedAt = self.changedAt[:]
@@ -53,11 +54,10 @@ class Slots:
         self.mentionableAt = self.changedAt[:]
         self.pending: set[int] = set()
 
-    def take(self, player: Player, now: float, index: int | None = None) -> int | None:
-        """Give the player a slot: the one of their id if it is free, so that clients share their updates."""
-        if index is None:
-            isFree = player.id < len(self.teams) and self.teams[player.id] == FREE
-            index = player.id if isFree else self.teams.find(FREE)
+    def take(self, player: Player, now: float, index: int | None) -> int | None:
+        """Give the player a slot: this one if it is free, so that clients share their updates."""
+        if index is None or index >= len(self.teams) or self.teams[index] != FREE:
+            index = self.teams.find(FREE)
             if index < 0:
                 return None
         self.indexOf[player.id], self.ids[index], self.teams[index] = index, player.id, SPECTATOR
@@ -79,8 +79,7 @@ class Slots:
         self.pending.add(index)
 
     def vacate(self, player: Player, now: float) -> None:
-        index, self.indexOf[player.id] = self.indexOf[player.id], NOBODY
-        if index != NOBODY:
+        if (index := self.indexOf.pop(player.id, None)) is not None:
             self.ids[index] = NOBODY
             self.silence(index, now)
 
@@ -103,4 +102,5 @@ class Slots:
                     yield index, self.teams[index]
 
     def _show(self, index: int, id: int) -> None:
-        self.active = self.active[:index] + bytes([id]) + self.active[index + 1 :]
+        self.active[index] = id
+        self.activeKey = self.active.tobytes()

@@ -1,13 +1,17 @@
 """One tick's players as version 1's Server Updates, encoded once however many clients get them."""
 
 from collections.abc import Container, Iterable
+from itertools import repeat
 from math import dist
 from statistics import fmean
+from weakref import WeakKeyDictionary
 
 from netgame.game.player import Player
 from netgame.game.rules import Point
 from netgame.protocol import v1
 from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.server.v1.slots import Slots
+from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.world import Simulation
 
 REGROUP_TICKS = 10
@@ -26,11 +30,13 @@ class Neighbourhood:
         self._turn = capacity // FAR_SHARE
         nearby = capacity - self._turn - len(members)
         self._near, self._far = members + others[:nearby], set(others[nearby:])
+        self._all = sorted(points)
 
     def chosen(self, tick: int) -> list[int]:
-        # By id and tick alone, so that regrouping makes nobody miss their turn.
+        # By the order of ids and the tick alone, so that regrouping makes nobody miss their turn.
         start = tick * self._turn
-        return self._near + [id % 256 for id in range(start, start + self._turn) if id % 256 in self._far]
+        turn = (self._all[at % len(self._all)] for at in range(start, start + self._turn))
+        return self._near + [id for id in turn if id in self._far]
 
 
 class UpdateCache:
@@ -39,27 +45,36 @@ class UpdateCache:
     def __init__(self, simulation: Simulation) -> None:
         self._world, self._roster, self._schema = simulation.world, simulation.roster, simulation.schema
         self._locate = simulation.game.locate
-        self._revision = -1
+        #: The slot that each version-1 player has on their own client.
+        self.ownSlots: WeakKeyDictionary[Player, int] = WeakKeyDictionary()
+        self._revision = self._pingRevision = -1
         self._ids: dict[int, None] = {}
         self._groups: dict[int, Neighbourhood] = {}
 
-    def update(self, viewer: Player, active: bytes) -> bytes:
-        """Given the id in each slot, an unnumbered update. Viewers who are alike in that share one."""
+    def update(self, viewer: PlayerSimulation, slots: Slots) -> bytes:
+        """An unnumbered update. Viewers whose slots are alike share one."""
+        active, key = slots.active, slots.activeKey
         if self._revision != self._roster.revision:
             self._encode()
         group = None
         if len(active) + self._size > MAX_PACKET_BYTES:
             room = MAX_PACKET_BYTES - len(_HEAD) - len(active)
-            group = self._groupOf(viewer, room // self._schema.originalStateBytes)
-        update = self._updates.get((active, group))
+            group = self._groupOf(viewer.player, room // self._schema.originalStateBytes)
+        update = self._updates.get((key, group))
         if update is None:
-            slots = self._slots if group is None else self._nearby(group)
+            entries = self._entries if group is None else self._nearby(group)
             if self._roster.hides:
-                slots = _only(self._roster.idsSeenBy(viewer, self._ids), slots)
-            update = _HEAD + b"".join(map(slots.__getitem__, active))
+                entries = _only(viewer.sight[-1][1], entries)
+            update = _HEAD + b"".join(map(entries.get, active, repeat(b"\0")))
             if not self._roster.hides:
-                self._updates[active, group] = update
+                self._updates[key, group] = update
         return update
+
+    def latencies(self, slots: Slots) -> bytes:
+        if self._pingRevision != self._roster.revision:
+            self._pingRevision = self._roster.revision
+            self._latencies = {id: v1.Ping.table([each.player.latency]) for id, each in self._roster.items()}
+        return b"".join(map(self._latencies.get, slots.ids, repeat(bytes(2))))
 
     def playing(self) -> Container[int]:
         if self._revision != self._roster.revision:
@@ -68,15 +83,15 @@ class UpdateCache:
 
     def _encode(self) -> None:
         playing, encode = dict(self._roster.playing()), self._schema.publicState.encode
-        self._slots = slots = [b"\0"] * 256
-        for id, each in playing.items():
-            slots[id] = b"\1%c%b" % (each.moves.tick % 256, encode(each.quantized))
+        self._entries = {
+            id: b"\1%c%b" % (each.moves.tick % 256, encode(each.quantized)) for id, each in playing.items()
+        }
         if self._world.tick % REGROUP_TICKS == 0 or playing.keys() != self._ids.keys():
             self._groups = {}
         self._revision, self._ids = self._roster.revision, dict.fromkeys(playing)
         self._size = len(_HEAD) + len(playing) * self._schema.originalStateBytes
         self._updates: dict[tuple[bytes, Neighbourhood | None], bytes] = {}
-        self._chosen: dict[Neighbourhood, list[bytes]] = {}
+        self._chosen: dict[Neighbourhood, dict[int, bytes]] = {}
 
     def _groupOf(self, viewer: Player, capacity: int) -> Neighbourhood:
         if not self._groups:
@@ -85,17 +100,14 @@ class UpdateCache:
                 self._groups |= dict.fromkeys(members, Neighbourhood(members, points, capacity))
         return self._groups.get(viewer.id) or next(iter(self._groups.values()))
 
-    def _nearby(self, group: Neighbourhood) -> list[bytes]:
+    def _nearby(self, group: Neighbourhood) -> dict[int, bytes]:
         if group not in self._chosen:
-            self._chosen[group] = _only(group.chosen(self._world.tick), self._slots)
+            self._chosen[group] = _only(group.chosen(self._world.tick), self._entries)
         return self._chosen[group]
 
 
-def _only(ids: Iterable[int], slots: list[bytes]) -> list[bytes]:
-    chosen = [b"\0"] * 256
-    for id in ids:
-        chosen[id] = slots[id]
-    return chosen
+def _only(ids: Iterable[int], entries: dict[int, bytes]) -> dict[int, bytes]:
+    return {id: entries[id] for id in ids if id in entries}
 
 
 def _divide(part: list[int], points: dict[int, Point], most: int) -> list[list[int]]:

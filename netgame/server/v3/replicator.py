@@ -1,109 +1,145 @@
-"""All that a server or a proxy does only for clients of version 3."""
+"""What one version-3 client is told."""
 
-import struct
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from netgame.frontend.connection import Connection
 from netgame.game.player import Player
-from netgame.game.schema import MAX_STATE_BYTES
 from netgame.protocol import v1, v3
-from netgame.protocol.packet import MAX_SAFE_DATAGRAM_BYTES, Reliable, unwrap
+from netgame.protocol.packet import headOf, unwrap
 from netgame.server.replicator import Replicator, ReplicatorState
+from netgame.server.v3.news import FULL_BYTES, NewsWriter
+from netgame.server.v3.snapshots import SnapshotCache
+from netgame.server.v3.things import ThingFeed
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.roster import PackedMessage
-from netgame.simulation.things import MAX_RELIABLE_BYTES_PER_TICK, TrackedThing
-from netgame.simulation.world import Simulation
+from netgame.simulation.viewer import PackedMessage
+from netgame.simulation.world import NEWS_RATE, Simulation
 from netgame.util.ratelimit import TokenBucket
-from netgame.wire.record import Malformed, Record
+from netgame.util.text import printable
+from netgame.wire.record import Malformed
 
-#: Joins and leaves are batched, and sent with the next reliable packet or after this long.
-BATCH_SECONDS = 0.2
+#: In a world of more than CROWD players, joins and leaves wait for other news, for this long at most.
+CROWD, BATCH_SECONDS = 32, 0.2
+#: For this long after a message, the client may be holding it for a datagram that was lost.
+UNSURE_SECONDS = 3.0
+#: Of the messages that wait for the world to load. A client that needs more is dropped.
+MAX_HELD_BYTES = 2 * 1024 * 1024
 
-_packHead, _packOwn = v3.SNAPSHOT_HEAD.pack, v3.OWN_HEAD.pack
-_SNAPSHOT, _OWN_MOBILE = v3.Snapshot.TYPE, v3.OWN | v3.MOBILE
+_packHead, _packOwn, _packThings = v3.SNAPSHOT_HEAD.pack, v3.OWN_HEAD.pack, v3.THINGS_HEAD.pack
+_SNAPSHOT, _OWN_MOBILE, _ENVELOPE = v3.Snapshot.TYPE, v3.OWN | v3.MOBILE, v3.Envelope.TYPE
 _readMovesHead, _MOVES_AT = v3.MOVES_HEAD.unpack_from, v3.MOVES_HEAD.size
-
-#: One datagram of players: the Snapshot's flag for their encoding, the first and last id, and the entries.
-SnapshotPart = tuple[int, int, int, bytes]
-#: The bodies of one tick's reliable and lossy packets, and the ids that their reader then knows.
-ThingUpdate = tuple[list[bytes], list[bytes], frozenset[int]]
+_LOSSY_ROOM = v3.MAX_UPDATE_BYTES - headOf(v3.LossyNews).size - 1
 
 
 class V3Replicator(Replicator):
-    """The client takes each server's ids as they are, so nothing is translated. Its session owns this."""
+    """Each update is News, if there is any, and then datagrams that are stamped with it. Its session owns it.
+
+    A message leaves with the next update, and the client holds it until it has all of that or a later one.
+    """
 
     MOVES, SPECTATOR = v3.Moves.TYPE, v3.NO_TEAM
 
     def __init__(self, connection: Connection, simulation: Simulation, own: PlayerSimulation) -> None:
         super().__init__(connection, simulation, own)
-        self._snapshots = simulation.shared(SnapshotCache)
+        self._snapshots, self._tracker = simulation.shared(SnapshotCache), simulation.things
         self._level, self._encodeOwn = simulation.levelFile, self._schema.ownState.encode
         self._levelRequests, self._seconds = TokenBucket(0.1, 2), simulation.reactor.seconds
-        self._knownThings: frozenset[int] = frozenset()
-        self._batch: list[bytes] = []
-        self._batchDue = 0.0
+        self._flushSoon, self._hasThings = simulation.flushSoon, bool(self._schema.thingIndex)
+        self._news = NewsWriter(self._channel.sendReliable, self._resume, self._player, self._seconds)
+        self._things = ThingFeed(self._tracker, own, self._news)
+        self._known = _messageIds(
+            tuple(each.id for each in (self._resume.build or self._schema.build).messages)
+        )
+        #: Since the last update: each item, the length of the things' journal then, and whether it is urgent.
+        self._items: list[tuple[bytes, int, bool]] = []
+        self._lossy: list[bytes] = []
+        #: Messages that wait for a generation of things to be sent.
+        self._held: deque[tuple[int, bytes]] = deque()
+        self._heldBytes = 0
+        self._batchDue = self._unsureUntil = 0.0
+        self._owesNews = self._hasMessages = False
 
     def begin(self, previous: ReplicatorState | None) -> None:
-        resume, level = self._resume, self._level
+        resume, level, players = self._resume, self._level, [each.player for each in self._roster.values()]
         resume.visit = (resume.visit + 1) % 256
-        self._send(v3.EnterWorld(self._player.id, resume.visit, self._world.name, level.name, level.digest))
-        entries: list[v1.RosterEntry | None] = [None] * (max(self._roster) + 1)
-        for id, each in self._roster.items():
-            entries[id] = v1.RosterEntry(each.player.name, _team(each.player), b"")
-        self._send(v1.CurrentPlayersInfo.of(entries))
+        place = self._world.name, level.name, level.digest
+        self._send(v3.EnterWorld(resume.visit, self._player.id, *place, [_entry(each) for each in players]))
         if not resume.introduced:
             resume.introduced = True
             self._send(v1.EnterGamePermission())
 
+    def prepareToEnd(self) -> bool:
+        """A world that has not loaded by now never will, and a late message is better than none."""
+        self._items[:0] = [(item, 0, True) for _, item in self._held]
+        self._held.clear()
+        self._heldBytes, self._things.isAbandoned = 0, True
+        return self.hasNews or bool(self._items) or self._world.time < self._unsureUntil
+
     def playerJoined(self, player: Player) -> None:
-        self._batch.append(_joined(player.id, player.name))
-        if player.team is not None:
-            self.playerChanged(player)
+        self._queue(_joined(player.id, _team(player), _name(player)), False)
 
     def playerLeft(self, player: Player) -> None:
-        self._batch.append(_left(player.id))
+        self._queue(_left(player.id), False)
+
+    def playerRenamed(self, player: Player) -> None:
+        self._queue(v3.PlayerRenamed(player.id, _name(player)).pack(), False)
 
     def playerChanged(self, player: Player) -> None:
-        self._batch.append(_joinedTeam(player.id, _team(player)))
+        self._queue(_teamChanged(player.id, _team(player)), player is self._player)
         if player is self._player and player.team is not None:
             self._resume.series = series = (self._resume.series + 1) % 256
             state = self._schema.state.encode(self._own.quantized)
-            self._send(v3.Spawn(series, self._own.moves.tick % 65536, state))
+            self._queue(v3.Spawn(series, self._own.moves.tick % 65536, state).pack())
 
-    def updatePlayers(self) -> None:
-        player, resume, tick = self._player, self._resume, self._world.tick % 65536
-        if self._batch and self._world.time >= self._batchDue:
-            self._sendBatch()
-        flags, own = 0, b""
+    def chat(self, speaker: Player | None, text: str) -> None:
+        self._queue(v3.Chat(speaker.id if speaker else 0, text).pack())
+
+    def deliver(self, message: PackedMessage) -> None:
+        if message.kind not in self._known:
+            return
+        if message.reliable:
+            self._queue(message.packet)
+        else:
+            self._lossy.append(message.packet)
+            self.hasNews = True
+            self._flushSoon()
+
+    def worldChanging(self, name: str) -> None:
+        self._queue(v3.WorldChange(name).pack())
+
+    def transferRejected(self, code: str) -> None:
+        self._things.isAbandoned = False
+        self._queue(v3.TransferRefused(code).pack())
+
+    def update(self, tick: int, isExtra: bool) -> None:
+        news, player, resume, things = self._news, self._player, self._resume, self._things
+        if self._items or self._hasThings or isExtra or self._owesNews or news.items:
+            self._sendNews(tick, isExtra)
+        flags, own, count = 0, b"", news.count % 65536
         if player.state is not None:
             flags = _OWN_MOBILE if player.mobile else v3.OWN
             own = _packOwn(resume.series, self._own.moves.tick % 65536) + self._encodeOwn(self._own.quantized)
-        for encoding, firstId, lastId, entries in self._snapshots.parts(player):
-            head = _packHead(_SNAPSHOT, tick, resume.visit, flags | encoding, firstId, lastId)
-            self._channel.sendLossy(head + own + entries)
+        sight, stamp = self._own.sight, (tick % 65536, resume.visit, count)
+        parts, packets = self._snapshots.players(tick, sight[-1][1] if sight else None), []
+        moved = self._tracker.moving and self._snapshots.things(player.uuid, things.seen, things.waiting)
+        common = self._snapshots.encoding if moved else self._snapshots.encoding | v3.STILL
+        for firstId, lastId, entries in parts:
+            packets.append(_packHead(_SNAPSHOT, *stamp, flags | common, firstId, lastId) + own + entries)
             flags, own = 0, b""
+        for firstId, lastId, entries in moved or ():
+            packets.append(_packThings(v3.ThingsMoved.TYPE, *stamp, firstId, lastId) + entries)
+        if self.hasNews or self._hasMessages or isExtra:
+            self._sendWithMessages(packets, stamp, isExtra)
+        else:
+            for packet in packets:
+                self._channel.sendLossy(packet)
 
-    def updateThings(self) -> None:
-        if self._knownThings or self._world.things:
-            tick, visit = self._world.tick % 65536, self._resume.visit
-            reliable, lossy, self._knownThings = self._snapshots.thingsSince(self._knownThings, self._player)
-            for entries in reliable:
-                self._send(v3.ThingsChanged(tick, visit, entries))
-            for entries in lossy:
-                self._channel.sendLossy(v3.THINGS_HEAD.pack(v3.ThingsMoved.TYPE, tick, visit) + entries)
-
-    def chat(self, speaker: Player | None, text: str) -> None:
-        self._send(v1.BroadcastTextMessage(speaker.id, text) if speaker else v3.Notice(text))
-
-    def deliver(self, message: PackedMessage) -> None:
-        if message.reliable:
-            self._sendBatch()
-        (self._channel.sendReliable if message.reliable else self._channel.sendLossy)(message.packet)
+    def lacked(self, tick: float) -> Collection[int]:
+        return self._things.lacked(tick)
 
     def latencies(self) -> bytes:
-        return b"".join(self._roster.pingTable()[: max(self._roster) + 1])
+        return self._snapshots.latencies()
 
     def movesReceived(self, packet: bytes) -> None:
         own, size = self._own, len(packet) - _MOVES_AT
@@ -116,133 +152,105 @@ class V3Replicator(Replicator):
             own.moves.offer(unwrap(first, now, 65536), size // own.moves.size, packet, _MOVES_AT, now)
 
     def packetReceived(self, packet: bytes) -> bool:
-        if packet[0] != v3.LevelRequest.TYPE:
+        if packet[0] == v3.Receipt.TYPE:
+            if (receipt := v3.Receipt.unpack(packet)).visit == self._resume.visit:
+                self._news.receiptReceived(receipt.news)
+        elif packet[0] == v3.LevelRequest.TYPE:
+            level, digest = self._level, v3.LevelRequest.unpack(packet).digest
+            if digest == level.digest and self._levelRequests.take(self._seconds()):
+                self._send(v3.LevelData(level.data))
+        else:
             return False
-        level, digest = self._level, v3.LevelRequest.unpack(packet).digest
-        if digest == level.digest and self._levelRequests.take(self._seconds()):
-            self._send(v3.LevelData(level.data))
         return True
 
-    def worldChanging(self, name: str) -> None:
-        self._send(v3.WorldChange(name))
-
-    def transferRejected(self, code: str) -> None:
-        self._send(v3.TransferRefused(code))
-
     def housekeep(self) -> None:
-        if not self._resume.entered:
-            self._sendBatch()
+        if self._items and not self._resume.entered:
+            self._writeItems()
+            self._news.send()
 
-    def _send(self, packet: Reliable) -> None:
-        self._sendBatch()
-        super()._send(packet)
+    def _queue(self, item: bytes, isUrgent: bool = True) -> None:
+        isUrgent = isUrgent or len(self._roster) <= CROWD
+        self._items.append((item, self._tracker.journalEnd, isUrgent))
+        if isUrgent:
+            self.hasNews = True
+            self._flushSoon()
 
-    def _sendBatch(self) -> None:
-        if self._batch:
-            batch, self._batch, self._batchDue = self._batch, [], self._world.time + BATCH_SECONDS
-            self._channel.sendReliable(batch[0] if len(batch) == 1 else _bundle(tuple(batch)))
+    def _sendNews(self, tick: int, isExtra: bool) -> None:
+        news, things = self._news, self._things
+        news.tick = tick
+        if self._hasThings:
+            things.beginUpdate(tick)
+        while self._held and things.hasSent(self._held[0][0]):
+            item = self._held.popleft()[1]
+            self._heldBytes, self._hasMessages = self._heldBytes - len(item), True
+            news.add(item)
+        self._writeItems()
+        things.readJournal(self._tracker.journalEnd)
+        # An extra update has the next one's tick, so News is what keeps their stamps apart.
+        isDue = news.items and (self._lossy or self._world.time >= self._batchDue)
+        if news.isUrgent or isExtra or self._owesNews or isDue:
+            news.send()
+            self._batchDue, self._owesNews = self._world.time + BATCH_SECONDS, isExtra
 
+    def _writeItems(self) -> None:
+        items, self._items, things = self._items, [], self._things
+        for item, position, isUrgent in items:
+            things.readJournal(position)
+            if item[0] == _ENVELOPE and (self._held or things.waiting) and not things.isAbandoned:
+                self._hold(item)
+            else:
+                self._hasMessages |= item[0] == _ENVELOPE
+                self._news.add(item, isUrgent)
 
-class SnapshotCache:
-    """One tick's players and things, encoded once for all the clients of a world. Its Simulation owns it.
+    def _hold(self, message: bytes) -> None:
+        self._held.append((self._things.generation, message))
+        self._things.generation += 1
+        self._heldBytes += len(message)
+        if self._heldBytes > MAX_HELD_BYTES >= self._heldBytes - len(message):
+            self._own.hooks.kick("the connection is too slow for this world")
 
-    Things need no acknowledgements. One that appears, disappears or has come to rest is sent reliably, and
-    one that is changing is in every tick's datagrams. So whatever is lost, something later puts it right.
-    """
-
-    def __init__(self, simulation: Simulation) -> None:
-        self._world, self._roster, self._schema = simulation.world, simulation.roster, simulation.schema
-        own = v3.OWN_HEAD.size + (self._schema.ownState.size or MAX_STATE_BYTES)
-        self._room = MAX_SAFE_DATAGRAM_BYTES - v3.SNAPSHOT_HEAD.size - own
-        self._things, self._revision = simulation.things, -1
-        self._shared: dict[frozenset[int], ThingUpdate] = {}
-
-    def parts(self, viewer: Player) -> list[SnapshotPart]:
-        """The players whom a viewer may see."""
-        roster = self._roster
-        if self._revision != roster.revision:
-            self._encoding, self._entries = self._encode()
-            self._shared = {}
-            self._revision, self._everyone = roster.revision, self._split(self._entries)
-        return self._split(roster.idsSeenBy(viewer, self._entries)) if roster.hides else self._everyone
-
-    def _encode(self) -> tuple[int, dict[int, bytes]]:
-        if self._schema.quantizedState is not None:
-            with suppress(struct.error):
-                return 0, self._encodeWith(self._schema.quantizedState.encode)
-        return v3.EXACT, self._encodeWith(self._schema.publicState.encode)
-
-    def _encodeWith(self, encode: Callable[[Record], bytes]) -> dict[int, bytes]:
-        entries, pack, tick, oldest = {}, v3.ENTRY_HEAD.pack, self._world.tick, v3.MAX_AGE
-        for id, each in self._roster.playing():
-            age = tick - each.moves.tick
-            if not 0 <= age <= oldest:
-                age = 0 if age < 0 else oldest
-            entries[id] = pack(id, each.life % 4 << 6 | age) + encode(each.quantized)
-        return entries
-
-    def _split(self, ids: Iterable[int]) -> list[SnapshotPart]:
-        entries, parts, firstId, batch = self._entries, [], 0, bytearray()
-        for id in ids:
-            if len(batch) + len(entries[id]) > self._room:
-                parts.append((self._encoding, firstId, id - 1, bytes(batch)))
-                firstId, batch = id, bytearray()
-            batch += entries[id]
-        return [*parts, (self._encoding, firstId, 255, bytes(batch))]
-
-    def thingsSince(self, known: frozenset[int], viewer: Player) -> ThingUpdate:
-        """Call it after `parts`. Viewers who know and see the same things share one answer."""
-        roster, things = self._roster, self._things
-        if roster.hides:
-            visible = frozenset(each.id for each in roster.seen(viewer, self._world.things.values()))
-            return self._update(viewer, known, visible)
-        if viewer in things.owners:
-            return self._update(viewer, known, things.ids)
-        if known not in self._shared:
-            self._shared[known] = self._update(viewer, known, things.ids)
-        return self._shared[known]
-
-    def _update(self, viewer: Player, known: frozenset[int], visible: frozenset[int]) -> ThingUpdate:
-        things, owns = self._things, viewer in self._things.owners
-
-        def entries(some: Iterable[TrackedThing]) -> list[bytes]:
-            return [each.ownersEntry if owns and each.thing.owner is viewer else each.entry for each in some]
-
-        reliable: list[bytes] = []
-        kept = known
-        if visible is not known:
-            kept = known & visible
-            reliable = [v3.THING_HEAD.pack(id, v3.REMOVED) for id in known - visible]
-            new = sorted(visible - known)
-            sent = next(_batches(entries(things.tracked[id] for id in new), MAX_RELIABLE_BYTES_PER_TICK), [])
-            reliable += sent
-            visible = visible if len(sent) == len(new) else kept.union(new[: len(sent)])
-        reliable += entries(each for each in things.resting if each.thing.id in kept)
-        moving = things.moving
-        if visible is not things.ids:
-            moving = [each for each in moving if each.thing.id in visible]
-        lossy = _batches(entries(moving), MAX_SAFE_DATAGRAM_BYTES - v3.THINGS_HEAD.size)
-        bodies = [b"".join(batch) for batch in _batches(reliable, MAX_RELIABLE_BYTES_PER_TICK)]
-        return bodies, [b"".join(batch) for batch in lossy], visible
+    def _sendWithMessages(self, packets: list[bytes], stamp: tuple[int, int, int], isExtra: bool) -> None:
+        lossy, self._lossy = self._lossy, []
+        if not self._things.waiting:  # Or they would be stale by the time that the world had loaded.
+            packets += [v3.LossyNews(*stamp, batch).pack() for batch in _batches(lossy)]
+        isLast = isExtra or (self._hasMessages and self._world.tickRate < NEWS_RATE)
+        if isLast and sum(map(len, packets)) <= FULL_BYTES:
+            self._send(v3.ReliableUpdate(packets))
+        else:
+            for packet in packets:
+                self._channel.sendLossy(packet)
+            if self._hasMessages:
+                self._unsureUntil = self._world.time + UNSURE_SECONDS
+        self.hasNews = self._hasMessages = False
 
 
-# Every client is told the same, so each of these is packed once.
-_joined = lru_cache(4)(lambda id, name: v1.PlayerJoinedServer(id, name).pack())
-_left = lru_cache(4)(lambda id: v1.PlayerLeftServer(id).pack())
-_joinedTeam = lru_cache(4)(lambda id, team: v1.PlayerJoinedTeam(id, team).pack())
-_bundle = lru_cache(16)(lambda packets: v3.Bundle(packets).pack())
+# Every client is told the same, so each of these is made once.
+_joined = lru_cache(4)(lambda *entry: v3.PlayerJoined(v3.PlayerEntry(*entry)).pack())
+_left = lru_cache(4)(lambda id: v3.PlayerLeft(id).pack())
+_teamChanged = lru_cache(4)(lambda id, team: v3.TeamChanged(id, team).pack())
+_messageIds = lru_cache(16)(frozenset[int])
+_printableName = lru_cache(1024)(lambda name: printable(name, v1.MAX_NAME_BYTES))
+
+
+def _entry(player: Player) -> v3.PlayerEntry:
+    return v3.PlayerEntry(player.id, _team(player), _name(player))
+
+
+def _name(player: Player) -> str:
+    return _printableName(str(player.name))
 
 
 def _team(player: Player) -> int:
     return v3.NO_TEAM if player.team is None else player.team
 
 
-def _batches(entries: list[bytes], room: int) -> Iterator[list[bytes]]:
+def _batches(envelopes: list[bytes]) -> Iterator[list[bytes]]:
     start = size = 0
-    for index, entry in enumerate(entries):
-        size += len(entry)
-        if size > room:
-            yield entries[start:index]
-            start, size = index, len(entry)
+    for index, envelope in enumerate(envelopes):
+        counted = len(envelope) + (1 if len(envelope) < 255 else 5)
+        size += counted
+        if size > _LOSSY_ROOM:
+            yield envelopes[start:index]
+            start, size = index, counted
     if size:
-        yield entries[start:]
+        yield envelopes[start:]

@@ -1,0 +1,61 @@
+"""The other players' states, from a version-3 server's snapshots."""
+
+from math import inf
+
+from netgame.game.player import Player
+from netgame.game.schema import Schema
+from netgame.netcode.timeline import Timeline
+from netgame.protocol import v3
+from netgame.wire.record import Malformed, Record
+
+
+class PlayerStates:
+    """Keeps them by id, since a snapshot may overtake the news of a player. The replica owns it."""
+
+    def __init__(self, schema: Schema, me: Player, histories: dict[int, Timeline[Record]]) -> None:
+        self._schema, self._me, self._world, self._histories = schema, me, me.world, histories
+        #: Out of sight, but still on the screen, which is a moment behind.
+        self.fading: list[tuple[int, Timeline[Record]]] = []
+        self._jumps: dict[int, int] = {}
+        self._firstTick: int | None = None
+
+    def clear(self) -> None:
+        self._histories.clear()
+        self.fading, self._jumps, self._firstTick = [], {}, None
+
+    def read(self, snapshot: v3.Snapshot, tick: int, offset: int) -> None:
+        codec = (not snapshot.flags & v3.EXACT and self._schema.quantizedState) or self._schema.publicState
+        body, histories, id, rate = snapshot.body, self._histories, snapshot.firstId, self._world.tickRate
+        unseen = {id for id in histories if snapshot.firstId <= id <= snapshot.lastId}
+        self._firstTick = self._firstTick or tick
+        while offset < len(body):
+            gap, offset = _readVarint(body, offset)
+            state, end = codec.read(body, offset + 1)
+            id, (jumps, age), offset = id + gap, divmod(body[offset], v3.MAX_AGE + 1), end
+            if id == self._me.id:
+                continue
+            if id not in histories:
+                histories[id] = Timeline(rate + 2, rate, -inf if tick == self._firstTick else tick)
+            if histories[id].add(tick - age, state, jump=jumps != self._jumps.get(id)):
+                self._jumps[id] = jumps
+                if (player := self._world.players.get(id)) and player.team is not None:
+                    player.state = state
+            unseen.discard(id)
+        for id in unseen:
+            history = histories.pop(id)
+            history.until = tick
+            del self._jumps[id]
+            self.fading.append((id, history))
+            if player := self._world.players.get(id):
+                player.state = None
+        if self.fading:
+            self.fading = [each for each in self.fading if each[1].until > tick - 2 * rate]
+
+
+def _readVarint(data: bytes, offset: int) -> tuple[int, int]:
+    number = 0
+    for shift, byte in enumerate(data[offset : offset + 5]):
+        number |= (byte & 127) << 7 * shift
+        if byte < 128:
+            return number, offset + shift + 1
+    raise Malformed("an id is cut short or too long")

@@ -1,0 +1,80 @@
+"""What a world asks of a server that runs alone."""
+
+from functools import partial
+
+from twisted.internet.defer import Deferred
+
+from netgame.game.records import Message
+from netgame.server.memorystore import MemoryStore
+from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.world import PendingSave, Simulation
+from netgame.undo.transaction import afterHook
+from netgame.util.autosave import AUTOSAVE_SECONDS, Autosaver
+from netgame.util.location import Location
+from netgame.util.payload import PayloadError, SaveData
+from netgame.util.reactor import Reactor
+
+Subject = PlayerSimulation | Simulation
+#: Ids start again after this one, as a cluster's do.
+LAST_ID = 2**31 - 1
+
+
+class LoneHost:
+    """The WorldHost of the GameServerFactory that owns it: saves in memory, and no other place to go."""
+
+    def __init__(self, reactor: Reactor, store: MemoryStore) -> None:
+        self.autosaver = Autosaver(reactor, AUTOSAVE_SECONDS)
+        self._store, self._lastId = store, 0
+
+    def autosave(self, subject: Subject, name: str) -> None:
+        """From now until `autosaver.saveLast`."""
+        self.autosaver.add(subject, name, partial(self._autosave, subject))
+
+    def save(self, players: list[PlayerSimulation], world: Simulation | None) -> PendingSave:
+        saves = {subject: self._take(subject) for subject in [*players, world] if subject}
+
+        def store(result: Deferred[bool]) -> None:
+            for subject, save in saves.items():
+                self._put(subject, save)
+            afterHook(result.callback, True)
+
+        return store
+
+    def move(self, player: PlayerSimulation, location: Location) -> None:
+        if location.world == player.player.world.name:
+            player.teleport(location.x, location.y, location.z)
+        else:
+            player.tell(f"There is no way to {location.world}: this server runs alone.")
+
+    def broadcast(self, message: Message) -> bool:
+        return False
+
+    def newId(self) -> int:
+        self._lastId = self._lastId % LAST_ID + 1
+        return self._lastId
+
+    def holds(self, location: Location) -> bool:
+        return True
+
+    def _autosave(self, subject: Subject) -> None:
+        try:
+            self._put(subject, self._take(subject, self._store.get(_key(subject)).data))
+        except Exception as error:
+            if isinstance(subject, Simulation) or isinstance(error, PayloadError):
+                raise
+            subject.hooks.failed()
+
+    def _take(self, subject: Subject, checked: bytes = b"") -> SaveData:
+        if isinstance(subject, Simulation):
+            return SaveData.ofWorld(subject.savedData(), checked)
+        if (data := subject.savedData()) is None:
+            return self._store.get(_key(subject))
+        return SaveData.ofPlayer(subject.location, data, checked)
+
+    def _put(self, subject: Subject, save: SaveData) -> None:
+        if isinstance(subject, Simulation) or not subject.player.isGuest:
+            self._store.put(_key(subject), save)
+
+
+def _key(subject: Subject) -> str | None:
+    return None if isinstance(subject, Simulation) else subject.player.uuid

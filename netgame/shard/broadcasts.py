@@ -1,0 +1,66 @@
+"""Messages for the whole cluster, and giving each once to a player who is between two shards."""
+
+from collections import deque
+from typing import NamedTuple
+
+import msgspec
+from msgspec import to_builtins
+
+from netgame.game.player import Player
+from netgame.game.records import Message
+from netgame.game.schema import Schema
+from netgame.simulation.world import Simulation
+from netgame.util.gamejson import JsonObject
+
+#: A transfer takes less time than this, or fails.
+RECALL_SECONDS, MAX_RECALLED = 45.0, 1024
+
+
+class Heard(msgspec.Struct):
+    """A player has had every broadcast up to this number, and logged in at this game time."""
+
+    number: int
+    since: float
+
+
+class _Recalled(NamedTuple):
+    """A broadcast that a player may have missed."""
+
+    number: int
+    time: float
+    message: Message
+
+
+class ClusterMessages:
+    """Gives a world's players the messages that Zeus passes round. The shard's factory owns it."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation, self._codec = simulation, simulation.schema.messages
+        self._newest = 0
+        self._recalled: deque[_Recalled] = deque(maxlen=MAX_RECALLED)
+
+    def received(self, number: int, payload: JsonObject) -> None:
+        """It may be a program's own payload, or hold a message that this release of the game lacks."""
+        self._newest, simulation = number, self._simulation
+        if payload.get("shape") not in to_builtins(simulation.schema.build.messages):
+            return
+        message = self._codec.read(bytes.fromhex(payload["packet"]), payload["reliable"])
+        assert message is not None
+        simulation.roster.send(message, list(simulation.world.players.values()))
+        self._recalled.append(_Recalled(number, simulation.now(), message))
+        while self._recalled[0].time < simulation.now() - RECALL_SECONDS:
+            self._recalled.popleft()
+
+    def heardByNow(self, before: Heard) -> Heard:
+        """For a player who is frozen now, and gets no more from this shard."""
+        return Heard(max(self._newest, before.number), before.since)
+
+    def catchUp(self, player: Player, heard: Heard) -> None:
+        for number, time, message in self._recalled:
+            if number > heard.number and time >= heard.since:
+                player.send(message)
+
+
+def payloadOf(schema: Schema, message: Message) -> JsonObject:
+    packet, shape = schema.messages.pack(message), schema.messages.shapes[type(message)]
+    return {"shape": to_builtins(shape), "packet": packet.hex(), "reliable": message.RELIABLE}

@@ -97,7 +97,7 @@ class Replica:
             self._takeState(player)
             self._emit(events.PlayerJoined(player))
         elif player.team is None:
-            self._localPlayer.spectate()
+            self._spectate()
 
     def _joined(self, id: int, name: str, team: int) -> None:
         if id != self._me.id:
@@ -119,10 +119,13 @@ class Replica:
             if player is not self._me:
                 self._takeState(player)
             elif player.team is None:
-                self._localPlayer.spectate()
+                self._spectate()
             else:
                 spawn()
             self._emit(events.TeamChanged(player))
+
+    def _spectate(self) -> None:
+        self._localPlayer.spectate()
 
     def _takeState(self, player: Player) -> None:
         """Set the state of another player who has come, gone or begun a new life."""

@@ -45,7 +45,7 @@ class Roster(dict[int, "PlayerSimulation"]):
         #: Rises whenever the viewers have something new to send.
         self.revision = 0
         visibility = Visibility(self._game, log, self._blame)
-        self.hides, self.seen = visibility.hides, visibility.seen
+        self.hides, self.seen, self.wouldSee = visibility.hides, visibility.seen, visibility.wouldSee
         self._introduces = schema.game.introduce is not Game.introduce
         self._toDrop: list[Callable[[], None]] = []
 

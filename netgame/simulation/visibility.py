@@ -1,6 +1,7 @@
 """Asking a game's `sees` who sees whom."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import TypeVar
 
 from twisted.python.failure import Failure
@@ -39,6 +40,12 @@ class Visibility:
             return self._seenOneByOne(viewer, subjects, Failure())
         finally:
             current.onlyReads = before
+
+    def wouldSee(self, viewer: Player, gone: Thing) -> bool:
+        """For a thing that came and went between two updates. The game may have forgotten it, and raise."""
+        with suppress(Exception), Transaction():
+            return _isOwn(viewer, gone) or bool(self._game.sees(viewer, gone))
+        return False
 
     def _seenOneByOne(self, viewer: Player, subjects: Collection[T], first: Failure) -> list[T]:
         sees, seen, faults = self._game.sees, [], 0

@@ -156,6 +156,7 @@ def test_the_scenes_name_every_message_that_they_cause():
         trial, seen = scene(), []
         watch(trial.cluster, seen.append)
         trial.network.advance(2)
+        seen = [step for step in seen if not step.endswith("_ids")]  # Nobody waits for these.
 
         assert set(steps) <= set(seen)
         if scene in (transfer, login):

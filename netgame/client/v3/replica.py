@@ -32,7 +32,6 @@ _ITEMS = {
         v3.TeamChanged,
         v3.PlayerRenamed,
         v3.Chat,
-        v3.Spawn,
         v3.WorldChange,
         v3.TransferRefused,
     )
@@ -43,7 +42,6 @@ _DATAGRAMS = {kind.TYPE for kind in (v3.Snapshot, v3.ThingsMoved, v3.LossyNews)}
 class _OwnState(NamedTuple):
     """What a Snapshot says of the client's own player."""
 
-    series: int
     tick: int
     state: Record
     mobile: bool
@@ -61,7 +59,9 @@ class V3Replica(Replica):
         self._inbox = Inbox(self._connection, self.shownTick)
         self._visit = v3.EnterWorld(-1, 0, "", "", b"", [])
         self._newsCount, self._newest, self._updatedTick = 0, Stamp(0, 0), 0
-        self._own: _OwnState | None = None
+        self._unannouncedSpawns = 0
+        #: By series, since a snapshot may overtake its Spawn.
+        self._own: dict[int, _OwnState] = {}
         self._early: deque[tuple[Stamp, Callable[[], None]]] = deque(maxlen=MAX_EARLY_DATAGRAMS)
         handle = self._connection.handle
         handle(v3.EnterWorld, self._enterWorld)
@@ -146,6 +146,8 @@ class V3Replica(Replica):
             if item[0] == v3.ThingsChanged.TYPE:
                 for step in self._things.readChanged(stamp.tick, item[1:], bool(news.flags & v3.FIRST)):
                     inbox.add(step)
+            elif item[0] == v3.Spawn.TYPE:
+                self._spawn(v3.Spawn.unpack(item))
             elif item[0] in _ITEMS:
                 inbox.add(partial(self._itemReceived, _ITEMS[item[0]].unpack(item)))
             elif (message := self._schema.messages.read(item, True)) is not None:
@@ -153,6 +155,22 @@ class V3Replica(Replica):
         for _ in range(len(self._early)):
             self._whenDue(*self._early.popleft())
         inbox.release()
+
+    def _spawn(self, spawn: v3.Spawn) -> None:
+        """At once, since the snapshots that a waiting message needs are of the new life."""
+        state = self._schema.state.decode(spawn.state)
+        self._localPlayer.spawn(spawn.series, self._tickOf(spawn.tick, 65536), state)
+        self._confirmOwn()
+        self._unannouncedSpawns += 1
+        self._inbox.add(self._announceSpawn)
+
+    def _announceSpawn(self) -> None:
+        self._unannouncedSpawns -= 1
+        self._emit(events.Spawned())
+
+    def _spectate(self) -> None:
+        if not self._unannouncedSpawns:
+            super()._spectate()
 
     def _itemReceived(self, item: object) -> None:
         match item:
@@ -168,10 +186,6 @@ class V3Replica(Replica):
                     self._emit(events.PlayerRenamed(player))
             case v3.Chat(speaker, text):
                 self._chat(speaker, text)
-            case v3.Spawn(series, tick, state):
-                self._localPlayer.spawn(series, self._tickOf(tick, 65536), self._schema.state.decode(state))
-                self._confirmOwn()
-                self._emit(events.Spawned())
             case v3.WorldChange(world):
                 self._connection.advance(ClientState.CHANGING_WORLD)
                 self._emit(events.WorldChanging(printable(world, 255)))
@@ -202,7 +216,10 @@ class V3Replica(Replica):
         if snapshot.flags & v3.OWN:
             state, offset = self._schema.ownState.read(snapshot.body, v3.OWN_HEAD.size)
             series, tick = v3.OWN_HEAD.unpack_from(snapshot.body)
-            self._own = _OwnState(series, self._tickOf(tick, 65536), state, bool(snapshot.flags & v3.MOBILE))
+            if unwrap(series, self._localPlayer.series, 256) >= self._localPlayer.series:
+                self._own[series] = _OwnState(
+                    self._tickOf(tick, 65536), state, bool(snapshot.flags & v3.MOBILE)
+                )
             self._confirmOwn()
         if isThisVisit:
             self._newest = stamp
@@ -217,7 +234,7 @@ class V3Replica(Replica):
             self._hooks.updated()
 
     def _confirmOwn(self) -> None:
-        if (own := self._own) and own.series == self._localPlayer.series:
+        if (own := self._own.pop(self._localPlayer.series, None)) is not None:
             self._me.mobile = own.mobile
             self._localPlayer.confirm(own.tick, own.state)
 

@@ -47,7 +47,7 @@ class V3Replicator(Replicator):
         self._levelRequests, self._seconds = TokenBucket(0.1, 2), simulation.reactor.seconds
         self._flushSoon, self._hasThings = simulation.flushSoon, bool(self._schema.thingIndex)
         self._news = NewsWriter(self._channel.sendReliable, self._resume, self._player, self._seconds)
-        self._things = ThingFeed(self._tracker, own, self._news)
+        self._things = ThingFeed(simulation, own, self._news)
         self._known = _messageIds(
             tuple(each.id for each in (self._resume.build or self._schema.build).messages)
         )
@@ -179,7 +179,10 @@ class V3Replicator(Replicator):
         news, things = self._news, self._things
         news.tick = tick
         if self._hasThings:
-            things.beginUpdate(tick)
+            positions = (position for item, position, _ in self._items if item[0] == _ENVELOPE)
+            things.beginUpdate(
+                tick, max(self._tracker.journalStart, next(positions, self._tracker.journalEnd))
+            )
         while self._held and things.hasSent(self._held[0][0]):
             item = self._held.popleft()[1]
             self._heldBytes, self._hasMessages = self._heldBytes - len(item), True

@@ -7,8 +7,8 @@ from math import dist
 from netgame.protocol import v3
 from netgame.server.v3.news import NewsWriter
 from netgame.simulation.player import PlayerSimulation
-from netgame.simulation.things import ThingTracker
 from netgame.simulation.trackedthing import TrackedThing
+from netgame.simulation.world import Simulation
 
 
 class ThingFeed:
@@ -17,8 +17,9 @@ class ThingFeed:
     What the line has no room for waits, by `generation` and then nearest first.
     """
 
-    def __init__(self, things: ThingTracker, own: PlayerSimulation, news: NewsWriter) -> None:
-        self._things, self._own, self._news, self._uuid = things, own, news, own.player.uuid
+    def __init__(self, simulation: Simulation, own: PlayerSimulation, news: NewsWriter) -> None:
+        self._things, self._own, self._news, self._uuid = simulation.things, own, news, own.player.uuid
+        self._wouldSee = simulation.roster.wouldSee
         #: Raise it for those that start to wait from now on to go after all that wait already.
         self.generation = 0
         #: By id, those that wait, and whether the client lacks them or only their newest value.
@@ -42,19 +43,28 @@ class ThingFeed:
         late = (ids for at, ids in self._late if at > tick)
         return {id for id, isLacked in self.waiting.items() if isLacked}.union(*late)
 
-    def beginUpdate(self, tick: int) -> None:
-        """Write all but the journal, which `readJournal` must then read to its end."""
+    def beginUpdate(self, tick: int, firstMessageAt: int) -> None:
+        """Write all but the journal, which `readJournal` must then read to its end.
+
+        A first update tells the world as it was at `firstMessageAt` in the journal.
+        """
         things, isFirst = self._things, self._position is None
         self._news.flags = v3.FIRST if isFirst else 0
         if self._life != self._own.life:
             self._moveOrigin()
         if self._position is None:
-            self._position = things.journalEnd
-        if self._own.sight:
-            self._followSight(self._own.sight[-1][1], self._position)
-        elif isFirst:
-            for tracked in things.tracked.values():
-                self._wait(tracked, True)
+            self._position = firstMessageAt
+        if isFirst or self._own.sight:
+            unread = things.journal[self._position - things.journalStart :]
+            added = {tracked.id for tracked, isRemoval in unread if not isRemoval}
+            if self._own.sight:
+                self._followSight(self._own.sight[-1][1], added)
+            else:
+                for id in things.tracked.keys() - added:
+                    self._wait(things.tracked[id], True)
+            for tracked, isRemoval in unread if isFirst else ():
+                if isRemoval and tracked.id not in added:
+                    self._add(tracked)
         for tracked in () if isFirst else things.resting:
             if self.seen is None or tracked.id in self.seen:
                 self._write(tracked, False)
@@ -70,19 +80,27 @@ class ThingFeed:
             if isRemoval:
                 if seen is None or tracked.id in seen:
                     self._remove(tracked.id, tracked)
-            elif seen is None:
-                self._write(tracked, True)
-            elif tracked.id in self._own.sight[-1][1]:
-                seen.add(tracked.id)
-                self._write(tracked, True)
+            else:
+                self._add(tracked)
 
-    def _followSight(self, sight: frozenset[int], position: int) -> None:
+    def _add(self, tracked: TrackedThing) -> None:
+        if self.seen is not None:
+            isGone = tracked.id not in self._things.tracked
+            if not (
+                self._wouldSee(self._own.player, tracked.thing)
+                if isGone
+                else tracked.id in self._own.sight[-1][1]
+            ):
+                return
+            self.seen.add(tracked.id)
+        self._write(tracked, True)
+
+    def _followSight(self, sight: frozenset[int], added: set[int]) -> None:
         things, self.seen = self._things, self.seen or set()
-        inJournal = {tracked.id for tracked, _ in things.journal[position - things.journalStart :]}
         for id in sorted(self.seen - sight):
             if id in things.tracked:
                 self._remove(id, None)
-        for id in sight - self.seen - inJournal:
+        for id in sight - self.seen - added:
             if tracked := things.tracked.get(id):
                 self.seen.add(id)
                 self._wait(tracked, True)

@@ -19,8 +19,8 @@ from netgame.run.loneserver import Host as Host
 from netgame.run.loneserver import LoneServer as LoneServer
 from netgame.run.loneserver import serve as serve
 from netgame.server.factory import GameServerFactory as GameServerFactory
-from netgame.shard.factory import GameShardProtocol as GameShardProtocol
 from netgame.shard.factory import ShardServerFactory as ShardServerFactory
+from netgame.shard.link import GameShardProtocol as GameShardProtocol
 from netgame.zeus.factory import ZeusFactory as ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol as ZeusProtocol
 from netgame.zeus.stores import openStore as openStore

@@ -14,7 +14,8 @@ from netgame.cluster.link.base import LinkFactory
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game, SaveError
 from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol
-from netgame.shard.factory import GameShardProtocol, ShardServerFactory
+from netgame.shard.factory import ShardServerFactory
+from netgame.shard.link import GameShardProtocol
 from netgame.simulation.saves import checkVersion, readWorld
 from netgame.transport.dial import Dialer, LocalEndpoint
 from netgame.util.address import Address

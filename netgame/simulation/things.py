@@ -63,7 +63,7 @@ class ThingTracker:
             raise ValueError(f"this {name} is in the world already")
         if len(self.tracked) >= MAX_THINGS:
             raise ValueError(f"a world holds at most {MAX_THINGS} things")
-        if owner is not None:
+        if owner is not None or thing.id:  # One that is used again does not keep its last owner.
             thing.owner = owner
         onUndo(identify, thing, thing.id, thing.owner)
         identify(thing, self._newId(), thing.owner)

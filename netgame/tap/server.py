@@ -13,7 +13,8 @@ from netgame.run.loading import loadCluster, loadGame, subclassOf
 from netgame.run.loneserver import LoneServer
 from netgame.run.process import globalReactor, oneLineErrors, stopWithError
 from netgame.run.service import ListeningService, statusAddress
-from netgame.shard.factory import GameShardProtocol, ShardServerFactory
+from netgame.shard.factory import ShardServerFactory
+from netgame.shard.link import GameShardProtocol
 from netgame.simulation.roster import MAX_PLAYERS
 from netgame.status.server import ServerStatus
 from netgame.tap.common import PluginOptions, between

@@ -13,7 +13,8 @@ from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game, Saved
 from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol, GameProxyProtocol
 from netgame.run.loading import subclassOf
-from netgame.shard.factory import GameShardProtocol, ShardServerFactory
+from netgame.shard.factory import ShardServerFactory
+from netgame.shard.link import GameShardProtocol
 from netgame.simulation.saves import readWorld
 from netgame.testing.network import Conditions, Network, Process
 from netgame.testing.server import SimulatedPlayer, SimulatedService

@@ -72,9 +72,10 @@ class V3Replicator(Replicator):
     def prepareToEnd(self) -> bool:
         """A world that has not loaded by now never will, and a late message is better than none."""
         self._items[:0] = [(item, 0, True) for _, item in self._held]
+        self.hasNews |= bool(self._held)
         self._held.clear()
         self._heldBytes, self._things.isAbandoned = 0, True
-        return self.hasNews or bool(self._items) or self._world.time < self._unsureUntil
+        return self.hasNews or self._world.time < self._unsureUntil
 
     def playerJoined(self, player: Player) -> None:
         self._queue(_joined(player.id, _team(player), _name(player)), False)

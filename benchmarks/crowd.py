@@ -43,7 +43,7 @@ class Crowd:
         for number in range(count):
             walker = Walker(port, version, game, number)
             if game and number == count - 1:
-                self._syncClock(walker.udp)
+                self._syncClock(walker)
             self.add(walker)
 
     def add(self, walker: Walker) -> None:
@@ -74,13 +74,13 @@ class Crowd:
         result.cpu = (process.cpuSeconds() - cpu) / (time.monotonic() - started)
         return result
 
-    def _syncClock(self, udp: socket.socket) -> None:
-        udp.settimeout(10)
+    def _syncClock(self, walker: Walker) -> None:
+        walker.udp.settimeout(10)
         samples = []
         for number in range(5):
             sent = time.monotonic()
-            udp.send(v1.TimeRequest(number).pack())
-            while (answer := udp.recv(2048))[0] != v1.TimeResponse.TYPE:
+            walker.send(v1.TimeRequest(number).pack())
+            while not (answer := walker.open(walker.udp.recv(2048))) or answer[0] != v1.TimeResponse.TYPE:
                 pass
             samples.append((time.monotonic() - sent, v1.TimeResponse.unpack(answer).time - time.monotonic()))
         self._offset = min(samples)[1]
@@ -110,11 +110,13 @@ class Crowd:
             return
         with suppress(BlockingIOError):
             while True:
-                data = source.recv(2048)
+                datagram = source.recv(2048)
+                result.bytesPerSecond += len(datagram)
+                if not (data := walker.open(datagram)):
+                    continue
                 result.received[data[0]] += 1
-                result.bytesPerSecond += len(data)
                 if data[0] == v1.Ping.TYPE:
-                    source.send(b"\x0b" + data[1:5])
+                    walker.send(b"\x0b" + data[1:5])
                 elif data[0] in UPDATES and (walker.version < 2 or data[5] == 0):
                     now, result.updateBytes = time.monotonic(), len(data)
                     if walker.route:

@@ -14,6 +14,9 @@ from netgame.game.schema import schemaOf
 from netgame.protocol import identity, v1, v3
 from netgame.protocol.packet import Packet
 from netgame.transport.channel import frame
+from netgame.transport.cipher import DatagramCipher
+from netgame.transport.tcpudp import PROBE, TOKEN_BYTES
+from netgame.transport.tls import TlsStream
 
 
 class Walker:
@@ -29,6 +32,8 @@ class Walker:
         self.arsenal = Arsenal()
         self.series, self.id, self.updates, self.updatedAt = 0, number % 256, 0, 0.0
         self._buffer = b""
+        self._tls = TlsStream() if game and version == 3 else None
+        self._cipher: DatagramCipher | None = None
         #: With a route, it walks round those points; without, at random.
         self.route: list[tuple[float, float]] = []
         self.at = (0.0, 0.0)
@@ -49,17 +54,17 @@ class Walker:
         self.facing += 0.001
         move = struct.pack(">bBf", 0, 0, self.facing)
         if self.version == 3:
-            self.udp.send(v3.Moves((tick - 1) % 65536, self.series, 25, move * 2).pack())
+            self.send(v3.Moves((tick - 1) % 65536, self.series, 25, move * 2).pack())
             if tick % 20 == self.id % 20:
-                self.udp.send(v1.TimeRequest(0).pack())
+                self.send(v1.TimeRequest(0).pack())
         else:
-            self.udp.send(bytes([1, tick % 256, self.series, 1]) + move * 2)
+            self.send(bytes([1, tick % 256, self.series, 1]) + move * 2)
 
     def shoot(self, now: float) -> bool:
         if self.arsenal.apply(Action.FIRE, now):
-            self.udp.send(struct.pack(">BBdf", 3, Action.FIRE, now, self.facing))
+            self.send(struct.pack(">BBdf", 3, Action.FIRE, now, self.facing))
         elif self.arsenal.apply(Action.RELOAD, now):
-            self.udp.send(struct.pack(">BBd", 3, Action.RELOAD, now))
+            self.send(struct.pack(">BBd", 3, Action.RELOAD, now))
         else:
             return False
         return True
@@ -71,11 +76,21 @@ class Walker:
         elif self.version == 1 and update[2]:
             self.at = struct.unpack_from(">ff", update, 4)
 
+    def send(self, packet: bytes) -> None:
+        self.udp.send(self._cipher.seal(packet) if self._cipher else packet)
+
+    def open(self, datagram: bytes) -> bytes | None:
+        """The packet in a datagram, unless it is the transport's own."""
+        if self._cipher is None:
+            return datagram
+        packet = self._cipher.open(datagram)
+        return None if not packet or packet[0] == PROBE else packet
+
     def read(self) -> list[bytes]:
-        assert self.tcp
-        data = self.tcp.recv(1 << 16)
-        if not data:
-            raise ConnectionError("the server dropped a player")
+        data = self._receive()
+        if self._tls:
+            self._tls.feed(data)
+            data = self._tls.read()
         self._buffer, packets, at = self._buffer + data, [], 0
         while len(self._buffer) >= (end := at + 3 + int.from_bytes(self._buffer[at : at + 2])):
             packets.append(packet := self._buffer[at + 2 : end])
@@ -87,22 +102,47 @@ class Walker:
 
     def _join(self, game: Any, number: int) -> None:
         signature = os.urandom(8)
+        if self._tls:
+            self._shakeHands(self._tls)
         self._send(v1.JoinServerRequest(self.version, v1.PASSPHRASE, signature))
-        if self.version == 3:
+        if self._tls:
             challenge = identity.Challenge.unpack(self._await(identity.Challenge))
-            key = Ed25519PrivateKey.generate()
-            self._send(identity.answer(challenge, schemaOf(game).build, key, identity.Secrets()))
+            binding, key = self._tls.binding(), Ed25519PrivateKey.generate()
+            self._send(identity.answer(challenge, binding, schemaOf(game).build, key, identity.Secrets()))
+            self._probe(DatagramCipher(self._tls, isServer=False))
         self.id = self._await(v1.JoinServerAccept)[1]
-        self.udp.send(v1.Handshake(signature).pack())
-        self._await(v1.UdpConnectionEstablished)
+        if not self._tls:
+            self.send(v1.Handshake(signature).pack())
+            self._await(v1.UdpConnectionEstablished)
         self._send(v1.LocalPlayerInfo(f"bot{number}", 20, 20))
         self._await(v1.EnterGamePermission)
         self._send(v1.EnteredGameNotification())
         self._send(v1.JoinTeamRequest(number % 2))
 
+    def _shakeHands(self, tls: TlsStream) -> None:
+        assert self.tcp
+        while not tls.shakeHands():
+            self.tcp.sendall(tls.encrypt())
+            tls.feed(self._receive())
+
+    def _probe(self, cipher: DatagramCipher) -> None:
+        """The first echo brings the token, and the second shows that the server has taken it."""
+        self._cipher, token = cipher, bytes(TOKEN_BYTES)
+        self.udp.settimeout(10)
+        for _ in range(2):
+            self.send(bytes([PROBE, 1]) + token)
+            token = (cipher.open(self.udp.recv(2048)) or b"")[2:]
+
+    def _receive(self) -> bytes:
+        assert self.tcp
+        if not (data := self.tcp.recv(1 << 16)):
+            raise ConnectionError("the server dropped a player")
+        return data
+
     def _send(self, packet: Packet) -> None:
         assert self.tcp
-        self.tcp.sendall(frame(packet.pack()))
+        data = frame(packet.pack())
+        self.tcp.sendall(self._tls.encrypt(data) if self._tls else data)
 
     def _await(self, kind: type[Packet]) -> bytes:
         while True:

@@ -11,6 +11,7 @@ from netgame.ex0 import Ex0ClientFactory as Ex0ClientFactory
 from netgame.ex0 import Ex0ClientProtocol as Ex0ClientProtocol
 from netgame.ex0 import Ex0ServerProtocol as Ex0ServerProtocol
 from netgame.game import events as events
+from netgame.game.events import DisconnectCode as DisconnectCode
 from netgame.game.player import Player as Player
 from netgame.game.player import PlayerAway as PlayerAway
 from netgame.game.protocol import GameServerProtocol as GameServerProtocol

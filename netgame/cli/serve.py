@@ -12,6 +12,7 @@ from netgame.simulation.roster import MAX_PLAYERS
 from netgame.transport.dial import DEFAULT_PORT
 
 _PROXIES = "Reverse proxies, whose word on a player's address is taken."
+_NAMES = "The hosts of the wss:// URLs that lead here."
 _ORIGINS = "Web sites whose pages may connect, such as https://example.com."
 
 
@@ -28,6 +29,9 @@ _ORIGINS = "Web sites whose pages may connect, such as https://example.com."
 @click.option("--websocket", metavar="ENDPOINT", help="Also serve WebSocket, at one such as tcp:25047.")
 @click.option("--trusted-proxies", "trustedProxies", metavar="NETWORK,...", multiple=True, help=_PROXIES)
 @click.option("--allowed-origins", "allowedOrigins", metavar="ORIGIN,...", multiple=True, help=_ORIGINS)
+@click.option("--public-names", "publicNames", metavar="HOST[:PORT],...", multiple=True, help=_NAMES)
+@click.option("--certificate", metavar="FILE", help="A certificate for the server's name, and its chain.")
+@click.option("--key", metavar="FILE", help="The server's key. By default it makes one, and keeps it.")
 @click.option("--status", metavar="HOST:PORT", help="Where to serve metrics and health.")
 @click.option("--protocol", "subclass", metavar="MODULE:CLASS", help="Your subclass of GameServerProtocol.")
 def serve(game: str, port: int, subclass: str | None, **options: Unpack[loneserver.ServerOptions]) -> None:

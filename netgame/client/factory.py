@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Generic, TypedDict, cast
 
@@ -12,14 +13,16 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 
 from netgame.client.connection import ClientHooks, OutgoingConnection
+from netgame.client.knownservers import KnownServers
 from netgame.client.levels import LevelCache
-from netgame.client.profile import Profile
+from netgame.client.profile import Profile, profilesFolder
 from netgame.client.protocol import GameClientProtocol
 from netgame.client.session import ClientContext, ClientSession
 from netgame.client.state import ClientState
-from netgame.client.v1 import V1Session, shouldFallBack
+from netgame.client.v1 import GO_REFUSAL, V1Session, shouldFallBack
 from netgame.client.v3.session import V3Session
 from netgame.game import events
+from netgame.game.events import DisconnectCode
 from netgame.game.player import Player
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
@@ -27,7 +30,8 @@ from netgame.game.types import CommandT, LevelT, StateT
 from netgame.game.world import World
 from netgame.netcode.latch import InputLatch
 from netgame.protocol.identity import Secrets, uuidOfKey
-from netgame.protocol.v1 import MAX_NAME_BYTES, Refusal
+from netgame.protocol.v1 import MAX_NAME_BYTES, JoinServerAccept, Refusal
+from netgame.transport.channel import Channel
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
 from netgame.util.address import Address
@@ -35,7 +39,7 @@ from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor, Timer, useSteadyClock
 from netgame.util.text import printable
 from netgame.util.traffic import Traffic
-from netgame.wire.record import Record
+from netgame.wire.record import Malformed, Record
 
 log = Logger()
 
@@ -44,6 +48,30 @@ VERSIONS = {1: V1Session, 3: V3Session}
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, RETRY_FOR_SECONDS = 0.25, 3.0, 90.0
 #: Beyond this many packets that wait for the client to be in the game, the oldest is dropped.
 MAX_HELD_PACKETS = 256
+#: How long a client that may fall back waits for TLS to be answered. The C++ server would take 5 s to close.
+HELLO_SECONDS = 2.0
+
+_CODES: dict[int, DisconnectCode] = {
+    Refusal.VERSION: DisconnectCode.INCOMPATIBLE,
+    Refusal.ENCRYPT: DisconnectCode.INCOMPATIBLE,
+    GO_REFUSAL: DisconnectCode.INCOMPATIBLE,
+    Refusal.FULL: DisconnectCode.FULL,
+    Refusal.UPDATE: DisconnectCode.OUTDATED,
+    Refusal.PASSWORD: DisconnectCode.PASSWORD,
+    Refusal.UNAVAILABLE: DisconnectCode.UNAVAILABLE,
+}
+
+
+class Inquiry(V1Session):
+    """Asks in clear text for version 3, only to be refused: the reason tells an original server from ours.
+
+    It follows a TLS hello that got no answer, as ours may fail to give too. Its connection owns it.
+    """
+
+    VERSION = 3
+
+    def _accepted(self, accept: JoinServerAccept) -> None:
+        raise Malformed("accepted in clear text")
 
 
 class ClientOptions(TypedDict, total=False):
@@ -56,6 +84,7 @@ class ClientOptions(TypedDict, total=False):
     version: int
     levelFolder: Path
     patient: bool
+    knownServers: KnownServers | None
 
 
 class GameClientFactory(Generic[CommandT, StateT, LevelT]):
@@ -63,7 +92,7 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
 
     `profile` names the player's key on disk; `key` gives one instead, as a bot would.
     Against an original server it falls back to version 1, whose levels it looks for in `levelFolder`.
-    With `patient` it also retries a first connection that fails.
+    With `patient` it also retries a first connection that fails. `knownServers` replaces the user's own.
     """
 
     #: Set it to a subclass, in place of the game's own.
@@ -83,6 +112,7 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         version: int = 3,
         levelFolder: Path = Path(),
         patient: bool = False,
+        knownServers: KnownServers | None = None,
     ) -> None:
         if version not in VERSIONS:
             raise SetupError(f"version: there is no version {version!r} (there are: 1, 3)")
@@ -107,17 +137,21 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         self._levels = LevelCache(game, levelFolder)
         self._held: deque[bytes] = deque(maxlen=MAX_HELD_PACKETS)
         self._patient = patient
+        self._knownServers = knownServers or KnownServers(profilesFolder() / "servers")
         # Seeded by the key, so that players differ from each other and a simulation repeats itself.
         jitter = random.Random(publicKey).random
         self._backoff = backoffPolicy(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, 2, jitter)
         self._waits: list[float] = []
         self._retry = Timer(reactor)
         self._cancelDial: Callable[[], None] | None = None
-        self._stopped = False
+        self._stopped = self._isAsking = False
 
     def connect(self, server: str | Address | PacketFactory) -> None:
         """Start connecting, to an address as `Dialer.to` reads it or to a server in this process."""
         self._dialer, self._server = Dialer.to(self.reactor, server), server
+        #: Whether version 3 goes under our TLS, and whether the server has shown that it is no original.
+        self._usesTls = not self._dialer.publicName or self._dialer.fingerprint is not None
+        self._isOurs = self._dialer.isLocal or self._dialer.fingerprint is not None
         self._dial()
 
     def stop(self) -> None:
@@ -144,28 +178,62 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         )
         self._receiver.when(ClientState.PLAYING, self._entered)
         latch = cast(InputLatch[Record], self.input)
-        context = ClientContext(self.key, self.secrets, self._dialer, self._levels, latch)
-        return VERSIONS[self.version](context, self._receiver)
+        context = ClientContext(self.key, self.secrets, self._dialer, self._knownServers, self._levels, latch)
+        return (Inquiry if self._isAsking else VERSIONS[self.version])(context, self._receiver)
 
-    def _dial(self) -> None:
+    def _dial(self, isAsking: bool = False) -> None:
+        self._isAsking, secure = isAsking, self.version != 1 and self._usesTls and not isAsking
         self.connection = (self.protocol or self.game.clientProtocol or GameClientProtocol)(self)
-        dialling = self._dialer.connect(self._receiver, self.traffic)
+        if secure and not self._isOurs and self.game.originalClients and not self.secrets.password:
+            wait = partial(self._receiver.newTimer().start, HELLO_SECONDS, self._closeIfUnanswered)
+            self._receiver.when(ClientState.REQUESTING, wait)
+        dialling = self._dialer.connect(self._receiver, self.traffic, secure=secure)
         self._cancelDial = dialling.cancel
         dialling.addErrback(self._receiver.dialFailed, self._server)
 
+    def _closeIfUnanswered(self) -> None:
+        if not self._receiver.channel.hasHeard:
+            self._receiver.close("the server does not answer")
+
     def _entered(self) -> None:
         self._patient, self._waits = True, []
+        self._isOurs |= self.version != 1
 
     def _ended(self, reason: str, refusal: int | None, gaveUp: bool) -> events.Disconnected | None:
         if self._stopped:
             return None
-        if shouldFallBack(self.version, refusal, self.game, self.secrets):
-            self.version = 1
-            self._retry.start(0, self._dial)
+        channel: Channel | None = getattr(self._receiver, "channel", None)
+        if gaveUp:
+            code = DisconnectCode.GAVE_UP
+        elif channel is None:
+            code = DisconnectCode.UNREACHABLE
+        elif channel.isUntrusted:
+            code = DisconnectCode.UNTRUSTED
+        elif self._triesAnotherWay(channel, refusal):
             return None
-        mayRetry = self._patient if refusal is None else refusal == Refusal.UNAVAILABLE
-        retrying = mayRetry and not gaveUp and sum(self._waits) < RETRY_FOR_SECONDS
+        else:
+            code = DisconnectCode.LOST if refusal is None else _CODES.get(refusal, DisconnectCode.DISMISSED)
+        isBroken = code in (DisconnectCode.LOST, DisconnectCode.UNREACHABLE)
+        mayRetry = self._patient if isBroken else code is DisconnectCode.UNAVAILABLE
+        retrying = mayRetry and sum(self._waits) < RETRY_FOR_SECONDS
         if retrying:
             self._waits.append(self._backoff(len(self._waits)))
             self._retry.start(self._waits[-1], self._dial)
-        return events.Disconnected(reason, retrying)
+        return events.Disconnected(reason, retrying, code)
+
+    def _triesAnotherWay(self, channel: Channel, refusal: int | None) -> bool:
+        """Dial again at once, if the connection has shown that the server wants something else."""
+        isAsking = False
+        self._isOurs |= channel.binding is not None
+        if refusal == Refusal.ENCRYPT and channel.tls is None and self.version != 1:
+            self._usesTls = self._isOurs = True
+        elif self._isOurs:
+            return False
+        elif shouldFallBack(self.version, refusal, self.game, self.secrets):
+            self.version = 1
+        elif channel.tls and not channel.hasHeard:
+            isAsking = True
+        else:
+            return False
+        self._retry.start(0, self._dial, isAsking)
+        return True

@@ -19,7 +19,7 @@ class Profile:
     """A named key, made on first use; or the first default that no client holds. The factory owns it."""
 
     def __init__(self, name: str | None = None) -> None:
-        folder = Path(os.environ.get("NETGAME_PROFILES") or Path(_settingsFolder(), "netgame", "profiles"))
+        folder = profilesFolder()
         self._lock: BaseFileLock | None = None
         if name is not None and not re.fullmatch(r"\w[\w .-]{0,63}", name):
             raise SetupError(f"{name!r} cannot name a profile: use letters, digits, spaces, dots and dashes")
@@ -45,6 +45,10 @@ class Profile:
                 self._lock = lock
                 return name
         raise SetupError(f"{folder}: all {MAX_DEFAULT_PROFILES} default profiles are in use; name one")
+
+
+def profilesFolder() -> Path:
+    return Path(os.environ.get("NETGAME_PROFILES") or Path(_settingsFolder(), "netgame", "profiles"))
 
 
 def _settingsFolder() -> str:

@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
+from netgame.client.knownservers import KnownServers
 from netgame.client.levels import LevelCache
 from netgame.client.localplayer import LocalPlayer
 from netgame.client.replica import Replica
@@ -31,6 +32,7 @@ class ClientContext(NamedTuple):
     key: Ed25519PrivateKey
     secrets: Secrets
     dialer: Dialer
+    knownServers: KnownServers
     levels: LevelCache
     input: InputLatch[Record]
 
@@ -39,7 +41,7 @@ class ClientSession:
     """Joins a server. Each version of the protocol is a subclass. Its connection owns it."""
 
     VERSION: int
-    #: How often the lossy Handshake packet is sent until the server answers it.
+    #: In version 1, how often the lossy Handshake packet is sent until the server answers it.
     REPEAT_SECONDS: float
     SILENCE_SECONDS: float
     #: Whether a silent server is probed, to see if it is only frozen.
@@ -64,7 +66,7 @@ class ClientSession:
         self.replica.start()
         self.connection.handle(v1.JoinServerAccept, self._accepted)
         self.connection.handle(v1.JoinServerRefuse, self._refused)
-        self.connection.handle(v1.UdpConnectionEstablished, self._established)
+        self.connection.handle(v1.UdpConnectionEstablished, lambda _: self._introduce())
         self.connection.handle(v1.EnterGamePermission, self._permitted)
         self.connection.send(v1.JoinServerRequest(self.VERSION, v1.PASSPHRASE, self._signature))
 
@@ -81,7 +83,7 @@ class ClientSession:
         handshake = v1.Handshake(self._signature)
         self._timer.repeat(self.REPEAT_SECONDS, lambda: self.connection.send(handshake), first=0)
 
-    def _established(self, packet: v1.UdpConnectionEstablished) -> None:
+    def _introduce(self) -> None:
         if self.connection.advance(ClientState.JOINING):
             self._timer.cancel()
             rate = self._me.world.tickRate

@@ -9,7 +9,7 @@ from netgame.cluster.region import Box, Portal, Range
 from netgame.util.address import Address
 from netgame.util.autosave import AUTOSAVE_SECONDS
 from netgame.util.location import Location
-from netgame.util.trust import Trust, parseOrigin, parseProxy
+from netgame.util.trust import Trust, parseOrigin, parseProxy, parsePublicName
 
 OPERATOR = "operator"
 DEFAULT_GAME = "netgame.ex0:Ex0"
@@ -46,6 +46,8 @@ class ProxyConfig(ServerConfig):
     tunnel: str | None
     websocket: str | None
     trust: Trust
+    certificate: Path | None
+    key: Path | None
 
 
 @dataclass(frozen=True)
@@ -215,10 +217,15 @@ class _Reader:
         return ShardConfig(*self.server(name, node, "region"), self.box(node["region"]))
 
     def proxy(self, name: str, node: Node) -> ProxyConfig:
-        server = self.server(name, node, "tunnel", "websocket", "trusted_proxies", "allowed_origins")
+        lists, files = ("trusted_proxies", "allowed_origins", "public_names"), ("certificate", "key")
+        server = self.server(name, node, "tunnel", "websocket", *lists, *files)
         proxies, origins = node["trusted_proxies"].each(parseProxy), node["allowed_origins"].each(parseOrigin)
-        trust = Trust(proxies, origins, ownHost=node["address"].address().host)
-        return ProxyConfig(*server, node["tunnel"].optionalText(), node["websocket"].optionalText(), trust)
+        trust = Trust(
+            proxies, origins, node["address"].address().host, node["public_names"].each(parsePublicName)
+        )
+        endpoints = node["tunnel"].optionalText(), node["websocket"].optionalText()
+        certificate, key = (self.folder / node[file].text() if node[file] else None for file in files)
+        return ProxyConfig(*server, *endpoints, trust, certificate, key)
 
     def world(self, name: str, node: Node) -> WorldConfig:
         self.checkName(name, node)

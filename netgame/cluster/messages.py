@@ -74,6 +74,9 @@ class Hello(ZeusMessage):
 
 class Welcome(ZeusMessage):
     time: float
+    #: The seed of the key that all shards, or all proxies, share; and the fingerprint of the shards' key.
+    keySeed: str | None = None
+    shardFingerprint: str | None = None
 
 
 class Error(ZeusMessage):

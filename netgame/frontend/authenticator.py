@@ -9,7 +9,7 @@ from twisted.cred.error import LoginFailed
 from twisted.internet.defer import maybeDeferred
 
 from netgame.game.schema import Schema
-from netgame.protocol.identity import Challenger, Identify, uuidOfAccount, uuidOfKey
+from netgame.protocol.identity import Identify, uuidOfAccount, uuidOfKey
 from netgame.protocol.v1 import Refusal
 from netgame.util.ratelimit import TokenBucket
 
@@ -42,8 +42,8 @@ class Authenticator:
     def wantsPassword(self) -> bool:
         return self.password is not None or self.schema.game.accounts is not None
 
-    async def identify(self, challenger: Challenger, reply: Identify, host: str) -> str:
-        """The UUID of a client that has answered a challenge."""
+    async def identify(self, reply: Identify, host: str) -> str:
+        """The UUID of a client whose proof has been verified."""
         guesses = self._guesses.pop(host, None) or TokenBucket(0.5, 10)
         self._guesses[host] = guesses
         if len(self._guesses) > MAX_REMEMBERED_HOSTS:
@@ -51,12 +51,12 @@ class Authenticator:
         # Taken first and given back, so that guesses in parallel count while a slow checker works.
         if self.wantsPassword and not guesses.take(self.seconds()):
             raise Refused(Refusal.UNAVAILABLE, "too many wrong passwords; wait a little")
-        uuid = await self._check(challenger, reply)
+        uuid = await self._check(reply)
         guesses.left += 1
         return uuid
 
-    async def _check(self, challenger: Challenger, reply: Identify) -> str:
-        secrets, accounts = challenger.verify(reply), self.schema.game.accounts
+    async def _check(self, reply: Identify) -> str:
+        secrets, accounts = reply.secrets, self.schema.game.accounts
         if accounts is None:
             given = secrets.password.encode()
             if self.password is not None and not hmac.compare_digest(given, self.password.encode()):

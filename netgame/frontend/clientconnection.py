@@ -100,8 +100,7 @@ class ClientConnection(Connection):
                 self.handler.lossyReceived(packet)
         elif kind == v1.Handshake.TYPE:
             if v1.Handshake.unpack(packet).signature == self._signature and self.status is Status.ACCEPTED:
-                self._setStatus(Status.UDP_CONNECTED)
-                self._expected = v1.LocalPlayerInfo
+                self._awaitName()
                 self.channel.sendReliable(v1.UdpConnectionEstablished().pack())
         elif self.status < Status.UDP_CONNECTED:
             raise Malformed("a datagram before the handshake")
@@ -137,12 +136,19 @@ class ClientConnection(Connection):
     def _requested(self, request: v1.JoinServerRequest) -> None:
         if request.passphrase != v1.PASSPHRASE:
             raise Malformed("wrong passphrase")
+        if request.version == 2:
+            self.refuse(Refusal.UPDATE, "the server runs a newer version of the game; update your client")
+            return
         if request.version not in self._dialects:
             self.refuse(Refusal.VERSION, f"unknown protocol version {request.version}")
             return
         self.resume.version, self._signature = request.version, request.signature
         self._speak(self._dialects[request.version])
-        self._expected = self.dialect.challenge(self.table.now())
+        try:
+            self._expected = self.dialect.challenge(self.table.now())
+        except Refused as refusal:
+            self.refuse(refusal.reason, refusal.text)
+            return
         if self._expected is None:
             Deferred.fromCoroutine(self._identify(None))
 
@@ -154,7 +160,10 @@ class ClientConnection(Connection):
             if self.status:
                 self.resume.playerId = playerId = self._authenticator.offerId(self._uuid)
                 self._setStatus(Status.ACCEPTED)
-                self.channel.expectHandshake(self._signature)
+                if self.dialect.AWAITS_DATAGRAM:
+                    self.channel.expectHandshake(self._signature)
+                else:
+                    self._awaitName()
                 self.channel.sendReliable(v1.JoinServerAccept(playerId, self.resume.slots - 1).pack())
         except Refused as refusal:
             self.refuse(refusal.reason, refusal.text)
@@ -163,6 +172,10 @@ class ClientConnection(Connection):
         except Exception:
             self.table.log.failure("Error while checking an account")
             self.refuse(Refusal.UNAVAILABLE, "the account could not be checked")
+
+    def _awaitName(self) -> None:
+        self._setStatus(Status.UDP_CONNECTED)
+        self._expected = v1.LocalPlayerInfo
 
     def _named(self, info: v1.LocalPlayerInfo) -> None:
         self._setStatus(Status.PUBLIC_CLIENT)

@@ -11,6 +11,7 @@ from netgame.protocol.identity import Identity
 from netgame.protocol.proxy import Attach, ResumeState
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.channel import PacketProtocol
+from netgame.transport.handshakes import HandshakeQueue
 from netgame.undo.atomic import Atomic
 from netgame.util.hooks import callHook
 from netgame.util.ratelimit import ThrottledLog, TokenBucket
@@ -82,6 +83,7 @@ class Connection(PacketProtocol, ABC):
     def connectionMade(self) -> None:
         self._setHost(self.channel.host)
         self.channel.frameLimit = TokenBucket(0, UNIDENTIFIED_FRAMES)
+        self.channel.handshakes = self.table.handshakes
         self.table.add(self)
 
     def hostKnown(self) -> None:
@@ -133,6 +135,7 @@ class ConnectionTable:
         self.now = now
         self.log = ThrottledLog(reactor.seconds)
         self.traffic = Traffic()
+        self.handshakes = HandshakeQueue(reactor)
         self.open: dict[Connection, None] = {}
         self.joining: dict[Connection, None] = {}
         self._housekeeping = Timer(reactor)

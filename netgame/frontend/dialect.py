@@ -11,11 +11,17 @@ from netgame.transport.channel import Channel
 class Dialect:
     """A ClientConnection owns one. Each version has a subclass; this serves until the version is known."""
 
+    #: Whether the client must send a Handshake datagram before it gives its name.
+    AWAITS_DATAGRAM = True
+
     def __init__(self, channel: Channel, resume: ResumeState, authenticator: Authenticator) -> None:
         self._channel, self._resume, self._authenticator = channel, resume, authenticator
 
     def challenge(self, now: float) -> type[Reliable] | None:
-        """Answer the client's first packet, at the game time `now`. Returns the packet to wait for."""
+        """Answer the client's first packet, at the game time `now`. Returns the packet to wait for.
+
+        Raises Refused.
+        """
 
     async def identify(self, reply: Reliable | None) -> tuple[str, bool]:
         """The player's UUID, and whether they are a guest. Raises Refused."""
@@ -25,7 +31,9 @@ class Dialect:
         """The client has given its name."""
 
     def refusal(self, reason: Refusal, text: str, status: Status) -> Reliable:
-        """By default, one that every version can read."""
+        """By default, one that every version can read, unless the client is known to be no original."""
+        if self._channel.tls or reason is Refusal.UPDATE:
+            return v1.JoinServerRefuse(reason, text)
         return v1.JoinServerRefuse(Refusal.VERSION if reason is Refusal.VERSION else Refusal.FULL)
 
     def sendUpdate(self, packet: bytes) -> None:

@@ -1,9 +1,29 @@
 """What a client learns, besides the game's own messages. `on<Name>` handles each."""
 
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
+from enum import Enum
+from typing import ClassVar
 
 from netgame.game.player import Player
 from netgame.game.records import Thing
+
+
+class DisconnectCode(Enum):
+    """Why a client is not connected, for a game that shows each cause in its own way."""
+
+    LOST = "the connection broke, or the server went silent"
+    UNREACHABLE = "no connection could be made"
+    UNAVAILABLE = "the server cannot take players just now"
+    FULL = "the server is full"
+    PASSWORD = "the password or the account is missing or wrong"
+    OUTDATED = "the client must be updated"
+    INCOMPATIBLE = "the server speaks no protocol that this client may use"
+    DISMISSED = "the player was kicked, banned, or logged in somewhere else"
+    UNTRUSTED = "the server has not proved itself"
+    GAVE_UP = "the client ended it, as after an error in the game"
+
+
+OUTDATED = DisconnectCode.OUTDATED
 
 
 @dataclass(frozen=True)
@@ -17,6 +37,9 @@ class Disconnected:
 
     reason: str
     retrying: bool
+    code: DisconnectCode = field(default=DisconnectCode.LOST, compare=False)
+
+    OUTDATED: ClassVar[DisconnectCode] = OUTDATED
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from netgame.protocol import v1, v3
+from netgame.protocol import v3
 from netgame.protocol.build import GameBuild
 from netgame.protocol.packet import Reliable
 from netgame.wire.record import Record, f32, f64, rest, u8, u32
@@ -55,7 +55,6 @@ class Attach(Reliable, type=70):
     """The proxy's first packet."""
 
     ticket: str
-    signature: v1.signature
     resume: ResumeState
 
 

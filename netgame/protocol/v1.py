@@ -36,6 +36,7 @@ class Refusal(IntEnum):
     PASSWORD = 4
     UNAVAILABLE = 5
     DISMISSED = 6
+    ENCRYPT = 7
 
 
 class JoinServerRequest(Reliable, type=1):

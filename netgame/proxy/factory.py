@@ -20,6 +20,7 @@ from netgame.protocol.v1 import Refusal
 from netgame.proxy.session import ProxySession
 from netgame.server.versions import DIALECTS
 from netgame.transport.dial import Dialer
+from netgame.transport.serverkey import givenKey, keyOfSeed
 from netgame.util.address import Address
 from netgame.util.reactor import Reactor, useSteadyClock
 
@@ -71,7 +72,9 @@ class Ex0ProxyFactory:
         links = ProxyFactory(reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol)
         self.linkFactory, self.link = links, links.link
         self.connections = ConnectionTable(reactor, self.link.clock.now)
-        self.traffic = self.connections.traffic
+        self.traffic, own = self.connections.traffic, config.proxy(name)
+        given = givenKey(own.certificate, own.key)
+        self.connections.handshakes.key = lambda: given or keyOfSeed(links.welcome.keySeed)
         self._authenticator = Authenticator(
             self.schema,
             min(config.maxPlayers, MAX_SLOTS),

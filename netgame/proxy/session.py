@@ -1,6 +1,5 @@
 """One client on a proxy, its connection to a shard, and switching that from shard to shard."""
 
-import os
 from typing import TYPE_CHECKING
 
 from netgame.cluster.link.proxy import Login
@@ -11,7 +10,7 @@ from netgame.protocol import proxy
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Refusal, Status
 from netgame.proxy.upstream import Upstream
-from netgame.transport.channel import MAX_UNREAD_BYTES
+from netgame.transport.stream import MAX_UNREAD_BYTES
 from netgame.transport.tcpudp import PROBE
 from netgame.util.address import Address
 from netgame.util.reactor import Timer
@@ -87,9 +86,9 @@ class ProxySession(SessionHandler):
             return
         (address, ticket), self._next = self._next, None
         self._dropUpstream()
-        attach = proxy.Attach(ticket, os.urandom(8), self._connection.resume)
+        attach = proxy.Attach(ticket, self._connection.resume)
         self._upstream = Upstream(self, self._connection, attach)
-        self._upstream.dial(self._dialer(address))
+        self._upstream.dial(self._dialer(address), self._link.factory.welcome.shardFingerprint)
 
     def upstreamOpened(self) -> None:
         backlog, self._backlog, self._backlogBytes = self._backlog, [], 0

@@ -8,8 +8,9 @@ from netgame.frontend.connection import HOUSEKEEPING_SECONDS
 from netgame.protocol import proxy, v1
 from netgame.protocol.packet import MAX_LEVEL_BYTES, Reliable
 from netgame.protocol.v1 import Refusal
-from netgame.transport.channel import MAX_UNREAD_BYTES, PacketProtocol
+from netgame.transport.channel import PacketProtocol
 from netgame.transport.dial import Dialer
+from netgame.transport.stream import MAX_UNREAD_BYTES
 
 if TYPE_CHECKING:
     from netgame.proxy.session import ProxySession
@@ -31,15 +32,14 @@ class Upstream(PacketProtocol):
         self._sent: deque[tuple[float, bytes]] = deque()
         self._sentCount = self._sentBytes = 0
 
-    def dial(self, dialer: Dialer) -> None:
+    def dial(self, dialer: Dialer, fingerprint: str | None) -> None:
         self._seconds = dialer.reactor.seconds
-        self._dialling = dialer.connect(self)
+        self._dialling = dialer.connect(self, fingerprint=fingerprint or "unknown")
         self._dialling.addErrback(lambda failure: self.connectionLost(failure.getErrorMessage()))
 
     def connectionMade(self) -> None:
         self.open, self.channel.maxPacketBytes = True, MAX_LEVEL_BYTES + 1
         self.send(self._attach)
-        self.channel.watchPath(self._attach.signature, working=False)
         self._dialect.upstreamOpened()
         self._session.upstreamOpened()
 
@@ -104,6 +104,8 @@ class Upstream(PacketProtocol):
             self._dialect.relay(packet)
 
     def connectionLost(self, reason: str) -> None:
+        if self.open and self.channel.isUntrusted:
+            self._client.table.log.warn("The shard at {host} has not proved itself", host=self.channel.host)
         self.open = False
         if not self._isAbandoned:
             self._session.upstreamLost()

@@ -1,5 +1,9 @@
 """A client for any main loop."""
 
+import atexit
+import os
+import threading
+import time
 from typing import Generic, Self, Unpack
 
 from twisted.python.failure import Failure
@@ -14,6 +18,7 @@ from netgame.game.world import World
 from netgame.protocol.v1 import Status
 from netgame.run.polledreactor import privateReactor, turn
 from netgame.transport.listen import PacketFactory
+from netgame.transport.stream import EXIT_POLL_SECONDS, EXIT_SECONDS
 from netgame.util.address import Address
 
 #: A client whose events are never collected, while another client is polled, is closed at this many.
@@ -44,6 +49,9 @@ class Client(Generic[CommandT, StateT, LevelT]):
         except Exception:
             self.factory.stop()
             raise
+        if threading.current_thread() is threading.main_thread():
+            self._process = os.getpid()
+            atexit.register(self._closeAtExit)
 
     def __enter__(self) -> Self:
         return self
@@ -60,8 +68,14 @@ class Client(Generic[CommandT, StateT, LevelT]):
         return events
 
     def close(self) -> None:
+        """Blocks until the server has all that was sent, for a second at most."""
+        atexit.unregister(self._closeAtExit)
         self.factory.stop()
         turn(self._reactor)
+        deadline = time.monotonic() + EXIT_SECONDS
+        while self.factory.traffic.closing and time.monotonic() < deadline:
+            time.sleep(EXIT_POLL_SECONDS)
+            turn(self._reactor)
 
     @property
     def connection(self) -> GameClientProtocol[CommandT, StateT, LevelT]:
@@ -110,6 +124,10 @@ class Client(Generic[CommandT, StateT, LevelT]):
 
     def send(self, message: Message) -> None:
         self.connection.send(message)
+
+    def _closeAtExit(self) -> None:
+        if os.getpid() == self._process:  # A forked child shares the socket, and must leave it open.
+            self.close()
 
     def _collect(self, event: object) -> None:
         self._events.append(event)

@@ -1,11 +1,13 @@
 """A player with no window, as a service."""
 
 from twisted.application.service import Service
+from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from netgame.client.factory import GameClientFactory
 from netgame.game import events
 from netgame.run.process import stopWithError
+from netgame.transport.stream import flushed
 
 log = Logger("netgame")
 
@@ -23,9 +25,10 @@ class ClientService(Service):
         log.info("{name} connects to {server}", name=self._factory.name, server=self._server)
         self._factory.connect(self._server)
 
-    def stopService(self) -> None:
+    def stopService(self) -> Deferred[None]:
         super().stopService()
         self._factory.stop()
+        return Deferred.fromCoroutine(flushed(self._factory.reactor, self._factory.traffic))
 
     def _report(self, event: object) -> None:
         connection = self._factory.connection

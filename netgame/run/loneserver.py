@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
 from twisted.internet.defer import Deferred
-from twisted.logger import globalLogBeginner, textFileLogObserver
+from twisted.logger import Logger, globalLogBeginner, textFileLogObserver
 from twisted.python.failure import Failure
 
+from netgame.client.profile import profilesFolder
+from netgame.cluster.config import POSTGRES_SCHEMES
 from netgame.game.level import LevelFile
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
@@ -21,13 +23,16 @@ from netgame.server.factory import GameServerFactory
 from netgame.shard.factory import ShardServerFactory
 from netgame.status.server import ServerStatus
 from netgame.transport.dial import DEFAULT_PORT
+from netgame.transport.serverkey import ServerKey, givenKey, keptKey
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
 from netgame.util.interrupts import holdingInterrupts
 from netgame.util.permissions import User, actingAs
 from netgame.util.reactor import Reactor
 from netgame.util.sockets import allowManySockets
-from netgame.util.trust import Trust, parseEach, parseOrigin, parseProxy
+from netgame.util.trust import Trust, parseEach, parseOrigin, parseProxy, parsePublicName
+
+log = Logger("netgame")
 
 
 class ServerOptions(TypedDict, total=False):
@@ -44,6 +49,9 @@ class ServerOptions(TypedDict, total=False):
     protocol: type[GameServerProtocol] | None
     trustedProxies: str | Iterable[str]
     allowedOrigins: str | Iterable[str]
+    publicNames: str | Iterable[str]
+    certificate: str | Path | None
+    key: str | Path | None
     status: str | None
     user: User | None
 
@@ -69,6 +77,7 @@ class LoneServer(ListeningService):
         trust = Trust(
             parseEach(parseProxy, options.get("trustedProxies", ()), "--trusted-proxies"),
             parseEach(parseOrigin, options.get("allowedOrigins", ()), "--allowed-origins"),
+            publicNames=parseEach(parsePublicName, options.get("publicNames", ()), "--public-names"),
         )
         #: Fires with a SetupError if, once started, it cannot open its store or load its world. Stop it then.
         self.failed: Deferred[SetupError] = Deferred()
@@ -78,21 +87,44 @@ class LoneServer(ListeningService):
         if (store := options.get("store")) is None:
             self.server = GameServerFactory(reactor, game, level, *settings)
             super().__init__(game.__name__, self.server, [self.server])
+            handshakes = self.server.connections.handshakes
         else:
             with actingAs(user):
                 cluster = EmbeddedCluster(reactor, game, level, *settings, str(store), self.failed)
             self.server, link = cluster.shard, cluster.shard.link
             super().__init__(game.__name__, cluster.proxy, [cluster.zeus, cluster.proxy, cluster.shard])
+            handshakes = cluster.proxy.connections.handshakes
         server, self.world = self.server, self.server.world
         server.protocol = options.get("protocol")
         status = statusAddress(options.get("status"), None, "")
+        #: Of the server's key, if it listens. A client that dials `ADDRESS#FINGERPRINT` takes no other.
+        self.fingerprint: str | None = None
         if port is not None:
+            key = _keyOf(options)
+            handshakes.key, self.fingerprint = lambda: key, key.fingerprint
             address = Address(options.get("interface", "127.0.0.1"), port)
             self.listen(address, "--port", options.get("tunnel"), options.get("websocket"), trust)
         pages = ServerStatus(
             "server", game.__name__, server.connections, self.front.traffic, server.simulation, link
         )
         self.serveStatus(pages, *status, Path.cwd(), user)
+
+    def startService(self) -> None:
+        super().startService()
+        if self.fingerprint:
+            log.info("Its key's fingerprint is {fingerprint}", fingerprint=self.fingerprint)
+
+
+def _keyOf(options: ServerOptions) -> ServerKey:
+    certificate, key = (
+        Path(each) if each else None for each in (options.get("certificate"), options.get("key"))
+    )
+    store = str(options.get("store") or "")
+    isFile = store and not store.startswith(POSTGRES_SCHEMES)
+    # A certificate's key is often root's alone. What the server makes is its user's.
+    with actingAs(None if certificate else options.get("user")):
+        kept = Path(f"{store}.key") if isFile else profilesFolder() / "server.pem"
+        return givenKey(certificate, key) or keptKey(kept)
 
 
 def serve(game: type[Game], *, port: int | None = DEFAULT_PORT, **options: Unpack[ServerOptions]) -> None:
@@ -123,6 +155,7 @@ class Host:
         self.server = self._service.front
         self.world = self._service.world
         self.address = self._service.address
+        self.fingerprint = self._service.fingerprint
 
     def __enter__(self) -> Self:
         return self

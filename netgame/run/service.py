@@ -11,6 +11,7 @@ from twisted.logger import Logger
 from netgame.status.server import ServerStatus
 from netgame.status.site import StatusSite
 from netgame.transport.listen import Listener, PacketFactory
+from netgame.transport.stream import flushed
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
 from netgame.util.permissions import User
@@ -97,3 +98,4 @@ class ListeningService(Service):
         for component in reversed(self._components):
             await component.stop()
         await self._listener.stop()
+        await flushed(self.front.reactor, self.front.traffic)

@@ -8,7 +8,7 @@ from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.logger import Logger
 
 from netgame.cluster.config import ServerConfig
-from netgame.cluster.secrets import ensureSecrets
+from netgame.cluster.secrets import ensureSecrets, fingerprintFor
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.run.loading import loadCluster
@@ -37,6 +37,8 @@ class ZeusService(Service):
             signal.signal(signal.SIGHUP, lambda *_: self._factory.reactor.callFromThread(self.reload))
         security = " (TLS)" if self._factory.config.zeus.usesTls(self._server) else ""
         log.info("Zeus listens on {address}{security}", address=self._server.listen, security=security)
+        fingerprint = fingerprintFor("proxy", self._factory.secrets)
+        log.info("The fingerprint of the proxies' key is {fingerprint}", fingerprint=fingerprint)
         if self.site:
             self.site.start()
 

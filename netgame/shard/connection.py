@@ -4,7 +4,7 @@ from netgame.frontend.connection import REQUEST_SECONDS, Connection
 from netgame.protocol import proxy, v1
 from netgame.protocol.packet import MAX_MESSAGE_BYTES
 from netgame.protocol.v1 import Refusal, Status
-from netgame.transport.channel import MAX_UNREAD_BYTES
+from netgame.transport.stream import MAX_UNREAD_BYTES
 from netgame.wire.record import Malformed
 
 #: Longer than the proxy's own patience, so that a proxy which was only paused finds its players.
@@ -50,7 +50,7 @@ class ProxiedConnection(Connection):
     def lossyReceived(self, packet: bytes) -> None:
         if packet[0] == self._movesType:
             self._movesReceived(packet)
-        elif packet[0] != v1.Handshake.TYPE:
+        else:
             self.handler.lossyReceived(packet)
 
     def refuse(self, reason: Refusal, text: str) -> None:
@@ -90,7 +90,7 @@ class ProxiedConnection(Connection):
                 self.reliableReceived(packet)
 
     def _firstReceived(self, packet: bytes) -> None:
-        if packet[0] != proxy.Attach.TYPE:
+        if packet[0] != proxy.Attach.TYPE or not self.channel.binding:
             self.handshakeRefused("a shard takes players only from a proxy")
             self.refuse(Refusal.DISMISSED, "connect to a proxy")
             return
@@ -98,5 +98,4 @@ class ProxiedConnection(Connection):
         self.resume, self._hasTicket = attach.resume, True
         # The client's waiting messages follow at once, and may be here before Zeus's commit.
         self.channel.maxPacketBytes, self.channel.frameLimit = MAX_MESSAGE_BYTES, None
-        self.channel.expectHandshake(attach.signature)
         self.handler.showTicket(attach)

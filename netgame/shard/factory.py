@@ -18,6 +18,7 @@ from netgame.shard.link import GameShardProtocol
 from netgame.shard.session import ShardSession
 from netgame.simulation.roster import checkMaxPlayers
 from netgame.simulation.world import Simulation
+from netgame.transport.serverkey import keyOfSeed
 from netgame.undo.transaction import hookEnded
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor, useSteadyClock
@@ -55,6 +56,7 @@ class ShardServerFactory(ServerFactory):
         assert isinstance(links.link, GameShardProtocol)
         self.linkFactory, self.link, now = links, links.link, links.link.clock.now
         self.connections = ConnectionTable(reactor, now)
+        self.connections.handshakes.key = lambda: keyOfSeed(links.welcome.keySeed)
         self.traffic, host = self.connections.traffic, ShardHost(self.link, schema)
         self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self

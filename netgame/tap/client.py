@@ -3,15 +3,16 @@
 import os
 from pathlib import Path
 
-from netgame.client.factory import GameClientFactory
+from netgame.client.factory import VERSIONS, GameClientFactory
 from netgame.client.protocol import GameClientProtocol
 from netgame.cluster.config import DEFAULT_GAME
 from netgame.ex0 import Ex0, Ex0Bot
 from netgame.run.headless import ClientService
 from netgame.run.loading import loadGame, subclassOf
 from netgame.run.process import globalReactor, oneLineErrors
-from netgame.tap.common import PluginOptions, between
+from netgame.tap.common import PluginOptions
 from netgame.transport.dial import Dialer
+from netgame.util.errors import SetupError
 
 
 class Options(PluginOptions):
@@ -25,13 +26,15 @@ class Options(PluginOptions):
         ["password", None, None, "The server's or the account's. [default: $NETGAME_PASSWORD]"],
         ["game", None, DEFAULT_GAME, "The game, as module:Class."],
         ["levels", None, ".", "The folder with an original server's levels."],
-        ["wire-version", None, 3, "1 speaks the original protocol from the start.", between(1, 3)],
+        ["wire-version", None, 3, "1 speaks the original protocol from the start.", int],
     ]
 
 
 @oneLineErrors()
 def makeService(options: Options) -> ClientService:
     reactor, game = globalReactor(), loadGame(options["game"])
+    if options["wire-version"] not in VERSIONS:
+        raise SetupError(f"--wire-version: there is no version {options['wire-version']} (there are: 1, 3)")
     protocol = subclassOf(GameClientProtocol, options.protocols(GameClientProtocol))
     Dialer.to(reactor, options["server"])
     factory = GameClientFactory(

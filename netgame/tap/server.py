@@ -35,6 +35,9 @@ _ALONE: list[list[object]] = [
     ["websocket", None, None, "An endpoint for WebSocket, such as tcp:25047."],
     ["trusted-proxies", None, None, "Reverse proxies' addresses or networks, with commas between."],
     ["allowed-origins", None, None, "Web sites whose pages may connect, with commas between."],
+    ["public-names", None, None, "The HOST[:PORT] of each wss:// URL that leads here, with commas between."],
+    ["certificate", None, None, "A PEM file with a certificate for the server's name, and its chain."],
+    ["key", None, None, "A PEM file with the server's key. [default: one that it makes and keeps]"],
 ]
 
 log = Logger("netgame")

@@ -128,7 +128,7 @@ class _LossyPort:
 
     def __init__(self, reactor: ImpairedReactor, port: int, interface: str, receive: Receiver) -> None:
         self._reactor = reactor
-        self._flying: set[IDelayedCall] = set()
+        self._flying: dict[object, IDelayedCall] = {}
         self._socket = UdpSocket(reactor.real, port, interface, partial(self._carry, receive))
 
     def getHandle(self) -> "_LossyPort":
@@ -139,15 +139,15 @@ class _LossyPort:
 
     def stopListening(self) -> object:
         while self._flying:
-            self._flying.pop().cancel()
+            self._flying.popitem()[1].cancel()
         return self._socket.stopListening()
 
     def _carry(self, deliver: Function, data: bytes, address: SocketAddress) -> None:
         def arrive() -> None:
-            self._flying.remove(timer)
+            del self._flying[key]
             with suppress(OSError):
                 deliver(data, address)
 
         if len(self._flying) < MAX_DATAGRAMS and not self._reactor.loses():
-            timer = self._reactor.callLater(self._reactor.delay(), arrive)
-            self._flying.add(timer)
+            key = object()  # Not the timer, which would then be in a cycle with `arrive`.
+            self._flying[key] = self._reactor.callLater(self._reactor.delay(), arrive)

@@ -45,6 +45,8 @@ class Network:
         self.portNumbers = count(40000)
         #: Called with (sender, receiver, "tcp" or "udp", bytes) just before each delivery.
         self.taps: list[Callable[[Process, Process, str, bytes], None]] = []
+        #: The same for each packet of a game's connection, once decrypted, with "reliable" or "lossy".
+        self.packetTaps: list[Callable[[Process, Process, str, bytes], None]] = []
         #: Called after every event.
         self.checks: list[Callable[[], None]] = []
         self._named: dict[str, Process] = {}

@@ -10,6 +10,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.client.factory import ClientOptions, GameClientFactory
+from netgame.client.knownservers import KnownServers
 from netgame.client.protocol import GameClientProtocol
 from netgame.game import events
 from netgame.game.player import Player
@@ -23,6 +24,7 @@ from netgame.shard.factory import ShardServerFactory
 from netgame.simulation.saves import readPlayer, readWorld
 from netgame.testing.network import Conditions, Network, Process
 from netgame.transport.listen import Listener
+from netgame.transport.serverkey import keyOfSeed
 from netgame.util.address import Address
 from netgame.util.payload import EMPTY, SaveData
 
@@ -93,6 +95,7 @@ class SimulatedService(ABC):
         self.game = game
         self.advance, self.runUntil = network.advance, network.runUntil
         self._keys: dict[str, Ed25519PrivateKey] = {}
+        self._knownServers: dict[str, KnownServers] = {}
         self._newest: dict[str, SimulatedPlayer] = {}
 
     @abstractmethod
@@ -140,6 +143,7 @@ class SimulatedService(ABC):
         delay = options.pop("roundTrip", 0.0) / 2
         line = Conditions(delay, options.pop("jitter", 0.0), options.pop("loss", 0.0))
         line.udp, options["key"] = options.pop("udp", True), self._keys[name]
+        options.setdefault("knownServers", self._knownServers.setdefault(name, KnownServers()))
         process = self.network.process(name, options.pop("ip", "127.0.0.1"), line)
         address, game = options.pop("address", None), options.pop("game", None) or self.game
         protocol = options.pop("protocol", None)
@@ -196,6 +200,8 @@ class SimulatedServer(SimulatedService):
         self._protocol = protocol
         self._options = level, maxPlayers, password
         self._saves = MemoryStore()
+        #: What it proves itself with. Replace it to play an impostor.
+        self.key = keyOfSeed("00" * 32)
         self.start()
 
     def servers(self) -> Sequence[GameServerFactory | ShardServerFactory]:
@@ -206,6 +212,7 @@ class SimulatedServer(SimulatedService):
         self.process = self.network.process("server")
         self.factory = GameServerFactory(self.process, self.game, *self._options, saves=self._saves)
         self.factory.protocol = self._protocol
+        self.factory.connections.handshakes.key = lambda: self.key
         self.world = self.factory.world
         self.world.random.seed(self.network.random.random())
         self.listener = Listener(self.factory)

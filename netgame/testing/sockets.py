@@ -16,6 +16,7 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from netgame.transport.channel import Channel, PacketProtocol
 from netgame.util.reactor import Function, SocketAddress
 
 if TYPE_CHECKING:
@@ -25,6 +26,25 @@ log = Logger()
 
 RETRANSMIT_SECONDS = 0.2
 BUFFER_BYTES = 64 * 1024
+
+
+class _TappedReceiver(PacketProtocol):
+    """Shows a channel's packets to the Network's `packetTaps`, and passes all on. The channel owns it."""
+
+    def __init__(self, inner: PacketProtocol, sender: Process, receiver: Process) -> None:
+        self._inner, self._ends, self._taps = inner, (sender, receiver), receiver.network.packetTaps
+        for name in ("hostKnown", "handshakeRefused", "connectionLost", "crashed"):
+            setattr(self, name, getattr(inner, name))
+
+    def reliableReceived(self, packet: bytes) -> None:
+        for tap in self._taps:
+            tap(*self._ends, "reliable", packet)
+        self._inner.reliableReceived(packet)
+
+    def lossyReceived(self, packet: bytes) -> None:
+        for tap in self._taps:
+            tap(*self._ends, "lossy", packet)
+        self._inner.lossyReceived(packet)
 
 
 class SimulatedPort:
@@ -162,8 +182,14 @@ class StreamEnd:
                 self.abortConnection()
             else:
                 self.protocol.makeConnection(self)
+                self._tapPackets()
             if self._inbox:
                 self.pumpSoon()
+
+    def _tapPackets(self) -> None:
+        # A Channel registers itself, so this finds it also inside an endpoint's wrapper.
+        if isinstance(channel := self.producer, Channel):
+            channel.receiver = _TappedReceiver(channel.receiver, self.peer.process, self.process)
 
     def getHost(self) -> IPv4Address:
         return self._address

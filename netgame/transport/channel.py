@@ -1,32 +1,18 @@
-"""A connection with a reliable and a lossy channel: frames on a stream, bounded buffers, and the tunnel."""
+"""A connection with a reliable and a lossy channel: frames on a stream, and the tunnel."""
 
 import struct
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 
-from twisted.internet.error import ConnectionClosed
-from twisted.internet.interfaces import IConsumer, IPushProducer, ITCPTransport
-from twisted.internet.protocol import Protocol, connectionDone
 from twisted.logger import Logger
-from twisted.protocols.tls import TLSMemoryBIOProtocol
-from twisted.python.failure import Failure
-from zope.interface import implementer
 
 from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.transport.stream import SecureStream
 from netgame.util.ratelimit import TokenBucket
-from netgame.util.reactor import Reactor, Timer
-from netgame.util.text import printable
+from netgame.util.reactor import Reactor
 from netgame.util.traffic import Traffic
 from netgame.util.trust import LOCAL, NO_TRUST, plainHost
 from netgame.wire.record import Malformed
 
 log = Logger()
-
-#: A peer that leaves this much unread is dropped.
-MAX_UNREAD_BYTES = 2 * 1024 * 1024
-#: How long a closing connection may take to flush.
-LINGER_SECONDS = 5.0
 
 _LENGTH = struct.Struct(">H")
 _LONG_LENGTH = struct.Struct(">HI")
@@ -67,35 +53,25 @@ class PacketProtocol:
         self.channel.close("internal error")
 
 
-class IStream(ITCPTransport, IConsumer):
-    """What a Channel runs on: TCP, or something that stands in for it."""
-
-
-@implementer(IPushProducer)
-class Channel(Protocol):
+class Channel(SecureStream):
     """One connection, which its transport owns. Subclasses say how lossy packets travel."""
 
-    transport: IStream
     #: Whether `keepOrder` has anything to watch.
     inFlight = False
     #: A server's limit on the frames that the peer sends, however empty.
     frameLimit: TokenBucket | None = None
     #: A server sets it before the connection is made.
     trust = NO_TRUST
-    #: The client's address, which behind a trusted proxy is not the peer's.
-    host: str
+    #: On a server: the `wss://` hosts and ports that a client may sign, with no TLS of ours.
+    publicNames: tuple[str, ...] = ()
 
     def __init__(self, reactor: Reactor, receiver: PacketProtocol, traffic: Traffic) -> None:
-        self.reactor = reactor
+        super().__init__(reactor, traffic)
         self.receiver = receiver
-        self.traffic = traffic
         #: The longest reliable packet accepted. Version 3 raises it.
         self.maxPacketBytes = MAX_PACKET_BYTES - _LENGTH.size
-        self.open = True
         self._awaitsHost = False
         self._buffer = bytearray()
-        self._unread: int | None = None
-        self._abort = Timer(reactor)
 
     @property
     def peerHost(self) -> str:
@@ -108,39 +84,15 @@ class Channel(Protocol):
         raise NotImplementedError
 
     def expectHandshake(self, signature: bytes) -> None:
-        """On a server: let the peer bind its datagram address with `signature`, where there is one."""
+        """On a server: let a peer in clear text bind its datagram address with `signature`."""
 
     def keepOrder(self, seconds: float) -> None:
         """On a server: until the next call, drop lossy packets if a reliable one this old has not arrived."""
 
-    def watchPath(self, signature: bytes, working: bool) -> None:
-        """On a client: use the stream for lossy packets whenever datagrams do not get through."""
-
-    def close(self, reason: str) -> None:
-        """Flush and close. The receiver hears of it at once."""
-        if self.open:
-            self._end(reason)
-            self.transport.unregisterProducer()
-            self._abort.start(LINGER_SECONDS, self.transport.abortConnection)
-            self.transport.loseConnection()
-
-    def closeFor(self, fault: str, reason: str) -> None:
-        """Close for a fault of the peer's, and count it."""
-        self.traffic.dropped[fault] += 1
-        self.close(reason)
-
     def connectionMade(self) -> None:
         self.host = plainHost(self.peerHost)
         self._awaitsHost = self.trust.isProxy(self.host)
-        with suppress(AttributeError, OSError):  # A Unix socket has the method, but not the option.
-            self.transport.setTcpNoDelay(True)
-        self.transport.registerProducer(self, True)
-        # Twisted's TLS holds small writes for the global reactor, which a polled client never turns.
-        stream = self.transport
-        tls = getattr(stream, "protocol", None) if getattr(stream, "TLS", False) else stream
-        self._write: Callable[[bytes], None] = stream.write
-        if isinstance(tls, TLSMemoryBIOProtocol):
-            self._write = partial(TLSMemoryBIOProtocol.write, tls)
+        super().connectionMade()
         self.begin()
 
     def begin(self) -> None:
@@ -157,19 +109,14 @@ class Channel(Protocol):
             self._awaitsHost, self.host = False, host
             self.receiver.hostKnown()
 
-    def connectionLost(self, reason: Failure = connectionDone) -> None:
-        self._abort.cancel()
-        if self.open:
-            self.transport.unregisterProducer()  # Twisted's TLS would keep it.
-            ordinary = reason.check(ConnectionClosed)
-            self._end("the connection was closed" if ordinary else printable(str(reason.value), 512))
-
     def dataReceived(self, data: bytes) -> None:
-        self.traffic.bytesIn += len(data)
+        if self.open and self._awaitsHost:
+            self.confirmHost(self.proxiedHost())
+        super().dataReceived(data)
+
+    def plainReceived(self, data: bytes) -> None:
         if not self.open:
             return
-        if self._awaitsHost:
-            self.confirmHost(self.proxiedHost())
         self._buffer += data
         offset, receiver = 0, self.receiver  # It is told of its error even if it has closed the channel.
         try:
@@ -219,43 +166,12 @@ class Channel(Protocol):
         except Exception:
             receiver.crashed()
 
-    def write(self, data: bytes) -> None:
-        if not self.open or (self._unread or 0) > MAX_UNREAD_BYTES:
-            return
-        if self._unread is not None:
-            self._unread += len(data)
-            if self._unread > MAX_UNREAD_BYTES:
-                # Not close(): the caller may be halfway through telling every player something.
-                self.traffic.dropped["not reading"] += 1
-                self.transport.abortConnection()
-                self._abort.start(0, self.connectionLost)
-                return
-        self.traffic.bytesOut += len(data)
-        self._write(data)
-
-    def writeLossy(self, data: bytes) -> None:
-        """Write, unless the stream is backed up: by then the packet would be stale."""
-        if self._unread is None:
-            self.write(data)
-        else:
-            self.traffic.dropped["backlog"] += 1
-
-    def pauseProducing(self) -> None:
-        self._unread = self._unread or 0
-
-    def resumeProducing(self) -> None:
-        if (self._unread or 0) <= MAX_UNREAD_BYTES:
-            self._unread = None
-
-    def stopProducing(self) -> None:
-        """connectionLost follows."""
-
     def released(self) -> None:
         """Free what a subclass holds."""
 
-    def _end(self, reason: str) -> None:
+    def ended(self, reason: str) -> None:
         """Let go of all that refers back to the channel, so reference counting frees it and its receiver."""
-        receiver, self.receiver, self.open = self.receiver, PacketProtocol(), False
+        receiver, self.receiver = self.receiver, PacketProtocol()
         self.released()
         try:
             receiver.connectionLost(reason)

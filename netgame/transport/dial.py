@@ -1,6 +1,6 @@
 """Opening a client's connection, over a network or to a server in the same process."""
 
-import ssl
+import re
 import string
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -8,8 +8,6 @@ from functools import partial
 from typing import Self, cast
 from urllib.parse import quote, urlsplit
 
-import certifi
-from OpenSSL import crypto
 from twisted.internet.address import UNIXAddress
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.endpoints import clientFromString, wrapClientTLS
@@ -23,7 +21,9 @@ from zope.interface import implementer
 
 from netgame.transport.channel import Channel, PacketProtocol, TunnelChannel
 from netgame.transport.listen import ChannelFactory, PacketFactory, streamFactory
+from netgame.transport.roots import addPublicRoots
 from netgame.transport.tcpudp import ClientChannel
+from netgame.transport.tls import TlsStream
 from netgame.transport.websocket import WebSocketChannel
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
@@ -31,6 +31,7 @@ from netgame.util.reactor import Reactor
 from netgame.util.traffic import Traffic
 
 DEFAULT_PORT = 25045
+_ENDPOINT_HOST = re.compile(r"(?:^(?:tcp|tls|ssl):(?!\w+=)|:host=)((?:\\.|[^:])+)")
 _ADDRESS = UNIXAddress(None)
 
 
@@ -42,16 +43,39 @@ class Dialer:
     endpoint: IStreamClientEndpoint
     kind: Callable[[Reactor, PacketProtocol, Traffic], Channel]
     needsRoots: bool = False
+    #: What the server is remembered as, and the host that its certificate must be for.
+    name: str = ""
+    host: str = ""
+    #: Whether the endpoint's own TLS checks the server's certificate.
+    isCertified: bool = False
+    #: The host and port of a `wss://` URL, which a proof of identity may sign in place of our TLS.
+    publicName: str = ""
+    #: Of the server's key, if the address gave one.
+    fingerprint: str | None = None
+
+    @property
+    def isLocal(self) -> bool:
+        return isinstance(self.endpoint, LocalEndpoint)
 
     @classmethod
     def to(cls, reactor: Reactor, server: str | Address | PacketFactory) -> Self:
-        """`server` is a local factory, `HOST[:PORT]`, `ws[s]://HOST:PORT` or `tunnel|websocket:ENDPOINT`."""
+        """`server` is a local factory, `HOST[:PORT]`, `ws[s]://HOST:PORT` or `tunnel|websocket:ENDPOINT`.
+
+        Text may end with `#FINGERPRINT`.
+        """
         if not isinstance(server, str | Address):
-            return cls(reactor, LocalEndpoint(reactor, streamFactory(server)), TunnelChannel)
+            return cls(reactor, LocalEndpoint(reactor, streamFactory(server, LocalChannel)), LocalChannel)
+        address, mark, fingerprint = str(server).partition("#")
+        if "://" in address and len(fingerprint) < 16:  # A URL's own fragment, too short to be meant as one.
+            mark = fingerprint = ""
         try:
-            return cls._parse(reactor, str(server))
+            if mark and not re.fullmatch("[0-9a-fA-F]{64}", fingerprint):
+                raise ValueError("after # comes a fingerprint, which is 64 hexadecimal digits")
+            dialer = cls._parse(reactor, address)
         except Exception as error:  # Each endpoint parser has errors of its own.
             raise SetupError(f"cannot dial {server}: {error}") from None
+        dialer.fingerprint = fingerprint.lower() or None
+        return dialer
 
     @classmethod
     def _parse(cls, reactor: Reactor, server: str) -> Self:
@@ -59,40 +83,61 @@ class Dialer:
         if scheme in ("tunnel", "websocket") and not description.isdigit():
             webSocket = partial(WebSocketChannel, request=Request("localhost", "/"))
             kind = TunnelChannel if scheme == "tunnel" else webSocket
-            needsRoots = description.lower().startswith("tls:") and ":trustRoots=" not in description
-            return cls(reactor, clientFromString(reactor, description), kind, needsRoots)
+            endpoint, isTls = clientFromString(reactor, description), description.lower().startswith("tls:")
+            found = _ENDPOINT_HOST.search(description)
+            host = found[1].replace("\\", "") if found else ""
+            return cls(
+                reactor, endpoint, kind, isTls and ":trustRoots=" not in description, server, host, isTls
+            )
         if scheme in ("ws", "wss") and description.startswith("//"):
-            url = urlsplit(server)
-            address = Address.parse(url.netloc, 80 if scheme == "ws" else 443)
-            endpoint = address.endpoint(reactor)
-            if scheme == "wss":
+            url, isTls = urlsplit(server), scheme == "wss"
+            address = Address.parse(url.netloc, 443 if isTls else 80)
+            endpoint, name = address.endpoint(reactor), str(address)
+            if isTls:
                 endpoint = wrapClientTLS(optionsForClientTLS(address.host), endpoint, reactor)
             target = quote((url.path or "/") + (url.query and "?" + url.query), safe=string.punctuation)
             webSocket = partial(WebSocketChannel, request=Request(url.netloc, target))
-            return cls(reactor, endpoint, webSocket, needsRoots=scheme == "wss")
-        return cls(reactor, Address.parse(server, DEFAULT_PORT).endpoint(reactor), ClientChannel)
+            return cls(reactor, endpoint, webSocket, isTls, name, address.host, isTls, name if isTls else "")
+        address = Address.parse(server, DEFAULT_PORT)
+        return cls(reactor, address.endpoint(reactor), ClientChannel, name=str(address), host=address.host)
 
-    def connect(self, receiver: PacketProtocol, traffic: Traffic | None = None) -> Deferred[None]:
+    def connect(
+        self,
+        receiver: PacketProtocol,
+        traffic: Traffic | None = None,
+        *,
+        secure: bool = True,
+        fingerprint: str | None = None,
+    ) -> Deferred[None]:
+        """With `secure` it speaks TLS, except within this process.
+
+        Given a `fingerprint`, it sends nothing to a server with another key. Otherwise the receiver judges.
+        """
+
+        def build() -> Channel:
+            channel = self.kind(self.reactor, receiver, traffic or Traffic())
+            if secure and not self.isLocal:
+                channel.tls, channel.fingerprint = TlsStream(), fingerprint
+            return channel
+
         # Twisted leaves the factory and the Deferred in a cycle, so neither may keep the receiver or channel.
-        factory = ChannelFactory.forProtocol(partial(self.kind, self.reactor, receiver, traffic or Traffic()))
+        factory = ChannelFactory.forProtocol(build)
 
         def finish(result: object) -> Failure | None:
             del factory.protocol
             if self.needsRoots and isinstance(result, Channel):
-                _addPublicRoots(result)
+                # The connection has only just been made, so the server's certificate has yet to come.
+                outer = cast(TLSMemoryBIOProtocol, result.transport).getHandle()
+                addPublicRoots(outer.get_context().get_cert_store())
             return result if isinstance(result, Failure) else None
 
         return self.endpoint.connect(factory).addBoth(finish)
 
 
-def _addPublicRoots(channel: Channel) -> None:
-    """Call it on a TLS connection that has just been made, before the server's certificate can come."""
-    # Twisted trusts only the files of pyOpenSSL's OpenSSL, which has none on Windows or on a plain macOS.
-    store = cast(TLSMemoryBIOProtocol, channel.transport).getHandle().get_context().get_cert_store()
-    store.load_locations(certifi.where())
-    # Python's roots, which on Windows are the system's.
-    for root in ssl.create_default_context().get_ca_certs(binary_form=True):
-        store.add_cert(crypto.load_certificate(crypto.FILETYPE_ASN1, root))
+class LocalChannel(TunnelChannel):
+    """Either end of a connection within this process, where nobody can listen or stand between."""
+
+    binding = b"local"
 
 
 @implementer(IStreamClientEndpoint)

@@ -1,16 +1,20 @@
 """TCP for reliable packets and UDP for lossy ones, on one port number.
 
-Version 3 adds two packets of its own here. CARRIED wraps a lossy packet in a reliable one. PROBE is echoed,
-and its second byte says whether the client hears those echoes.
+Under TLS the datagrams are sealed, and there are two more packets. CARRIED wraps a lossy packet in a reliable
+one. A client's PROBE says whether it hears the server's datagrams, and repeats the token of the last echo.
+An echo's token depends on where it is sent, so the server learns that the client is really there. The echo
+says whether it has.
 """
 
-import sys
-from collections import deque
-from collections.abc import Callable
+import os
+from hashlib import blake2s
 
-from netgame.protocol.v1 import Handshake, TimeResponse
+from netgame.protocol.v1 import Handshake
 from netgame.transport.channel import Channel, PacketProtocol, frame
+from netgame.transport.cipher import ID_BYTES, DatagramCipher
+from netgame.transport.tls import TlsStream
 from netgame.transport.udp import UdpSocket
+from netgame.transport.unacknowledged import UnacknowledgedWrites
 from netgame.util.ratelimit import TokenBucket
 from netgame.util.reactor import Reactor, SocketAddress, Timer
 from netgame.util.traffic import Traffic
@@ -18,52 +22,11 @@ from netgame.util.traffic import Traffic
 CARRIED = PROBE = 255
 PROBE_SECONDS = 1.25
 RETRY_SECONDS = 0.25
-FIRST_PROBE_SECONDS = 0.05
 #: After this many probes in a row without an echo, lossy packets go over TCP.
 MAX_MISSED_PROBES = 6
-MAX_MARKS, MARK_SECONDS = 64, 0.02
+TOKEN_BYTES = 8
 
-_PROBES = _HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
-_TIME_RESPONSE = bytes([TimeResponse.TYPE])
-
-
-class UnacknowledgedWrites:
-    """When the bytes that the peer has yet to acknowledge were written. A TcpUdpChannel owns it."""
-
-    def __init__(self, transport: object, seconds: Callable[[], float]) -> None:
-        self._transport = transport
-        self._seconds = seconds
-        self._written = 0
-        #: When some writes began, and how much had been written by the last of them.
-        self.marks: deque[tuple[float, int]] = deque()
-
-    def wrote(self, size: int) -> None:
-        self._written += size
-        at = self._seconds()
-        if self.marks and (at - self.marks[-1][0] < MARK_SECONDS or len(self.marks) == MAX_MARKS):
-            at = self.marks.pop()[0]
-        self.marks.append((at, self._written))
-
-    def isOlderThan(self, seconds: float) -> bool:
-        if not self.marks or self.marks[0][0] > (due := self._seconds() - seconds):
-            return False
-        arrived = self._written - self._unacknowledgedBytes()
-        # Twisted hands a write to the kernel on its next turn, so the newest may not be counted yet.
-        while self.marks and self.marks[0][1] <= arrived and self.marks[0][0] < due + seconds / 2:
-            self.marks.popleft()
-        return bool(self.marks) and self.marks[0][0] <= due
-
-    def _unacknowledgedBytes(self) -> int:
-        """A simulated transport knows, and so does Linux. Elsewhere the answer is always 0."""
-        if hasattr(self._transport, "unacknowledgedBytes"):
-            return int(self._transport.unacknowledgedBytes())
-        if sys.platform != "linux" or not hasattr(self._transport, "fileno"):
-            return 0
-        import fcntl
-        import termios
-
-        count = fcntl.ioctl(self._transport.fileno(), termios.TIOCOUTQ, bytes(4))
-        return int.from_bytes(count, sys.byteorder)
+_HEARD, _UNHEARD = bytes([PROBE, 1]), bytes([PROBE, 0])
 
 
 class TcpUdpChannel(Channel):
@@ -72,6 +35,7 @@ class TcpUdpChannel(Channel):
     socket: UdpSocket
     #: Where lossy packets go; with None they are carried.
     route: SocketAddress | None = None
+    cipher: DatagramCipher | None = None
     _writes: UnacknowledgedWrites | None = None
     _holding = False
 
@@ -92,6 +56,8 @@ class TcpUdpChannel(Channel):
         elif self._holding:
             self.traffic.dropped["backlog"] += 1
         else:
+            if self.cipher is not None:
+                packet = self.cipher.seal(packet)
             self.traffic.bytesOut += len(packet)
             try:
                 self.socket.sendto(packet, self.route)
@@ -104,17 +70,21 @@ class TcpUdpChannel(Channel):
         self.route = route
 
     def deliverFrame(self, packet: bytes) -> None:
-        if packet[0] == CARRIED:
-            self.deliverLossy(packet[1:])
-        else:
+        if packet[0] != CARRIED or self.cipher is None:
             self.receiver.reliableReceived(packet)
+        elif packet[1:3] == _UNHEARD:
+            self.route = None
+        else:
+            self.deliverLossy(packet[1:])
 
 
 class DatagramDemux:
-    """A server's one UDP socket, and the channel of each source address. A Listener owns it."""
+    """A server's one UDP socket, and the channel of each datagram. A Listener owns it."""
 
     def __init__(self, reactor: Reactor, port: int, interface: str, traffic: Traffic) -> None:
         self.traffic = traffic
+        #: By connection id. Channels in clear text are found by address.
+        self.sealed: dict[bytes, ServerChannel] = {}
         self._bound: dict[SocketAddress, ServerChannel] = {}
         #: The original clients' signatures are clock readings: they can collide, and can be guessed. So a
         #: handshake must come from the host of its TCP connection.
@@ -127,7 +97,10 @@ class DatagramDemux:
         self._expected.setdefault(handshake, []).append(channel)
 
     def forget(self, channel: "ServerChannel") -> None:
-        if channel.address:
+        if channel.cipher:
+            if self.sealed.get(channel.cipher.id) is channel:
+                del self.sealed[channel.cipher.id]
+        elif channel.address:
             self._bound.pop(channel.address, None)
         if channel.handshake:
             self._expected[channel.handshake].remove(channel)
@@ -136,16 +109,16 @@ class DatagramDemux:
 
     def _receive(self, packet: bytes, address: SocketAddress) -> None:
         self.traffic.bytesIn += len(packet)
+        if (channel := self.sealed.get(packet[:ID_BYTES])) is not None:
+            channel.sealedReceived(packet, address)
+            return
         if (channel := self._bound.get(address)) is None:
             if not (waiting := self._expected.get((address[0], packet))):
                 self.traffic.dropped["stranger"] += 1
                 return
             channel = self._bound[address] = waiting[0]
             channel.bind(address)
-        if len(packet) == 2 and packet in _PROBES:
-            channel.probed(packet)
-        else:
-            channel.deliverLossy(packet)
+        channel.deliverLossy(packet)
 
 
 class ServerChannel(TcpUdpChannel):
@@ -157,10 +130,9 @@ class ServerChannel(TcpUdpChannel):
         self._demux = demux
         self.handshake: tuple[str, bytes] | None = None
         self.address: SocketAddress | None = None
-        self._probes = TokenBucket(2 / RETRY_SECONDS, 10)
 
     def expectHandshake(self, signature: bytes) -> None:
-        if self.open:
+        if self.open and self.tls is None:
             self.handshake = (self.peerHost, Handshake(signature).pack())
             self._demux.expect(self, self.handshake)
 
@@ -168,15 +140,26 @@ class ServerChannel(TcpUdpChannel):
         self.released()
         self.route = self.address = address
 
-    def probed(self, packet: bytes) -> None:
-        if self._probes.take(self.reactor.seconds()):
-            self.route = self.address if packet[1] else None
-            self.sendDatagram(packet, self.address)
+    def secured(self, tls: TlsStream) -> None:
+        self.cipher = DatagramCipher(tls, isServer=True)
+        self._tokenKey, self._echoes = os.urandom(16), TokenBucket(2 / RETRY_SECONDS, 10)
+        self._demux.sealed.setdefault(self.cipher.id, self)
 
-    def deliverFrame(self, packet: bytes) -> None:
-        if packet[0] == CARRIED:
-            self.route = None
-        super().deliverFrame(packet)
+    def sealedReceived(self, datagram: bytes, address: SocketAddress) -> None:
+        assert self.cipher is not None
+        # A copy that somebody sends from elsewhere must not use up the number of the true datagram.
+        isKnown = address == self.address
+        if not (packet := self.cipher.open(datagram, isKnown)):
+            self.traffic.dropped["forged or repeated"] += 1
+        elif isKnown and packet[0] != PROBE:
+            self.deliverLossy(packet)
+        else:
+            token = blake2s(repr(address).encode(), digest_size=TOKEN_BYTES, key=self._tokenKey).digest()
+            if packet in (_HEARD + token, _UNHEARD + token):
+                self.cipher.open(datagram)
+                self.address, self.route = address, address if packet[1] else None
+            if self._echoes.take(self.reactor.seconds()):
+                self.sendDatagram(bytes([PROBE, address == self.address]) + token, address)
 
     def released(self) -> None:
         self._demux.forget(self)
@@ -184,25 +167,27 @@ class ServerChannel(TcpUdpChannel):
 
 
 class ClientChannel(TcpUdpChannel):
-    """A client's end, with a UDP socket of its own."""
+    """A client's end, with a UDP socket of its own. Under TLS it carries lossy packets until UDP works."""
 
-    _isProbing = False
+    _token: bytes | None = None
+    _hears = False
 
     def begin(self) -> None:
-        self._probe = Timer(self.reactor)
+        self._probe, self._missed = Timer(self.reactor), 0
         peer = self.transport.getPeer()
-        self.route = self._server = (peer.host, peer.port)
+        self._server = (peer.host, peer.port)
+        self.route = None if self.tls else self._server
         self.socket = UdpSocket(self.reactor, 0, self.transport.getHost().host, self._receive)
         super().begin()
 
-    def watchPath(self, signature: bytes, working: bool) -> None:
-        if not self.open:
-            return
-        self._handshake: bytes | None = Handshake(signature).pack()
-        self._missed, self._isProbing = 0, True
-        self.route = self._server if working else None
-        # With nothing known yet, the packet that tells the server of the signature has only just left.
-        self._probe.start(0 if working else FIRST_PROBE_SECONDS, self._sendProbe)
+    def secured(self, tls: TlsStream) -> None:
+        self.cipher = DatagramCipher(tls, isServer=False)
+
+    def plainReceived(self, data: bytes) -> None:
+        super().plainReceived(data)
+        if self._token is None and self.cipher and self.open:  # The server has the keys too, since it speaks.
+            self._token = bytes(TOKEN_BYTES)
+            self._sendProbe()
 
     def released(self) -> None:
         self.route = None
@@ -211,24 +196,34 @@ class ClientChannel(TcpUdpChannel):
             self._probe.cancel()
 
     def _sendProbe(self) -> None:
-        if self._missed >= MAX_MISSED_PROBES:
-            self.route = None
-        if self._handshake:
-            self.sendDatagram(self._handshake, self._server)
-        self.sendDatagram(_HEARD if self.route else _UNHEARD, self._server)
+        assert self._token is not None
+        if self._missed >= MAX_MISSED_PROBES and self._hears:
+            self.route, self._hears = None, False
+            self.sendReliable(bytes([CARRIED]) + _UNHEARD)
+        self.sendDatagram((_HEARD if self._hears else _UNHEARD) + self._token, self._server)
         self._missed += 1
         wait = RETRY_SECONDS if self._missed <= MAX_MISSED_PROBES else PROBE_SECONDS
         self._probe.start(wait, self._sendProbe)
 
-    def _receive(self, packet: bytes, address: SocketAddress) -> None:
+    def _receive(self, datagram: bytes, address: SocketAddress) -> None:
         if not self.open or (address != self._server and address[:2] != self._server):
             return
-        self.traffic.bytesIn += len(packet)
-        isEcho = packet in _PROBES
-        # An answer to a time request shows as well as an echo that both directions work.
-        if self._isProbing and (isEcho or (self.route and packet[:1] == _TIME_RESPONSE)):
-            self._handshake, self._missed = None, 0
-            self._probe.start(PROBE_SECONDS if self.route else 0, self._sendProbe)
-            self.route = self._server
-        if not isEcho:
+        self.traffic.bytesIn += len(datagram)
+        if self.tls is None:
+            self.deliverLossy(datagram)
+        elif not (packet := self.cipher and self.cipher.open(datagram)):
+            self.traffic.dropped["forged or repeated"] += 1
+        elif packet[0] != PROBE:
             self.deliverLossy(packet)
+        else:
+            self._echoed(packet[2:][:TOKEN_BYTES], isConfirmed=packet[1:2] == b"\1")
+
+    def _echoed(self, token: bytes, isConfirmed: bool) -> None:
+        isSettled = isConfirmed and self._hears
+        self._token, self._missed, self._hears = token, 0, True
+        if isConfirmed:
+            self.route = self._server
+        if isSettled:
+            self._probe.start(PROBE_SECONDS, self._sendProbe)
+        else:
+            self._sendProbe()

@@ -10,12 +10,15 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from netgame.protocol.packet import MAX_PACKET_BYTES
+from netgame.transport.cipher import SEAL_BYTES
 from netgame.util.address import EVERY_ADDRESS, allowIpv4
 from netgame.util.reactor import Reactor, SocketAddress, UdpPort
 
 #: Timers get their turn after this many datagrams. Twisted's own port counts bytes, so empty ones are free.
 MAX_DATAGRAMS_PER_READ = 512
 SERVER_BUFFER_BYTES = 4 * 1024 * 1024
+#: One more than the longest, so that a longer one is seen to be.
+_READ_BYTES = MAX_PACKET_BYTES + SEAL_BYTES + 1
 
 Receiver = Callable[[bytes, SocketAddress], None]
 
@@ -29,7 +32,7 @@ class UdpSocket:
         else:
             protocol = DatagramProtocol()
             vars(protocol).update(noisy=False, datagramReceived=receive)
-            self.port = reactor.listenUDP(port, protocol, interface, MAX_PACKET_BYTES + 1)
+            self.port = reactor.listenUDP(port, protocol, interface, _READ_BYTES)
         #: The socket's own, at less than half the cost of a port's `write`. It raises OSError.
         self.sendto: Callable[[bytes, SocketAddress], object] = self.port.getHandle().sendto
 
@@ -83,7 +86,7 @@ class _QuietPort:
         recvfrom, receive = self._socket.recvfrom, self._receive
         for _ in range(MAX_DATAGRAMS_PER_READ):
             try:
-                data, address = recvfrom(MAX_PACKET_BYTES + 1)
+                data, address = recvfrom(_READ_BYTES)
             except BlockingIOError:
                 return
             except OSError:

@@ -27,38 +27,39 @@ class WebSocketChannel(TunnelChannel):
         self._request = request
         # With bare wsproto, deadlines and limits hold from the first byte, and no message is buffered whole.
         self._socket = WSConnection(ConnectionType.CLIENT if request else ConnectionType.SERVER)
-        self._early: list[bytes] = []
+        self._first = b""
         self._closeCode: int | None = None
 
     def begin(self) -> None:
         if self._request:
             self._send(self._request)
+        self.publicNames = self.trust.publicNames
         super().begin()
 
-    def write(self, data: bytes) -> None:
-        if self._socket.state is ConnectionState.OPEN:
+    def writeStream(self, data: bytes) -> None:
+        if data and self._socket.state is ConnectionState.OPEN:
             self._send(events.BytesMessage(data))
         elif self._request and self._socket.state is ConnectionState.CONNECTING:
-            self._early.append(data)  # Only the join request: a client then waits for the answer.
+            self._first += data  # Only the hello or the join request: a client then waits for the answer.
 
-    def close(self, reason: str) -> None:
+    def hangUp(self) -> None:
         if self._socket.state in (ConnectionState.OPEN, ConnectionState.REMOTE_CLOSING):
             self._send(events.CloseConnection(self._closeCode or CloseReason.NORMAL_CLOSURE))
-        super().close(reason)
+        super().hangUp()
 
     def closeFor(self, fault: str, reason: str) -> None:
         self._closeCode = self._closeCode or _CLOSE_CODES[fault]
         super().closeFor(fault, reason)
 
     def dataReceived(self, data: bytes) -> None:
-        if not self.open:
+        if self.hasHungUp:
             return
         try:
             self._socket.receive_data(data)
             for event in self._socket.events():
                 self._handle(event)
                 self.spendRecord()
-                if not self.open:
+                if self.hasHungUp:
                     return
         except (RemoteProtocolError, ValueError) as error:
             if not self._request and self._socket.state is ConnectionState.CONNECTING:
@@ -71,10 +72,11 @@ class WebSocketChannel(TunnelChannel):
         elif isinstance(event, Request):
             self._answer(event)
         elif isinstance(event, events.AcceptConnection):
-            self.write(b"".join(self._early))
+            self.writeStream(self._first)
         elif isinstance(event, events.Ping):
             self._send(event.response())
         elif isinstance(event, events.RejectConnection):
+            self.hasHeard = True
             self.close(f"the WebSocket was refused with HTTP status {event.status_code}")
         elif isinstance(event, events.TextMessage):
             self._closeCode = CloseReason.UNSUPPORTED_DATA
@@ -86,6 +88,7 @@ class WebSocketChannel(TunnelChannel):
                 self.closeFor("malformed", "the peer sent a bad WebSocket frame")
             else:
                 self.close("the WebSocket was closed")
+                self.hangUp()
 
     def _answer(self, request: Request) -> None:
         if len(clients := self._forwardedClients(request)) > 1:
@@ -116,7 +119,7 @@ class WebSocketChannel(TunnelChannel):
         self.close(reason)
 
     def _send(self, event: events.Event) -> None:
-        super().write(self._socket.send(event))
+        super().writeStream(self._socket.send(event))
 
 
 def _header(request: Request, name: bytes) -> list[str]:

@@ -10,4 +10,6 @@ class Traffic:
 
     bytesIn: int = 0
     bytesOut: int = 0
+    #: Connections that this end has closed, and whose last bytes may not have arrived yet.
+    closing: int = 0
     dropped: Counter[str] = field(default_factory=Counter)

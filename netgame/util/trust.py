@@ -30,6 +30,8 @@ class Trust:
     origins: tuple[str, ...] = ()
     #: The name by which players dial this server, if the operator has given one.
     ownHost: str | None = None
+    #: The hosts and ports of the `wss://` URLs that lead to this server.
+    publicNames: tuple[str, ...] = ()
 
     def isProxy(self, host: str) -> bool:
         ip = _ip(host)
@@ -83,6 +85,14 @@ def parseOrigin(text: str) -> str:
             address = Address(url.hostname.encode("idna").decode(), usual if url.port is None else url.port)
             return f"{url.scheme}://{address}".removesuffix(f":{usual}")
     raise ValueError(f"{text!r} is not an origin such as https://example.com, with no path; or * for any")
+
+
+def parsePublicName(text: str) -> str:
+    """Raises ValueError."""
+    try:
+        return str(Address.parse(text, 443))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a name such as play.example.com, with or without a port") from None
 
 
 def parseEach(parse: Callable[[str], T], given: str | Iterable[str], place: str) -> tuple[T, ...]:

@@ -17,6 +17,7 @@ from netgame.cluster import messages as m
 from netgame.cluster.config import OPERATOR, Config, ServerConfig
 from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import COMMITTED, Durations, ServerReport, StatusReport, TransferReport
+from netgame.cluster.secrets import keysFor
 from netgame.cluster.tls import serverOptions
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor, Timer
@@ -193,7 +194,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
         self._awaitingHello.remove(link)
         link.name, link.role = hello.name, role
         link.greeted(carriesSaves=role == "shard")
-        self._leader.linkMade(link, hello)
+        self._leader.linkMade(link, hello, keysFor(role, self.secrets))
         if role != OPERATOR:
             log.info("{name} is online", name=link.name)
         return self._leader

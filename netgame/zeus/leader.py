@@ -98,14 +98,14 @@ class Leader:
         self._storeSettings()
         self._links.sendSettings()
 
-    def linkMade(self, link: PeerLink, hello: m.Hello) -> None:
+    def linkMade(self, link: PeerLink, hello: m.Hello, keys: tuple[str | None, str | None]) -> None:
         if older := self._links.servers.get(link.name):
             older.abort("a newer link has replaced this one")
         # The time since the last Zeus was measured across two wall clocks, and may have come out short.
         isNew = self._seconds() < self._startedAt + CATCH_UP_SECONDS
         if isNew and hello.time is not None and hello.time > self.time() + AHEAD_SECONDS:
             self._clockOffset += hello.time - self.time()
-        link.send(m.Welcome(self.time()))
+        link.send(m.Welcome(self.time(), *keys))
         self._links.add(link, hello.instance)
         if link.role == OPERATOR:
             return

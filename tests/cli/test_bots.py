@@ -50,7 +50,7 @@ def test_bots_play_over_a_bad_line_and_write_no_profiles(runBots, tmp_path, monk
     report = json.loads(output[output.index("{") :])
     assert (status, report["joins"], report["failures"]) == (0, 3, {})
     assert report["update_gap_ms"].keys() == {"p50", "p99", "max"}
-    assert not (tmp_path / "profiles").exists()
+    assert not list(tmp_path.glob("profiles/*.key"))
 
 
 def test_own_bots_report_on_ctrl_c(runBots, tmp_path):

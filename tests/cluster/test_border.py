@@ -61,8 +61,8 @@ def test_no_gap_between_updates_passes_110_ms(network, cluster, writeSeconds):
     # A tick then falls between the commit and the arrival, when neither shard has the player.
     cluster.processes["gate"].conditions.latency = 0.004
     player, times = cluster.join("ann"), []
-    network.taps.append(
-        lambda _, receiver, kind, data: receiver.name == "ann" and data[0] == 20 and times.append(network.now)
+    network.packetTaps.append(
+        lambda _, receiver, kind, data: (receiver.name, data[0]) == ("ann", 20) and times.append(network.now)
     )
     player.setInput(EAST)
     cluster.advance(3)

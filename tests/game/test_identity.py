@@ -12,8 +12,10 @@ from twisted.internet.defer import Deferred
 from netgame import Game, GameClientFactory, Record, SetupError, events, f64
 from netgame.ex0 import Ex0
 from netgame.game.level import LevelFile
+from netgame.protocol.v1 import PASSPHRASE, JoinServerRequest
 from tests.games import Steer, Yard
 from tests.strict import RawClient
+from tests.transport.peers import BarePeer
 
 
 def recorded(network, name):
@@ -40,14 +42,14 @@ def test_the_same_key_finds_its_data_and_a_name_alone_does_not(startServer):
 
 
 def test_a_recorded_proof_cannot_be_replayed(network, startServer):
-    server, sent = startServer(Yard), recorded(network, "ann")
+    server, sent = startServer(Yard), []
+    network.packetTaps.append(lambda sender, _, kind, packet: sender.name == "ann" and sent.append(packet))
     ann = server.join("ann")
     assert ann.factory.key.private_bytes_raw() not in b"".join(sent)
 
-    replayer = RawClient(server)
-    replayer.transport.write(b"".join(sent))
+    replayer = BarePeer(network.process("replayer"), server.address, *sent[:2])
     server.advance(1)
-    assert replayer.closed and 2 not in replayer.kinds and ann.inGame
+    assert replayer.closed and b"the proof of identity is wrong" in replayer.frames[-1] and ann.inGame
 
 
 def test_the_newer_login_wins_and_the_older_does_not_fight(startServer):
@@ -212,8 +214,7 @@ def test_guesses_count_while_a_slow_checker_works(startServer):
 
 def test_an_empty_proof_is_only_a_bad_packet(startServer):
     server = startServer(Yard)
-    client = RawClient(server)
-    client.request(version=3)
-    client.sendFrame(51)
+    request = JoinServerRequest(3, PASSPHRASE, bytes(8)).pack()
+    client = BarePeer(server.network.process("client"), server.address, request, b"\x33")
     server.advance(0.1)
     assert client.closed

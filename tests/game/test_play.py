@@ -35,8 +35,8 @@ def test_both_ends_climb_the_status_ladder(network, server):
     network.checks.append(note)
     server.advance(1)
 
-    assert list(dict.fromkeys(seen["server"])) == list(Status)[1:]
-    assert list(dict.fromkeys(seen["client"]))[-4:] == [1, 2, 4, 5]
+    assert list(dict.fromkeys(seen["server"])) == [Status.TCP_CONNECTED, *list(Status)[3:]]
+    assert list(dict.fromkeys(seen["client"]))[-3:] == [1, 4, 5]
 
 
 def test_a_move_shows_at_once_and_the_server_agrees(server):

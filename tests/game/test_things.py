@@ -72,8 +72,12 @@ def test_things_at_rest_cost_no_traffic(server):
 
 def test_a_private_field_goes_to_the_owner_alone(network, server):
     owner, other = server.join(), server.join("other")
-    heard = []
-    network.taps.append(lambda sender, receiver, kind, data: receiver.name == "other" and heard.append(data))
+    heard = {owner.process: b"", other.process: b""}
+
+    def hear(sender, receiver, kind, packet):
+        heard[receiver] = heard.get(receiver, b"") + packet
+
+    network.packetTaps.append(hear)
     chest = server.world.add(Chest("mine", code=0xBEEF), owner=owner.onServer)
     server.advance(0.5)
     chest.code = 0xFACE
@@ -81,7 +85,8 @@ def test_a_private_field_goes_to_the_owner_alone(network, server):
 
     assert owner.things == [Chest("mine", 0xFACE)] and owner.things[0].owner is owner.me
     assert other.things == [Chest("mine", 0)]
-    assert b"\xbe\xef" not in b"".join(heard) and b"\xfa\xce" not in b"".join(heard)
+    for code in (b"\xbe\xef", b"\xfa\xce"):
+        assert code in heard[owner.process] and code not in heard[other.process]
 
 
 def test_a_hidden_position_is_never_sent(network, startServer):
@@ -91,7 +96,9 @@ def test_a_hidden_position_is_never_sent(network, startServer):
             return viewer.state is not None and abs(x - viewer.state.x) < 20
 
     server, heard = startServer(Foggy), []
-    network.taps.append(lambda sender, receiver, kind, data: receiver.name == "seeker" and heard.append(data))
+    network.packetTaps.append(
+        lambda _, receiver, kind, data: receiver.name == "seeker" and heard.append(data)
+    )
     hider = server.join()
     hider.onServer.teleport(77.125, 0)
     server.world.add(Monster(77.125))
@@ -104,6 +111,7 @@ def test_a_hidden_position_is_never_sent(network, startServer):
     seeker.setInput(Steer(dx=1))
     server.advance(4)
     assert (len(seeker.players), seeker.things) == (2, [Monster(77.125)])
+    assert struct.pack(">f", 77.125) in b"".join(heard)
     server.advance(2)
     assert (len(seeker.players), seeker.things) == (1, [])
 

@@ -2,7 +2,6 @@
 
 import json
 
-from netgame.protocol.proxy import Attach
 from netgame.testing.trading import EAST, Go
 
 TRANSFER = [
@@ -24,6 +23,8 @@ TRANSFER = [
     "gate > bob: ticket",
     "bob > zeus: player_joined",
 ]
+#: What starts the write that ends a client's handshake. A proxy's ticket is in the same one.
+CHANGE_CIPHER_SPEC = 0x14
 LOGIN = [
     "gate > zeus: player_login",
     "zeus > alice: receive_player_request",
@@ -48,7 +49,7 @@ def watch(cluster, see):
         if "zeus" in (sender.name, receiver.name):
             if (name := json.loads(data)["type"]) not in ("ping", "pong"):
                 see(f"{sender.name} > {receiver.name}: {name}")
-        elif kind == "tcp" and data[2] == Attach.TYPE:
+        elif kind == "tcp" and sender.name in cluster.config.proxies and data[0] == CHANGE_CIPHER_SPEC:
             see(f"{sender.name} > {receiver.name}: ticket")
 
     def written(changes):

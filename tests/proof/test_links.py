@@ -4,9 +4,9 @@ import json
 
 from netgame import events
 from netgame.cluster.link.shard.protocol import ShardFactory
-from netgame.protocol.proxy import Attach
+from netgame.protocol.proxy import Attach, ResumeState
 from netgame.testing.trading import EAST, Go
-from tests.strict import RawClient
+from tests.transport.peers import BarePeer
 
 from .steps import runTo
 
@@ -14,16 +14,14 @@ from .steps import runTo
 def attachments(cluster):
     """Fills with the first packet of each of the proxy's connections to a shard."""
     seen = []
-    cluster.network.taps.append(
-        lambda _, __, kind, data: kind == "tcp" and data[2] == Attach.TYPE and seen.append(data)
+    cluster.network.packetTaps.append(
+        lambda _, __, kind, packet: (kind, packet[0]) == ("reliable", Attach.TYPE) and seen.append(packet)
     )
     return seen
 
 
 def show(cluster, shard, attachment, seconds=0.1):
-    proxyAddress, cluster.address = cluster.address, cluster.config.shard(shard).address
-    stranger, cluster.address = RawClient(cluster), proxyAddress
-    stranger.transport.write(attachment)
+    stranger = BarePeer(cluster.network.process("stranger"), cluster.config.shard(shard).address, attachment)
     cluster.advance(seconds)
     return stranger
 
@@ -49,13 +47,14 @@ def test_ticket_works_once_and_on_one_shard(trial, cluster, logged):
 
 
 def test_ticket_expires_after_ten_seconds(trial, cluster, logged):
-    seen = attachments(cluster)
-    ann = trial.join("ann")
+    ann, switches = trial.join("ann"), []
+    cluster.network.taps.append(lambda *each: b"player_bungee" in each[3] and switches.append(each[3]))
     ann.setInput(Go(EAST))
     runTo(cluster, "gate > bob: ticket", before=lambda: cluster.cut("gate", "bob"))
 
     cluster.advance(10.1)
-    stranger = show(cluster, "bob", seen[-1])
+    attach = Attach(json.loads(switches[0])["ticket"], ResumeState(3, 0, 16, "127.0.0.1"))
+    stranger = show(cluster, "bob", attach.pack())
 
     [refusal] = [line for line in logged if "bob refused a ticket" in line]
     assert refusal.endswith("it expired unused") and (stranger.closed, stranger.frames) == (True, [])
@@ -79,7 +78,7 @@ def test_no_secret_or_ticket_is_logged_under_faults(logged, trial, cluster):
 
     def collect(sender, receiver, kind, data):
         if "zeus" in (sender.name, receiver.name):
-            hidden.update(value for key, value in json.loads(data).items() if key in ("secret", "ticket"))
+            hidden.update(filter(None, map(json.loads(data).get, ("secret", "ticket", "key_seed"))))
 
     cluster.network.taps.append(collect)
     trial.runAtRandom(seconds=15, traders=4)

@@ -121,7 +121,7 @@ def test_no_page_holds_a_secret(cluster):
     shown = "".join(get(cluster.pages[name], path).text for name in servers for path in paths)
     secrets = [path.read_text().strip() for path in (cluster.folder / "secrets").iterdir()]
 
-    assert len(secrets) == 4
+    assert len(secrets) == 5
     assert not any(each in shown for each in [*secrets, "ticket", "zeus.db"])
 
 

@@ -7,7 +7,27 @@ from twisted.internet.protocol import Factory
 from twisted.protocols.portforward import ProxyServer
 
 from netgame.run.polledreactor import privateReactor, turn
+from netgame.transport.channel import PacketProtocol
+from netgame.transport.dial import Dialer
 from tests.processes import waitFor
+
+
+class BarePeer(PacketProtocol):
+    """Dials with our transport, sends `packets`, and keeps the reliable ones that come."""
+
+    def __init__(self, reactor, address, *packets, **options):
+        self.frames, self.closed, self._packets = [], False, packets
+        Dialer.to(reactor, address).connect(self, **options)
+
+    def connectionMade(self):
+        for packet in self._packets:
+            self.channel.sendReliable(packet)
+
+    def reliableReceived(self, packet):
+        self.frames.append(packet)
+
+    def connectionLost(self, reason):
+        self.closed = True
 
 
 def upgrade(*headers, host="127.0.0.1"):

@@ -11,13 +11,12 @@ from netgame.testing import Conditions
 from netgame.testing.impair import ImpairedReactor
 from netgame.transport.channel import PacketProtocol
 from netgame.transport.dial import Dialer
+from netgame.transport.handshakes import HandshakeQueue
 from netgame.transport.listen import Listener
 from netgame.util.address import Address
 from netgame.util.reactor import Timer
 from netgame.util.traffic import Traffic
 from tests.processes import freePort, waitFor
-
-SIGNATURE = b"12345678"
 
 
 @pytest.fixture(autouse=True)
@@ -29,14 +28,14 @@ def withoutCollector():
 
 
 class Peer(PacketProtocol):
-    """Plays both ends: binds its datagram address, and answers each packet with a lossy one."""
+    """Plays both ends: answers each packet with a lossy one."""
 
-    heard = 0
+    heard, handshakes = 0, None
 
     def connectionMade(self):
-        self.channel.expectHandshake(SIGNATURE)
-        self.channel.watchPath(SIGNATURE, working=False)
-        self.channel.sendReliable(b"\1hello")
+        self.channel.handshakes = self.handshakes
+        if self.handshakes is None:
+            self.channel.sendReliable(b"\1hello")
 
     def reliableReceived(self, packet):
         if packet == b"\1hello":
@@ -51,9 +50,11 @@ class Peer(PacketProtocol):
 class Server:
     def __init__(self, reactor):
         self.reactor, self.traffic, self.peers = reactor, Traffic(), weakref.WeakSet()
+        self.handshakes = HandshakeQueue(reactor)
 
     def buildConnection(self):
         self.peers.add(peer := Peer())
+        peer.handshakes = self.handshakes
         return peer
 
 

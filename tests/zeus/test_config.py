@@ -155,8 +155,8 @@ def test_secrets_are_private_and_written_once(path):
 
     secrets = ensureSecrets(config)
 
-    assert list(secrets) == ["alice", "bob", "gate", "operator"]
-    assert len(set(secrets.values())) == 4
+    assert list(secrets) == ["alice", "bob", "gate", "operator", "keys.seed"]
+    assert len(set(secrets.values())) == 5
     assert ensureSecrets(config) == secrets
     assert {file.stat().st_mode & 0o777 for file in (path.parent / "secrets").iterdir()} == {0o600}
 

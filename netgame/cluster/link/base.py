@@ -110,7 +110,7 @@ class LinkConnection(MessageStream):
     # A shard sends its whole backlog of saves at once when it reconnects.
     maxUnsentBytes = MAX_BACKLOG_BYTES
     #: The owner's, set before the connection is made. Each is called before the role hears of it.
-    welcomed: Callable[[MessageStream], None]
+    welcomed: Callable[[MessageStream, m.Welcome], None]
     closed: Callable[[str], None]
 
     def __init__(self, link: LinkProtocol, role: LinkRole, hello: m.Hello) -> None:
@@ -159,7 +159,7 @@ class LinkConnection(MessageStream):
         self._sample(welcome.time)
         self._ping()
         self._pings.repeat(PING_SECONDS, self._ping)
-        self.welcomed(self)
+        self.welcomed(self, welcome)
         self._role.stream = self
         self._role.attached(self)
         callHook(self._link.linkMade)
@@ -199,6 +199,8 @@ class LinkFactory(Generic[P]):
     ) -> None:
         self.reactor, self.config, self.name = reactor, config, name
         self.running = False
+        #: The last, whose keys hold while there is no link too.
+        self.welcome = m.Welcome(0.0)
         #: Why each address last failed, while there is no link.
         self.problems: dict[str, str] = {}
         self._secret, self._endpoint, self._instance = secret, endpoint, m.newId()
@@ -263,7 +265,8 @@ class LinkFactory(Generic[P]):
         connection.welcomed, connection.closed = self._welcomed, self._failed
         return connection
 
-    def _welcomed(self, stream: MessageStream) -> None:
+    def _welcomed(self, stream: MessageStream, welcome: m.Welcome) -> None:
+        self.welcome = welcome
         log.info("{name} is linked to Zeus at {address}", name=self.name, address=self._server.address)
         self.problems.clear()
         self._failures = 0

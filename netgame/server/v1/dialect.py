@@ -41,6 +41,8 @@ class V1Dialect(Dialect):
     """The client is a guest, and its datagrams must not overtake its stream. Its connection owns this."""
 
     def challenge(self, now: float) -> None:
+        if self._channel.tls:
+            raise Refused(Refusal.VERSION, "version 1 is not spoken under TLS")
         self._resume.clockOffset = now // CLOCK_PERIOD_SECONDS * CLOCK_PERIOD_SECONDS
         self._number, self._slowStep, self._sincePong = 0, 0.0, 0.0
         self.upstreamOpened()
@@ -62,7 +64,7 @@ class V1Dialect(Dialect):
     def refusal(self, reason: Refusal, text: str, status: Status) -> Reliable:
         if status is Status.IN_GAME:
             return v1.BroadcastTextMessage(self._resume.playerId, text)
-        return super().refusal(reason, text, status)
+        return v1.JoinServerRefuse(Refusal.VERSION if reason is Refusal.VERSION else Refusal.FULL)
 
     def sendUpdate(self, packet: bytes) -> None:
         """Updates are numbered here, so that the numbers run on from shard to shard."""

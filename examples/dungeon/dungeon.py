@@ -243,9 +243,8 @@ class Dungeon(Game[Controls, Hero]):
         partner, mirror = self.world.players.get(offer.partner), Offer(player.id, offer.want, offer.give)
         if partner in (None, player) or offer.give not in player.data["bag"]:
             return
-        # An id is used again after its player leaves, so the standing offer names the Player too.
-        if partner.offer != (player, mirror):
-            player.offer = partner, offer
+        if partner.offer != mirror:
+            player.offer = offer
             partner.send(mirror)
         elif offer.want in partner.data["bag"]:
             for trader, terms in ((player, offer), (partner, mirror)):

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from netgame.simulation.world import Simulation
 
 T = TypeVar("T")
+#: In a game that hides: the ids that a player saw, from each recent tick on.
+Sight = deque[tuple[int, frozenset[int]]]
 
 #: How far behind their own player a client is taken to draw the others, unless it says.
 DEFAULT_VIEW_LAG_SECONDS = 0.1
@@ -68,10 +70,7 @@ class PlayerSimulation:
         self.viewer = Viewer()
         self.moves = MoveQueue(self._schema.command, self._world.tickRate)
         self.history = self._newHistory()
-        #: In a game that hides: the ids that the player saw, from each recent tick on.
-        self.sight: deque[tuple[int, frozenset[int]]] = deque(
-            maxlen=self._world.tickRate + 2 if self._roster.hides else 0
-        )
+        self.sight: Sight = deque(maxlen=self._world.tickRate + 2 if self._roster.hides else 0)
         self.quantized: Record | MaybeNone = None
         #: Counts spawns and teleports.
         self.life = 0

@@ -190,7 +190,7 @@ class Simulation:
     def _simulate(self) -> None:
         world, entered = self.world, self.roster.entered
         self.roster.dropFailed()
-        for each in [entered[player] for player in world.players.values()]:
+        for each in list(map(entered.__getitem__, world.players.values())):
             try:
                 if each.player.present and each.player.state is not None:
                     each.move(world.tick)

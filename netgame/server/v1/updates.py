@@ -53,10 +53,11 @@ class UpdateCache:
 
     def update(self, viewer: PlayerSimulation, slots: Slots) -> bytes:
         """An unnumbered update. Viewers whose slots are alike share one."""
-        active, key = slots.active, slots.activeKey
         if self._revision != self._roster.revision:
             self._encode()
-        group = None
+        if shared := self._updates.get((slots.activeKey, None)):
+            return shared
+        active, key, group = slots.active, slots.activeKey, None
         if len(active) + self._size > MAX_PACKET_BYTES:
             room = MAX_PACKET_BYTES - len(_HEAD) - len(active)
             group = self._groupOf(viewer.player, room // self._schema.originalStateBytes)

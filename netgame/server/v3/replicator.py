@@ -1,7 +1,7 @@
 """What one version-3 client is told."""
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 
 from netgame.frontend.connection import Connection
@@ -59,6 +59,8 @@ class V3Replicator(Replicator):
         self._heldBytes = 0
         self._batchDue = self._unsureUntil = 0.0
         self._owesNews = self._hasMessages = False
+        #: False while an update needs no more than its snapshot.
+        self._hasWork = True
 
     def begin(self, previous: ReplicatorState | None) -> None:
         resume, level, players = self._resume, self._level, [each.player for each in self._roster.values()]
@@ -103,7 +105,7 @@ class V3Replicator(Replicator):
             self._queue(message.packet)
         else:
             self._lossy.append(message.packet)
-            self.hasNews = True
+            self.hasNews = self._hasWork = True
             self._flushSoon()
 
     def worldChanging(self, name: str) -> None:
@@ -114,27 +116,31 @@ class V3Replicator(Replicator):
         self._queue(v3.TransferRefused(code).pack())
 
     def update(self, tick: int, isExtra: bool) -> None:
-        news, player, resume, things = self._news, self._player, self._resume, self._things
-        if self._items or self._hasThings or isExtra or self._owesNews or news.items:
+        player, own, snapshots = self._player, self._own, self._snapshots
+        send: Callable[[bytes], None] = self._channel.sendLossy
+        packets: list[bytes] | None = None
+        if self._hasWork or isExtra:
             self._sendNews(tick, isExtra)
-        flags, own, count = 0, b"", news.count % 65536
+            if self.hasNews or self._hasMessages or isExtra:
+                packets = []
+                send = packets.append
+        flags, body, count, visit = 0, b"", self._news.count % 65536, self._resume.visit
         if player.state is not None:
             flags = _OWN_MOBILE if player.mobile else v3.OWN
-            own = _packOwn(resume.series, self._own.moves.tick % 65536) + self._encodeOwn(self._own.quantized)
-        sight, stamp = self._own.sight, (tick % 65536, resume.visit, count)
-        parts, packets = self._snapshots.players(tick, sight[-1][1] if sight else None), []
-        moved = self._tracker.moving and self._snapshots.things(player.uuid, things.seen, things.waiting)
-        common = self._snapshots.encoding if moved else self._snapshots.encoding | v3.STILL
+            body = _packOwn(self._resume.series, own.moves.tick % 65536) + self._encodeOwn(own.quantized)
+        parts, tick = snapshots.players(tick, own.sight), tick % 65536
+        moved = self._tracker.moving and snapshots.things(
+            player.uuid, self._things.seen, self._things.waiting
+        )
+        common = snapshots.encoding if moved else snapshots.encoding | v3.STILL
         for firstId, lastId, entries in parts:
-            packets.append(_packHead(_SNAPSHOT, *stamp, flags | common, firstId, lastId) + own + entries)
-            flags, own = 0, b""
-        for firstId, lastId, entries in moved or ():
-            packets.append(_packThings(v3.ThingsMoved.TYPE, *stamp, firstId, lastId) + entries)
-        if self.hasNews or self._hasMessages or isExtra:
-            self._sendWithMessages(packets, stamp, isExtra)
-        else:
-            for packet in packets:
-                self._channel.sendLossy(packet)
+            send(_packHead(_SNAPSHOT, tick, visit, count, flags | common, firstId, lastId) + body + entries)
+            flags, body = 0, b""
+        if moved:
+            for firstId, lastId, entries in moved:
+                send(_packThings(v3.ThingsMoved.TYPE, tick, visit, count, firstId, lastId) + entries)
+        if packets is not None:
+            self._sendWithMessages(packets, (tick, visit, count), isExtra)
 
     def lacked(self, tick: float) -> Collection[int]:
         return self._things.lacked(tick)
@@ -172,6 +178,7 @@ class V3Replicator(Replicator):
     def _queue(self, item: bytes, isUrgent: bool = True) -> None:
         isUrgent = isUrgent or len(self._roster) <= CROWD
         self._items.append((item, self._tracker.journalEnd, isUrgent))
+        self._hasWork = True
         if isUrgent:
             self.hasNews = True
             self._flushSoon()
@@ -179,22 +186,22 @@ class V3Replicator(Replicator):
     def _sendNews(self, tick: int, isExtra: bool) -> None:
         news, things = self._news, self._things
         news.tick = tick
+        end = self._tracker.journalEnd
         if self._hasThings:
-            positions = (position for item, position, _ in self._items if item[0] == _ENVELOPE)
-            things.beginUpdate(
-                tick, max(self._tracker.journalStart, next(positions, self._tracker.journalEnd))
-            )
+            positions = [position for item, position, _ in self._items if item[0] == _ENVELOPE]
+            things.beginUpdate(tick, max(self._tracker.journalStart, positions[0]) if positions else end)
         while self._held and things.hasSent(self._held[0][0]):
             item = self._held.popleft()[1]
             self._heldBytes, self._hasMessages = self._heldBytes - len(item), True
             news.add(item)
         self._writeItems()
-        things.readJournal(self._tracker.journalEnd)
+        things.readJournal(end)
         # An extra update has the next one's tick, so News is what keeps their stamps apart.
         isDue = news.items and (self._lossy or self._world.time >= self._batchDue)
         if news.isUrgent or isExtra or self._owesNews or isDue:
             news.send()
             self._batchDue, self._owesNews = self._world.time + BATCH_SECONDS, isExtra
+        self._hasWork = self._hasThings or isExtra or bool(news.items)
 
     def _writeItems(self) -> None:
         items, self._items, things = self._items, [], self._things

@@ -3,10 +3,12 @@
 import struct
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import cycle, islice
 
 from netgame.game.schema import MAX_STATE_BYTES
 from netgame.protocol import v3
+from netgame.simulation.player import Sight
 from netgame.simulation.world import Simulation
 from netgame.wire.record import Record
 
@@ -17,7 +19,7 @@ PING_TURN_SECONDS = 2.5
 #: The entries of one datagram, after the first and last id that it covers.
 Part = tuple[int, int, bytes]
 
-_SMALL_VARINTS = [v3.varint(number) for number in range(128)]
+_varint = lru_cache(1024)(v3.varint)
 _BYTES = [bytes([number]) for number in range(256)]
 
 
@@ -35,16 +37,13 @@ class SnapshotCache:
         #: The Snapshot's flag for how the players are encoded.
         self.encoding = 0
 
-    def players(self, tick: int, seen: Collection[int] | None) -> list[Part]:
-        """Those whom a viewer sees; with None, all."""
+    def players(self, tick: int, sight: Sight) -> list[Part]:
+        """Those whom a viewer sees, which in a game that hides nothing is all."""
         if self._revision != self._roster.revision:
             self._revision, self._entries = self._roster.revision, self._encode(tick)
-            self._everyone: list[Part] | None = None
+            self._everyone = [] if sight else self._splitPlayers(self._entries)
             self._allMoving: list[Part] | None = None
-        if seen is not None:
-            return self._splitPlayers(id for id in self._entries if id in seen)
-        self._everyone = self._everyone or self._splitPlayers(self._entries)
-        return self._everyone
+        return self._everyone or self._splitPlayers(filter(sight[-1][1].__contains__, self._entries))
 
     def things(self, uuid: str, seen: Collection[int] | None, waiting: Collection[int]) -> list[Part]:
         """Call it after `players`."""
@@ -84,11 +83,11 @@ class SnapshotCache:
     def _splitPlayers(self, ids: Iterable[int]) -> list[Part]:
         entries, parts, batch, firstId, previous = self._entries, [], bytearray(), 0, 0
         for id in ids:
-            gap = _SMALL_VARINTS[id - previous] if id - previous < 128 else v3.varint(id - previous)
-            if len(batch) + len(gap) + len(entries[id]) > self._room:
+            entry = _varint(id - previous) + entries[id]
+            if len(batch) + len(entry) > self._room:
                 parts.append((firstId, id - 1, bytes(batch)))
-                firstId, batch, gap = id, bytearray(), _SMALL_VARINTS[0]
-            batch += gap + entries[id]
+                firstId, batch, entry = id, bytearray(), _varint(0) + entries[id]
+            batch += entry
             previous = id
         return [*parts, (firstId, v3.LAST_ID, bytes(batch))]
 

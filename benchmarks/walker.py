@@ -71,7 +71,7 @@ class Walker:
 
     def locate(self, update: bytes) -> None:
         """Behind a proxy, a version-1 client has the first slot."""
-        if self.version == 3 and update[4] & v3.OWN:
+        if self.version == 3 and update[6] & v3.OWN:
             self.at = struct.unpack_from(">ff", update, v3.SNAPSHOT_HEAD.size + v3.OWN_HEAD.size)
         elif self.version == 1 and update[2]:
             self.at = struct.unpack_from(">ff", update, 4)
@@ -94,7 +94,8 @@ class Walker:
         self._buffer, packets, at = self._buffer + data, [], 0
         while len(self._buffer) >= (end := at + 3 + int.from_bytes(self._buffer[at : at + 2])):
             packets.append(packet := self._buffer[at + 2 : end])
-            if packet[0] == v3.Spawn.TYPE or (self.version == 1 and packet[:2] == bytes([28, self.id])):
+            isNewLife = packet[0] == v3.News.TYPE and packet[1] != self.series
+            if isNewLife or (self.version == 1 and packet[:2] == bytes([28, self.id])):
                 self.series, self.arsenal = (self.series + 1) % 256, Arsenal()
             at = end
         self._buffer = self._buffer[at:]

@@ -7,6 +7,7 @@ from netgame.util.clock import WINDOW, SyncedClock
 from netgame.wire.record import Malformed
 
 SAMPLES_TO_JOIN = 6
+MAX_SERVER_SECONDS = 1e11
 JOINING_SYNC_SECONDS, EARLY_SYNC_SECONDS, SYNC_SECONDS = 0.05, 0.25, 1.0
 
 
@@ -47,8 +48,8 @@ class ClockSync:
         sent = self._sentAt.pop(response.number, None)
         if sent is None:
             return
-        if response.time < 0:
-            raise Malformed("a negative time")
+        if not 0 <= response.time < MAX_SERVER_SECONDS:
+            raise Malformed("a time that no clock shows")
         now, inGame = self._seconds(), self._connection.state.inGame
         # After a stall many old answers come at once. Of those, only the last says anything new.
         if inGame and response.number != self._number and now - sent > 2 * self._clock.roundTrip + 0.1:

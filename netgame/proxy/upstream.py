@@ -89,7 +89,8 @@ class Upstream(PacketProtocol):
         if kind == v1.JoinServerRefuse.TYPE:
             refusal = v1.JoinServerRefuse.unpack(packet)
             if refusal.reason != Refusal.UNAVAILABLE:
-                self._client.refuse(Refusal(refusal.reason), refusal.detail)
+                reason = next((each for each in Refusal if each == refusal.reason), Refusal.DISMISSED)
+                self._client.refuse(reason, refusal.detail)
                 self._session.end()
         elif kind == proxy.Latencies.TYPE:
             self._session.latencyTable = packet[1:]

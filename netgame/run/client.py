@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from typing import Generic, Self, Unpack
+from weakref import WeakKeyDictionary
 
 from twisted.python.failure import Failure
 
@@ -50,8 +51,7 @@ class Client(Generic[CommandT, StateT, LevelT]):
             self.factory.stop()
             raise
         if threading.current_thread() is threading.main_thread():
-            self._process = os.getpid()
-            atexit.register(self._closeAtExit)
+            _open[self] = os.getpid()
 
     def __enter__(self) -> Self:
         return self
@@ -69,7 +69,7 @@ class Client(Generic[CommandT, StateT, LevelT]):
 
     def close(self) -> None:
         """Blocks until the server has all that was sent, for a second at most."""
-        atexit.unregister(self._closeAtExit)
+        _open.pop(self, None)
         self.factory.stop()
         turn(self._reactor)
         deadline = time.monotonic() + EXIT_SECONDS
@@ -125,11 +125,18 @@ class Client(Generic[CommandT, StateT, LevelT]):
     def send(self, message: Message) -> None:
         self.connection.send(message)
 
-    def _closeAtExit(self) -> None:
-        if os.getpid() == self._process:  # A forked child shares the socket, and must leave it open.
-            self.close()
-
     def _collect(self, event: object) -> None:
         self._events.append(event)
         if len(self._events) == MAX_EVENTS:
             self.connection.giveUp("poll() has not been called for too long")
+
+
+#: The main thread's clients, each with the process that made it.
+_open: WeakKeyDictionary[Client, int] = WeakKeyDictionary()
+
+
+@atexit.register
+def _closeAll() -> None:
+    for client, process in list(_open.items()):
+        if process == os.getpid():  # A forked child shares the socket, and must leave it open.
+            client.close()

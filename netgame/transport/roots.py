@@ -3,6 +3,7 @@
 import ssl
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import certifi
 from cryptography import x509
@@ -25,13 +26,21 @@ def addPublicRoots(store: crypto.X509Store) -> None:
         store.add_cert(crypto.load_certificate(crypto.FILETYPE_ASN1, root))
 
 
+@lru_cache(maxsize=1)
+def _publicStore(paths: ssl.DefaultVerifyPaths) -> crypto.X509Store:
+    """Reading the roots takes longer than a frame, so it is done again only for other `paths`."""
+    store = crypto.X509Store()
+    addPublicRoots(store)
+    return store
+
+
 def faultOfChain(chain: list[x509.Certificate], host: str) -> str | None:
     """Why `chain` does not prove that its holder is `host`, if it does not. Raises ValueError."""
-    own, store = chain[0], crypto.X509Store()
+    own = chain[0]
     if not (start := own.not_valid_before_utc) <= datetime.now(UTC) <= (end := own.not_valid_after_utc):
         fault = f"has expired or is not valid yet ({start:%Y-%m-%d} to {end:%Y-%m-%d})"
         return f"the server's certificate {fault}; check this computer's date, or {_ASK} to renew it"
-    addPublicRoots(store)
+    store = _publicStore(ssl.get_default_verify_paths())
     first, *issuers = map(crypto.X509.from_cryptography, chain)
     try:
         crypto.X509StoreContext(store, first, issuers).verify_certificate()

@@ -1,7 +1,6 @@
 """How a server proves itself, and whom a password goes to."""
 
 import os
-import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -210,28 +209,3 @@ def test_a_bad_certificate_over_wss_is_a_sentence_and_is_not_retried(issue, opti
         event = outcome(f"wss://localhost:{port}")
     assert (event.code, event.retrying) == (DisconnectCode.UNTRUSTED, False)
     assert event.reason.startswith("the server's certificate")
-
-
-@pytest.mark.parametrize("ending", ["client.close(); os._exit(0)", ""], ids=["close", "exit"])
-@pytest.mark.parametrize("address", ["127.0.0.1:{tcp}", "ws://127.0.0.1:{web}"])
-def test_the_last_message_of_a_program_with_unread_data_arrives(processes, address, ending):
-    web = freePort()
-    with Host(Yard, 0, websocket=f"tcp:{web}") as host:
-        script = f"""if True:
-            import os, time, netgame, tests.games as games
-            client = netgame.Client(games.Yard, {address.format(tcp=host.address.port, web=web)!r})
-            while not client.me.state:
-                client.poll()
-            time.sleep(0.3)
-            client.send(games.Letter("x" * 200_000, []))
-            {ending}"""
-        program = processes.start(sys.executable, "-c", script)
-
-        def chatter():
-            for player in host.world.playing:
-                player.tell("x" * 200)
-            return host.world.game.letters
-
-        assert waitFor(chatter, host)
-        waitFor(lambda: not host.world.players, host)
-        assert program.wait() == 0

@@ -37,7 +37,8 @@ def _publicStore(paths: ssl.DefaultVerifyPaths) -> crypto.X509Store:
 def faultOfChain(chain: list[x509.Certificate], host: str) -> str | None:
     """Why `chain` does not prove that its holder is `host`, if it does not. Raises ValueError."""
     own = chain[0]
-    if not (start := own.not_valid_before_utc) <= datetime.now(UTC) <= (end := own.not_valid_after_utc):
+    start, end = own.not_valid_before_utc, own.not_valid_after_utc
+    if not start <= datetime.now(UTC) <= end:
         fault = f"has expired or is not valid yet ({start:%Y-%m-%d} to {end:%Y-%m-%d})"
         return f"the server's certificate {fault}; check this computer's date, or {_ASK} to renew it"
     store = _publicStore(ssl.get_default_verify_paths())

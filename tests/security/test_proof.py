@@ -111,6 +111,7 @@ def test_a_certificate_may_be_renewed_but_not_dropped(startServer, issue):
         ({"host": "other.example"}, "is for another name; check the address"),
         ({"issuer": trustme.CA()}, "from no authority that this computer trusts; ask"),
         ({"not_after": datetime(2001, 1, 1, tzinfo=UTC)}, "has expired"),
+        ({"not_before": datetime(2900, 1, 1, tzinfo=UTC)}, "check this computer's date"),
     ],
 )
 def test_a_bad_certificate_is_one_sentence(startServer, issue, options, fault):

@@ -65,6 +65,7 @@ class OutgoingConnection(PacketProtocol):
         self.packetsReceived = 0
         self.refusal: int | None = None
         self.hasClock = False
+        self._reasonToGiveUp: str | None = None
         #: Set while the connection is open.
         self.replica: PacketReplica | None = None
         #: None until the server has named a level.
@@ -125,7 +126,7 @@ class OutgoingConnection(PacketProtocol):
         self.channel.close(reason)
 
     def giveUp(self, reason: str) -> None:
-        isOpen = bool(self.state.status)
+        isOpen, self._reasonToGiveUp = bool(self.state.status), reason
         self.advance(ClientState.GIVING_UP)
         if isOpen:
             self.close(reason)
@@ -156,6 +157,10 @@ class OutgoingConnection(PacketProtocol):
                 # The next connection has a new world, so what a game has made from this one's events must go.
                 for each in [*(replica.clear() if replica and event.retrying else ()), event]:
                     self._deliver(each)
+                # One of those handlers may have raised, or given up.
+                late = self._reasonToGiveUp if event.retrying else None
+                if late is not None and (event := self._ended(late, None, True)):
+                    self._deliver(event)
             if wasOpen:
                 self._hooks.connectionLost(reason)
         finally:

@@ -205,6 +205,7 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         channel: Channel | None = getattr(self._receiver, "channel", None)
         if gaveUp:
             code = DisconnectCode.GAVE_UP
+            self._retry.cancel()
         elif channel is None:
             code = DisconnectCode.UNREACHABLE
         elif channel.isUntrusted:

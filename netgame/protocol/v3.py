@@ -63,10 +63,8 @@ class Receipt(Reliable, type=62):
     news: u16
 
 
-class ReliableUpdate(Reliable, type=63):
-    """An update's lossy packets, when no later one may come soon enough to make up for their loss."""
-
-    packets: list[bytes]
+class UpdateRequest(Reliable, type=63):
+    """A message has waited long for datagrams. The next update's are to come as items of News too."""
 
 
 # The items of News

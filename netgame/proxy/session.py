@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 #: How long a switch waits for the old shard's last reliable packets.
 FLUSH_SECONDS = 1.0
-MAX_LOGIN_ATTEMPTS = 4
+MAX_LOGIN_ATTEMPTS, LOGIN_RETRY_SECONDS = 4, 0.1
 #: How long a login is kept after its client has left, for a shard to act on the last packets.
 DRAIN_SECONDS = 10.0
 
@@ -43,15 +43,22 @@ class ProxySession(SessionHandler):
         self._waited = 0.0
         self._backlog: list[bytes] = []
         self._backlogBytes = self._attempts = 0
-        self._build, self._draining = factory.schema.build, Timer(factory.reactor)
+        self._build, self._timer = factory.schema.build, Timer(factory.reactor)
         self._mayDrain = True
 
     @property
     def playerId(self) -> int:
         return self._connection.resume.id
 
+    @property
+    def isDraining(self) -> bool:
+        return not self._connection.status
+
     def admit(self, identity: Identity) -> None:
-        if self._connection.status:
+        if any(each.player == identity.uuid and each.avatar.isDraining for each in self._link.logins):
+            # A new login would end the old one, and lose its last packets.
+            self._timer.start(LOGIN_RETRY_SECONDS, self.admit, identity)
+        elif self._connection.status:
             self._protocol.identity = identity
             self._attempts += 1
             resume = self._connection.resume
@@ -69,7 +76,7 @@ class ProxySession(SessionHandler):
         elif reason.code in _MAY_HIDE_OUTDATED and (objection := build and self._build.objectionTo(build)):
             connection.refuse(Refusal.UPDATE, objection)
         elif isFull and self._attempts < MAX_LOGIN_ATTEMPTS and table.makeRoom(connection):
-            table.reactor.callLater(0.1, self.admit, self._protocol.identity)
+            self._timer.start(LOGIN_RETRY_SECONDS, self.admit, self._protocol.identity)
         else:
             connection.refuse(_REFUSALS.get(reason.code, Refusal.UNAVAILABLE), reason.text)
 
@@ -148,7 +155,7 @@ class ProxySession(SessionHandler):
             self.end()
 
     def end(self) -> None:
-        self._draining.cancel()
+        self._timer.cancel()
         login, self._login, self._next = self._login, None, None
         self._dropUpstream()
         if login is not None:
@@ -158,7 +165,7 @@ class ProxySession(SessionHandler):
         if seconds <= 0:
             self.end()
         else:
-            self._draining.start(HOUSEKEEPING_SECONDS, self._drainFor, seconds - HOUSEKEEPING_SECONDS)
+            self._timer.start(HOUSEKEEPING_SECONDS, self._drainFor, seconds - HOUSEKEEPING_SECONDS)
             self._waited += HOUSEKEEPING_SECONDS * (seconds < DRAIN_SECONDS)
             self.switchIfDue()
 

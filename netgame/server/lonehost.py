@@ -24,7 +24,7 @@ class LoneHost:
 
     def __init__(self, reactor: Reactor, store: MemoryStore) -> None:
         self.autosaver = Autosaver(reactor, AUTOSAVE_SECONDS)
-        self._store, self._lastId = store, 0
+        self._store = store
 
     def autosave(self, subject: Subject, name: str) -> None:
         """From now until `autosaver.saveLast`."""
@@ -50,8 +50,8 @@ class LoneHost:
         return False
 
     def newId(self) -> int:
-        self._lastId = self._lastId % LAST_ID + 1
-        return self._lastId
+        self._store.lastId = self._store.lastId % LAST_ID + 1
+        return self._store.lastId
 
     def holds(self, location: Location) -> bool:
         return True

@@ -10,6 +10,8 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._saves: dict[str | None, SaveData] = {None: SaveData()}
+        #: The id that was last given to a player or a thing.
+        self.lastId = 0
 
     def get(self, uuid: str | None) -> SaveData:
         return self._saves.get(uuid, SaveData())

@@ -49,6 +49,8 @@ class TransferState(msgspec.Struct):
 
     #: Before the changes that `joined` makes to it, which the next shard will make again.
     name: str
+    #: The name to go back to if it makes none.
+    shownName: str
     heard: Heard
     handoff: Handoff | None
 
@@ -92,8 +94,10 @@ class ShardSession(PlayerSession):
 
     def transferState(self, destination: Location | None) -> TransferState:
         given, joinedAs = self._names
-        name = given if self._player.name == joinedAs else printable(str(self._player.name), MAX_NAME_BYTES)
-        return TransferState(name, self._heard, self._handOff(destination))
+        name = printable(str(self._player.name), MAX_NAME_BYTES)
+        return TransferState(
+            given if self._player.name == joinedAs else name, name, self._heard, self._handOff(destination)
+        )
 
     def _handOff(self, destination: Location | None) -> Handoff | None:
         """None unless the player is to go on from where they stand."""
@@ -166,7 +170,10 @@ class ShardSession(PlayerSession):
             return
         resident.avatar, saved = self, self.simulated.saved
         self._savedTeam = teams.index(saved.team) if saved.team in teams else None
-        handoff, self._names = carried.handoff if carried else None, (identity.name, identity.name)
+        handoff, self._names = (
+            carried.handoff if carried else None,
+            (identity.name, carried.shownName if carried else identity.name),
+        )
         self._heard = carried.heard if carried else self._heard
         self.borders = BorderWatch(self._link, self._player, self.connection.resume)
         self.borders.inSpentPortal = not (resident.byLogin or handoff)
@@ -185,6 +192,8 @@ class ShardSession(PlayerSession):
 
     def _enter(self) -> None:
         super()._enter()
+        if self._player.name == self._names[0]:
+            self._player.name = self._names[1]
         self._names = self._names[0], self._player.name
         if self._resident and self.simulated.hooks.isSaved:
             self._resident.data = self.simulated.data

@@ -15,7 +15,7 @@ from netgame.game.protocol import GameServerProtocol
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.types import MaybeNone
-from netgame.netcode.moves import MAX_MOVES_PER_TICK, MoveQueue
+from netgame.netcode.moves import MoveQueue
 from netgame.netcode.timeline import Timeline
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Status
@@ -72,9 +72,11 @@ class PlayerSimulation:
         self.history = self._newHistory()
         self.sight: Sight = deque(maxlen=self._world.tickRate + 2 if self._roster.hides else 0)
         self.quantized: Record | MaybeNone = None
-        #: Counts spawns and teleports.
-        self.life = 0
-        self._lifeStart = -inf
+        #: Counts the ticks that had a spawn or a teleport.
+        self.life, self._lifeTick = 0, -1
+        self._lifeStart, self._toldName = -inf, identity.name
+        #: The tick of the first update that their viewer gets.
+        self.firstTick = 0
         self.viewLag = DEFAULT_VIEW_LAG_SECONDS
         setAuthority(self.player, self)
 
@@ -96,12 +98,11 @@ class PlayerSimulation:
         setAuthority(self.player, DepartedPlayer(self.player, self.history, self._lifeStart, self._log))
         self.viewer, self.hooks.session = Viewer(), None
 
-    def move(self, tick: int) -> None:
-        """Apply the moves that the clock allows."""
+    def move(self, tick: int, left: int) -> None:
+        """Apply the moves that the clock allows, up to `left` of them."""
         player, moves, world = self.player, self.moves, self._world
         if not player.mobile:
             moves.restart(tick)
-        left = MAX_MOVES_PER_TICK
         while (command := moves.take(tick)) is not None:
             if player.state != self.quantized:
                 self.quantize()
@@ -185,7 +186,9 @@ class PlayerSimulation:
         return self.history.at(max(tick, self._lifeStart))
 
     def renamed(self) -> None:
-        self._roster.rename(self.player)
+        if self._toldName != self.player.name:
+            self._toldName = self.player.name
+            self._roster.rename(self.player)
 
     def joinTeam(self, team: int | None) -> None:
         player, teams = self.player, self._schema.teamCount
@@ -240,10 +243,11 @@ class PlayerSimulation:
         self._roster.announce(self.player)
 
     def _setState(self, state: Record, tick: int) -> None:
-        remember(self, "quantized", "life", "history", "_lifeStart")
+        remember(self, "quantized", "life", "history", "_lifeStart", "_lifeTick")
         self.quantized = state = self._quantize(state)
         wasDrawn, self.player.state = self.player.state is not None, self._clone(state)
-        self.life, self._lifeStart = self.life + 1, tick
+        self.life += self._lifeTick != self._things.nextTick
+        self._lifeStart, self._lifeTick = tick, self._things.nextTick
         self.history = self.history.copy() if wasDrawn else self._newHistory()
         self.history.add(tick, state, jump=True)
 

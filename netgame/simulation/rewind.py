@@ -29,16 +29,17 @@ def rewind(world: World, roster: Roster, things: ThingTracker, viewer: Player) -
     moved = own.moves.tick if own else 0
     then = max(world.time - MAX_REWIND_SECONDS, (moved - 1) / world.tickRate - viewer.viewLag)
     tick = then * world.tickRate
+    listed = max(tick, own.firstTick if own else 0)  # A first update is drawn at once.
     players = {each: roster[each.id].history for each in world.playing if each is not viewer}
     lately = [*things.removed, *(tracked for tracked, isRemoval in things.journal if isRemoval)]
     tracked = {each.id: each for each in lately} | things.tracked
-    drawnPlayers = [each for each, history in players.items() if history.isDrawnAt(tick)]
-    drawnThings = [id for id, each in tracked.items() if each.history.isDrawnAt(tick)]
+    drawnPlayers = [each for each, history in players.items() if history.isDrawnAt(listed)]
+    drawnThings = [id for id, each in tracked.items() if each.history.isDrawnAt(listed)]
     if roster.hides:
         seen = own.seenAt(tick) if own and own.sight else roster.idsSeenBy(viewer)
         drawnPlayers = [each for each in drawnPlayers if each.id in seen]
         drawnThings = [id for id in drawnThings if id in seen]
-    if own and (lacked := own.viewer.lacked(tick)):
+    if own and (lacked := own.viewer.lacked(listed)):
         drawnThings = [id for id in drawnThings if id not in lacked]
     return Past(
         then,

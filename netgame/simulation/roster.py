@@ -90,7 +90,7 @@ class Roster(dict[int, "PlayerSimulation"]):
     def enter(self, player: Player) -> None:
         self._things.returnTo(player)
         self.entered[player] = newcomer = self[player.id]
-        self._world.players[player.id] = player
+        self._world.players[player.id], newcomer.firstTick = player, self._things.nextTick
         newcomer.hooks.logIn(newcomer.meetOthers)
 
     def freeze(self, player: Player) -> None:

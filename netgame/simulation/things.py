@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from itertools import count
+from math import inf
 from typing import NamedTuple
 
 from netgame.game.player import Player
@@ -63,7 +64,10 @@ class ThingTracker:
             raise ValueError(f"this {name} is in the world already")
         if len(self.tracked) >= MAX_THINGS:
             raise ValueError(f"a world holds at most {MAX_THINGS} things")
-        if owner is not None or thing.id:  # One that is used again does not keep its last owner.
+        # One that is used again does not keep the owner that it had.
+        if owner is not None or (
+            thing.id and vars(thing).get("_removedAt", inf) >= vars(thing).get("_revision", 0)
+        ):
             thing.owner = owner
         onUndo(identify, thing, thing.id, thing.owner)
         identify(thing, self._newId(), thing.owner)
@@ -77,6 +81,7 @@ class ThingTracker:
         if tracked := self.tracked.get(thing.id):
             self._refresh(tracked, self.nextTick)
             self._delete(tracked)
+            tracked.attributes["_removedAt"] = tracked.revision
             onUndo(self._putBack, tracked)
             onCommit(self._record, ThingEvent(tracked, True))
 
@@ -100,7 +105,11 @@ class ThingTracker:
         for tracked, _ in self.journal:
             tracked.history.since = min(tick, tracked.history.since)
         for tracked in self.tracked.values():
-            if tracked.thing != tracked.last or tracked.attributes["_revision"] != tracked.revision:
+            try:
+                isSame = tracked.thing == tracked.last and tracked.attributes["_revision"] == tracked.revision
+            except Exception:  # A stray value may not compare.
+                isSame = False
+            if not isSame:
                 self._refresh(tracked, tick)
             if not tracked.changedAt:
                 continue

@@ -28,10 +28,15 @@ class TickLoop:
         self.ticks, self.busySeconds = 0, 0.0
         #: The share of each tick's time that the tick takes, smoothed.
         self.load = 0.0
-        #: What a tick took on the last two wakings, in ticks. One slow one is only a stall.
+        #: What a tick took on the last two wakings.
         self._costs = (0.0, 0.0)
         self._timer = Timer(reactor)
         self.stop = self._timer.cancel
+
+    @property
+    def cost(self) -> float:
+        """How many ticks' time a tick takes. One slow one is only a stall."""
+        return min(self._costs)
 
     def start(self) -> None:
         self._wakeAfter(self._world.tick)
@@ -41,7 +46,7 @@ class TickLoop:
 
     def _wake(self) -> None:
         world, rate, started, now = self._world, self._world.tickRate, time.perf_counter(), self._now()
-        due, cost = int(now * rate), min(self._costs)
+        due, cost = int(now * rate), self.cost
         # Catching up may take one tick's time, or a slow server would spend all of its own on that.
         missed = min(int(MAX_CATCH_UP_SECONDS * rate), int(1 / max(cost, 1e-3)) - 1)
         first = max(world.tick + 1, due - max(0, missed))

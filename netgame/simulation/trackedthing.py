@@ -1,8 +1,11 @@
 """One thing as clients are sent it, and its past."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from functools import cache
 from math import inf
+
+from msgspec.structs import replace
 
 from netgame.game.records import Thing, identify
 from netgame.game.rules import Point
@@ -27,7 +30,8 @@ class TrackedThing:
         self.changedAt = 0
         self.revision = self.attributes.setdefault("_revision", 0)
         self._index, self._public = index, codecFor(type(thing), Audience.PUBLIC)
-        self._jumps, self._fault = self.attributes.get("_jumps", 0), ""
+        self._hasPrivate = _hasPrivateFields(type(thing))
+        self._teleports, self._jumps, self._fault = self.attributes.get("_jumps", 0), 0, ""
         self._point: Point | None = None
         self._take(thing, tick)
 
@@ -58,10 +62,7 @@ class TrackedThing:
             fit, unfit = self._fitFields()
             if isRevised or fit != self.last:
                 self.changedAt = tick
-                try:
-                    self._take(fit, tick)
-                except RecordError:  # It is too large.
-                    self._take(self.last, tick, checksSize=False)
+                self._take(fit, tick, checksSize=False)
             before, self._fault = self._fault, f"{type(fit).__name__}.{unfit}"
             if self._fault != before:
                 raise error if isinstance(error, RecordError) else RecordError(self._fault) from None
@@ -69,17 +70,20 @@ class TrackedThing:
     def _take(self, value: Thing, tick: int, checksSize: bool = True) -> None:
         owner, jumps = self.thing.owner, self.attributes.get("_jumps", 0)
         longest = public = self._public.encode(value)
-        if owner is not None:
+        if self._hasPrivate:
             longest = self.private.encode(value)
-        if checksSize and len(longest) > MAX_THING_BYTES:
-            raise RecordError(f"{type(value).__name__} passes {MAX_THING_BYTES} bytes")
+        if checksSize and len(public if owner is None else longest) > MAX_THING_BYTES:
+            raise RecordError(
+                f"{type(value).__name__}.{self._longestField(value)}: it all passes {MAX_THING_BYTES} bytes"
+            )
+        hasJumped, self._teleports = jumps != self._teleports, jumps
+        self._jumps = (self._jumps + hasJumped) & v3.JUMPS
         self.last = self._public.clone(value)
         self.ownerUuid = None if owner is None else owner.uuid
-        self.entry = self.ownersEntry = v3.THING_HEAD.pack(self.id, self._index, jumps & v3.JUMPS) + public
+        self.entry = self.ownersEntry = v3.THING_HEAD.pack(self.id, self._index, self._jumps) + public
         if owner is not None:
-            self.ownersEntry = v3.THING_HEAD.pack(self.id, self._index, jumps & v3.JUMPS | v3.OWNED) + longest
-        self.history.add(tick, self.last, jump=jumps != self._jumps)
-        self._jumps = jumps
+            self.ownersEntry = v3.THING_HEAD.pack(self.id, self._index, self._jumps | v3.OWNED) + longest
+        self.history.add(tick, self.last, jump=hasJumped)
         self._point = None
 
     def _fitFields(self) -> tuple[Thing, str]:
@@ -96,7 +100,27 @@ class TrackedThing:
                     break
                 except Exception:
                     unfit = unfit or name
-        return type(self.last)(**found), unfit
+        fit, changed = (
+            type(self.last)(**found),
+            [n for n in self.private.sent if found[n] != getattr(self.last, n)],
+        )
+        codec = self._public if self.thing.owner is None else self.private
+        while changed and len(codec.encode(fit)) > MAX_THING_BYTES:
+            changed.remove(name := self._longestField(fit, changed))
+            fit, unfit = replace(fit, **{name: getattr(self.last, name)}), unfit or name
+        return fit, unfit
+
+    def _longestField(self, value: Thing, names: Iterable[str] = ()) -> str:
+        def size(name: str) -> int:
+            self.private.sent[name].write(getattr(value, name), out := bytearray())
+            return len(out)
+
+        return max(names or self.private.sent, key=size)
+
+
+@cache
+def _hasPrivateFields(kind: type[Thing]) -> bool:
+    return codecFor(kind, Audience.PUBLIC).hidesFields
 
 
 @cache

@@ -14,6 +14,7 @@ from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.schema import Schema
 from netgame.game.world import Past, World
+from netgame.netcode.moves import MAX_MOVES_PER_TICK
 from netgame.protocol.identity import Identity
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.rewind import rewind
@@ -189,11 +190,12 @@ class Simulation:
 
     def _simulate(self) -> None:
         world, entered = self.world, self.roster.entered
+        most = MAX_MOVES_PER_TICK + int(self.loop.cost)  # A slow server skips ticks, and no moves.
         self.roster.dropFailed()
         for each in list(map(entered.__getitem__, world.players.values())):
             try:
                 if each.player.present and each.player.state is not None:
-                    each.move(world.tick)
+                    each.move(world.tick, most)
             except Exception:
                 each.hooks.drop()
         world.mover = None

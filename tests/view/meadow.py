@@ -37,6 +37,11 @@ def meadow(**members):
     return type("Meadow", (Meadow,), members)
 
 
+def drift(self, world):
+    for coin in world.all(Coin):
+        coin.x += 1
+
+
 def numbers(player):
     return [note.number for note in player.received(Note)]
 

@@ -99,6 +99,18 @@ def test_hook_that_raises_changes_no_owner_name_or_place(startServer, loggedErro
     assert (coin.owner, ann.world.things[coin.id], ann.me.name) == (None, Coin(), "Ann")
 
 
+def test_name_given_once_at_login_crosses_a_border(startCluster):
+    def joined(self, player):
+        if not player.data.get("knighted"):
+            player.data["knighted"], player.name = True, "Sir Ann"
+
+    cluster = startCluster(meadow(joined=joined))
+    ann = cluster.join("Ann")
+    for place in (BOB, ALICE):
+        go(cluster, ann, place)
+        assert ann.me.name == "Sir Ann"
+
+
 def test_name_reaches_clients_and_crosses_a_border(startCluster):
     cluster = startCluster(meadow(joined=lambda self, player: setattr(player, "name", f"[x] {player.name}")))
     ann, ben = cluster.join("Ann"), cluster.join("Ben")

@@ -7,7 +7,7 @@ import pytest
 from netgame import GameClientProtocol, Location, Message, events, u32
 from netgame.testing import Network, SimulatedCluster, SimulatedServer
 
-from .meadow import Coin, Meadow, Note, Steer, meadow, numbers, sprites
+from .meadow import Coin, Meadow, Note, Steer, drift, meadow, numbers, sprites
 
 
 class Census(Message):
@@ -271,3 +271,71 @@ def test_step_sees_the_same_tick_on_both_ends(startServer):
     server.advance(5)
 
     assert ann.corrections == 0 and ann.state.count > 100
+
+
+@pytest.mark.parametrize("kind", [SimulatedServer, SimulatedCluster])
+@pytest.mark.parametrize(("coins", "messageBytes"), [(80, 0), (0, 70_000)])
+def test_messages_get_through_a_line_that_drops_part_of_every_update(network, kind, coins, messageBytes):
+    class Parcel(Message):
+        contents: bytes
+
+    def tick(self, world):
+        drift(self, world)
+        world.send(Parcel(bytes(messageBytes)))
+
+    server = kind(network, meadow(messages=[Parcel], tick=tick))
+    for _ in range(coins):
+        server.servers()[0].world.add(Coin(label="x" * 900))
+    ann = server.join(roundTrip=0.002, udp=False)
+    server.advance(3)
+
+    assert len(ann.received(Parcel)) > 40
+
+
+def test_removal_waits_behind_a_message_that_waits_for_things(startServer):
+    found = []
+
+    class Looker(GameClientProtocol):
+        def onNote(self, note):
+            found.append(note.number in {*self.world.things, *self.world.players})
+
+    server = startServer(Meadow)
+    ann, ben = server.join(protocol=Looker, roundTrip=0.2), server.join()
+    coin = [server.world.add(Coin(label="x" * 900)) for _ in range(90)][-1]
+    ann.onServer.send(Note(coin.id))
+    ann.onServer.send(Note(ben.me.id))
+    server.advance(0.06)
+    server.world.remove(coin)
+    ben.leave()
+    server.advance(2)
+
+    assert found == [True, True] and sprites(ann) == set(server.world.things)
+
+
+@pytest.mark.parametrize("delay", [0.05, 0.07, 0.09, 0.11])
+def test_last_message_outlives_a_new_login(startCluster, delay):
+    got = []
+    cluster = startCluster(meadow(onNote=lambda self, player, note: got.append(note.number)))
+    ann = cluster.join("Ann")
+    for name in ("alice", "bob"):
+        cluster.processes[name].conditions.latency = 0.005
+    ann.onServer.sendTo(Location("overworld", 50))
+    cluster.advance(delay)
+    ann.send(Note(1))
+    ann.leave()
+    cluster.join("Ann")
+
+    assert got == [1]
+
+
+def test_giving_up_at_a_broken_connection_ends_the_retries(startServer, network):
+    class Quitter(GameClientProtocol):
+        def onDisconnected(self, event):
+            self.giveUp("enough")
+
+    server = startServer(Meadow)
+    ann = server.join(protocol=Quitter)
+    network.reset(ann.process, server.process)
+    server.advance(5)
+
+    assert [each.retrying for each in ann.received(events.Disconnected)] == [True, False] and not ann.inGame

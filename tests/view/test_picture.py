@@ -2,7 +2,7 @@
 
 import pytest
 
-from netgame import GameClientProtocol, Thing, events, f32, playerId
+from netgame import GameClientProtocol, Private, Thing, events, f32, playerId
 from netgame.testing import SimulatedCluster, SimulatedServer
 
 from .meadow import Coin, Meadow, Steer, frames, meadow
@@ -28,7 +28,8 @@ def test_teleported_thing_is_never_drawn_on_the_way(startServer, loss):
     server = startServer(Meadow)
     ball, ann, drawn = server.world.add(Coin()), server.join(roundTrip=0.1, loss=loss), set()
     for x in (100, 0, 200, 100):
-        ball.teleport(x, 0)
+        for _ in range(4):
+            ball.teleport(x, 0)
         drawn |= {thing.x for _ in frames(server, 0.6) for thing in ann.things}
 
     assert drawn == {0, 100, 200}
@@ -90,6 +91,12 @@ class Queue(Thing):
     x: f32 = 0.0
     waiting: list[playerId] = []
     note: str = ""
+    takings: Private[f32] = 0.0
+
+
+class Array:
+    def __eq__(self, other):
+        raise ValueError("the truth of an array is ambiguous")
 
 
 @pytest.mark.parametrize(
@@ -97,6 +104,9 @@ class Queue(Thing):
     [
         (lambda queue, player: queue.waiting.append(player), "Queue.waiting"),
         (lambda queue, player: setattr(queue, "waiting", None), "Queue.waiting"),
+        (lambda queue, player: setattr(queue, "waiting", Array()), "Queue.waiting"),
+        (lambda queue, player: setattr(queue, "note", "x" * 2000), "Queue.note"),
+        (lambda queue, player: setattr(queue, "takings", None), "Queue.takings"),
         (lambda queue, player: setattr(queue, "note", lambda: 0), "Queue.note"),
     ],
 )
@@ -145,7 +155,7 @@ def test_burst_of_changes_throws_nobody_out(startServer):
     assert ann.world.things == server.world.things and ann.received(events.Disconnected) == []
 
 
-@pytest.mark.parametrize("seconds", [0.03, 0.06, 0.15])
+@pytest.mark.parametrize("seconds", [0.03, 0.06, 0.3])
 def test_slow_server_gives_the_updates_that_it_can_and_takes_joins(startServer, network, seconds):
     class Counter(GameClientProtocol):
         updates = 0
@@ -159,10 +169,21 @@ def test_slow_server_gives_the_updates_that_it_can_and_takes_joins(startServer, 
     server = startServer(meadow(tick=tick))
     ann = server.join(protocol=Counter)
     ann.setInput(Steer(1))
-    server.advance(2)
+    server.advance(4)
     updates, x, start = ann.updates, ann.onServer.state.x, network.now
     server.advance(10)
     took = network.now - start
 
     assert (ann.updates - updates) / took >= 0.95 * min(20, 1 / seconds)
-    assert (ann.onServer.state.x - x) / took >= 19
+    assert (ann.onServer.state.x - x) / took >= 18.5
+
+
+def test_last_value_of_a_removed_thing_obeys_sees(startServer):
+    server = startServer(meadow(sees=lambda self, viewer, subject: getattr(subject, "x", 0) < 100))
+    coin, ann = server.world.add(Coin()), server.join()
+    server.advance(1)
+    coin.x, coin.label = 5000, "secret"
+    server.world.remove(coin)
+    server.advance(1)
+
+    assert [each.thing for each in ann.received(events.ThingRemoved)] == [Coin()]

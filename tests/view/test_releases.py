@@ -60,7 +60,8 @@ def test_client_that_would_mispredict_is_refused(network, kind, client, text):
 
     ends = ann.received(events.Disconnected)
     assert ann.inGame == (text is None)
-    assert [(text in each.reason, each.retrying) for each in ends] == [(True, False)] * (text is not None)
+    refusal = True, False, events.OUTDATED
+    assert [(text in each.reason, each.retrying, each.code) for each in ends] == [refusal] * bool(text)
 
 
 def test_zeus_gives_no_player_to_a_shard_that_their_client_cannot_play_on(startCluster):

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from netgame.client.connection import OutgoingConnection
 from netgame.game.records import Message
-from netgame.protocol.v3 import LAST_ID, Stamp
+from netgame.protocol.v3 import LAST_ID, Stamp, UpdateRequest
 
 #: An update covers a range of players' ids and one of things'. Here the second follows the first.
 THINGS = LAST_ID + 1
 END = THINGS + LAST_ID
 MAX_RANGES = 4096
+#: When a message has waited this long and a round trip, the client asks for an update that cannot be lost.
+PATIENCE_SECONDS = 0.25
 MAX_LOSSY_MESSAGES = 4096
 #: Of the steps that wait behind a message, and of the messages that wait for the picture.
 MAX_WAITING = 100_000
@@ -35,6 +37,7 @@ class Inbox:
         #: The ids of which the client knows all that there was to know at a stamp.
         self._ranges: deque[tuple[int, int, Stamp]] = deque(maxlen=MAX_RANGES)
         self._covered = Stamp(-1, 0)
+        self._patience, self._awaited = connection.newTimer(), self._covered
 
     def add(self, action: Callable[[], object], stamp: Stamp | None = None) -> None:
         self._steps.append(_Step(stamp, action))
@@ -48,6 +51,8 @@ class Inbox:
     def cover(self, first: int, last: int, stamp: Stamp) -> None:
         if (first, last) == (0, END):
             self._covered = max(self._covered, stamp)
+        elif self._ranges and self._ranges[-1][1:] == (first - 1, stamp):
+            self._ranges[-1] = self._ranges[-1][0], last, stamp
         else:
             self._ranges.append((first, last, stamp))
 
@@ -58,6 +63,9 @@ class Inbox:
         while lossy and self._isCovered(lossy[0][0]):
             stamp, message = lossy.popleft()
             self._handOver(message, stamp.tick)
+        if steps and (stamp := steps[0].stamp) and stamp != self._awaited:
+            self._awaited = stamp
+            self._patience.start(PATIENCE_SECONDS + self._connection.me.latency, self._ask)
         if len(steps) + len(self._undrawn) > MAX_WAITING:
             self._connection.close("the server's updates do not arrive")
 
@@ -69,7 +77,16 @@ class Inbox:
             self._connection.emit(self._undrawn.popleft()[1])
         self._lossy.clear()
         self._ranges.clear()
-        self._covered = Stamp(-1, 0)
+        self._covered = self._awaited = Stamp(-1, 0)
+
+    def close(self) -> None:
+        """Let go of the replica."""
+        del self._shownTick
+
+    def _ask(self) -> None:
+        if self._steps and self._steps[0].stamp == self._awaited:
+            self._connection.send(UpdateRequest())
+            self._patience.start(4 * PATIENCE_SECONDS + self._connection.me.latency, self._ask)
 
     def _isCovered(self, stamp: Stamp) -> bool:
         if stamp > self._covered:

@@ -23,7 +23,8 @@ class PlayerStates:
         self._histories.clear()
         self.fading, self._jumps, self._firstTick = [], {}, None
 
-    def read(self, snapshot: v3.Snapshot, tick: int, offset: int) -> None:
+    def read(self, snapshot: v3.Snapshot, tick: int, offset: int, isOld: bool) -> None:
+        """One that `isOld` hides nobody."""
         codec = (not snapshot.flags & v3.EXACT and self._schema.quantizedState) or self._schema.publicState
         body, histories, id, rate = snapshot.body, self._histories, snapshot.firstId, self._world.tickRate
         unseen = {id for id in histories if snapshot.firstId <= id <= snapshot.lastId}
@@ -35,13 +36,13 @@ class PlayerStates:
             if id == self._me.id:
                 continue
             if id not in histories:
-                histories[id] = Timeline(rate + 2, rate, -inf if tick == self._firstTick else tick)
+                histories[id] = Timeline(rate + 8, rate, -inf if tick == self._firstTick else tick)
             if histories[id].add(tick - age, state, jump=jumps != self._jumps.get(id)):
                 self._jumps[id] = jumps
                 if (player := self._world.players.get(id)) and player.team is not None:
                     player.state = state
             unseen.discard(id)
-        for id in unseen:
+        for id in () if isOld else unseen:
             history = histories.pop(id)
             history.until = tick
             del self._jumps[id]

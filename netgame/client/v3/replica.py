@@ -36,7 +36,6 @@ _ITEMS = {
         v3.TransferRefused,
     )
 }
-_DATAGRAMS = {kind.TYPE for kind in (v3.Snapshot, v3.ThingsMoved, v3.LossyNews)}
 
 
 class _OwnState(NamedTuple):
@@ -67,7 +66,6 @@ class V3Replica(Replica):
         handle(v3.EnterWorld, self._enterWorld)
         handle(v3.LevelData, self._levelData)
         handle(v3.News, self._news)
-        handle(v3.ReliableUpdate, self._reliableUpdate)
         handle(v3.Snapshot, self._snapshot)
         handle(v3.ThingsMoved, self._thingsMoved)
         handle(v3.LossyNews, self._lossyNews)
@@ -87,7 +85,7 @@ class V3Replica(Replica):
 
     def release(self) -> None:
         self._early.clear()
-        del self._inbox
+        self._inbox.close()
 
     def _latencies(self, ping: v1.Ping) -> Iterable[tuple[int, float]]:
         whole = ping.latencies[: len(ping.latencies) // v3.LATENCY.size * v3.LATENCY.size]
@@ -125,7 +123,7 @@ class V3Replica(Replica):
         self._levels.keep(level)
         self._useLevel(level)
         self._arrived()
-        self._release()
+        self._inbox.release()
 
     def _arrived(self) -> None:
         if self._connection.hasLevel:
@@ -143,7 +141,13 @@ class V3Replica(Replica):
             self._connection.send(v3.Receipt(self._visit.visit % 256, self._newsCount % 65536))
         self._things.forgetBefore(self.shownTick())
         for item in filter(None, news.items):
-            if item[0] == v3.ThingsChanged.TYPE:
+            if not self._connection.state.status:
+                return
+            if item[0] == v3.Snapshot.TYPE:
+                self._snapshot(v3.Snapshot.unpack(item), isReliable=True)
+            elif item[0] in (v3.ThingsMoved.TYPE, v3.LossyNews.TYPE):
+                self._connection.lossyReceived(item)
+            elif item[0] == v3.ThingsChanged.TYPE:
                 for step in self._things.readChanged(stamp.tick, item[1:], bool(news.flags & v3.FIRST)):
                     inbox.add(step)
             elif item[0] == v3.Spawn.TYPE:
@@ -199,36 +203,31 @@ class V3Replica(Replica):
             history.samples[-1][1] if history and player.present and player.team is not None else None
         )
 
-    def _reliableUpdate(self, update: v3.ReliableUpdate) -> None:
-        for packet in update.packets:
-            if packet and packet[0] in _DATAGRAMS:
-                self._connection.lossyReceived(packet)
-
-    def _snapshot(self, snapshot: v3.Snapshot) -> None:
+    def _snapshot(self, snapshot: v3.Snapshot, isReliable: bool = False) -> None:
         stamp, offset = self._stampOf(snapshot), 0
         isThisVisit = snapshot.visit == self._visit.visit
         # One that is far behind is one after a jump of the clock.
         isOld = self._newest.tick - 255 < stamp.tick and stamp < (
             self._newest if isThisVisit else (self._newest.tick, 0)
         )
-        if isOld or not self._connection.state.inGame:
+        if (isOld and not isReliable) or not self._connection.state.inGame:
             return
         if snapshot.flags & v3.OWN:
             state, offset = self._schema.ownState.read(snapshot.body, v3.OWN_HEAD.size)
             series, tick = v3.OWN_HEAD.unpack_from(snapshot.body)
-            if unwrap(series, self._localPlayer.series, 256) >= self._localPlayer.series:
+            if not isOld and unwrap(series, self._localPlayer.series, 256) >= self._localPlayer.series:
                 self._own[series] = _OwnState(
                     self._tickOf(tick, 65536), state, bool(snapshot.flags & v3.MOBILE)
                 )
             self._confirmOwn()
         if isThisVisit:
-            self._newest = stamp
+            self._newest = self._newest if isOld else stamp
             if self._hooks.watchesOthers:
-                self._others.read(snapshot, stamp.tick, offset)
+                self._others.read(snapshot, stamp.tick, offset, isOld)
             self._whenDue(stamp, partial(self._coverPlayers, snapshot, stamp))
-            if snapshot.lastId == v3.LAST_ID:
-                self._release()
-        if snapshot.firstId == 0 and stamp.tick != self._updatedTick and self._connection.state.inGame:
+            self._inbox.release()
+        isNewTick = not isOld and stamp.tick != self._updatedTick
+        if isNewTick and snapshot.firstId == 0 and self._connection.state.inGame:
             self._updatedTick = stamp.tick
             self._noteUpdate()
             self._hooks.updated()
@@ -252,8 +251,7 @@ class V3Replica(Replica):
             if stamp.news > self._newsCount:  # What is known already need not wait.
                 self._things.readMoved(stamp.tick, moved.entries)
             self._whenDue(stamp, apply)
-            if moved.lastId == v3.LAST_ID:
-                self._release()
+            self._inbox.release()
 
     def _lossyNews(self, news: v3.LossyNews) -> None:
         if news.visit == self._visit.visit:
@@ -261,10 +259,6 @@ class V3Replica(Replica):
             for envelope in filter(None, news.envelopes):
                 if (message := self._schema.messages.read(envelope, False)) is not None:
                     self._inbox.addMessage(message, stamp)
-            self._release()
-
-    def _release(self) -> None:
-        if self._connection.state.status:
             self._inbox.release()
 
     def _stampOf(self, packet: v3.Stamped) -> Stamp:

@@ -64,7 +64,7 @@ class ThingCopies:
                     self._copies.pop(id).history.until = tick
                     yield partial(self._remove, copy)
             elif not copy and record is not None:
-                history: Timeline[Thing] = Timeline(self._world.tickRate + 2, v3.REST_TICKS)
+                history: Timeline[Thing] = Timeline(self._world.tickRate + 8, v3.REST_TICKS)
                 history.since = -inf if wereThere else tick
                 history.add(tick, record)
                 thing = codecFor(type(record)).clone(record)

@@ -27,6 +27,8 @@ class NewsWriter:
         self.count = self.tick = self.flags = 0
         #: Whether any item, other than of the roster, waits to be sent.
         self.isUrgent = False
+        #: Whether a message has been added since the owner last cleared this.
+        self.hasMessages = False
         self.items: list[bytes] = []
         self._entries: list[bytes] = []
         self._window = LEAST_WINDOW
@@ -42,6 +44,10 @@ class NewsWriter:
         self._endEntries()
         self.items.append(item)
         self._wrote(len(item), isUrgent)
+
+    def addMessage(self, envelope: bytes) -> None:
+        self.hasMessages = True
+        self.add(envelope)
 
     def addThing(self, entry: bytes) -> None:
         self._entries.append(entry)

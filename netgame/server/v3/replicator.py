@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from netgame.frontend.connection import Connection
 from netgame.game.player import Player
 from netgame.protocol import v1, v3
 from netgame.protocol.packet import headOf, unwrap
 from netgame.server.replicator import Replicator, ReplicatorState
+from netgame.server.v3.backlog import MAX_HELD_BYTES, MessageBacklog
 from netgame.server.v3.news import FULL_BYTES, NewsWriter
 from netgame.server.v3.snapshots import SnapshotCache
 from netgame.server.v3.things import ThingFeed
@@ -23,8 +24,6 @@ from netgame.wire.record import Malformed
 CROWD, BATCH_SECONDS = 32, 0.2
 #: For this long after a message, the client may be holding it for a datagram that was lost.
 UNSURE_SECONDS = 3.0
-#: Of the messages that wait for the world to load. A client that needs more is dropped.
-MAX_HELD_BYTES = 2 * 1024 * 1024
 
 _packHead, _packOwn, _packThings = v3.SNAPSHOT_HEAD.pack, v3.OWN_HEAD.pack, v3.THINGS_HEAD.pack
 _SNAPSHOT, _OWN_MOBILE, _ENVELOPE = v3.Snapshot.TYPE, v3.OWN | v3.MOBILE, v3.Envelope.TYPE
@@ -54,11 +53,11 @@ class V3Replicator(Replicator):
         #: Since the last update: each item, the length of the things' journal then, and whether it is urgent.
         self._items: list[tuple[bytes, int, bool]] = []
         self._lossy: list[bytes] = []
-        #: Messages that wait for a generation of things to be sent.
-        self._held: deque[tuple[int, bytes]] = deque()
-        self._heldBytes = 0
+        self._backlog = MessageBacklog(self._things, self._news.addMessage, self._seconds)
+        #: The rest of an update that goes reliably; and whether the client has asked for one.
+        self._unsent: deque[bytes] = deque()
+        self._isAsked, self._requests = False, TokenBucket(4, 4)
         self._batchDue = self._unsureUntil = 0.0
-        self._owesNews = self._hasMessages = False
         #: False while an update needs no more than its snapshot.
         self._hasWork = True
 
@@ -72,12 +71,8 @@ class V3Replicator(Replicator):
             self._send(v1.EnterGamePermission())
 
     def prepareToEnd(self) -> bool:
-        """A world that has not loaded by now never will, and a late message is better than none."""
-        self._items[:0] = [(item, 0, True) for _, item in self._held]
-        self.hasNews |= bool(self._held)
-        self._held.clear()
-        self._heldBytes, self._things.isAbandoned = 0, True
-        return self.hasNews or self._world.time < self._unsureUntil
+        self._backlog.isAbandoned = True
+        return self.hasNews or bool(self._backlog.messages) or self._world.time < self._unsureUntil
 
     def playerJoined(self, player: Player) -> None:
         self._queue(_joined(player.id, _team(player), _name(player)), False)
@@ -105,14 +100,13 @@ class V3Replicator(Replicator):
             self._queue(message.packet)
         else:
             self._lossy.append(message.packet)
-            self.hasNews = self._hasWork = True
-            self._flushSoon()
+            self._hurry()
 
     def worldChanging(self, name: str) -> None:
         self._queue(v3.WorldChange(name).pack())
 
     def transferRejected(self, code: str) -> None:
-        self._things.isAbandoned = False
+        self._backlog.isAbandoned = False
         self._queue(v3.TransferRefused(code).pack())
 
     def update(self, tick: int, isExtra: bool) -> None:
@@ -121,7 +115,7 @@ class V3Replicator(Replicator):
         packets: list[bytes] | None = None
         if self._hasWork or isExtra:
             self._sendNews(tick, isExtra)
-            if self.hasNews or self._hasMessages or isExtra:
+            if self.hasNews or self._news.hasMessages or isExtra:
                 packets = []
                 send = packets.append
         flags, body, count, visit = 0, b"", self._news.count % 65536, self._resume.visit
@@ -162,6 +156,12 @@ class V3Replicator(Replicator):
         if packet[0] == v3.Receipt.TYPE:
             if (receipt := v3.Receipt.unpack(packet)).visit == self._resume.visit:
                 self._news.receiptReceived(receipt.news)
+                if self._things.waiting or self._unsent:
+                    self._hurry()
+        elif packet[0] == v3.UpdateRequest.TYPE:
+            if not self._unsent and self._requests.take(self._seconds()):
+                self._isAsked = True
+                self._hurry()
         elif packet[0] == v3.LevelRequest.TYPE:
             level, digest = self._level, v3.LevelRequest.unpack(packet).digest
             if digest == level.digest and self._levelRequests.take(self._seconds()):
@@ -180,59 +180,63 @@ class V3Replicator(Replicator):
         self._items.append((item, self._tracker.journalEnd, isUrgent))
         self._hasWork = True
         if isUrgent:
-            self.hasNews = True
-            self._flushSoon()
+            self._hurry()
+
+    def _hurry(self) -> None:
+        self.hasNews = self._hasWork = True
+        self._flushSoon()
 
     def _sendNews(self, tick: int, isExtra: bool) -> None:
-        news, things = self._news, self._things
+        news, backlog, held = self._news, self._backlog, self._backlog.size
         news.tick = tick
-        end = self._tracker.journalEnd
+        while self._unsent and news.hasRoom:
+            news.add(self._unsent.popleft())
         if self._hasThings:
             positions = [position for item, position, _ in self._items if item[0] == _ENVELOPE]
-            things.beginUpdate(tick, max(self._tracker.journalStart, positions[0]) if positions else end)
-        while self._held and things.hasSent(self._held[0][0]):
-            item = self._held.popleft()[1]
-            self._heldBytes, self._hasMessages = self._heldBytes - len(item), True
-            news.add(item)
+            self._things.beginUpdate(tick, positions[0] if positions else None)
+            backlog.release()
         self._writeItems()
-        things.readJournal(end)
-        # An extra update has the next one's tick, so News is what keeps their stamps apart.
-        isDue = news.items and (self._lossy or self._world.time >= self._batchDue)
-        if news.isUrgent or isExtra or self._owesNews or isDue:
+        if news.isUrgent or (news.items and (isExtra or self._lossy or self._world.time >= self._batchDue)):
             news.send()
-            self._batchDue, self._owesNews = self._world.time + BATCH_SECONDS, isExtra
-        self._hasWork = self._hasThings or isExtra or bool(news.items)
-
-    def _writeItems(self) -> None:
-        items, self._items, things = self._items, [], self._things
-        for item, position, isUrgent in items:
-            things.readJournal(position)
-            if item[0] == _ENVELOPE and (self._held or things.waiting) and not things.isAbandoned:
-                self._hold(item)
-            else:
-                self._hasMessages |= item[0] == _ENVELOPE
-                self._news.add(item, isUrgent)
-
-    def _hold(self, message: bytes) -> None:
-        self._held.append((self._things.generation, message))
-        self._things.generation += 1
-        self._heldBytes += len(message)
-        if self._heldBytes > MAX_HELD_BYTES >= self._heldBytes - len(message):
+            self._batchDue = self._world.time + BATCH_SECONDS
+        self._hasWork = self._hasThings or bool(news.items or self._unsent)
+        if backlog.size > MAX_HELD_BYTES >= held:
             self._own.hooks.kick("the connection is too slow for this world")
 
+    def _writeItems(self) -> None:
+        items, self._items, backlog = self._items, [], self._backlog
+        for item, position, isUrgent in items:
+            for removal in self._things.readJournal(position):
+                backlog.addRemoval(removal)
+            if item[0] == _ENVELOPE:
+                backlog.addMessage(item)
+            elif item[0] == v3.PlayerLeft.TYPE:
+                backlog.addRemoval(partial(self._news.add, item, isUrgent))
+            else:
+                if item[0] == v3.PlayerJoined.TYPE:  # It may be the same player.
+                    backlog.releaseRemovals()
+                self._news.add(item, isUrgent)
+        for removal in self._things.readJournal(self._tracker.journalEnd):
+            backlog.addRemoval(removal)
+
     def _sendWithMessages(self, packets: list[bytes], stamp: tuple[int, int, int], isExtra: bool) -> None:
-        lossy, self._lossy = self._lossy, []
+        news, lossy, self._lossy = self._news, self._lossy, []
+        if self._isAsked:
+            self._unsent, self._hasWork = deque(packets), True
         if not self._things.waiting:  # Or they would be stale by the time that the world had loaded.
             packets += [v3.LossyNews(*stamp, batch).pack() for batch in _batches(lossy)]
-        isLast = isExtra or (self._hasMessages and self._world.tickRate < NEWS_RATE)
-        if isLast and sum(map(len, packets)) <= FULL_BYTES:
-            self._send(v3.ReliableUpdate(packets))
-        else:
-            for packet in packets:
-                self._channel.sendLossy(packet)
-            if self._hasMessages:
-                self._unsureUntil = self._world.time + UNSURE_SECONDS
-        self.hasNews = self._hasMessages = False
+        # No later update may come soon enough to make up for a loss.
+        isLast = isExtra or (news.hasMessages and self._world.tickRate < NEWS_RATE)
+        isReliable = isLast and sum(map(len, packets)) <= FULL_BYTES
+        for packet in packets:
+            (news.add if isReliable else self._channel.sendLossy)(packet)
+        if isLast:  # An extra update has the next one's tick, so this also keeps their stamps apart.
+            news.send()
+        if isReliable:
+            self._unsent.clear()
+        elif news.hasMessages:
+            self._unsureUntil = self._world.time + UNSURE_SECONDS
+        self.hasNews = news.hasMessages = self._isAsked = False
 
 
 # Every client is told the same, so each of these is made once.

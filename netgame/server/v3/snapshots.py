@@ -19,6 +19,7 @@ PING_TURN_SECONDS = 2.5
 #: The entries of one datagram, after the first and last id that it covers.
 Part = tuple[int, int, bytes]
 
+_GOLDEN_RATIO = 0.618034
 _varint = lru_cache(1024)(v3.varint)
 _BYTES = [bytes([number]) for number in range(256)]
 
@@ -49,10 +50,10 @@ class SnapshotCache:
         """Call it after `players`."""
         moving = self._things.moving
         if seen is None and not waiting and uuid not in self._things.owned:
-            self._allMoving = self._allMoving or _splitThings((each.id, each.entry) for each in moving)
+            self._allMoving = self._allMoving or self._splitThings((each.id, each.entry) for each in moving)
             return self._allMoving
         known = (each for each in moving if each.id not in waiting and (seen is None or each.id in seen))
-        return _splitThings((each.id, each.entryFor(uuid)) for each in known)
+        return self._splitThings((each.id, each.entryFor(uuid)) for each in known)
 
     def latencies(self) -> bytes:
         if self._pingRevision != self._roster.revision:
@@ -91,12 +92,15 @@ class SnapshotCache:
             previous = id
         return [*parts, (firstId, v3.LAST_ID, bytes(batch))]
 
-
-def _splitThings(entries: Iterable[tuple[int, bytes]]) -> list[Part]:
-    parts, batch, firstId, room = [], bytearray(), 0, v3.MAX_UPDATE_BYTES - v3.THINGS_HEAD.size
-    for id, entry in entries:
-        if len(batch) + len(entry) > room:
-            parts.append((firstId, id - 1, bytes(batch)))
-            firstId, batch = id, bytearray()
-        batch += entry
-    return [*parts, (firstId, v3.LAST_ID, bytes(batch))] if batch else []
+    def _splitThings(self, entries: Iterable[tuple[int, bytes]]) -> list[Part]:
+        parts, batch, firstId, room = [], bytearray(), 0, v3.MAX_UPDATE_BYTES - v3.THINGS_HEAD.size
+        for id, entry in entries:
+            if len(batch) + len(entry) > room:
+                parts.append((firstId, id - 1, bytes(batch)))
+                firstId, batch = id, bytearray()
+            batch += entry
+        if batch:
+            parts.append((firstId, v3.LAST_ID, bytes(batch)))
+        # A line that is too narrow loses the end of each burst, so that is a different part each time.
+        start = int(self._world.tick * _GOLDEN_RATIO % 1 * len(parts))
+        return parts[start:] + parts[:start]

@@ -1,6 +1,8 @@
 """Which things one client has been told of, and in what order it gets the rest."""
 
 from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
 from heapq import heapify, heappop, heappush
 from math import dist
 
@@ -19,17 +21,16 @@ class ThingFeed:
 
     def __init__(self, simulation: Simulation, own: PlayerSimulation, news: NewsWriter) -> None:
         self._things, self._own, self._news, self._uuid = simulation.things, own, news, own.player.uuid
-        self._wouldSee = simulation.roster.wouldSee
+        self._wouldSee = partial(simulation.roster.wouldSee, own.player)
         #: Raise it for those that start to wait from now on to go after all that wait already.
         self.generation = 0
-        #: By id, those that wait, and whether the client lacks them or only their newest value.
-        self.waiting: dict[int, bool] = {}
+        self.waiting: dict[int, TrackedThing] = {}
+        #: Those of `waiting` of which the client lacks only the newest value.
+        self._stale: set[int] = set()
         self._queue: list[tuple[int, float, int]] = []
         self._life, self._origin = -1, (0.0, 0.0, 0.0)
         #: How much of the journal has been read; None before the first update.
         self._position: int | None = None
-        #: Whether the client is about to go, so that nothing is to wait for things.
-        self.isAbandoned = False
         #: In a game that hides, the things in sight.
         self.seen: set[int] | None = None
         #: By tick, those that were sent late.
@@ -40,120 +41,123 @@ class ThingFeed:
         return not self.waiting or self._queue[0][0] > generation
 
     def lacked(self, tick: float) -> set[int]:
-        late = (ids for at, ids in self._late if at > tick)
-        return {id for id, isLacked in self.waiting.items() if isLacked}.union(*late)
+        return (self.waiting.keys() - self._stale).union(*(ids for at, ids in self._late if at > tick))
 
-    def beginUpdate(self, tick: int, firstMessageAt: int) -> None:
-        """Write all but the journal, which `readJournal` must then read to its end.
+    def beginUpdate(self, tick: int, firstMessageAt: int | None) -> None:
+        """Write all but the journal, which must then be read to its end.
 
-        A first update tells the world as it was at `firstMessageAt` in the journal.
+        `firstMessageAt` is the place in it of this update's first message, which needs the world as it was.
         """
-        things, isFirst = self._things, self._position is None
+        things, isFirst, sight = self._things, self._position is None, self._own.sight
         self._news.flags = v3.FIRST if isFirst else 0
         if self._life != self._own.life:
             self._moveOrigin()
         if self._position is None:
-            self._position = firstMessageAt
-        if isFirst or self._own.sight:
+            self._position = max(
+                things.journalStart, things.journalEnd if firstMessageAt is None else firstMessageAt
+            )
+        if isFirst or sight:
             unread = things.journal[self._position - things.journalStart :]
             added = {tracked.id for tracked, isRemoval in unread if not isRemoval}
-            if self._own.sight:
-                self._followSight(self._own.sight[-1][1], added)
+            if sight:
+                self._followSight(sight[-1][1], added)
             else:
-                for id in things.tracked.keys() - added:
-                    self._wait(things.tracked[id], True)
-            for tracked, isRemoval in unread if isFirst else ():
-                if isRemoval and tracked.id not in added:
+                self.waiting = {id: each for id, each in things.tracked.items() if id not in added}
+                self._sort(dict.fromkeys(self.waiting, self.generation))
+            for tracked, isRemoval in () if firstMessageAt is None else unread:
+                if isRemoval and tracked.id not in added and tracked.id not in (self.seen or ()):
                     self._add(tracked)
         for tracked in () if isFirst else things.resting:
             if self.seen is None or tracked.id in self.seen:
-                self._write(tracked, False)
+                self._write(tracked, isKnown=True)
         if self._queue and (sent := self._load()) and not isFirst:
             self._late.append((tick, sent))
 
-    def readJournal(self, end: int) -> None:
-        start, seen = self._things.journalStart, self.seen
+    def readJournal(self, end: int) -> Iterator[Callable[[], None]]:
+        """Write the things that were added. For each removal, yield what writes it."""
+        start = self._things.journalStart
         if self._position is None or end <= self._position:
             return
         events, self._position = self._things.journal[self._position - start : end - start], end
         for tracked, isRemoval in events:
-            if isRemoval:
-                if seen is None or tracked.id in seen:
-                    self._remove(tracked.id, tracked)
-            else:
+            if not isRemoval:
                 self._add(tracked)
+            elif self.seen is None or tracked.id in self.seen:
+                yield partial(self._remove, tracked.id, tracked)
 
     def _add(self, tracked: TrackedThing) -> None:
         if self.seen is not None:
             isGone = tracked.id not in self._things.tracked
-            if not (
-                self._wouldSee(self._own.player, tracked.thing)
-                if isGone
-                else tracked.id in self._own.sight[-1][1]
-            ):
+            if not (self._wouldSee(tracked.thing) if isGone else tracked.id in self._own.sight[-1][1]):
                 return
             self.seen.add(tracked.id)
-        self._write(tracked, True)
+        self._write(tracked, isKnown=False)
 
     def _followSight(self, sight: frozenset[int], added: set[int]) -> None:
-        things, self.seen = self._things, self.seen or set()
+        tracked, self.seen = self._things.tracked, self.seen or set()
         for id in sorted(self.seen - sight):
-            if id in things.tracked:
+            if id in tracked:
                 self._remove(id, None)
         for id in sight - self.seen - added:
-            if tracked := things.tracked.get(id):
+            if id in tracked:
                 self.seen.add(id)
-                self._wait(tracked, True)
+                self._wait(tracked[id])
 
-    def _write(self, tracked: TrackedThing, isLacked: bool) -> None:
-        if self._news.hasRoom and tracked.id not in self.waiting:
+    def _write(self, tracked: TrackedThing, isKnown: bool) -> None:
+        if tracked.id in self.waiting:
+            return
+        if self._news.hasRoom:
             self._news.addThing(tracked.entryFor(self._uuid))
         else:
-            self._wait(tracked, isLacked)
+            self._wait(tracked)
+            if isKnown:
+                self._stale.add(tracked.id)
 
     def _remove(self, id: int, gone: TrackedThing | None) -> None:
         """One that has `gone` from the world while it moved comes with its last value, to be drawn to."""
         if self.seen is not None:
             self.seen.discard(id)
-        if self.waiting.pop(id, False):
+        if self.waiting.pop(id, None) and id not in self._stale:
             return
-        if gone and gone.changedAt and self._news.hasRoom:
+        self._stale.discard(id)
+        if gone and gone.changedAt and self._news.hasRoom and self._mayShow(gone):
             entry = bytearray(gone.entryFor(self._uuid))
             entry[v3.THING_HEAD.size - 1] |= v3.REMOVED
             self._news.addThing(bytes(entry))
         else:
             self._news.addThing(v3.THING_HEAD.pack(id, v3.NO_VALUE, v3.REMOVED))
 
-    def _wait(self, tracked: TrackedThing, isLacked: bool) -> None:
-        if tracked.id not in self.waiting:
-            self.waiting[tracked.id] = isLacked
-            heappush(self._queue, (self.generation, dist(tracked.point, self._origin), tracked.id))
+    def _mayShow(self, tracked: TrackedThing) -> bool:
+        """One that has gone may have changed since it was last seen."""
+        return self.seen is None or tracked.id in self._things.tracked or self._wouldSee(tracked.thing)
+
+    def _wait(self, tracked: TrackedThing) -> None:
+        self.waiting[tracked.id] = tracked
+        heappush(self._queue, (self.generation, dist(tracked.point, self._origin), tracked.id))
 
     def _load(self) -> list[int]:
         """Returns those that the client lacked."""
         queue, sent = self._queue, []
         while queue and (self._news.hasRoom or queue[0][2] not in self.waiting):
-            id = heappop(queue)[2]
-            if id in self.waiting and (tracked := self._things.tracked.get(id)):
+            if (tracked := self.waiting.pop(heappop(queue)[2], None)) and self._mayShow(tracked):
                 self._news.addThing(tracked.entryFor(self._uuid))
-                if self.waiting.pop(id):
-                    sent.append(id)
-            else:
-                self.waiting.pop(id, None)
+                if tracked.id not in self._stale:
+                    sent.append(tracked.id)
+                self._stale.discard(tracked.id)
         if len(queue) > 2 * len(self.waiting) + 64:
-            self._sort()
+            self._sortAgain()
         return sent
 
     def _moveOrigin(self) -> None:
         self._life = self._own.life
         if place := self._own.location:
             self._origin = place.x, place.y, place.z
-            self._sort()
+            self._sortAgain()
 
-    def _sort(self) -> None:
-        tracked, oldest = self._things.tracked, {id: n for n, _, id in sorted(self._queue, reverse=True)}
-        self._queue = [
-            (oldest[id], dist(tracked[id].point, self._origin) if id in tracked else 0.0, id)
-            for id in self.waiting
-        ]
+    def _sortAgain(self) -> None:
+        self._sort({id: generation for generation, _, id in self._queue})
+
+    def _sort(self, generations: dict[int, int]) -> None:
+        origin = self._origin
+        self._queue = [(generations[id], dist(each.point, origin), id) for id, each in self.waiting.items()]
         heapify(self._queue)

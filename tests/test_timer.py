@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from twisted.internet.defer import Deferred
 
-from netgame.util.reactor import Timer
+from netgame.util.timer import Timer
 
 
 def test_a_repeating_timer_outlasts_an_error_and_a_deferred_until_it_cancels_itself(network, loggedErrors):

@@ -16,8 +16,9 @@ from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
 from netgame.util.address import Address
 from netgame.util.gamejson import JsonObject
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
+from netgame.util.timer import Timer
 
 JOINS_PER_SECOND = 50.0
 MAX_REASONS = 20

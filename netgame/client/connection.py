@@ -16,7 +16,8 @@ from netgame.protocol import v1
 from netgame.protocol.packet import Packet
 from netgame.transport.channel import PacketProtocol
 from netgame.util.hooks import callHook
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
 from netgame.wire.codec import codecFor
 from netgame.wire.record import Record
 

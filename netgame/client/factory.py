@@ -36,8 +36,9 @@ from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
-from netgame.util.reactor import Reactor, Timer, useSteadyClock
+from netgame.util.reactor import Reactor, useSteadyClock
 from netgame.util.text import printable
+from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
 from netgame.wire.record import Malformed, Record
 

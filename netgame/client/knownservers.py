@@ -12,7 +12,7 @@ from netgame.transport.roots import faultOfChain
 from netgame.transport.serverkey import NO_NAME
 from netgame.transport.tls import TlsStream
 from netgame.util.errors import SetupError
-from netgame.util.permissions import createPrivately
+from netgame.util.secretfile import createPrivately
 
 #: Remembered in place of a fingerprint, since a certificate's key may change at each renewal.
 CERTIFIED = "certificate"

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from filelock import BaseFileLock, FileLock, Timeout
 
 from netgame.util.errors import SetupError
-from netgame.util.permissions import createPrivately
+from netgame.util.secretfile import createPrivately
 
 MAX_DEFAULT_PROFILES = 256
 

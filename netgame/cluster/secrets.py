@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from netgame.cluster.config import OPERATOR, Config
 from netgame.util.certificates import fingerprintOf
 from netgame.util.errors import SetupError
-from netgame.util.permissions import createPrivately
+from netgame.util.secretfile import createPrivately
 
 SECRET_BYTES = 32
 MAX_SECRET_CHARACTERS = 512

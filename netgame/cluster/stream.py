@@ -10,7 +10,8 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from netgame.cluster import messages
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
 
 MAX_LINE_BYTES = 4 * 1024 * 1024
 MAX_GREETING_BYTES = 4 * 1024

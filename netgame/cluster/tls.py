@@ -11,7 +11,7 @@ from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
 from netgame.cluster.config import Config
 from netgame.cluster.secrets import secretsFolder
 from netgame.util.certificates import pemOf, readCertificates, readKey, readPair, selfSigned
-from netgame.util.permissions import createPrivately
+from netgame.util.secretfile import createPrivately
 
 # The certificate that Zeus makes is the only one its servers trust, so it need not name a host.
 # A fixed name keeps it valid when Zeus moves, sits behind NAT or gains a standby.

@@ -14,8 +14,10 @@ from netgame.transport.channel import PacketProtocol
 from netgame.transport.handshakes import HandshakeQueue
 from netgame.undo.atomic import Atomic
 from netgame.util.hooks import callHook
-from netgame.util.ratelimit import ThrottledLog, TokenBucket
-from netgame.util.reactor import Reactor, Timer, useSteadyClock
+from netgame.util.ratelimit import TokenBucket
+from netgame.util.reactor import Reactor, useSteadyClock
+from netgame.util.throttledlog import ThrottledLog
+from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
 
 #: How long a peer may take over its first packet, and what it may send before it has said who it is.

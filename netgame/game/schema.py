@@ -15,7 +15,8 @@ from netgame.game.rules import Game, recordsOf
 from netgame.game.types import CommandT
 from netgame.protocol import v3
 from netgame.protocol.build import MAX_MESSAGE_CLASSES, GameBuild
-from netgame.wire.codec import Audience, Codec, QuantizedCodec, codecFor
+from netgame.wire.codec import Audience, Codec, codecFor
+from netgame.wire.quantized import QuantizedCodec
 from netgame.wire.record import Record, RecordError, Rounded, fieldsOf
 
 MAX_TICK_RATE = 120

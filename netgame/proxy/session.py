@@ -13,7 +13,7 @@ from netgame.proxy.upstream import Upstream
 from netgame.transport.stream import MAX_UNREAD_BYTES
 from netgame.transport.tcpudp import PROBE
 from netgame.util.address import Address
-from netgame.util.reactor import Timer
+from netgame.util.timer import Timer
 
 if TYPE_CHECKING:
     from netgame.proxy.factory import Ex0ProxyProtocol

@@ -17,13 +17,14 @@ from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.simulation.saves import checkVersion, readWorld
-from netgame.transport.dial import Dialer, LocalEndpoint
+from netgame.transport.dial import Dialer
+from netgame.transport.local import LocalEndpoint
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
 from netgame.util.gamejson import JsonObject
-from netgame.util.ratelimit import ThrottledLog
 from netgame.util.reactor import Reactor
 from netgame.util.text import printable
+from netgame.util.throttledlog import ThrottledLog
 from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.stores import openStore
 from netgame.zeus.stores.base import StoredRecord

@@ -27,10 +27,10 @@ from netgame.transport.serverkey import ServerKey, givenKey, keptKey
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
 from netgame.util.interrupts import holdingInterrupts
-from netgame.util.permissions import User, actingAs
 from netgame.util.reactor import Reactor
 from netgame.util.sockets import allowManySockets
 from netgame.util.trust import Trust, parseEach, parseOrigin, parseProxy, parsePublicName
+from netgame.util.user import User, actingAs
 
 log = Logger("netgame")
 

@@ -14,8 +14,8 @@ from netgame.transport.listen import Listener, PacketFactory
 from netgame.transport.stream import flushed
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
-from netgame.util.permissions import User
 from netgame.util.trust import NO_TRUST, Trust
+from netgame.util.user import User
 
 log = Logger("netgame")
 

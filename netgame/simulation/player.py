@@ -28,7 +28,7 @@ from netgame.undo.transaction import Transaction, onCommit, remember
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.location import Location
-from netgame.util.ratelimit import ThrottledLog
+from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.record import Record, RecordError
 
 if TYPE_CHECKING:

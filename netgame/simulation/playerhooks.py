@@ -13,8 +13,8 @@ from netgame.simulation.roster import Roster
 from netgame.undo.atomic import Atomic, call, tryOut
 from netgame.undo.transaction import Transaction, afterHook, current, remember
 from netgame.util.hooks import callHook
-from netgame.util.ratelimit import ThrottledLog
 from netgame.util.reactor import Reactor
+from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.record import Malformed
 
 T = TypeVar("T")

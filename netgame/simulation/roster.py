@@ -19,8 +19,8 @@ from netgame.simulation.visibility import Visibility
 from netgame.undo.atomic import call, tryOut
 from netgame.undo.transaction import Transaction, current, onCommit
 from netgame.util.errors import SetupError
-from netgame.util.ratelimit import ThrottledLog
 from netgame.util.text import printable
+from netgame.util.throttledlog import ThrottledLog
 
 if TYPE_CHECKING:
     from netgame.simulation.player import PlayerSimulation

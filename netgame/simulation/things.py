@@ -14,7 +14,7 @@ from netgame.protocol import v3
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.undo.tracking import trackRecords
 from netgame.undo.transaction import Transaction, afterHook, onCommit, onUndo
-from netgame.util.ratelimit import ThrottledLog
+from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.record import RecordError
 
 MAX_THINGS = 20_000

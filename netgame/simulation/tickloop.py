@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 
 from netgame.game.world import World
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
 
 #: After a stall, the game's ticks catch up on this much, and skip the rest.
 MAX_CATCH_UP_SECONDS = 0.25

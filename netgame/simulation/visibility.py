@@ -10,7 +10,7 @@ from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.rules import Game
 from netgame.undo.transaction import Transaction, current
-from netgame.util.ratelimit import ThrottledLog
+from netgame.util.throttledlog import ThrottledLog
 
 T = TypeVar("T", Player, Thing)
 #: Given an error in a hook for a pair, drops the player whose fault it is, and returns them.

@@ -28,8 +28,9 @@ from netgame.undo.transaction import Transaction, afterHook, current, onCommit, 
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.location import Location
-from netgame.util.ratelimit import ThrottledLog
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.throttledlog import ThrottledLog
+from netgame.util.timer import Timer
 from netgame.wire.record import RecordError
 
 T = TypeVar("T")

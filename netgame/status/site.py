@@ -18,8 +18,10 @@ from twisted.web import http
 from netgame.cluster.secrets import SECRET_BYTES
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
-from netgame.util.permissions import User, actingAs, createPrivately
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.secretfile import createPrivately
+from netgame.util.timer import Timer
+from netgame.util.user import User, actingAs
 
 MAX_CONNECTIONS = 64
 #: Room for the cookies that other programs on localhost have set.

@@ -8,7 +8,7 @@ from pathlib import Path
 from twisted.python import usage
 
 from netgame.run.loading import loadClass
-from netgame.util.permissions import User
+from netgame.util.user import User
 
 
 class PluginOptions(usage.Options):

@@ -13,7 +13,7 @@ from netgame.status.site import StatusSite
 from netgame.status.zeus import ZeusStatus
 from netgame.tap.common import PluginOptions
 from netgame.util.errors import SetupError
-from netgame.util.permissions import actingAs
+from netgame.util.user import actingAs
 from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores import openStore

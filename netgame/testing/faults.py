@@ -9,7 +9,8 @@ from twisted.internet.defer import Deferred
 
 from netgame.cluster.link.operator import OperatorError
 from netgame.testing.cluster import SimulatedCluster
-from netgame.util.reactor import Function, Timer
+from netgame.util.reactor import Function
+from netgame.util.timer import Timer
 
 #: How long a fault lasts, with its weight. Between them they fall on both sides of every deadline.
 DURATIONS = {0.02: 20, 0.3: 20, 1.5: 20, 3.0: 12, 6.0: 12, 11.0: 5, 13.0: 5, 17.0: 3, 32.0: 2, 80.0: 0.5}

@@ -15,7 +15,8 @@ from zope.interface import directlyProvides, providedBy
 
 from netgame.testing.network import Conditions
 from netgame.transport.udp import Receiver, UdpSocket
-from netgame.util.reactor import Function, Reactor, SocketAddress, Timer
+from netgame.util.reactor import Function, Reactor, SocketAddress
+from netgame.util.timer import Timer
 
 #: On the way, for one socket. More datagrams are lost; more of a stream breaks it.
 MAX_DATAGRAMS, MAX_STREAM_BYTES = 4096, 16 * 1024 * 1024

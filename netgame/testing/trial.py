@@ -13,7 +13,7 @@ from netgame.testing.network import Conditions, Network
 from netgame.testing.server import JoinOptions, SimulatedPlayer
 from netgame.testing.trading import EAST, MARKET, PORTAL, WEST, Act, Deed, Go, Trading, miscount
 from netgame.util.gamejson import JsonObject
-from netgame.util.reactor import Timer
+from netgame.util.timer import Timer
 
 NO_LOCKOUT_SECONDS = 30.0
 TURN_SECONDS = 0.25

@@ -1,26 +1,24 @@
-"""Opening a client's connection, over a network or to a server in the same process."""
+"""Opening a client's connection."""
 
 import re
 import string
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Self, cast
 from urllib.parse import quote, urlsplit
 
-from twisted.internet.address import UNIXAddress
-from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import Deferred
 from twisted.internet.endpoints import clientFromString, wrapClientTLS
-from twisted.internet.interfaces import IProtocol, IProtocolFactory, IStreamClientEndpoint, ITransport
-from twisted.internet.protocol import connectionDone
+from twisted.internet.interfaces import IStreamClientEndpoint
 from twisted.internet.ssl import optionsForClientTLS
 from twisted.protocols.tls import TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
 from wsproto.events import Request
-from zope.interface import implementer
 
 from netgame.transport.channel import Channel, PacketProtocol, TunnelChannel
 from netgame.transport.listen import ChannelFactory, PacketFactory, streamFactory
+from netgame.transport.local import LocalChannel, LocalEndpoint
 from netgame.transport.roots import addPublicRoots
 from netgame.transport.tcpudp import ClientChannel
 from netgame.transport.tls import TlsStream
@@ -32,7 +30,6 @@ from netgame.util.traffic import Traffic
 
 DEFAULT_PORT = 25045
 _ENDPOINT_HOST = re.compile(r"(?:^(?:tcp|tls|ssl):(?!\w+=)|:host=)((?:\\.|[^:])+)")
-_ADDRESS = UNIXAddress(None)
 
 
 @dataclass
@@ -132,79 +129,3 @@ class Dialer:
             return result if isinstance(result, Failure) else None
 
         return self.endpoint.connect(factory).addBoth(finish)
-
-
-class LocalChannel(TunnelChannel):
-    """Either end of a connection within this process, where nobody can listen or stand between."""
-
-    binding = b"local"
-
-
-@implementer(IStreamClientEndpoint)
-@dataclass(eq=False)
-class LocalEndpoint:
-    """Connects to a server's factory without a socket. Whoever dials owns it."""
-
-    _reactor: Reactor
-    _serverFactory: IProtocolFactory
-
-    def connect(self, protocolFactory: IProtocolFactory) -> Deferred[IProtocol]:
-        client, server = protocolFactory.buildProtocol(_ADDRESS), self._serverFactory.buildProtocol(_ADDRESS)
-        assert client is not None and server is not None
-        near, far = _Pipe(self._reactor, server), _Pipe(self._reactor, client)
-        near.opposite, far.opposite = far, near
-        server.makeConnection(far)
-        client.makeConnection(near)
-        return succeed(client)
-
-
-@implementer(ITransport)
-@dataclass(eq=False, repr=False)
-class _Pipe:
-    """One direction, and its writer's transport. It is read on the reactor's next turn, so little waits."""
-
-    _reactor: Reactor
-    _reader: IProtocol
-    _written: list[bytes] = field(default_factory=list)
-    opposite: "_Pipe" = field(init=False)
-    disconnecting = False
-
-    def getPeer(self) -> UNIXAddress:
-        return _ADDRESS
-
-    getHost = getPeer
-
-    def write(self, data: bytes) -> None:
-        if not self.disconnecting:
-            if not self._written:
-                self._reactor.callLater(0, self.flush)
-            self._written.append(data)
-
-    def writeSequence(self, data: Iterable[bytes]) -> None:
-        self.write(b"".join(data))
-
-    def loseConnection(self) -> None:
-        if not self.disconnecting:
-            self.disconnecting = self.opposite.disconnecting = True
-            self._reactor.callLater(0, self._finish)
-
-    abortConnection = loseConnection
-
-    def registerProducer(self, producer: object = None, streaming: bool = True) -> None:
-        """A pipe never backs up, so it pauses nobody."""
-
-    unregisterProducer = registerProducer
-
-    def flush(self) -> None:
-        data, self._written = b"".join(self._written), []
-        if data:
-            self._reader.dataReceived(data)
-
-    def end(self) -> None:
-        reader = self._reader
-        del self._reader, self.opposite
-        reader.connectionLost(connectionDone)
-
-    def _finish(self) -> None:
-        for step in (self.flush, self.opposite.flush, self.opposite.end, self.end):
-            step()

@@ -7,7 +7,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.transport.serverkey import ServerKey
 from netgame.util.ratelimit import TokenBucket
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
 
 HANDSHAKES_PER_SECOND, HANDSHAKES_BURST = 800, 16
 WAIT_SECONDS = 0.01

@@ -13,7 +13,7 @@ from twisted.logger import Logger
 from netgame.transport.tls import newContext
 from netgame.util.certificates import PrivateKey, fingerprintOf, pemOf, readKey, readPair, selfSigned
 from netgame.util.errors import SetupError
-from netgame.util.permissions import createPrivately
+from netgame.util.secretfile import createPrivately
 
 #: The name in the certificate of a server that has only a key.
 NO_NAME = "key.netgame.invalid"

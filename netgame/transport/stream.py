@@ -16,8 +16,9 @@ from netgame.transport.handshakes import HandshakeQueue
 from netgame.transport.roots import faultOfEndpoint
 from netgame.transport.serverkey import ServerKey
 from netgame.transport.tls import TLS_HANDSHAKE, TlsFailed, TlsStream
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
+from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
 
 #: A peer that leaves this much unread is dropped.

@@ -16,7 +16,8 @@ from netgame.transport.tls import TlsStream
 from netgame.transport.udp import UdpSocket
 from netgame.transport.unacknowledged import UnacknowledgedWrites
 from netgame.util.ratelimit import TokenBucket
-from netgame.util.reactor import Reactor, SocketAddress, Timer
+from netgame.util.reactor import Reactor, SocketAddress
+from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
 
 CARRIED = PROBE = 255

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from twisted.logger import Logger
 
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
+from netgame.util.timer import Timer
 
 AUTOSAVE_SECONDS = 10.0
 MAX_PROBLEM_BYTES = 400

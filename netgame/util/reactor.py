@@ -1,4 +1,4 @@
-"""What the project asks of a reactor, a steady clock for it, and timers on it."""
+"""What the project asks of a reactor, and a steady clock for it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,15 +7,12 @@ from typing import Protocol
 from twisted.internet.address import IPv4Address, IPv6Address
 from twisted.internet.interfaces import IDelayedCall, IReactorFromThreads, IReactorTime
 from twisted.internet.protocol import ClientFactory, DatagramProtocol, Factory
-from twisted.internet.task import LoopingCall
-from twisted.logger import Logger
 from twisted.python.threadpool import ThreadPool
 from zope.interface import implementer
 
 Function = Callable[..., object]
 #: A datagram's source or destination, as the socket module has it for IPv4 and for IPv6.
 SocketAddress = tuple[str, int] | tuple[str, int, int, int]
-log = Logger()
 
 
 class Port(Protocol):
@@ -70,47 +67,3 @@ def useSteadyClock(reactor: Reactor) -> None:
         # On Windows before Python 3.13, `time.monotonic` moves in steps of 15.6 ms; `perf_counter` does not.
         offset = time.time() - time.perf_counter()
         reactor.seconds = lambda: time.perf_counter() + offset  # type: ignore[method-assign]
-
-
-class Timer:
-    """At most one pending call. Its owner cancels it; once it has fired, it refers to nothing of theirs."""
-
-    def __init__(self, reactor: Reactor) -> None:
-        self._reactor = reactor
-        self._call: IDelayedCall | None = None
-        self._loop: _Loop | None = None
-
-    def start(self, seconds: float, function: Callable[..., object], *args: object) -> None:
-        self.cancel()
-        self._call = self._reactor.callLater(seconds, self._fire, function, *args)
-
-    def repeat(self, seconds: float, function: Callable[[], object], first: float | None = None) -> None:
-        """Call `function` every `seconds`, also after it has raised."""
-        loop = _Loop(self._reactor, function)
-        self.start(seconds if first is None else first, loop.start, seconds)
-        self._loop = loop
-
-    def cancel(self) -> None:
-        if self._call is not None and self._call.active():
-            self._call.cancel()
-        if self._loop is not None and self._loop.running:
-            self._loop.stop()
-        self._call = self._loop = None
-
-    def _fire(self, function: Callable[..., object], *args: object) -> None:
-        self._call = None
-        function(*args)
-
-
-class _Loop(LoopingCall):
-    """A Timer's loop, which neither ends at an error nor waits for a Deferred."""
-
-    def __init__(self, reactor: Reactor, function: Callable[[], object]) -> None:
-        # LoopingCall's own would install the global reactor, which a polled program must be left to choose.
-        self.clock, self.a, self.kw = reactor, (function,), {}
-
-    def f(self, function: Callable[[], object]) -> None:
-        # Counting from this call keeps the next a whole interval away, after a stall or a rounding error.
-        self.starttime = self.clock.seconds()
-        with log.failuresHandled("Error in a repeating timer"):
-            function()

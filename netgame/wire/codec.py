@@ -12,7 +12,7 @@ from typing import Generic, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from netgame.wire import values
-from netgame.wire.record import Field, Malformed, Mark, Record, RecordError, Rounded, fieldsOf
+from netgame.wire.record import Field, Malformed, Mark, Record, RecordError, fieldsOf
 from netgame.wire.values import TINY, Budget, Number, Value
 
 R = TypeVar("R", bound=Record)
@@ -204,40 +204,6 @@ def _valueFor(owner: type, field: Field, audience: Audience, depth: int, budget:
         return Codec(kind, audience, budget, depth + 1)
     advice = "use a number, bool, str, bytes, Enum, Record, list[T], dict[str, T] or T | None"
     raise RecordError(f"{place}: {getattr(kind, '__name__', kind)} cannot be sent; {advice}")
-
-
-class QuantizedCodec(Generic[R]):
-    """The public fields of a state of numbers, with the `Rounded` ones shortened. A Schema owns it."""
-
-    def __init__(self, cls: type[R]) -> None:
-        self._public = codecFor(cls, Audience.PUBLIC)
-        codes, sent = "", []
-        self._steps: list[tuple[str, float | None]] = []
-        for field in (each for each in fieldsOf(cls) if each.name in self._public.sent):
-            value, rounded = self._public.sent[field.name], field.mark(Rounded)
-            if not isinstance(value, Number) or (rounded and field.kind is not float):
-                raise RecordError(f"{cls.__name__}.{field.name}: Rounded is for floats among public numbers")
-            isAngle = Mark.ANGLE in field.marks
-            if rounded and isAngle:
-                rounded = Rounded(math.tau / 256)
-            self._steps.append((field.name, rounded.step if rounded else None))
-            codes += value.code if not rounded else "B" if isAngle else "h"
-            number = f"state.{field.name}"
-            sent.append(f"round({number} * {1 / rounded.step!r}){' & 255' * isAngle}" if rounded else number)
-        self._struct = struct.Struct(">" + codes)
-        # Compiled, as a dataclass's methods are: this runs for every player on every tick.
-        source = f"lambda state: pack({', '.join(sent)})"
-        #: Raises struct.error for a value too large to shorten.
-        self.encode: Callable[[R], bytes] = eval(source, {"pack": self._struct.pack})
-
-    def read(self, data: bytes, offset: int) -> tuple[R, int]:
-        try:
-            numbers = self._struct.unpack_from(data, offset)
-        except struct.error:
-            raise Malformed("a player's state is cut short") from None
-        steps = zip(self._steps, numbers, strict=True)
-        found = {name: number * step if step else number for (name, step), number in steps}
-        return self._public.complete(found), offset + self._struct.size
 
 
 def _compile(cls: type[Record], sent: dict[str, Number], encode: object, read: object) -> _Scope:

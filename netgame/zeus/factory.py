@@ -20,8 +20,9 @@ from netgame.cluster.reports import COMMITTED, Durations, ServerReport, StatusRe
 from netgame.cluster.secrets import keysFor
 from netgame.cluster.tls import serverOptions
 from netgame.util.errors import SetupError
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
 from netgame.util.text import printable
+from netgame.util.timer import Timer
 from netgame.zeus.leader import Leader
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.recordcache import RecordCache

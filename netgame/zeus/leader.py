@@ -15,7 +15,8 @@ from netgame.cluster.reports import ServerReport, StatusReport
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.payload import checkLocation
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
 from netgame.zeus.broadcasts import Broadcasts
 from netgame.zeus.ids import IdLender, Ledger
 from netgame.zeus.links import LinkTable, PeerLink

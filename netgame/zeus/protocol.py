@@ -7,8 +7,8 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.util.hooks import MaybeAsync
-from netgame.util.ratelimit import ThrottledLog
 from netgame.util.text import printable
+from netgame.util.throttledlog import ThrottledLog
 from netgame.zeus.leader import Leader
 from netgame.zeus.links import PeerLink
 from netgame.zeus.transfer import Transfer

@@ -13,7 +13,8 @@ from twisted.python.failure import Failure
 
 from netgame.cluster.reports import Durations
 from netgame.util.gamejson import JsonObject
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
 from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, ChangeSet, Store, StoredRecord, worldKey
 from netgame.zeus.worlds import moveWorld
 

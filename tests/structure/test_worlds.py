@@ -12,7 +12,7 @@ from netgame.game.schema import schemaOf
 from netgame.protocol.identity import Identity
 from netgame.server.session import SessionState
 from netgame.simulation.world import Simulation
-from netgame.util.ratelimit import ThrottledLog
+from netgame.util.throttledlog import ThrottledLog
 from tests.games import Door, Letter, Monster, Steer, Yard
 
 

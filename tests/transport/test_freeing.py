@@ -14,7 +14,7 @@ from netgame.transport.dial import Dialer
 from netgame.transport.handshakes import HandshakeQueue
 from netgame.transport.listen import Listener
 from netgame.util.address import Address
-from netgame.util.reactor import Timer
+from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
 from tests.processes import freePort, waitFor
 

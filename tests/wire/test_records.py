@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from netgame import Between, Private, Record, RecordError, Rounded, Unsent, angle, axis, f32, i16, u8
 from netgame.util.ratelimit import TokenBucket
-from netgame.wire.codec import Audience, QuantizedCodec, codecFor
+from netgame.wire.codec import Audience, codecFor
+from netgame.wire.quantized import QuantizedCodec
 from netgame.wire.record import Malformed
 from tests.games import Item, Mood
 

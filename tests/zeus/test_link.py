@@ -4,7 +4,7 @@ import pytest
 
 from netgame.cluster.link.proxy import ProxyFactory
 from netgame.cluster.link.shard.protocol import ShardFactory
-from netgame.transport.dial import LocalEndpoint
+from netgame.transport.local import LocalEndpoint
 from netgame.util.payload import PayloadError
 
 

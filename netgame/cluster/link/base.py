@@ -23,7 +23,8 @@ from netgame.cluster.tls import clientOptions
 from netgame.util.clock import ClockTuning, SyncedClock
 from netgame.util.errors import SetupError
 from netgame.util.hooks import callHook
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
 
 DIAL_SECONDS = 3
 REFUSED = "refused: "

@@ -16,7 +16,8 @@ from netgame.cluster.stream import MessageStream
 from netgame.util.gamejson import Json
 from netgame.util.location import Location
 from netgame.util.payload import checkLocation
-from netgame.util.reactor import Reactor, Timer
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
 
 LINK_SECONDS = 5.0
 #: Longer than the slowest transfer, which a move waits for.

@@ -16,8 +16,8 @@ from netgame.cluster.stream import MessageStream
 from netgame.util.address import Address
 from netgame.util.gamejson import AvatarT
 from netgame.util.hooks import MaybeAsync, callHook
-from netgame.util.reactor import Timer
 from netgame.util.text import printable
+from netgame.util.timer import Timer
 
 ZEUS_WAIT_SECONDS = 5.0
 RETRY_SECONDS = 1.0

@@ -15,8 +15,8 @@ from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.link.shard.table import PlayerSlot, SlotState
 from netgame.util.hooks import callHook
 from netgame.util.payload import SaveData
-from netgame.util.ratelimit import ThrottledLog
-from netgame.util.reactor import Timer
+from netgame.util.throttledlog import ThrottledLog
+from netgame.util.timer import Timer
 
 #: Longer than Zeus's two deadlines together, so this only ends what a lost link left open.
 COMMIT_SECONDS = 25.0

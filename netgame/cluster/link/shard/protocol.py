@@ -24,7 +24,7 @@ from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import MaybeAsync, callHook
 from netgame.util.location import Location
 from netgame.util.payload import checkLocation, pack
-from netgame.util.reactor import Timer
+from netgame.util.timer import Timer
 
 STOP_SECONDS = 5.0
 POSITIONS_SECONDS = 0.2

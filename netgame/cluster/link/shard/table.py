@@ -14,7 +14,7 @@ from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.reports import COMMITTED
 from netgame.util.hooks import callHook
 from netgame.util.location import Location
-from netgame.util.reactor import Timer
+from netgame.util.timer import Timer
 
 log = Logger()
 

@@ -1,15 +1,11 @@
-"""Files that hold a secret, and the user who owns the files that we make."""
+"""Files that hold a secret."""
 
 import os
-import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from filelock import FileLock, Timeout
-from twisted.python.util import switchUID
 
 from netgame.util.errors import SetupError
 
@@ -45,26 +41,3 @@ def _write(path: Path, content: bytes) -> None:
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
-
-
-class User(NamedTuple):
-    """The user and group that `twistd --uid` names. It drops root only after a plugin has made its files."""
-
-    uid: int
-    gid: int
-
-
-@contextmanager
-def actingAs(user: User | None) -> Iterator[None]:
-    """Files made in the block are that user's, and one that they cannot use fails at once."""
-    if sys.platform == "win32" or user is None:
-        yield
-        return
-    uid, gid, groups = os.geteuid(), os.getegid(), os.getgroups()
-    try:
-        switchUID(user.uid, user.gid, euid=True)
-        yield
-    finally:
-        os.seteuid(uid)
-        os.setegid(gid)
-        os.setgroups(groups)

@@ -117,7 +117,7 @@ class Crowd:
                 result.received[data[0]] += 1
                 if data[0] == v1.Ping.TYPE:
                     walker.send(b"\x0b" + data[1:5])
-                elif data[0] in UPDATES and (walker.version < 2 or not any(data[7:11])):
+                elif data[0] in UPDATES and (walker.version == 1 or not any(data[7:11])):
                     now, result.updateBytes = time.monotonic(), len(data)
                     if walker.route:
                         walker.locate(data)

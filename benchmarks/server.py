@@ -57,7 +57,7 @@ def level(folder: Path) -> tuple[str, object]:
 
 def moving(folder: Path, seconds: float) -> Iterator[Row]:
     first, second = (ours(seconds, PLAYERS, version, *level(folder)) for version in (1, 3))
-    for version, result in ((1, first), (2, second)):
+    for version, result in ((1, first), (3, second)):
         bare = relay(seconds, result, version)
         yield Row(
             f"80 moving players, version {version}", CPU, 100 * result.cpu, 100 * bare.cpu, "bare relay", 2
@@ -67,7 +67,7 @@ def moving(folder: Path, seconds: float) -> Iterator[Row]:
     yield Row(
         "Bytes to a version-3 client", "B/s", second.bytesPerSecond, first.bytesPerSecond, "version 1", 0.6
     )
-    hive = ours(seconds, 8, 2, "--game", "benchmarks.games:Hive", game=Hive)
+    hive = ours(seconds, 8, 3, "--game", "benchmarks.games:Hive", game=Hive)
     yield Row(f"8 players, {THINGS} moving things", CPU, 100 * hive.cpu, 100 * first.cpu, "80 players", 2)
 
 

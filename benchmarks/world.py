@@ -69,13 +69,13 @@ def crowd(folder: Path, seconds: float) -> Iterator[Row]:
     """A disconnect raises, and so ends the benchmark."""
     with (
         cluster(folder, writeLevel(folder / "hall.wwl", 4), QUARTERS, ["gate"]) as started,
-        Crowd(started.ports["gate"], 1, 2) as bots,
+        Crowd(started.ports["gate"], 1, 3) as bots,
     ):
         bots.walkers[0].route = list(LAP)
         while len(bots.walkers) < BOTS:
             for _ in range(2):  # At this pace they are spread evenly round the lap.
                 if len(bots.walkers) < BOTS:
-                    bots.add(lapping(started.ports["gate"], 2, len(bots.walkers)))
+                    bots.add(lapping(started.ports["gate"], 3, len(bots.walkers)))
             bots.play(0.05)
         bots.play(5)
         before = status(started.statusPorts["zeus"])["transfer_outcomes"]["COMMITTED"]
@@ -93,12 +93,12 @@ def soak(folder: Path, seconds: float) -> Iterator[Row]:
     """Clients of both versions lap the shards and shoot, and four of them are replaced each second."""
     with (
         cluster(folder, writeLevel(folder / "hall.wwl", 4), QUARTERS, ["gate"]) as started,
-        Crowd(started.ports["gate"], 1, 2, fires=True) as bots,
+        Crowd(started.ports["gate"], 1, 3, fires=True) as bots,
     ):
 
         def churn(tick: int) -> None:
             if tick % 5 == 0:
-                bots.add(lapping(started.ports["gate"], 1 + tick // 5 % 2, tick))
+                bots.add(lapping(started.ports["gate"], (1, 3)[tick // 5 % 2], tick))
                 if len(bots.walkers) > SOAK_BOTS:
                     bots.remove(bots.walkers[0])
 

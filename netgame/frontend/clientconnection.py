@@ -90,8 +90,10 @@ class ClientConnection(Connection):
             raise Malformed(f"packet type {packet[0]} at status {self.status.name}")
 
     def lossyReceived(self, packet: bytes) -> None:
-        self._heardAtAge, kind = self.age, packet[0]
-        if not self._datagrams.take(self.age):
+        self._heardAtAge, kind, allowance = self.age, packet[0], self._datagrams
+        allowance.left -= 1  # Housekeeping refills it.
+        if allowance.left < 0:
+            allowance.left = 0
             self.table.traffic.dropped["flood"] += 1
         elif kind == self._movesType:
             self._movesReceived(packet)
@@ -121,6 +123,7 @@ class ClientConnection(Connection):
 
     def housekeep(self) -> None:
         super().housekeep()
+        self._datagrams.take(self.age, 0)
         if self.status is not Status.IN_GAME:
             if self.age > (JOIN_SECONDS if self.resume.version else REQUEST_SECONDS):
                 self.channel.close("the join took too long")

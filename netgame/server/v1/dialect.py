@@ -44,7 +44,8 @@ class V1Dialect(Dialect):
         if self._channel.tls:
             raise Refused(Refusal.VERSION, "version 1 is not spoken under TLS")
         self._resume.clockOffset = now // CLOCK_PERIOD_SECONDS * CLOCK_PERIOD_SECONDS
-        self._number, self._slowStep, self._sincePong = 0, 0.0, 0.0
+        self._number, self._slowStep = 0, 0.0
+        self._mayCount = self._isAnswering = True
         self.upstreamOpened()
 
     async def identify(self, reply: Reliable | None) -> tuple[str, bool]:
@@ -58,7 +59,8 @@ class V1Dialect(Dialect):
     admitted = _keepOrder
 
     def housekeep(self, sincePong: float) -> None:
-        self._sincePong = sincePong
+        step, self._isAnswering = sincePong // SLOW_STEP_SECONDS, sincePong < UNANSWERED_SECONDS
+        self._mayCount, self._slowStep = self._mayCount or self._isAnswering or step != self._slowStep, step
         self._keepOrder()
 
     def refusal(self, reason: Refusal, text: str, status: Status) -> Reliable:
@@ -74,9 +76,8 @@ class V1Dialect(Dialect):
         if packet[0] == _UPDATE:
             if self._channel.inFlight:
                 self._keepOrder()
-            step = self._sincePong // SLOW_STEP_SECONDS
-            if self._sincePong < UNANSWERED_SECONDS or step != self._slowStep:
-                self._number, self._slowStep = (self._number + 1) % 256, step
+            if self._mayCount:
+                self._number, self._mayCount = (self._number + 1) % 256, self._isAnswering
             packet = _HEADS[self._number] + packet[2:]
         self._channel.sendLossy(packet)
 

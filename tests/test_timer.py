@@ -36,7 +36,7 @@ def test_calls_stay_an_interval_apart_after_a_stall_and_on_a_drifting_clock(netw
 
 def test_repeating_installs_no_reactor():
     program = (
-        "import sys; from twisted.internet.task import Clock; from netgame.util.reactor import Timer;"
+        "import sys; from twisted.internet.task import Clock; from netgame.util.timer import Timer;"
         "clock = Clock(); Timer(clock).repeat(1, int); clock.pump([1, 1]);"
         "sys.exit('twisted.internet.reactor' in sys.modules)"
     )

@@ -30,7 +30,7 @@ from netgame.game.types import CommandT, LevelT, StateT
 from netgame.game.world import World
 from netgame.netcode.latch import InputLatch
 from netgame.protocol.identity import Secrets, uuidOfKey
-from netgame.protocol.v1 import MAX_NAME_BYTES, JoinServerAccept, Refusal
+from netgame.protocol.v1 import MAX_NAME_BYTES, JoinServerAccept, JoinServerRefuse, Refusal
 from netgame.transport.channel import Channel
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
@@ -69,7 +69,10 @@ class Inquiry(V1Session):
     It follows a TLS hello that got no answer, as ours may fail to give too. Its connection owns it.
     """
 
-    VERSION = 3
+    VERSION, JUDGES = 3, True
+
+    def _refused(self, refuse: JoinServerRefuse) -> None:
+        super()._refused(JoinServerRefuse(refuse.reason))  # Anyone on the path could have written the text.
 
     def _accepted(self, accept: JoinServerAccept) -> None:
         raise Malformed("accepted in clear text")
@@ -150,6 +153,8 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
     def connect(self, server: str | Address | PacketFactory) -> None:
         """Start connecting, to an address as `Dialer.to` reads it or to a server in this process."""
         self._dialer, self._server = Dialer.to(self.reactor, server), server
+        if self._dialer.fingerprint and self.version == 1:
+            raise SetupError(f"cannot dial {server} with version 1, which checks no fingerprint")
         #: Whether version 3 goes under our TLS, and whether the server has shown that it is no original.
         self._usesTls = not self._dialer.publicName or self._dialer.fingerprint is not None
         self._isOurs = self._dialer.isLocal or self._dialer.fingerprint is not None

@@ -33,6 +33,9 @@ class KnownServers:
         """Why the client must not go on, if it must not. `isAsked` is whether the server wants a password."""
         if dialer.fingerprint:
             if tls and tls.peerFingerprint() == dialer.fingerprint:
+                with suppress(OSError):
+                    if hasPassword and isAsked and self._recall(dialer.name) is None:
+                        self._remember(dialer.name, dialer.fingerprint)
                 return None
             return "the server's key does not match the address's fingerprint; ask its operator"
         if not hasPassword or dialer.isLocal:

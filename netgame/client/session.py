@@ -46,6 +46,8 @@ class ClientSession:
     SILENCE_SECONDS: float
     #: Whether a silent server is probed, to see if it is only frozen.
     PROBES: bool
+    #: Whether the server must prove itself before the game hears anything from it.
+    JUDGES = False
     LOCAL_PLAYER = LocalPlayer
     REPLICA: type[Replica]
 
@@ -63,12 +65,16 @@ class ClientSession:
         connection.when(ClientState.ACCEPTED, self._openLossyChannel)
 
     def _request(self) -> None:
-        self.replica.start()
+        if not self.JUDGES:
+            self._listen()
         self.connection.handle(v1.JoinServerAccept, self._accepted)
         self.connection.handle(v1.JoinServerRefuse, self._refused)
+        self.connection.send(v1.JoinServerRequest(self.VERSION, v1.PASSPHRASE, self._signature))
+
+    def _listen(self) -> None:
+        self.replica.start()
         self.connection.handle(v1.UdpConnectionEstablished, lambda _: self._introduce())
         self.connection.handle(v1.EnterGamePermission, self._permitted)
-        self.connection.send(v1.JoinServerRequest(self.VERSION, v1.PASSPHRASE, self._signature))
 
     def _accepted(self, accept: v1.JoinServerAccept) -> None:
         if self.connection.advance(ClientState.ACCEPTED):

@@ -25,13 +25,15 @@ def secretsFolder(config: Config) -> Path:
 
 def ensureSecrets(config: Config) -> dict[str, str]:
     """The secret of every server and of the operator, first writing those that are missing."""
+    isNew = not (secretsFolder(config) / OPERATOR).exists()
     names = [*config.shards, *config.proxies, OPERATOR]
     for name in names:
         createPrivately(secretsFolder(config) / name, f"{token_urlsafe(SECRET_BYTES)}\n".encode())
     secrets = {name: readSecret(config, name) for name in names}
-    # Not random, so that standbys agree with nothing to copy. The file outlasts the operator's secret.
+    # Standbys that have the other secrets already must agree on it, and only a Zeus has them all.
+    seed = token_urlsafe(SECRET_BYTES) if isNew else _derive(" ".join(sorted(secrets.values())), SEED)
     with suppress(SetupError):
-        createPrivately(secretsFolder(config) / SEED, f"{_seedOf(secrets)}\n".encode())
+        createPrivately(secretsFolder(config) / SEED, f"{seed}\n".encode())
     return secrets | ({SEED: readSecret(config, SEED)} if (secretsFolder(config) / SEED).exists() else {})
 
 

@@ -73,7 +73,7 @@ class Ex0ProxyFactory:
         self.linkFactory, self.link = links, links.link
         self.connections = ConnectionTable(reactor, self.link.clock.now)
         self.traffic, own = self.connections.traffic, config.proxy(name)
-        given = givenKey(own.certificate, own.key)
+        self._given = given = givenKey(own.certificate, own.key)
         self.connections.handshakes.key = lambda: given or keyOfSeed(links.welcome.keySeed)
         self._authenticator = Authenticator(
             self.schema,
@@ -85,6 +85,8 @@ class Ex0ProxyFactory:
         )
 
     def start(self) -> None:
+        if self._given:
+            self.connections.log.info("Its key's fingerprint is {text}", text=self._given.fingerprint)
         self.linkFactory.start()
 
     def stop(self) -> Deferred[None]:

@@ -100,7 +100,7 @@ class LoneServer(ListeningService):
         #: Of the server's key, if it listens. A client that dials `ADDRESS#FINGERPRINT` takes no other.
         self.fingerprint: str | None = None
         if port is not None:
-            key = _keyOf(options)
+            key = _keyOf(options, options.get("password") is not None or game.accounts is not None)
             handshakes.key, self.fingerprint = lambda: key, key.fingerprint
             address = Address(options.get("interface", "127.0.0.1"), port)
             self.listen(address, "--port", options.get("tunnel"), options.get("websocket"), trust)
@@ -115,16 +115,16 @@ class LoneServer(ListeningService):
             log.info("Its key's fingerprint is {fingerprint}", fingerprint=self.fingerprint)
 
 
-def _keyOf(options: ServerOptions) -> ServerKey:
+def _keyOf(options: ServerOptions, takesPasswords: bool) -> ServerKey:
     certificate, key = (
         Path(each) if each else None for each in (options.get("certificate"), options.get("key"))
     )
     store = str(options.get("store") or "")
     isFile = store and not store.startswith(POSTGRES_SCHEMES)
-    # A certificate's key is often root's alone. What the server makes is its user's.
-    with actingAs(None if certificate else options.get("user")):
+    # A certificate's key is often root's alone, and so is root's folder. What lies elsewhere is the user's.
+    with actingAs(options.get("user") if not certificate and (key or isFile) else None):
         kept = Path(f"{store}.key") if isFile else profilesFolder() / "server.pem"
-        return givenKey(certificate, key) or keptKey(kept)
+        return givenKey(certificate, key) or keptKey(kept, takesPasswords)
 
 
 def serve(game: type[Game], *, port: int | None = DEFAULT_PORT, **options: Unpack[ServerOptions]) -> None:

@@ -37,8 +37,7 @@ class ZeusService(Service):
             signal.signal(signal.SIGHUP, lambda *_: self._factory.reactor.callFromThread(self.reload))
         security = " (TLS)" if self._factory.config.zeus.usesTls(self._server) else ""
         log.info("Zeus listens on {address}{security}", address=self._server.listen, security=security)
-        fingerprint = fingerprintFor("proxy", self._factory.secrets)
-        log.info("The fingerprint of the proxies' key is {fingerprint}", fingerprint=fingerprint)
+        self._logFingerprint()
         if self.site:
             self.site.start()
 
@@ -61,6 +60,12 @@ class ZeusService(Service):
         else:
             self._status.redraw(outlines(game, levels))
             log.info("Reloaded {path}", path=self._path)
+            self._logFingerprint()
+
+    def _logFingerprint(self) -> None:
+        if not all(each.certificate or each.key for each in self._factory.config.proxies.values()):
+            fingerprint = fingerprintFor("proxy", self._factory.secrets)
+            log.info("The fingerprint of the proxies' shared key is {fingerprint}", fingerprint=fingerprint)
 
 
 def outlines(game: type[Game], levels: dict[str, LevelFile]) -> dict[str, Outline]:

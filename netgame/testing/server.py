@@ -174,7 +174,7 @@ class SimulatedService(ABC):
                 return player
             if player.onServer.team is None:
                 player.joinTeam(team)
-        runUntil(lambda: player.state is not None)
+        runUntil(lambda: player.state is not None and player.received(events.Spawned))
         return player
 
     def _hasEntered(self, player: SimulatedPlayer) -> bool:

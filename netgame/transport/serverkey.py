@@ -65,13 +65,16 @@ def givenKey(certificate: Path | None, key: Path | None) -> ServerKey | None:
     return None
 
 
-def keptKey(path: Path) -> ServerKey:
-    """The key in `path`, made on first use; or a passing one, if it cannot be written. Raises SetupError."""
+def keptKey(path: Path, isNeeded: bool) -> ServerKey:
+    """The key in `path`, made on first use. Unless `isNeeded`, a passing one will do. Raises SetupError."""
     key = Ed25519PrivateKey.generate()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         createPrivately(path, pemOf(key))
     except (OSError, SetupError):
+        if isNeeded:
+            fault = "cannot write the server's key, which players with a password remember"
+            raise SetupError(f"{path}: {fault}; name another file with --key") from None
         message = "Cannot write {path}, so the server's key lasts only until it stops; use --key"
         log.warn(message, path=path)
         return ServerKey(key)

@@ -7,11 +7,12 @@ says whether it has.
 """
 
 import os
+from collections import deque
 from hashlib import blake2s
 
 from netgame.protocol.v1 import Handshake
 from netgame.transport.channel import Channel, PacketProtocol, frame
-from netgame.transport.cipher import ID_BYTES, DatagramCipher
+from netgame.transport.cipher import HEAD_BYTES, ID_BYTES, DatagramCipher
 from netgame.transport.tls import TlsStream
 from netgame.transport.udp import UdpSocket
 from netgame.transport.unacknowledged import UnacknowledgedWrites
@@ -144,6 +145,9 @@ class ServerChannel(TcpUdpChannel):
     def secured(self, tls: TlsStream) -> None:
         self.cipher = DatagramCipher(tls, isServer=True)
         self._tokenKey, self._echoes = os.urandom(16), TokenBucket(2 / RETRY_SECONDS, 10)
+        #: The same for other addresses, and which of them each recent datagram was echoed to.
+        self._strangerEchoes = TokenBucket(2 / RETRY_SECONDS, 10)
+        self._echoed: deque[tuple[bytes, SocketAddress]] = deque(maxlen=32)
         self._demux.sealed.setdefault(self.cipher.id, self)
 
     def sealedReceived(self, datagram: bytes, address: SocketAddress) -> None:
@@ -159,8 +163,18 @@ class ServerChannel(TcpUdpChannel):
             if packet in (_HEARD + token, _UNHEARD + token):
                 self.cipher.open(datagram)
                 self.address, self.route = address, address if packet[1] else None
-            if self._echoes.take(self.reactor.seconds()):
+            if self._mayEcho(datagram[:HEAD_BYTES], address):
                 self.sendDatagram(bytes([PROBE, address == self.address]) + token, address)
+
+    def _mayEcho(self, head: bytes, address: SocketAddress) -> bool:
+        """Copies of a datagram must not use up the echoes that the client needs."""
+        if address == self.address:
+            return self._echoes.take(self.reactor.seconds())
+        earlier = [to for each, to in self._echoed if each == head]
+        if address in earlier or len(earlier) > 1 or not self._strangerEchoes.take(self.reactor.seconds()):
+            return False
+        self._echoed.append((head, address))
+        return True
 
     def released(self) -> None:
         self._demux.forget(self)

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from netgame.wire import values
-from netgame.wire.record import Field, Malformed, Mark, Record, RecordError, fieldsOf
+from netgame.wire.record import Field, Malformed, Mark, Record, RecordError, Rounded, fieldsOf
 from netgame.wire.values import TINY, Budget, Number, Value
 
 R = TypeVar("R", bound=Record)
@@ -155,7 +155,9 @@ class Codec(Generic[R]):
         return self.cls(**{name: self.fields[name].zero() for name in self._required} | found)
 
     def describe(self) -> str:
-        fields = [f"{f.name}:{self.fields[f.name].description}{f.marks}" for f in fieldsOf(self.cls)]
+        fields = [
+            f"{f.name}:{self.fields[f.name].description}{_describeMarks(f)}" for f in fieldsOf(self.cls)
+        ]
         return f"{self.cls.__name__}({','.join(fields)})"
 
 
@@ -164,6 +166,12 @@ _cachedCodec = cache(lambda cls, audience: Codec(cls, audience, Budget()))
 
 def codecFor(cls: type[R], audience: Audience = Audience.FULL) -> Codec[R]:
     return _cachedCodec(cls, audience)
+
+
+def _describeMarks(field: Field) -> str:
+    """By name, so that the text stays the same from release to release."""
+    names, rounded = sorted(each.name for each in field.marks if isinstance(each, Mark)), field.mark(Rounded)
+    return " ".join(["", *names, *([f"ROUNDED {float(rounded.step)}"] if rounded else [])])
 
 
 def _deepClone(record: R) -> R:

@@ -11,6 +11,10 @@ from twisted.logger import capturedLogs
 from netgame import Client, DisconnectCode, Host, SetupError, events
 from netgame.cluster.config import buildConfig
 from netgame.cluster.secrets import ensureSecrets, fingerprintFor
+from netgame.frontend.authenticator import Refused
+from netgame.protocol import v3
+from netgame.protocol.v1 import Refusal
+from netgame.server.v3.dialect import V3Dialect
 from netgame.testing import TWO_SHARDS
 from netgame.transport.serverkey import givenKey, keyOfSeed
 from tests.games import Yard
@@ -134,11 +138,13 @@ def test_a_server_keeps_its_key_and_a_player_can_forget_it(tmp_path, hasStore):
         assert outcome(host.address, password="sesame") == events.Entered()
 
 
-def test_a_server_that_can_keep_no_key_still_starts(tmp_path, monkeypatch):
+def test_a_server_that_can_keep_no_key_starts_unless_it_takes_passwords(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     with monkeypatch.context() as patch, capturedLogs() as logged:
         patch.setenv("NETGAME_PROFILES", str(tmp_path / "file" / "profiles"))
         host = Host(Yard, 0)
+        with pytest.raises(SetupError, match="cannot write the server's key"):
+            Host(Yard, 0, password="sesame")
     with host:
         assert outcome(f"{host.address}#{host.fingerprint}") == events.Entered()
     assert any("lasts only until it stops" in event["log_format"] for event in logged)
@@ -179,11 +185,34 @@ def test_standbys_with_older_secrets_agree_on_a_key_that_outlasts_the_operators_
     configs = [buildConfig(TWO_SHARDS, tmp_path / name) for name in ("one", "other")]
     for config in configs:
         (config.folder / "secrets").mkdir(parents=True)
-        (config.folder / "secrets" / "operator").write_text("copied\n")
+        for name in ("alice", "bob", "gate", "operator"):
+            (config.folder / "secrets" / name).write_text(f"copied {name}\n")
     fingerprints = {fingerprintFor("proxy", ensureSecrets(config)) for config in configs}
     (tmp_path / "one" / "secrets" / "operator").unlink()
 
     assert fingerprints == {fingerprintFor("proxy", ensureSecrets(configs[0]))}
+    assert fingerprintFor("proxy", {"operator": "copied operator"}) not in fingerprints
+
+
+def test_game_hears_nothing_from_a_server_with_the_wrong_key(startServer, monkeypatch):
+    def challenge(dialect, now):
+        dialect.relay(v3.EnterWorld(1, 5, "fake", "", b"", [v3.PlayerEntry(9, 0, "Admin")]).pack())
+        raise Refused(Refusal.UPDATE, "get the update at evil.example")
+
+    monkeypatch.setattr(V3Dialect, "challenge", challenge)
+    server = startServer(Yard)
+    assert "does not match" in distrusts(server, address=f"{server.address}#{OTHER_KEY.fingerprint}")
+
+
+def test_visit_by_fingerprint_is_remembered_and_needs_version_3(startServer):
+    server = startServer(Yard, password="sesame")
+    address = f"{server.address}#{server.key.fingerprint}"
+    server.join("ann", password="sesame", address=address).leave()
+    server.key = OTHER_KEY
+
+    assert "has changed its key" in distrusts(server, password="sesame")
+    with pytest.raises(SetupError, match="checks no fingerprint"):
+        server.connect(address=address, version=1)
 
 
 @pytest.mark.parametrize(("names", "signsName"), [("localhost:{}", True), ("localhost", False), ("", False)])

@@ -120,6 +120,20 @@ def test_copies_that_win_the_race_from_elsewhere_take_nothing_from_the_player(ne
     assert {len(each) for each in mallory.datagrams} == {SEAL_BYTES + 10}, "only echoes"
 
 
+def test_one_datagram_repeated_from_elsewhere_keeps_nobody_off_udp(network, startServer):
+    server = startServer(Yard)
+    mallory = RawClient(server, "mallory")
+    sent = record(network.taps, lambda sender, _, kind: (sender.name, kind) == ("ann", "udp"))
+    heard = record(network.taps, lambda _, receiver, kind: (receiver.name, kind) == ("ann", "udp"))
+    server.connect("ann", roundTrip=0.1)
+    server.runUntil(lambda: sent)
+    for _ in range(800):
+        mallory.sendDatagram(sent[0])
+        server.advance(0.01)
+
+    assert len(heard) > 150 and len(mallory.datagrams) <= 1
+
+
 @pytest.mark.parametrize("roundTrip", [0.02, 0.4])
 def test_a_client_is_back_on_udp_soon_after_a_router_changes_its_port(network, start, roundTrip):
     server = start(Yard)

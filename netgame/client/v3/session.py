@@ -1,7 +1,6 @@
 """Joining a server with version 3."""
 
 from netgame.client.session import ClientSession
-from netgame.client.state import ClientState
 from netgame.client.v3.replica import V3Replica
 from netgame.protocol import identity, v1
 from netgame.protocol.packet import MAX_LEVEL_BYTES
@@ -13,7 +12,7 @@ class V3Session(ClientSession):
 
     VERSION = 3
     SILENCE_SECONDS, PROBES = 10.0, True
-    REPLICA = V3Replica
+    REPLICA, JUDGES = V3Replica, True
     _hasAnswered = False
 
     def _request(self) -> None:
@@ -21,18 +20,29 @@ class V3Session(ClientSession):
         super()._request()
 
     def _challenged(self, challenge: identity.Challenge) -> None:
-        if self.connection.state is not ClientState.REQUESTING:
+        if self._hasAnswered:
             return
         context, channel = self._context, self.connection.channel
-        binding, hasPassword = channel.binding or context.dialer.publicName, bool(context.secrets.password)
+        binding = channel.binding or context.dialer.publicName
         assert binding, "version 3 is never dialled in clear text"
-        if doubt := context.knownServers.judge(
-            context.dialer, channel.tls, hasPassword, challenge.wantsPassword
-        ):
+        if doubt := self._doubt(challenge.wantsPassword):
             channel.distrust(doubt)
             return
         self._hasAnswered, build = True, self.connection.schema.build
+        self._listen()
         self.connection.send(identity.answer(challenge, binding, build, context.key, context.secrets))
+
+    def _refused(self, refuse: v1.JoinServerRefuse) -> None:
+        if self._hasAnswered or not (doubt := self._doubt(False)):
+            super()._refused(refuse)
+        elif refuse.reason == v1.Refusal.UNAVAILABLE:  # As a proxy says until Zeus has told it its key.
+            super()._refused(v1.JoinServerRefuse(refuse.reason, "the server is not ready"))
+        else:
+            self.connection.channel.distrust(doubt)
+
+    def _doubt(self, wantsPassword: bool) -> str | None:
+        context, tls = self._context, self.connection.channel.tls
+        return context.knownServers.judge(context.dialer, tls, bool(context.secrets.password), wantsPassword)
 
     def _accepted(self, accept: v1.JoinServerAccept) -> None:
         if not self._hasAnswered:  # Or a server could escape being judged.

@@ -4,6 +4,7 @@ from netgame.frontend.connection import REQUEST_SECONDS, Connection
 from netgame.protocol import proxy, v1
 from netgame.protocol.packet import MAX_MESSAGE_BYTES
 from netgame.protocol.v1 import Refusal, Status
+from netgame.server.versions import REPLICATORS
 from netgame.transport.stream import MAX_UNREAD_BYTES
 from netgame.wire.record import Malformed
 
@@ -95,6 +96,9 @@ class ProxiedConnection(Connection):
             self.refuse(Refusal.DISMISSED, "connect to a proxy")
             return
         attach = proxy.Attach.unpack(packet)
+        slots = [attach.resume.playerId, *(each.playerId for each in attach.resume.known)]
+        if attach.resume.version not in REPLICATORS or max(slots) >= attach.resume.slots:
+            raise Malformed("the resume state is of no client")
         self.resume, self._hasTicket = attach.resume, True
         # The client's waiting messages follow at once, and may be here before Zeus's commit.
         self.channel.maxPacketBytes, self.channel.frameLimit = MAX_MESSAGE_BYTES, None

@@ -1,6 +1,7 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 
 from netgame import (
     Game,
@@ -12,6 +13,7 @@ from netgame import (
     f32,
 )
 from netgame.ex0 import FORWARD, Ex0, Move
+from netgame.protocol.proxy import Attach
 from netgame.testing import TWO_SHARDS, Conditions, Network, SimulatedCluster
 from tests.games import Letter, Monster, Steer, Yard
 from tests.strict import StrictClient
@@ -276,3 +278,14 @@ def test_a_state_with_no_place_cannot_be_sharded(startCluster):
 
     with pytest.raises(SetupError, match="shards.alice.region.x: the game's state has no such field"):
         startCluster(Lost)
+
+
+@pytest.mark.parametrize("damage", [{"version": 157}, {"slots": 0}])
+def test_shard_turns_away_a_resume_state_that_no_client_has(startCluster, monkeypatch, damage):
+    pack = Attach.pack
+    monkeypatch.setattr(Attach, "pack", lambda it: pack(Attach(it.ticket, replace(it.resume, **damage))))
+    cluster = startCluster(Yard)
+    ann = cluster.connect()
+    cluster.advance(1)
+
+    assert not ann.inGame and cluster.shards["alice"].traffic.dropped["malformed"] > 0

@@ -45,10 +45,11 @@ class ResumeState(Record):
 
     def follow(self, packet: bytes) -> None:
         """On a proxy: keep in step with a reliable packet for a version-3 client."""
-        if packet[0] == v3.EnterWorld.TYPE:
-            self.visit = packet[1]
-        elif packet[0] == v3.News.TYPE:
-            self.series = packet[1]
+        match tuple(packet[:2]):
+            case v3.EnterWorld.TYPE, visit:
+                self.visit = visit
+            case v3.News.TYPE, series:
+                self.series = series
 
 
 class Attach(Reliable, type=70):

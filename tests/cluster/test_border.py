@@ -14,6 +14,7 @@ from netgame import (
 )
 from netgame.ex0 import FORWARD, Ex0, Move
 from netgame.protocol.proxy import Attach
+from netgame.protocol.v3 import News
 from netgame.testing import TWO_SHARDS, Conditions, Network, SimulatedCluster
 from tests.games import Letter, Monster, Steer, Yard
 from tests.strict import StrictClient
@@ -289,3 +290,13 @@ def test_shard_turns_away_a_resume_state_that_no_client_has(startCluster, monkey
     cluster.advance(1)
 
     assert not ann.inGame and cluster.shards["alice"].traffic.dropped["malformed"] > 0
+
+
+def test_proxy_bears_news_that_is_cut_short(startCluster, monkeypatch):
+    cluster = startCluster(Yard)
+    ann = cluster.join()
+    monkeypatch.setattr(News, "pack", lambda it: bytes([it.TYPE]))
+    ann.onServer.tell("hello")
+    cluster.advance(0.2)
+
+    assert [each.reason[:10] for each in ann.received(events.Disconnected)] == ["bad packet"]

@@ -22,7 +22,7 @@ from netgame.wire.record import Malformed
 JOIN_SECONDS = 30.0
 SILENCE_SECONDS = 90.0
 START_POLL_SECONDS = 0.01
-PING_SECONDS, MAX_ROUND_TRIP_SECONDS = 2.5, 5.0
+PING_SECONDS = 2.5
 #: Lossy packets a second, beyond one for each tick. Two seconds' worth may come at once.
 EXTRA_DATAGRAMS = 150
 #: Reliable packets: each counts 1, and 1 more for every KiB.
@@ -201,7 +201,8 @@ class ClientConnection(Connection):
         if (sentAt := dict(self._pings).get(pong.token)) is not None:
             self._pings.clear()
             self._sincePong, self._hasPonged = 0.0, True
-            self.resume.roundTrip = min(self.table.reactor.seconds() - sentAt, MAX_ROUND_TRIP_SECONDS)
+            roundTrip = self.table.reactor.seconds() - sentAt
+            self.resume.roundTrip = min(max(0.0, roundTrip), proxy.MAX_ROUND_TRIP_SECONDS)
             self.channel.sendLossy(v1.Pung(pong.token, self._time()).pack())
             self.dialect.housekeep(0.0)
             self.handler.roundTripMeasured(self.resume.roundTrip)

@@ -1,17 +1,22 @@
 """The packets between a proxy and a shard. A client neither gets nor may send one."""
 
+from typing import Annotated, TypeAlias
+
 import msgspec
 
 from netgame.protocol import v3
 from netgame.protocol.build import GameBuild
 from netgame.protocol.packet import Reliable
-from netgame.wire.record import Record, f32, f64, rest, u8, u32
+from netgame.wire.record import Between, Record, f32, f64, rest, u8, u32
 
 TYPES = range(70, 80)
 #: The most players that a version-1 client can know of.
 MAX_SLOTS = 255
 HEARTBEAT_SECONDS = 2.5
 SILENCE_SECONDS = 12.0
+MAX_ROUND_TRIP_SECONDS = 5.0
+
+RoundTripSeconds: TypeAlias = Annotated[f32, Between(0, MAX_ROUND_TRIP_SECONDS)]
 
 
 class KnownPlayer(Record):
@@ -34,7 +39,7 @@ class ResumeState(Record):
     #: The player's id on every server, and what a version-3 client has told of its game.
     id: u32 = 0
     build: GameBuild | None = None
-    roundTrip: f32 = 0.0
+    roundTrip: RoundTripSeconds = 0.0
     introduced: bool = False
     entered: bool = False
     series: u8 = 0
@@ -82,7 +87,7 @@ class Latencies(Reliable, type=74):
 class RoundTrip(Reliable, type=75):
     """The client's round trip, and the proxy's sign of life."""
 
-    seconds: f32
+    seconds: RoundTripSeconds
 
 
 class Drain(Reliable, type=76):

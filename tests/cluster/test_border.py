@@ -1,4 +1,5 @@
 import math
+import struct
 
 import pytest
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from netgame import (
     f32,
 )
 from netgame.ex0 import FORWARD, Ex0, Move
-from netgame.protocol.proxy import Attach
+from netgame.protocol.proxy import Attach, RoundTrip
 from netgame.protocol.v3 import News
 from netgame.testing import TWO_SHARDS, Conditions, Network, SimulatedCluster
 from tests.games import Letter, Monster, Steer, Yard
@@ -290,6 +291,15 @@ def test_shard_turns_away_a_resume_state_that_no_client_has(startCluster, monkey
     cluster.advance(1)
 
     assert not ann.inGame and cluster.shards["alice"].traffic.dropped["malformed"] > 0
+
+
+def test_shard_takes_no_round_trip_that_no_line_has(startCluster, monkeypatch):
+    cluster = startCluster(Yard)
+    ann = cluster.join()
+    monkeypatch.setattr(RoundTrip, "pack", lambda it: bytes([it.TYPE]) + struct.pack(">f", -3))
+    cluster.advance(6)
+
+    assert ann.onServer.latency >= 0
 
 
 def test_proxy_bears_news_that_is_cut_short(startCluster, monkeypatch):

@@ -7,19 +7,25 @@ from rich.progress import BarColumn, TextColumn
 
 from netgame.cli.operating import CONFIG, JSON, ask, progressBar, report
 from netgame.cluster.config import Config, loadConfig
-from netgame.cluster.link.operator import DRAIN_SECONDS, OperatorError, OperatorProtocol
+from netgame.cluster.link.operator import DRAIN_SECONDS, ROOM_SECONDS, OperatorError, OperatorProtocol
 from netgame.cluster.region import Box
+
+_ROOMS = "How long its rooms may play on before they are closed."
 
 
 @click.command(params=[CONFIG, JSON], context_settings={"show_default": True})
 @click.argument("name")
 @click.option("--undo", is_flag=True, help="Open the shard to players again.")
 @click.option("--force", is_flag=True, help="Close it although it has no spare.")
-@click.option("--timeout", type=click.FloatRange(0), default=DRAIN_SECONDS, help="Seconds.")
-def drain(name: str, undo: bool, force: bool, timeout: float, path: Path, asJson: bool) -> None:
+@click.option("--timeout", type=click.FloatRange(0), default=DRAIN_SECONDS, help="Seconds, after its rooms.")
+@click.option("--room-seconds", "roomSeconds", type=click.FloatRange(0), default=ROOM_SECONDS, help=_ROOMS)
+def drain(
+    name: str, undo: bool, force: bool, timeout: float, roomSeconds: float, path: Path, asJson: bool
+) -> None:
     """Move a shard's players to its spares, and send it no more.
 
-    A spare is a shard whose region overlaps. The shard stays closed, across restarts, until --undo.
+    A spare is a shard whose region overlaps, or that hosts rooms. Its own rooms play to their end first.
+    The shard stays closed, across restarts, until --undo.
     """
     config = loadConfig(path)
     config.shard(name)
@@ -31,7 +37,7 @@ def drain(name: str, undo: bool, force: bool, timeout: float, path: Path, asJson
     async def run(zeus: OperatorProtocol) -> int:
         if not force:
             await _requireSpare(zeus, config, name)
-        return await _empty(zeus, name, timeout)
+        return await _empty(zeus, name, timeout, roomSeconds)
 
     left = ask(config, run)
     if asJson or not left:
@@ -44,8 +50,10 @@ def drain(name: str, undo: bool, force: bool, timeout: float, path: Path, asJson
 
 async def _requireSpare(zeus: OperatorProtocol, config: Config, name: str) -> None:
     usable = {each.name for each in (await zeus.status()).servers if each.online and not each.draining}
-    region = config.shards[name].region
-    if not any(_overlap(region, config.shards[other].region) for other in usable & {*config.shards} - {name}):
+    own, others = config.shards[name], [config.shards[each] for each in usable & {*config.shards} - {name}]
+    if own.rooms and not any(each.rooms for each in others):
+        raise OperatorError("no other shard that hosts rooms is online; start one, or add --force")
+    if own.region.world and not any(_overlap(own.region, each.region) for each in others):
         cure = "start a shard whose region overlaps, or add --force"
         raise OperatorError(f"{name} has no spare online; {cure}")
 
@@ -57,7 +65,7 @@ def _overlap(one: Box, other: Box) -> bool:
     )
 
 
-async def _empty(zeus: OperatorProtocol, name: str, timeout: float) -> int:
+async def _empty(zeus: OperatorProtocol, name: str, timeout: float, roomSeconds: float) -> int:
     counts: list[int] = []
     with progressBar(TextColumn("{task.description}"), BarColumn()) as bar:
         task = bar.add_task(name, total=None)
@@ -69,4 +77,4 @@ async def _empty(zeus: OperatorProtocol, name: str, timeout: float) -> int:
             counts[:] = max([left, *counts]), left
             bar.update(task, description=line, total=counts[0], completed=counts[0] - left, refresh=True)
 
-        return await zeus.drain(name, show, timeout)
+        return await zeus.drain(name, show, timeout, roomSeconds)

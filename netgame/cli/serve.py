@@ -4,13 +4,15 @@ from typing import Unpack
 
 import click
 
-from netgame.cluster.config import DEFAULT_GAME
+from netgame.cluster.config import DEFAULT_GAME, MAX_ROOMS
 from netgame.game.protocol import GameServerProtocol
+from netgame.lobby.directory import DEFAULT_MAX_ROOMS
 from netgame.run import loneserver
 from netgame.run.loading import loadClass, loadGame
 from netgame.simulation.roster import MAX_PLAYERS
 from netgame.transport.dial import DEFAULT_PORT
 
+_SLOTS = "Slots.  [default: 16; with rooms, 2000]"
 _PROXIES = "Reverse proxies, whose word on a player's address is taken."
 _NAMES = "The hosts of the wss:// URLs that lead here."
 _ORIGINS = "Web sites whose pages may connect, such as https://example.com."
@@ -22,7 +24,10 @@ _ORIGINS = "Web sites whose pages may connect, such as https://example.com."
 @click.option("--interface", default="127.0.0.1", help="The address to listen on; :: for all.")
 @click.option("--level", metavar="NAME|FILE", help="A level's file, or the name of a bundled one.")
 @click.option("--world", default="world", help="The world's name, for Player.sendTo.")
-@click.option("--max-players", "maxPlayers", type=click.IntRange(1, MAX_PLAYERS), default=16, help="Slots.")
+@click.option("--max-players", "maxPlayers", type=click.IntRange(1, MAX_PLAYERS), help=_SLOTS)
+@click.option(
+    "--max-rooms", "maxRooms", type=click.IntRange(1, MAX_ROOMS), default=DEFAULT_MAX_ROOMS, help="At once."
+)
 @click.option("--store", metavar="FILE", help="A SQLite file for players' and the world's data.")
 @click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="What players must give.")
 @click.option("--tunnel", metavar="ENDPOINT", help="Also serve the tunnel, at one such as tcp:25046.")

@@ -16,7 +16,7 @@ SHOWN_TRANSFERS = 8
 
 @click.command(params=[CONFIG, JSON])
 def status(path: Path, asJson: bool) -> None:
-    """Show a cluster's servers and latest transfers."""
+    """Show a cluster's servers, rooms and latest transfers."""
     cluster = ask(loadConfig(path), lambda zeus: zeus.status())
     if asJson:
         printJson(cluster)
@@ -30,6 +30,12 @@ def status(path: Path, asJson: bool) -> None:
     for server in cluster.servers:
         if server.problem:
             out.print(Text(f"{server.name}: {server.problem}", "red"), soft_wrap=True)
+    if cluster.rooms or cluster.waiting or cluster.parties:
+        count = sum(each.rooms for each in cluster.servers)
+        waiting = ", ".join(f"{players} for {kind}" for kind, players in cluster.waiting.items()) or "nobody"
+        out.print(f"Rooms: {count}. Parties: {cluster.parties}. Waiting: {waiting}")
+    if cluster.rooms:
+        out.print(_rooms(cluster))
     if cluster.transfers:
         out.print(_transfers(cluster))
 
@@ -40,6 +46,17 @@ def _servers(cluster: StatusReport) -> Table:
     for each in cluster.servers:
         load = "" if each.load is None else f"{each.load:.1%}"
         table.add_row(each.name, each.role, each.address, _state(each), str(each.players), load)
+    return table
+
+
+def _rooms(cluster: StatusReport) -> Table:
+    numbers = Column("Seats", justify="right"), Column("Watching", justify="right")
+    table = Table("Room", "Kind", "Shard", *numbers, "State", box=box.SIMPLE_HEAD)
+    for each in cluster.rooms:
+        state = ("private" if each.private else "listed") + ", locked" * each.locked
+        table.add_row(
+            each.code, each.kind, each.shard, f"{each.taken} of {each.size}", str(each.watchers), state
+        )
     return table
 
 

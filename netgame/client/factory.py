@@ -15,6 +15,7 @@ from twisted.python.failure import Failure
 from netgame.client.connection import ClientHooks, OutgoingConnection
 from netgame.client.knownservers import KnownServers
 from netgame.client.levels import LevelCache
+from netgame.client.lobby import LobbyView
 from netgame.client.profile import Profile, profilesFolder
 from netgame.client.protocol import GameClientProtocol
 from netgame.client.session import ClientContext, ClientSession
@@ -140,6 +141,7 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         self.listeners: list[Callable[[object], object]] = []
         self._levels = LevelCache(game, levelFolder)
         self._held: deque[bytes] = deque(maxlen=MAX_HELD_PACKETS)
+        self.lobby = LobbyView(self.schema, self._held)
         self._patient = patient
         self._knownServers = knownServers or KnownServers(profilesFolder() / "servers")
         # Seeded by the key, so that players differ from each other and a simulation repeats itself.
@@ -184,7 +186,9 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         )
         self._receiver.when(ClientState.PLAYING, self._entered)
         latch = cast(InputLatch[Record], self.input)
-        context = ClientContext(self.key, self.secrets, self._dialer, self._knownServers, self._levels, latch)
+        context = ClientContext(
+            self.key, self.secrets, self._dialer, self._knownServers, self._levels, latch, self.lobby
+        )
         return (Inquiry if self._isAsking else VERSIONS[self.version])(context, self._receiver)
 
     def _dial(self, isAsking: bool = False) -> None:

@@ -22,6 +22,7 @@ class LocalPlayer:
 
     #: A smaller miss than this is not counted as a correction.
     TOLERANCE = 1e-4
+    SENDS_HEARTBEATS = True
 
     def __init__(self, connection: OutgoingConnection, clock: ClockSync, input: InputLatch[Record]) -> None:
         self.series = self.corrections = 0
@@ -35,9 +36,10 @@ class LocalPlayer:
         self._codec = connection.schema.command
         fits = (MAX_SAFE_DATAGRAM_BYTES - v3.MOVES_HEAD.size) // (self._codec.size or 1)
         self._window = min(fits, int(MAX_FREEZE_SECONDS * self._rate) + 10)
-        self._timer = connection.newTimer()
+        self._timer, self._heartbeats = connection.newTimer(), connection.newTimer()
+        self._movedAt = 0.0
         self._prediction: Prediction[Record, Record] | None = None
-        connection.when(ClientState.PLAYING, lambda: self._timer.start(0, self._tick))
+        connection.when(ClientState.PLAYING, self._start)
 
     def lead(self) -> float:
         """How far ahead of the server's clock moves are made, so that they arrive just before their tick."""
@@ -66,6 +68,17 @@ class LocalPlayer:
         tick = (self._clock.time + self.lead()) * self._rate
         return self._prediction.shown(tick, self._seconds()) if self._prediction else None
 
+    def _start(self) -> None:
+        self._timer.start(0, self._tick)
+        if self.SENDS_HEARTBEATS:
+            self._heartbeats.repeat(v3.HEARTBEAT_SECONDS, self._beat)
+
+    def _beat(self) -> None:
+        """So that the server can tell a player who does not move from a line that is down."""
+        isQuiet = self._seconds() - self._movedAt >= v3.HEARTBEAT_SECONDS
+        if isQuiet and self._connection.state.inGame and not self._me.world.isMenu:
+            self._connection.send(v3.Heartbeat())
+
     def _tick(self) -> None:
         ticks = (self._clock.time + self.lead()) * self._rate
         self._me.world.tick = int(ticks)
@@ -86,6 +99,7 @@ class LocalPlayer:
             prediction.advance(self._codec.decode(encoded), encoded)
         self._me.state = prediction.state
         if moves := [move.encoded for move in prediction.moves]:
+            self._movedAt = self._seconds()
             self._connection.sendInGame(self._packMoves(prediction.baseTick, moves), reliable=False)
 
     def _packMoves(self, firstTick: int, moves: list[bytes]) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Generic, NamedTuple, cast
 
+from netgame.client.roomcalls import RoomCalls
 from netgame.client.state import ClientState
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
@@ -29,11 +30,12 @@ class Avatar(NamedTuple, Generic[StateT]):
     isMe: bool
 
 
-class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
+class GameClientProtocol(RoomCalls, Generic[CommandT, StateT, LevelT]):
     """Subclass it, with an `on<Name>` for each event or message. The factory owns one for each connection."""
 
     #: A bot that never looks at the others can spare itself the decoding.
     watchesOthers = True
+    factory: GameClientFactory[CommandT, StateT, LevelT]
 
     def __init__(self, factory: GameClientFactory[CommandT, StateT, LevelT]) -> None:
         self.factory = factory
@@ -82,7 +84,11 @@ class GameClientProtocol(Generic[CommandT, StateT, LevelT]):
     def stalled(self) -> bool:
         """True while updates have stopped, as when a proxy holds the player for a shard that has crashed."""
         quiet = self.factory.reactor.seconds() - self.__replica.updatedAt
-        return self.status is Status.IN_GAME and quiet > STALLED_SECONDS + 1 / self.world.tickRate
+        return (
+            self.status is Status.IN_GAME
+            and not self.inMenu
+            and quiet > STALLED_SECONDS + 1 / self.world.tickRate
+        )
 
     @property
     def time(self) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
 from netgame.client.levels import LevelCache
+from netgame.client.lobby import LobbyView
 from netgame.client.localplayer import LocalPlayer
 from netgame.client.state import ClientState
 from netgame.game import events
@@ -25,11 +26,16 @@ class Replica:
     SPECTATOR: int
 
     def __init__(
-        self, connection: OutgoingConnection, clock: ClockSync, localPlayer: LocalPlayer, levels: LevelCache
+        self,
+        connection: OutgoingConnection,
+        clock: ClockSync,
+        localPlayer: LocalPlayer,
+        levels: LevelCache,
+        lobby: LobbyView,
     ) -> None:
         #: By id, the recent states of each other player who is in sight.
         self.histories: dict[int, Timeline[Record]] = {}
-        self.updatedAt = 0.0
+        self.updatedAt, self.lobby = 0.0, lobby
         self._seconds = connection.reactor.seconds
         self._schema = connection.schema
         self._levels = levels

@@ -9,6 +9,7 @@ from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
 from netgame.client.knownservers import KnownServers
 from netgame.client.levels import LevelCache
+from netgame.client.lobby import LobbyView
 from netgame.client.localplayer import LocalPlayer
 from netgame.client.replica import Replica
 from netgame.client.state import ClientState
@@ -35,6 +36,7 @@ class ClientContext(NamedTuple):
     knownServers: KnownServers
     levels: LevelCache
     input: InputLatch[Record]
+    lobby: LobbyView
 
 
 class ClientSession:
@@ -55,7 +57,7 @@ class ClientSession:
         self.connection = connection
         self.clock = ClockSync(connection)
         self.localPlayer = self.LOCAL_PLAYER(connection, self.clock, context.input)
-        self.replica = self.REPLICA(connection, self.clock, self.localPlayer, context.levels)
+        self.replica = self.REPLICA(connection, self.clock, self.localPlayer, context.levels, context.lobby)
         self._timeouts = Timeouts(connection, self.SILENCE_SECONDS, context.dialer if self.PROBES else None)
         self._context = context
         self._me = connection.me

@@ -28,7 +28,7 @@ def shouldFallBack(tried: int, refusal: int | None, game: type[Game], secrets: S
 class V1LocalPlayer(LocalPlayer):
     """Keeps the original client's timing, and allows for servers that compute in single precision."""
 
-    TOLERANCE = 0.03
+    TOLERANCE, SENDS_HEARTBEATS = 0.03, False
 
     def lead(self) -> float:
         return 0.0

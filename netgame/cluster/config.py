@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from netgame.cluster.configreader import Node, readYaml
-from netgame.cluster.region import Box, Portal, Range
+from netgame.cluster.region import NOWHERE, Box, Portal, Range
+from netgame.lobby.directory import defaultMaxPlayers
 from netgame.util.address import Address
 from netgame.util.autosave import AUTOSAVE_SECONDS
 from netgame.util.location import Location
@@ -13,7 +14,7 @@ from netgame.util.trust import Trust, parseOrigin, parseProxy, parsePublicName
 
 OPERATOR = "operator"
 DEFAULT_GAME = "netgame.ex0:Ex0"
-DEFAULT_MAX_PLAYERS = 16
+MAX_ROOMS = 10_000
 MIN_AUTOSAVE_SECONDS = 0.05
 POSTGRES_SCHEMES = "postgresql://", "postgres://"
 
@@ -36,7 +37,9 @@ class ServerConfig:
 class ShardConfig(ServerConfig):
     """One entry of `shards`."""
 
+    #: It holds no place for a shard that only hosts rooms.
     region: Box
+    rooms: int = 0
 
 
 @dataclass(frozen=True)
@@ -127,10 +130,19 @@ class _Reader:
     def config(self, root: Node) -> Config:
         root.fields(*"game max_players password autosave zeus worlds spawn shards portals proxies".split())  # noqa: SIM905
         zeus = self.zeus(root["zeus"])
-        self.worlds = {name: self.world(name, node) for name, node in root["worlds"].entries().items()}
+        shards = root["shards"].entries() if root["shards"] else {}
+        if (
+            root["worlds"]
+            or root["spawn"]
+            or not shards
+            or not all(e["rooms"] and not e["region"] for e in shards.values())
+        ):
+            self.worlds = {name: self.world(name, node) for name, node in root["worlds"].entries().items()}
         self.shards = {name: self.shard(name, node) for name, node in root["shards"].entries().items()}
         proxies = root["proxies"].entries() if root["proxies"].value else {}
-        maxPlayers = root["max_players"].number(DEFAULT_MAX_PLAYERS)
+        maxPlayers = root["max_players"].number(
+            defaultMaxPlayers(any(each.rooms for each in self.shards.values()))
+        )
         if maxPlayers < 1 or not maxPlayers.is_integer():
             root["max_players"].expected("a whole number, 1 or more")
         if (autosave := root["autosave"].number(AUTOSAVE_SECONDS)) < MIN_AUTOSAVE_SECONDS:
@@ -144,7 +156,7 @@ class _Reader:
             autosave=autosave,
             zeus=zeus,
             worlds=self.worlds,
-            spawn=self.destination(root["spawn"]),
+            spawn=self.destination(root["spawn"]) if self.worlds else Location(""),
             shards=self.shards,
             portals=tuple(map(self.portal, root["portals"].items())) if root["portals"] else (),
             proxies={name: self.proxy(name, node) for name, node in proxies.items()},
@@ -214,7 +226,12 @@ class _Reader:
         return name, *self.site(node["address"], node["listen"], node["status"])
 
     def shard(self, name: str, node: Node) -> ShardConfig:
-        return ShardConfig(*self.server(name, node, "region"), self.box(node["region"]))
+        server, rooms = self.server(name, node, "region", "rooms"), node["rooms"].number(0)
+        if not (0 <= rooms <= MAX_ROOMS and rooms.is_integer()):
+            node["rooms"].expected(f"a whole number from 0 to {MAX_ROOMS}")
+        return ShardConfig(
+            *server, NOWHERE if rooms and not node["region"] else self.box(node["region"]), int(rooms)
+        )
 
     def proxy(self, name: str, node: Node) -> ProxyConfig:
         lists, files = ("trusted_proxies", "allowed_origins", "public_names"), ("certificate", "key")

@@ -1,6 +1,5 @@
 """Every message of the Zeus protocol. `InitTransfer` is `init_transfer` on the wire, and fields likewise."""
 
-import re
 from collections.abc import Callable
 from secrets import token_hex
 from typing import Annotated, TypeAlias, Union
@@ -11,7 +10,9 @@ from msgspec import Meta, Raw
 from netgame.cluster.reasons import Reason
 from netgame.cluster.region import Box, Portal
 from netgame.cluster.spans import Span
+from netgame.lobby.messages import Body, Word
 from netgame.util.gamejson import Json
+from netgame.util.jsonstruct import MessagePart, snakeCase
 from netgame.util.location import Location
 from netgame.util.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, MAX_WORLD_CHARACTERS
 
@@ -35,20 +36,12 @@ def newId() -> str:
     return token_hex(8)
 
 
-def _snakeCase(name: str) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
-
-
 def _checkPayload(raw: Raw, name: str, maxBytes: int = MAX_PAYLOAD_BYTES) -> None:
     if len(raw) > maxBytes or memoryview(raw)[0] != ord("{"):
         raise ValueError(f"`{name}` must be an object of at most {maxBytes} bytes")
 
 
-class MessagePart(msgspec.Struct, rename=_snakeCase, omit_defaults=True, gc=False):
-    """An object inside a message."""
-
-
-class ZeusMessage(MessagePart, tag=_snakeCase):
+class ZeusMessage(MessagePart, tag=snakeCase):
     """One line on a link."""
 
 
@@ -154,10 +147,24 @@ class WorldData(IdMessage):
     data: Raw
 
 
+class Rejoin(MessagePart):
+    """A new login, which a shard that holds the player's seat may take in place of releasing them."""
+
+    id: str
+    ticket: str
+    client: str = ""
+
+
 class ReleasePlayer(ZeusMessage):
     player: str
     reason: Reason = Reason.RELEASED
     message: str | None = None
+    #: Nobody waits for the player, so a shard may keep them while it holds their seat.
+    mayHold: bool = False
+    rejoin: Rejoin | None = None
+
+
+class PlayerRejoined(IdMessage): ...
 
 
 class AbandonPlayer(ZeusMessage):
@@ -179,6 +186,7 @@ class InitTransfer(IdMessage):
     loc: Location
     to: Location | None = None
     client: Client = ""
+    room: Word | None = None
 
 
 class ReceivePlayerRequest(IdMessage):
@@ -189,6 +197,7 @@ class ReceivePlayerRequest(IdMessage):
     source: str | None = None
     guest: bool = False
     client: str = ""
+    room: str | None = None
 
 
 class ReplyReceivePlayerRequest(IdMessage):
@@ -223,6 +232,8 @@ class TransferPlayerBungee(IdMessage):
     ticket: str
     address: str
     epoch: int
+    #: The shard has kept the player, so the epoch is not new.
+    rejoin: bool = False
 
 
 class PlayerArrived(IdMessage, tag="player_joined"):
@@ -248,6 +259,7 @@ class PlayerLogin(IdMessage):
     guest: bool = False
     epoch: int | None = None
     client: Client = ""
+    menu: bool = False
 
 
 class RejectLogin(IdMessage):
@@ -330,6 +342,10 @@ class Broadcast(ZeusMessage):
         _checkPayload(self.payload, "payload")
 
 
+class LobbyLine(ZeusMessage, tag="lobby"):
+    body: Body
+
+
 class Position(MessagePart):
     player: str
     name: str
@@ -369,6 +385,7 @@ class BanPlayer(IdMessage):
 class DrainShard(IdMessage):
     shard: Text
     draining: bool
+    closeRooms: bool = False
 
 
 class Reply(IdMessage):

@@ -29,6 +29,10 @@ class Box(msgspec.Struct, frozen=True):
         )
 
 
+#: The region of a shard that only hosts rooms.
+NOWHERE = Box("", (0, 0))
+
+
 class Portal(msgspec.Struct, frozen=True):
     """Whoever enters `entrance` is sent to `exit`."""
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import deque
 from math import ceil
 
-from netgame.cluster.messages import MessagePart
+from netgame.util.jsonstruct import MessagePart
 from netgame.util.location import Location
 
 BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, float("inf"))
@@ -54,6 +54,21 @@ class ServerReport(Report):
     load: float | None
     #: What the server says is wrong with it, such as data that it cannot save.
     problem: str | None = None
+    rooms: int = 0
+
+
+class RoomReport(Report):
+    """One room that is open."""
+
+    #: Most of a private room's is hidden.
+    code: str
+    kind: str
+    shard: str
+    size: int
+    taken: int
+    watchers: int
+    private: bool
+    locked: bool
 
 
 class TransferReport(Report):
@@ -104,3 +119,8 @@ class StatusReport(Report):
     #: Counts by rejection reason, and under "COMMITTED".
     transferOutcomes: dict[str, int]
     loginOutcomes: dict[str, int]
+    #: The oldest thousand.
+    rooms: list[RoomReport] = []
+    #: The players in the queue, by kind of room.
+    waiting: dict[str, int] = {}
+    parties: int = 0

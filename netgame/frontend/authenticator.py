@@ -11,9 +11,7 @@ from twisted.internet.defer import maybeDeferred
 from netgame.game.schema import Schema
 from netgame.protocol.identity import Identify, uuidOfAccount, uuidOfKey
 from netgame.protocol.v1 import Refusal
-from netgame.util.ratelimit import TokenBucket
-
-MAX_REMEMBERED_HOSTS = 4096
+from netgame.util.ratelimit import BucketsByHost
 
 
 @dataclass
@@ -36,7 +34,7 @@ class Authenticator:
     offerId: Callable[[str], int]
     #: While this is true, those who join wait.
     isStarting: Callable[[], bool] = lambda: False
-    _guesses: dict[str, TokenBucket] = field(default_factory=dict)
+    _guesses: BucketsByHost = field(default_factory=lambda: BucketsByHost(0.5, 10))
 
     @property
     def wantsPassword(self) -> bool:
@@ -44,10 +42,7 @@ class Authenticator:
 
     async def identify(self, reply: Identify, host: str) -> str:
         """The UUID of a client whose proof has been verified."""
-        guesses = self._guesses.pop(host, None) or TokenBucket(0.5, 10)
-        self._guesses[host] = guesses
-        if len(self._guesses) > MAX_REMEMBERED_HOSTS:
-            del self._guesses[next(iter(self._guesses))]
+        guesses = self._guesses[host]
         # Taken first and given back, so that guesses in parallel count while a slow checker works.
         if self.wantsPassword and not guesses.take(self.seconds()):
             raise Refused(Refusal.UNAVAILABLE, "too many wrong passwords; wait a little")

@@ -96,9 +96,11 @@ class ClientConnection(Connection):
             allowance.left = 0
             self.table.traffic.dropped["flood"] += 1
         elif kind == self._movesType:
+            self.datagramAtAge = self.age
             self._movesReceived(packet)
         elif kind not in _OWN_DATAGRAMS:
             if self.status is Status.IN_GAME:
+                self.datagramAtAge = self.age
                 self.handler.lossyReceived(packet)
         elif kind == v1.Handshake.TYPE:
             if v1.Handshake.unpack(packet).signature == self._signature and self.status is Status.ACCEPTED:

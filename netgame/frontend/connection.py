@@ -70,6 +70,8 @@ class Connection(PacketProtocol, ABC):
         self.heardAt = table.reactor.seconds()
         #: As housekeeping counts it.
         self.age = 0.0
+        #: When the client's last datagram for the game came.
+        self.datagramAtAge = 0.0
         self._protocol = protocol
         self._isAnnounced = False
         self.routeMoves()

@@ -6,6 +6,8 @@ from typing import ClassVar
 
 from netgame.game.player import Player
 from netgame.game.records import Thing
+from netgame.game.rooms import PartyMember, RoomInfo
+from netgame.lobby.refusals import RefusalCode
 
 
 class DisconnectCode(Enum):
@@ -116,6 +118,62 @@ class PlayerRenamed:
     """The server has changed `player.name`."""
 
     player: Player
+
+
+@dataclass(frozen=True)
+class MenuEntered:
+    """The client is in the menu, in place of WorldEntered."""
+
+
+@dataclass(frozen=True)
+class Searching:
+    """A search for a room has begun, perhaps by the party's leader. RoomEntered or RoomRefused ends it."""
+
+
+@dataclass(frozen=True)
+class RoomEntered:
+    """The client is in a room, or back in it. It follows WorldEntered."""
+
+    code: str
+
+
+@dataclass(frozen=True)
+class RoomLeft:
+    """The client is out of a room, and on its way to the menu, a world or another room."""
+
+    code: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class RoomRefused:
+    """A request for a room, a list or a party has failed, or a search has been cancelled."""
+
+    code: RefusalCode
+    reason: str
+
+
+@dataclass(frozen=True)
+class RoomList:
+    """The answer to `listRooms`."""
+
+    rooms: list[RoomInfo]
+
+
+@dataclass(frozen=True)
+class PartyChanged:
+    """`code` is None for no party. The first member is the leader."""
+
+    code: str | None
+    members: tuple[PartyMember, ...]
+
+
+@dataclass(frozen=True)
+class PartyChat:
+    """A member of the party has spoken."""
+
+    name: str
+    text: str
 
 
 __all__ = [name for name, each in list(globals().items()) if is_dataclass(each)]

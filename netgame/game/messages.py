@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from netgame.game.records import Message
-from netgame.protocol import identity, proxy, v1, v3
+from netgame.protocol import identity, proxy, rooms, v1, v3
 from netgame.protocol.build import MessageShape
 from netgame.protocol.packet import MAX_MESSAGE_BYTES, Packet
 from netgame.wire.codec import Audience, codecFor
@@ -16,7 +16,7 @@ MAX_LOSSY_MESSAGE_BYTES = 1203
 
 _TAKEN_TYPES = {
     (kind.RELIABLE, kind.TYPE)
-    for module in (identity, v1, v3)
+    for module in (identity, rooms, v1, v3)
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, Packet) and hasattr(kind, "TYPE")
 } | {(reliable, number) for reliable in (True, False) for number in (*proxy.TYPES, 255)}
@@ -32,7 +32,7 @@ class MessageCodec:
 
     def __init__(self, gameName: str, kinds: Sequence[type[Message]]) -> None:
         self._gameName = gameName
-        self.shapes = {kind: MessageShape(_hash(kind.__name__), _hash(_describe(kind))) for kind in kinds}
+        self.shapes = {kind: shapeOf(kind.__name__, _describe(kind)) for kind in kinds}
         self._heads = {
             kind: bytes([_ENVELOPES[kind.RELIABLE]]) + shape.id.to_bytes(4)
             for kind, shape in self.shapes.items()
@@ -78,6 +78,10 @@ class MessageCodec:
         if original and (kind := self._kinds.get((reliable, packet[:1]))):
             return codecFor(kind, Audience.ORIGINAL).decode(packet, 1, items)
         raise Malformed(f"unknown packet type {packet[0]}")
+
+
+def shapeOf(name: str, fields: str) -> MessageShape:
+    return MessageShape(_hash(name), _hash(fields))
 
 
 def _describe(kind: type[Message]) -> str:

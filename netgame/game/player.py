@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, Protocol, TypeAlias, TypeVar, cast
 
 from netgame.game.records import Message
-from netgame.game.types import MaybeNone, StateT
+from netgame.game.rooms import Party
+from netgame.game.types import MaybeNone, StateT, Unchecked
 from netgame.undo.tracking import TrackedDict
 from netgame.undo.transaction import current, onCommit, remember
 from netgame.util.gamejson import JsonObject
@@ -17,9 +18,12 @@ if TYPE_CHECKING:
     from netgame.game.world import World
 
 T = TypeVar("T")
+#: Given the player and their world, it returns a command.
+Autopilot: TypeAlias = Callable[[Unchecked, Unchecked], Unchecked]
 
 #: What a hook may assign, and an undo puts back.
-_UNDONE = frozenset(("state", "team", "mobile", "name"))
+_UNDONE = frozenset(("state", "team", "mobile", "name", "autopilot"))
+SENT_OUT = "You have been sent out of the room."
 
 
 class PlayerAway(Exception):
@@ -41,6 +45,8 @@ class PlayerAuthority(Protocol):
     def respawn(self) -> None: ...
     def teleport(self, x: float, y: float, z: float) -> None: ...
     def sendTo(self, location: Location) -> None: ...
+    def leave(self, toMenu: bool | None, reason: str) -> None: ...
+    def tellParty(self, text: str) -> None: ...
     def send(self, message: Message) -> None: ...
     def tell(self, text: str) -> None: ...
     def guard(self, function: Callable[..., T], *arguments: object) -> T | None: ...
@@ -56,7 +62,12 @@ class Player(Generic[StateT]):
     _authority: PlayerAuthority
     #: Who this is on every server and at every login. A guest has a new one each time.
     uuid = ""
-    isGuest = False
+    isGuest = isBot = False
+    #: Whether they watch a room without a seat, and so can join no team.
+    isWatcher = False
+    #: From `Game.silent` until `Game.resumed`.
+    isSilent = False
+    party: Party | MaybeNone = None
 
     def __init__(self, world: World[StateT], id: int, name: str) -> None:
         self.world = world
@@ -68,6 +79,8 @@ class Player(Generic[StateT]):
         self.state: StateT | MaybeNone = None
         #: While false, the player's moves are ignored and their client makes none.
         self.mobile = True
+        #: While it is set, it makes the player's moves in place of their client.
+        self.autopilot: Autopilot | None = None
         #: False once the player has left, and while they are frozen for a transfer.
         self.present = True
         #: The round trip, in seconds.
@@ -132,6 +145,24 @@ class Player(Generic[StateT]):
         """Go anywhere in the cluster. If that fails the player stays, and is told why."""
         checkPresent(self)
         self._authority.sendTo(location)
+
+    def leaveRoom(self, reason: str = SENT_OUT) -> None:
+        """Go back to the menu, or to where they stood, once the current hook has returned."""
+        checkPresent(self)
+        self._authority.leave(None, str(reason))
+
+    def sendToMenu(self) -> None:
+        checkPresent(self)
+        self._authority.leave(True, SENT_OUT)
+
+    def sendToWorld(self) -> None:
+        """From the menu or a room, go to the saved place; a new player, to the spawn."""
+        checkPresent(self)
+        self._authority.leave(False, SENT_OUT)
+
+    def tellParty(self, text: str) -> None:
+        """Say a line of chat to the player's party, wherever its members are."""
+        self._authority.tellParty(text)
 
     def send(self, message: Message) -> None:
         self._authority.send(message)

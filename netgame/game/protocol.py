@@ -65,8 +65,13 @@ class GameServerProtocol(ConnectionProtocol, Generic[GameT, StateT]):
         """Called when a player who was in the game goes, to another shard too, after `Game.left`."""
 
     def chatReceived(self, text: str) -> object:
-        """Called with a line of chat, already cleaned. By default everyone on this server gets it."""
+        """Called with a line of chat, already cleaned. By default everyone in the player's world gets it."""
         self.say(text)
+        return None
+
+    def partyChatReceived(self, text: str) -> object:
+        """Called with a line for the player's party, already cleaned. By default the party gets it."""
+        self.player.tellParty(text)
         return None
 
     def teamRequested(self, team: int | None) -> object:
@@ -90,5 +95,5 @@ class GameServerProtocol(ConnectionProtocol, Generic[GameT, StateT]):
         """Called on a shard when the transfer is off and the player plays on here."""
 
     def say(self, text: str) -> None:
-        """Send a line of chat from this player to everyone on this server."""
+        """Send a line of chat from this player to everyone in their world; in the menu, to their party."""
         self.player.world.tell(text, self.player)

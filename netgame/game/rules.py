@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, cast, get_args, get_origin
@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, cast, get_ar
 from msgspec.structs import replace
 
 from netgame.game.records import Message, Thing, placed
+from netgame.game.rooms import RoomRequest, Rooms
 from netgame.game.types import CommandT, LevelT, StateT
 from netgame.util.gamejson import JsonObject
+from netgame.util.hooks import MaybeAsync
 from netgame.util.location import Location
 from netgame.wire.codec import codecFor
 from netgame.wire.record import Record, RecordError
@@ -60,6 +62,10 @@ class Game(Generic[CommandT, StateT, LevelT]):
     #: Levels that can be named instead of given as a file, and the one to use when none is named.
     levels: ClassVar[dict[str, Path]] = {}
     defaultLevel: ClassVar[str | Path | None] = None
+    #: Whether a login leads to the menu, and not to the saved place.
+    menu: ClassVar[bool] = False
+    #: The kinds of room, by name.
+    rooms: ClassVar[Mapping[str, Rooms]] = {}
     #: How far past a border a player walks before they are handed over.
     borderMargin: ClassVar[float] = 1.0
     #: Checks each joining player's username and password; the account then decides whose data they get.
@@ -97,6 +103,29 @@ class Game(Generic[CommandT, StateT, LevelT]):
 
     def left(self, player: Player[StateT]) -> None:
         """Called when a player has gone, to another shard too. Their last save has been made."""
+
+    def quitting(self, player: Player[StateT]) -> None:
+        """Called before the last save here of one who logs out, leaves a room, or is not back in time."""
+
+    def silent(self, player: Player[StateT]) -> None:
+        """Called within 2 s when a player's line is silent, or has closed and their seat is held."""
+
+    def resumed(self, player: Player[StateT]) -> None:
+        """Called when a silent player is back. Their client may be a new one, which knows only the world."""
+
+    def enteredMenu(self, player: Player[StateT]) -> None:
+        """Called in place of `joined` in the menu, which has no `start`, `tick`, `saving` or `left`."""
+
+    def vetoRoom(self, player: Player[StateT], request: RoomRequest) -> MaybeAsync[str | None]:
+        """Called for each player whom a request would take to a room, and for a list. Text refuses it."""
+        return None
+
+    def rating(self, player: Player[StateT]) -> MaybeAsync[float]:
+        """Called after `vetoRoom`. A quick match is with those whose ratings are near."""
+        return 0.0
+
+    def closing(self, world: World[StateT, LevelT]) -> None:
+        """Called in a room that is about to close, for whatever reason, with its players still there."""
 
     def moved(self, player: Player[StateT], command: CommandT) -> None:
         """Called after each of a player's moves: the place for what a button does to the world."""

@@ -11,6 +11,7 @@ from typing import Generic, cast
 from netgame.game import events
 from netgame.game.messages import MessageCodec
 from netgame.game.records import Message, Thing
+from netgame.game.roomkinds import RoomKinds
 from netgame.game.rules import Game, recordsOf
 from netgame.game.types import CommandT
 from netgame.protocol import v3
@@ -25,7 +26,7 @@ MAX_STATE_BYTES = 512
 MAX_THING_BYTES = 1024
 
 #: Their results are needed at once, or they run too often to be left waiting.
-_NEVER_ASYNC = ("step", "spawn", "start", "tick", "sees", "saving", "migrate", "locate", "place")
+_NEVER_ASYNC = "step spawn start tick sees saving migrate locate place quitting closing".split()  # noqa: SIM905
 _CLASS_METHODS = ("readLevel", "canStand", "outline")
 
 
@@ -53,7 +54,9 @@ class Schema(Generic[CommandT]):
         records = [codecFor(kind).describe() for kind in (command, state, *game.things)]
         digest = hashlib.sha256(repr((game.tickRate, list(game.teams), records)).encode()).digest()
         oldest = game.version if game.oldestClient is None else game.oldestClient
-        self.build = GameBuild(digest[:16], game.version, oldest, list(self.messages.shapes.values()))
+        self.rooms = RoomKinds(game, f"{game.version} {digest[:8].hex()}")
+        shapes = [*self.messages.shapes.values(), *self.rooms.shapes]
+        self.build = GameBuild(digest[:16], game.version, oldest, shapes)
 
     def _quantizeWithin(self, state: Record) -> Record:
         if len(self.state.encode(state)) > MAX_STATE_BYTES:

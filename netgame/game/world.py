@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, cast
 
 from twisted.internet.defer import Deferred
 
-from netgame.game.player import Player, checkPresent
+from netgame.game.player import Autopilot, Player, checkPresent
 from netgame.game.records import Message, Thing
-from netgame.game.types import GameT, LevelT, StateT
+from netgame.game.rooms import Party, Room
+from netgame.game.types import GameT, LevelT, MaybeNone, StateT
 from netgame.undo.tracking import TrackedDict, reach
 from netgame.undo.transaction import remember
 from netgame.util.gamejson import JsonObject
+from netgame.wire.record import Record
 
 if TYPE_CHECKING:
     from netgame.game.rules import Game
@@ -46,17 +48,29 @@ class WorldAuthority(Protocol):
     def save(self, players: list[Player], withWorld: bool) -> Deferred[bool]: ...
     def inThread(self, function: Callable[[], R]) -> Deferred[R]: ...
     def rewound(self, viewer: Player) -> Past: ...
+    def addBot(self, name: str, autopilot: Autopilot, team: int | None) -> Player: ...
+    def removeBot(self, bot: Player) -> None: ...
+    def openRoom(self, kind: str, players: list[Player], options: Record | None) -> None: ...
 
 
 class World(Generic[StateT, LevelT, GameT]):
     """One world, which a simulation or a client's session owns. On a client only reading works."""
 
     def __init__(
-        self, game: type[Game], name: str, level: LevelT, authority: WorldAuthority | None = None
+        self,
+        game: type[Game],
+        name: str,
+        level: LevelT,
+        authority: WorldAuthority | None = None,
+        room: Room | None = None,
+        isMenu: bool = False,
     ) -> None:
         self.tickRate = game.tickRate
         self.name = name
         self.level = level
+        #: None outside one. In a room, `name` is its kind.
+        self.room: Room | MaybeNone = room
+        self.isMenu = isMenu
         self.tick = 0
         #: By id, spectators too. On a server it leaves out whoever is still joining or is frozen.
         self.players: dict[int, Player[StateT]] = {}
@@ -129,6 +143,31 @@ class World(Generic[StateT, LevelT, GameT]):
     def sendToCluster(self, message: Message) -> None:
         """Send to every player on every shard."""
         self._server.broadcast(message)
+
+    def addBot(self, name: str, autopilot: Autopilot, team: int | None = None) -> Player[StateT]:
+        """A player with no connection. With no `team`, and none from `joined`, it joins the smallest."""
+        return self._server.addBot(name, autopilot, team)
+
+    def removeBot(self, bot: Player) -> None:
+        """Removing a bot twice does nothing."""
+        if not bot.isBot:
+            raise ValueError(f"{bot!r} is no bot; use player.kick or player.leaveRoom")
+        self._server.removeBot(bot)
+
+    def openRoom(
+        self, kind: str, players: Player | Party | Iterable[Player], options: Record | None = None
+    ) -> None:
+        """Send players, each with their party, to a new private room, or to the one that it is in."""
+        if isinstance(players, Party):
+            players = [
+                each for each in self.players.values() if each.party and each.party.code == players.code
+            ]
+        named = [players] if isinstance(players, Player) else list(players)
+        for player in named:
+            if not (isinstance(player, Player) and player.world is self):
+                raise TypeError(f"openRoom takes a party or this world's players, not {player!r:.60}")
+            checkPresent(player)
+        self._server.openRoom(kind, named, options)
 
     def saveTogether(self, *subjects: Player | World) -> Deferred[bool]:
         """Save players, and this world if it is named, as they are now, all or none. Call it with each trade.

@@ -44,16 +44,18 @@ class ResumeState(Record):
     entered: bool = False
     series: u8 = 0
     visit: u8 = 0
+    #: Those of the last EnterWorld.
+    flags: u8 = 0
     #: Version 1 only: the level, and the players that the client knows, itself included.
     level: str = ""
     known: list[KnownPlayer] = msgspec.field(default_factory=list)
 
     def follow(self, packet: bytes) -> None:
         """On a proxy: keep in step with a reliable packet for a version-3 client."""
-        match tuple(packet[:2]):
-            case v3.EnterWorld.TYPE, visit:
-                self.visit = visit
-            case v3.News.TYPE, series:
+        match tuple(packet[:3]):
+            case v3.EnterWorld.TYPE, visit, flags:
+                self.visit, self.flags = visit, flags
+            case v3.News.TYPE, series, _:
                 self.series = series
 
 

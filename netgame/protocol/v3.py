@@ -26,15 +26,27 @@ class PlayerEntry(Record):
     name: str
 
 
+class RoomHead(Record):
+    code: str
+    options: bytes
+    size: u16
+
+
 class EnterWorld(Reliable, type=52):
-    """Starts a visit to one server. The client forgets the players and things of the last."""
+    """Starts a visit to one world. The client forgets the players and things of the last."""
 
     visit: u8
+    flags: u8
     playerId: u32
     world: str
     level: str
     digest: bytes
     players: list[PlayerEntry]
+    room: RoomHead | None = None
+
+
+#: It is the menu; a crash would bring the player to the menu, for a proxy.
+IN_MENU, FROM_MENU = 1, 2
 
 
 class LevelRequest(Reliable, type=56):
@@ -120,6 +132,10 @@ class TransferRefused(Reliable, type=59):
     reason: text
 
 
+class LeftRoom(Reliable, type=69):
+    reason: text
+
+
 # An update's datagrams
 
 
@@ -185,6 +201,11 @@ class Moves(Lossy, type=21):
     moves: rest
 
 
+class Heartbeat(Lossy, type=25):
+    """From a client that has sent no moves for a while."""
+
+
+HEARTBEAT_SECONDS = 0.25
 MOVES_HEAD = headOf(Moves)
 #: An entry in a Ping: a player's id, and their round trip in tenths of a millisecond.
 LATENCY = struct.Struct(">IH")

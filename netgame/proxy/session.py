@@ -6,7 +6,7 @@ from netgame.cluster.link.proxy import Login
 from netgame.cluster.reasons import Reason, Why
 from netgame.frontend.clientconnection import ClientConnection
 from netgame.frontend.connection import HOUSEKEEPING_SECONDS, SessionHandler
-from netgame.protocol import proxy
+from netgame.protocol import proxy, v3
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Refusal, Status
 from netgame.proxy.upstream import Upstream
@@ -44,7 +44,7 @@ class ProxySession(SessionHandler):
         self._backlog: list[bytes] = []
         self._backlogBytes = self._attempts = 0
         self._build, self._timer = factory.schema.build, Timer(factory.reactor)
-        self._mayDrain = True
+        self._mayDrain, self._hasMenu = True, factory.schema.game.menu
 
     @property
     def playerId(self) -> int:
@@ -64,7 +64,9 @@ class ProxySession(SessionHandler):
             resume = self._connection.resume
             resume.id = resume.id or self._link.ids.take()
             client = resume.build.toText() if resume.build else ""
-            self._login = self._link.login(identity.uuid, identity.name, identity.isGuest, client)
+            self._login = self._link.login(
+                identity.uuid, identity.name, identity.isGuest, client, self._hasMenu and bool(client)
+            )
             self._login.avatar = self
 
     def loginFailed(self, reason: Why) -> None:
@@ -109,6 +111,8 @@ class ProxySession(SessionHandler):
         elif not self._connection.status:
             self.end()
         elif self._login is not None:
+            if (resume := self._connection.resume).introduced:
+                self._login.menu = bool(resume.flags & v3.FROM_MENU)
             self._link.shardLost(self._login)
 
     def reliableReceived(self, packet: bytes) -> None:

@@ -11,6 +11,7 @@ from twisted.python.failure import Failure
 
 from netgame.client.factory import ClientOptions, GameClientFactory
 from netgame.client.protocol import Avatar, GameClientProtocol
+from netgame.client.roomcalls import RoomCalls
 from netgame.game.player import Player
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
@@ -26,8 +27,10 @@ from netgame.util.address import Address
 MAX_EVENTS = 100_000
 
 
-class Client(Generic[CommandT, StateT, LevelT]):
+class Client(RoomCalls, Generic[CommandT, StateT, LevelT]):
     """A client that the game's main loop owns and polls. It starts connecting at once, without blocking."""
+
+    factory: GameClientFactory[CommandT, StateT, LevelT]
 
     def __init__(
         self,

@@ -13,6 +13,7 @@ from netgame.cluster.config import buildConfig
 from netgame.cluster.link.base import LinkFactory
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game, SaveError
+from netgame.game.schema import schemaOf
 from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
@@ -49,19 +50,21 @@ class EmbeddedCluster:
         reactor: Reactor,
         game: type[Game],
         level: LevelFile,
-        maxPlayers: int,
+        maxPlayers: int | None,
         password: str | None,
         world: str,
+        maxRooms: int,
         store: str,
         failed: Deferred[SetupError],
     ) -> None:
+        rooms = maxRooms if game.rooms else 0
         document: dict[str, object] = {
             "max_players": maxPlayers,
             "password": password,
             "zeus": {"address": "127.0.0.1:1", "store": store},
             "worlds": {world: {}},
             "spawn": {"world": world},
-            "shards": {SHARD: {"address": "127.0.0.1:2", "region": {"world": world}}},
+            "shards": {SHARD: {"address": "127.0.0.1:2", "region": {"world": world}, "rooms": rooms}},
             "proxies": {PROXY: {"address": "127.0.0.1:3"}},
         }
         config = buildConfig(document, source="--store")
@@ -70,6 +73,7 @@ class EmbeddedCluster:
         self._store, self._failed = store, failed
         opened, secrets = openStore(reactor, config.zeus.store), dict.fromkeys((SHARD, PROXY), SECRET)
         self.zeus = ZeusFactory(reactor, config, opened, secrets, self._storeChanged)
+        self.zeus.matchmakerFor = schemaOf(game).rooms.matchmakerFor
         endpoint = _ZeusEndpoint(reactor, self.zeus)
         self.shard = ShardServerFactory(
             reactor, game, config, SHARD, SECRET, level=level, endpoint=endpoint, linkProtocol=_ShardLink

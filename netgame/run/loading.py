@@ -10,6 +10,7 @@ from netgame.cluster.config import Config, loadConfig
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
+from netgame.shard.factory import checkRooms
 from netgame.simulation.roster import MAX_PLAYERS
 from netgame.util.errors import SetupError
 from netgame.wire.record import RecordError
@@ -47,7 +48,7 @@ def subclassOf(base: type[T], classes: Iterable[type]) -> type[T] | None:
 def loadGame(name: str, place: str = "--game", folder: Path | None = None) -> type[Game]:
     game = loadClass(name, place, Game, folder=folder)
     try:
-        schemaOf(game)
+        schemaOf(game).rooms.loadLevels()
     except RecordError as error:
         raise SetupError(f"{place}: {error}") from None
     return game
@@ -59,6 +60,7 @@ def loadCluster(path: Path | str) -> tuple[Config, type[Game], dict[str, LevelFi
     game, levels = loadGame(config.game, f"{config.source}: game", config.folder), {}
     if config.maxPlayers > MAX_PLAYERS:
         raise SetupError(f"{config.source}: max_players: a shard holds at most {MAX_PLAYERS}; add shards")
+    checkRooms(config, game)
     for name, world in config.worlds.items():
         try:
             levels[name] = LevelFile.load(game, world.level, config.folder)
@@ -66,6 +68,6 @@ def loadCluster(path: Path | str) -> tuple[Config, type[Game], dict[str, LevelFi
             raise SetupError(f"{config.source}: worlds.{name}.level: {error}") from None
     exits = {f"portals[{index}].to": portal.exit for index, portal in enumerate(config.portals)}
     for place, at in {"spawn": config.spawn, **exits}.items():
-        if not game.canStand(levels[at.world].level, at.x, at.y, at.z):
+        if config.worlds and not game.canStand(levels[at.world].level, at.x, at.y, at.z):
             raise SetupError(f"{config.source}: {place}: ({at.x:g}, {at.y:g}) is inside a wall; move it")
     return config, game, levels

@@ -11,10 +11,11 @@ from twisted.logger import Logger, globalLogBeginner, textFileLogObserver
 from twisted.python.failure import Failure
 
 from netgame.client.profile import profilesFolder
-from netgame.cluster.config import POSTGRES_SCHEMES
+from netgame.cluster.config import MAX_ROOMS, POSTGRES_SCHEMES
 from netgame.game.level import LevelFile
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
+from netgame.lobby.directory import DEFAULT_MAX_ROOMS
 from netgame.run.embedded import EmbeddedCluster, hideClusterLog
 from netgame.run.polledreactor import privateReactor, turn
 from netgame.run.process import globalReactor, oneLineErrors, runInterruptibly
@@ -41,7 +42,8 @@ class ServerOptions(TypedDict, total=False):
     interface: str
     level: str | Path | None
     world: str
-    maxPlayers: int
+    maxPlayers: int | None
+    maxRooms: int
     store: str | Path | None
     password: str | None
     tunnel: str | None
@@ -82,15 +84,18 @@ class LoneServer(ListeningService):
         #: Fires with a SetupError if, once started, it cannot open its store or load its world. Stop it then.
         self.failed: Deferred[SetupError] = Deferred()
         level, link, user = LevelFile.load(game, options.get("level")), None, options.get("user")
-        settings = options.get("maxPlayers", 16), options.get("password"), options.get("world", "world")
+        maxPlayers, maxRooms = options.get("maxPlayers"), options.get("maxRooms", DEFAULT_MAX_ROOMS)
+        if not 1 <= maxRooms <= MAX_ROOMS:
+            raise SetupError(f"a server holds 1 to {MAX_ROOMS} rooms, not {maxRooms}")
+        settings = maxPlayers, options.get("password"), options.get("world", "world")
         self.server: GameServerFactory | ShardServerFactory
         if (store := options.get("store")) is None:
-            self.server = GameServerFactory(reactor, game, level, *settings)
+            self.server = GameServerFactory(reactor, game, level, *settings, maxRooms=maxRooms)
             super().__init__(game.__name__, self.server, [self.server])
             handshakes = self.server.connections.handshakes
         else:
             with actingAs(user):
-                cluster = EmbeddedCluster(reactor, game, level, *settings, str(store), self.failed)
+                cluster = EmbeddedCluster(reactor, game, level, *settings, maxRooms, str(store), self.failed)
             self.server, link = cluster.shard, cluster.shard.link
             super().__init__(game.__name__, cluster.proxy, [cluster.zeus, cluster.proxy, cluster.shard])
             handshakes = cluster.proxy.connections.handshakes
@@ -105,7 +110,7 @@ class LoneServer(ListeningService):
             address = Address(options.get("interface", "127.0.0.1"), port)
             self.listen(address, "--port", options.get("tunnel"), options.get("websocket"), trust)
         pages = ServerStatus(
-            "server", game.__name__, server.connections, self.front.traffic, server.simulation, link
+            "server", game.__name__, server.connections, self.front.traffic, server.rooms, link
         )
         self.serveStatus(pages, *status, Path.cwd(), user)
 

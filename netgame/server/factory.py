@@ -9,44 +9,57 @@ from netgame.frontend.authenticator import Authenticator, Refused
 from netgame.frontend.clientconnection import ClientConnection
 from netgame.frontend.connection import Connection, ConnectionTable
 from netgame.game.level import LevelFile
-from netgame.game.protocol import GameServerProtocol, ServerFactory
+from netgame.game.protocol import ServerFactory
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
-from netgame.protocol.identity import Identity
+from netgame.lobby.directory import DEFAULT_MAX_ROOMS, defaultMaxPlayers
 from netgame.protocol.proxy import MAX_SLOTS
 from netgame.protocol.v1 import Refusal, Status
 from netgame.server.lonehost import LoneHost
+from netgame.server.lonelobby import LoneLobby
+from netgame.server.lonesession import LoneSession
 from netgame.server.memorystore import MemoryStore
-from netgame.server.session import PlayerSession
+from netgame.server.rooms.table import RoomTable
 from netgame.server.versions import DIALECTS
 from netgame.simulation.roster import checkMaxPlayers
 from netgame.simulation.world import Simulation
 from netgame.undo.transaction import hookEnded
 from netgame.util.reactor import Reactor
 
+STOPPING = "the server is stopping"
+
 
 class GameServerFactory(ServerFactory):
-    """Runs one world. Whoever owns it calls `start`, and gives it to a `Listener` or dials it in-process."""
+    """Runs a world and rooms. Its owner calls `start`, and gives it to a `Listener` or dials it locally."""
 
     def __init__(
         self,
         reactor: Reactor,
         game: type[Game],
         level: LevelFile | str | Path | None = None,
-        maxPlayers: int = 16,
+        maxPlayers: int | None = None,
         password: str | None = None,
         worldName: str = "world",
         saves: MemoryStore | None = None,
+        maxRooms: int = DEFAULT_MAX_ROOMS,
     ) -> None:
-        self.reactor, self.maxPlayers, schema = reactor, checkMaxPlayers(maxPlayers), schemaOf(game)
+        self.reactor, schema = reactor, schemaOf(game)
+        self.maxPlayers = checkMaxPlayers(
+            defaultMaxPlayers(bool(game.rooms)) if maxPlayers is None else maxPlayers
+        )
         self.saves = saves or MemoryStore()
         self.connections = ConnectionTable(reactor, self.now)
         self.traffic, self._startedAt = self.connections.traffic, reactor.seconds()
-        self.host, log = LoneHost(reactor, self.saves), self.connections.log
+        self.host, log = LoneHost(reactor, self.saves, worldName), self.connections.log
         level = level if isinstance(level, LevelFile) else LevelFile.load(game, level)
         self.simulation = Simulation(reactor, self.now, log, self.host, schema, worldName, level)
-        self.world, self._roster = self.simulation.world, self.simulation.roster
-        self._slots = min(maxPlayers, MAX_SLOTS)
+        self.world, self.simulation.startsOnDemand = self.simulation.world, game.menu and bool(game.rooms)
+        #: By UUID, with those whose seats are held.
+        self.sessions: dict[str, LoneSession] = {}
+        self._link = LoneLobby(reactor, self.now, schema, self.sessions, maxRooms)
+        self.lobby, self.rooms = self._link.lobby, RoomTable(self.simulation, self.host, self._link)
+        self._link.deliver, self.host.sendToAll = self.rooms.received, self.rooms.sendToAll
+        self._slots = min(self.maxPlayers, MAX_SLOTS)
         self._authenticator = Authenticator(schema, self._slots, password, reactor.seconds, self._offerId)
 
     def now(self) -> float:
@@ -56,11 +69,12 @@ class GameServerFactory(ServerFactory):
     def start(self) -> None:
         self.simulation.start(json.decode(self.saves.get(None).data))
         self.host.autosave(self.simulation, "the world")
+        self.rooms.linkMade()
 
     def stop(self) -> Deferred[None]:
-        self.simulation.stop()
-        stopped = hookEnded().addCallback(lambda _: self.connections.closeAll("the server is stopping"))
-        return stopped.addCallback(lambda _: self.host.autosaver.saveLast(self.simulation))
+        self.rooms.stop()
+        self._link.close()
+        return hookEnded().addCallback(lambda _: self._saveAll())
 
     def buildConnection(self) -> Connection:
         protocol = self.buildProtocol()
@@ -69,37 +83,19 @@ class GameServerFactory(ServerFactory):
         connection.handler = LoneSession(connection, protocol, self)
         return connection
 
+    def _saveAll(self) -> None:
+        self.rooms.endRooms()
+        self.connections.closeAll(STOPPING)
+        for session in list(self.sessions.values()):
+            session.end(STOPPING)
+        self.host.autosaver.saveLast(self.simulation)
+
     def _offerId(self, uuid: str) -> int:
         """A version-1 client's own slot. While no two have the same, they can share their updates."""
-        playing = [player.uuid for player in self._roster.entered]
-        if len(playing) >= self.maxPlayers and uuid not in playing:
+        isFull = len(self.sessions) >= self.maxPlayers and uuid not in self.sessions
+        if isFull and sum(each.isInWorld for each in self.sessions.values()) >= self.maxPlayers:
             raise Refused(Refusal.FULL, "the server is full")
+        if not self.simulation.schema.game.originalClients:
+            return 0
         taken = {each.resume.playerId for each in self.connections.open if each.status >= Status.ACCEPTED}
         return next((slot for slot in range(self._slots) if slot not in taken), 0)
-
-
-class LoneSession(PlayerSession):
-    """A session that finds its own player's save and slot, with no Zeus. Its connection owns it."""
-
-    def __init__(self, connection: Connection, protocol: GameServerProtocol, lone: GameServerFactory) -> None:
-        super().__init__(connection, protocol)
-        self._server, self._host = lone, lone.host
-
-    def admit(self, identity: Identity) -> None:
-        server, connection, roster = self._server, self.connection, self._server.simulation.roster
-        if not self.canPlay(server.simulation):
-            return
-        for other in [each for each in roster.values() if each.player.uuid == identity.uuid]:
-            other.hooks.disconnect("you logged in somewhere else")
-        if len(roster) >= server.maxPlayers and not server.connections.makeRoom(connection):
-            connection.refuse(Refusal.FULL, "the server is full")
-            return
-        save = server.saves.get(identity.uuid)
-        if self.load(server.simulation, identity, json.decode(save.data), save.loc):
-            self._log.info("{player} joined from {host}", player=repr(self._player), host=connection.host)
-            self._host.autosave(self.simulated, identity.name)
-            self.attach()
-
-    def _saveLast(self, reason: str) -> None:
-        self._log.info("{player} left: {reason}", player=repr(self._player), reason=reason)
-        self._host.autosaver.saveLast(self.simulated)

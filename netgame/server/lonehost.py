@@ -1,5 +1,6 @@
 """What a world asks of a server that runs alone."""
 
+from collections.abc import Callable
 from functools import partial
 
 from twisted.internet.defer import Deferred
@@ -22,9 +23,12 @@ LAST_ID = 2**31 - 1
 class LoneHost:
     """The WorldHost of the GameServerFactory that owns it: saves in memory, and no other place to go."""
 
-    def __init__(self, reactor: Reactor, store: MemoryStore) -> None:
+    #: Its owner sets it.
+    sendToAll: Callable[[Message], None]
+
+    def __init__(self, reactor: Reactor, store: MemoryStore, worldName: str) -> None:
         self.autosaver = Autosaver(reactor, AUTOSAVE_SECONDS)
-        self._store = store
+        self._store, self._worldName = store, worldName
 
     def autosave(self, subject: Subject, name: str) -> None:
         """From now until `autosaver.saveLast`."""
@@ -41,13 +45,19 @@ class LoneHost:
         return store
 
     def move(self, player: PlayerSimulation, location: Location) -> None:
-        if location.world == player.player.world.name:
+        if self.reaches(location):
             player.teleport(location.x, location.y, location.z)
         else:
             player.tell(f"There is no way to {location.world}: this server runs alone.")
 
-    def broadcast(self, message: Message) -> bool:
-        return False
+    def savesOfRoom(self, refused: Callable[[], None]) -> Callable[[list[PlayerSimulation]], PendingSave]:
+        return partial(self.save, world=None)
+
+    def reaches(self, location: Location) -> bool:
+        return location.world == self._worldName
+
+    def broadcast(self, message: Message) -> None:
+        self.sendToAll(message)
 
     def newId(self) -> int:
         self._store.lastId = self._store.lastId % LAST_ID + 1
@@ -69,7 +79,7 @@ class LoneHost:
             return SaveData.ofWorld(subject.savedData(), checked)
         if (data := subject.savedData()) is None:
             return self._store.get(_key(subject))
-        return SaveData.ofPlayer(subject.location, data, checked)
+        return SaveData.ofPlayer(subject.savedLocation, data, checked)
 
     def _put(self, subject: Subject, save: SaveData) -> None:
         if isinstance(subject, Simulation) or not subject.player.isGuest:

@@ -48,6 +48,11 @@ class Replicator(Viewer, ABC):
     @abstractmethod
     def latencies(self) -> bytes: ...
 
+    @property
+    def sendsSteadily(self) -> bool:
+        """Whether a second with no datagram from the client means that its line is down."""
+        return self._player.state is not None and self._player.mobile
+
     def handOff(self) -> ReplicatorState:
         return ReplicatorState(self._resume.series)
 
@@ -63,6 +68,9 @@ class Replicator(Viewer, ABC):
 
     def worldChanging(self, name: str) -> None:
         """A transfer to another world has begun."""
+
+    def leftRoom(self, reason: str) -> None:
+        """The player is about to be detached from a room."""
 
     def transferRejected(self, code: str) -> None:
         """The player plays on here."""

@@ -1,15 +1,18 @@
 """A connected player's life on a server: into a world and out of it, and their packets to the hooks."""
 
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import cast
 
 from netgame.frontend.connection import Connection, SessionHandler
 from netgame.game.protocol import GameServerProtocol
-from netgame.protocol import v1
+from netgame.protocol import v1, v3
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import MAX_CHAT_BYTES, Refusal
 from netgame.server.replicator import ReplicatorState
 from netgame.server.versions import REPLICATORS
+from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.playerhooks import AttachedSession
 from netgame.simulation.world import Simulation
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
@@ -20,6 +23,8 @@ from netgame.wire.values import Budget
 
 #: List items in a client's messages.
 ITEMS_PER_SECOND, ITEMS_BURST = 4_000, 10_000
+#: With the period of housekeeping, the game hears of a silence within 2 s.
+SILENT_SECONDS = 1.5
 UNLOADABLE = "this version of the game cannot load your saved data, which has been kept"
 
 
@@ -30,18 +35,20 @@ class SessionState(Enum):
     JOINING = auto()  # In a world's roster, while the client loads the level and sets its clock.
     PLAYING = auto()
     FROZEN = auto()  # For a transfer. The player is hidden from the game.
+    HELD = auto()  # The connection has gone, and the player keeps their seat in a room.
     KICKED = auto()  # About to be disconnected. The client's packets are ignored.
     CLOSED = auto()
 
 
-DETACHED, JOINING, PLAYING, FROZEN, KICKED, CLOSED = SessionState
+DETACHED, JOINING, PLAYING, FROZEN, HELD, KICKED, CLOSED = SessionState
 
 #: A change that is not listed is ignored.
 TRANSITIONS = {
     DETACHED: {JOINING, CLOSED},
-    JOINING: {PLAYING, FROZEN, KICKED, DETACHED},
-    PLAYING: {FROZEN, KICKED, DETACHED},
+    JOINING: {PLAYING, FROZEN, HELD, KICKED, DETACHED},
+    PLAYING: {FROZEN, HELD, KICKED, DETACHED},
     FROZEN: {JOINING, PLAYING, KICKED, DETACHED},
+    HELD: {KICKED, DETACHED},
     KICKED: {DETACHED},
     CLOSED: set(),
 }
@@ -63,6 +70,10 @@ class PlayerSession(SessionHandler):
         self._teamRequests = TokenBucket(1, 5)
         self._wantedTeam: list[int | None] = []
 
+    @property
+    def isInWorld(self) -> bool:
+        return self.state not in (DETACHED, CLOSED) and self._player in self._roster.entered
+
     def canPlay(self, simulation: Simulation) -> bool:
         """Refuses a client whose release of the game cannot play in that world."""
         build = self.connection.resume.build
@@ -82,19 +93,15 @@ class PlayerSession(SessionHandler):
             self._log.failure(message, who=who, error=error)
             self.disconnect(UNLOADABLE)
             return False
-        self._roster, self._schema, self._flush = simulation.roster, simulation.schema, simulation.flush
-        resume.id = simulated.player.id
-        self.simulated, self._player, self._guard = simulated, simulated.player, simulated.guard
-        self.protocol.player, self.protocol.game = self._player, simulation.game
-        self._replicator = REPLICATORS[resume.version](self.connection, simulation, simulated)
-        self._player.latency, self._wantedTeam = resume.roundTrip, []
+        self._use(simulation, simulated)
         return True
 
     def attach(self, previous: ReplicatorState | None = None) -> None:
         """Tell the client and the others. With `previous`, the player's life goes on from another server."""
         self._become(JOINING)
-        self.simulated.viewer, self.simulated.hooks.session = self._replicator, self
-        self._roster.add(self.simulated)
+        self.simulated.viewer, self.simulated.hooks.session = self._replicator, cast(AttachedSession, self)
+        if not self._roster.find(self._player):
+            self._roster.add(self.simulated)
         self._replicator.begin(previous)
         if self.connection.resume.entered:
             self._enter()
@@ -108,8 +115,7 @@ class PlayerSession(SessionHandler):
             self._roster.remove(self._player, reason)
 
     def closing(self) -> None:
-        isInWorld = self.state not in (DETACHED, CLOSED) and self._player in self._roster.entered
-        if isInWorld and self.connection.status and self._replicator.prepareToEnd():
+        if self.isInWorld and self.connection.status and self._replicator.prepareToEnd():
             self._flush([self.simulated])
 
     def closed(self, reason: str) -> None:
@@ -131,11 +137,7 @@ class PlayerSession(SessionHandler):
         elif self.state is JOINING:
             raise Malformed(f"packet type {kind} before entering the game")
         elif kind == v1.SendTextMessage.TYPE:
-            text = printable(v1.SendTextMessage.unpack(packet).text, MAX_CHAT_BYTES)
-            if not self._chats.take(self._reactor.seconds()):
-                self.connection.table.traffic.dropped["flood"] += 1
-            elif text:
-                self._guard(self.protocol.chatReceived, text)
+            self._chatReceived(self.protocol.chatReceived, v1.SendTextMessage.unpack(packet).text)
         elif kind == v1.JoinTeamRequest.TYPE:
             team = v1.JoinTeamRequest.unpack(packet).team
             if team != self._replicator.SPECTATOR and team >= self._schema.teamCount:
@@ -146,13 +148,19 @@ class PlayerSession(SessionHandler):
             self._messageReceived(packet, reliable=True)
 
     def lossyReceived(self, packet: bytes) -> None:
-        if self._takesPackets(PLAYING):
+        if packet[0] != v3.Heartbeat.TYPE and self._takesPackets(PLAYING):
             self._messageReceived(packet, reliable=False)
 
     def housekeep(self) -> None:
         if self.state is not DETACHED:
             self._replicator.housekeep()
             self._answerTeamRequest()
+        if self.state is PLAYING:
+            if not self._replicator.sendsSteadily:
+                self.connection.datagramAtAge = self.connection.age
+            isSilent = self.connection.age - self.connection.datagramAtAge >= SILENT_SECONDS
+            if isSilent != self._player.isSilent:
+                self._setSilent(isSilent)
 
     def latencies(self) -> bytes:
         return b"" if self.state is DETACHED else self._replicator.latencies()
@@ -164,6 +172,15 @@ class PlayerSession(SessionHandler):
     def _saveLast(self, reason: str) -> None:
         """For a subclass: the player is about to be removed from their world."""
 
+    def _use(self, simulation: Simulation, simulated: PlayerSimulation) -> None:
+        self._simulation, resume = simulation, self.connection.resume
+        self._roster, self._schema, self._flush = simulation.roster, simulation.schema, simulation.flush
+        resume.id = simulated.player.id
+        self.simulated, self._player, self._guard = simulated, simulated.player, simulated.guard
+        self.protocol.player, self.protocol.game = self._player, simulation.game
+        self._replicator = REPLICATORS[resume.version](self.connection, simulation, simulated)
+        self._player.latency, self._wantedTeam = resume.roundTrip, []
+
     def _become(self, state: SessionState) -> bool:
         if isAllowed := state in TRANSITIONS[self.state]:
             self.state = state
@@ -171,6 +188,7 @@ class PlayerSession(SessionHandler):
 
     def _takesPackets(self, *states: SessionState) -> bool:
         if self.state in states:
+            self._simulation.catchUp()
             self._roster.dropFailed()
         return self.state in states
 
@@ -179,7 +197,21 @@ class PlayerSession(SessionHandler):
             self._become(PLAYING)
             self.connection.enter()
             self.connection.routeMoves(self._replicator.MOVES, self._replicator.movesReceived)
-            self._roster.enter(self._player)
+            self.connection.datagramAtAge = self.connection.age
+            if self._player in self._roster.entered:
+                self.simulated.hooks.comeBack(self.simulated.meetAgain)
+                self._setSilent(False)
+            else:
+                self._roster.enter(self._player)
+
+    def _setSilent(self, isSilent: bool) -> None:
+        self.simulated.hooks.setSilent(isSilent)
+
+    def _chatReceived(self, hook: Callable[[str], object], text: str) -> None:
+        if not self._chats.take(self._reactor.seconds()):
+            self.connection.table.traffic.dropped["flood"] += 1
+        elif text := printable(text, MAX_CHAT_BYTES):
+            self._guard(hook, text)
 
     def _answerTeamRequest(self) -> None:
         """The C++ client locks its menu until it is answered, so past the limit a request waits its turn."""

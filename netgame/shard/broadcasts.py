@@ -9,7 +9,7 @@ from msgspec import to_builtins
 from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.schema import Schema
-from netgame.simulation.world import Simulation
+from netgame.server.rooms.table import RoomTable
 from netgame.util.gamejson import JsonObject
 
 #: A transfer takes less time than this, or fails.
@@ -32,10 +32,10 @@ class _Recalled(NamedTuple):
 
 
 class ClusterMessages:
-    """Gives a world's players the messages that Zeus passes round. The shard's factory owns it."""
+    """Gives a shard's players the messages that Zeus passes round. The shard's factory owns it."""
 
-    def __init__(self, simulation: Simulation) -> None:
-        self._simulation, self._codec = simulation, simulation.schema.messages
+    def __init__(self, rooms: RoomTable) -> None:
+        self._simulation, self._codec, self._sendToAll = rooms.world, rooms.schema.messages, rooms.sendToAll
         self._newest = 0
         self._recalled: deque[_Recalled] = deque(maxlen=MAX_RECALLED)
 
@@ -46,7 +46,7 @@ class ClusterMessages:
             return
         message = self._codec.read(bytes.fromhex(payload["packet"]), payload["reliable"])
         assert message is not None
-        simulation.roster.send(message, list(simulation.world.players.values()))
+        self._sendToAll(message)
         self._recalled.append(_Recalled(number, simulation.now(), message))
         while self._recalled[0].time < simulation.now() - RECALL_SECONDS:
             self._recalled.popleft()

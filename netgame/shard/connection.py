@@ -49,6 +49,7 @@ class ProxiedConnection(Connection):
                 self.refuse(Refusal.DISMISSED, f"bad packet: {error}")
 
     def lossyReceived(self, packet: bytes) -> None:
+        self.datagramAtAge = self.age
         if packet[0] == self._movesType:
             self._movesReceived(packet)
         else:

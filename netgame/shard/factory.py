@@ -1,4 +1,4 @@
-"""A game server that holds one region of a cluster."""
+"""A game server that holds one region of a cluster, or rooms, or both."""
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
@@ -10,6 +10,7 @@ from netgame.game.level import LevelFile
 from netgame.game.protocol import ServerFactory
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
+from netgame.server.rooms.table import RoomTable
 from netgame.server.session import PLAYING
 from netgame.shard.broadcasts import ClusterMessages
 from netgame.shard.connection import ProxiedConnection
@@ -43,8 +44,11 @@ class ShardServerFactory(ServerFactory):
         linkProtocol: type[GameShardProtocol] = GameShardProtocol,
     ) -> None:
         region, schema = config.shard(name).region, schemaOf(game)
-        level = level or LevelFile.load(game, config.worlds[region.world].level, config.folder)
-        bounded = [axis for axis in "xyz" if getattr(region, axis) != (None, None)]
+        checkRooms(config, game)
+        if level is None:
+            world = config.worlds.get(region.world)
+            level = LevelFile.load(game, world.level, config.folder) if world else LevelFile()
+        bounded = [axis for axis in "xyz" if region.world and getattr(region, axis) != (None, None)]
         if game.locate is Game.locate and (missing := [a for a in bounded if a not in schema.state.fields]):
             raise SetupError(
                 f"{config.source}: shards.{name}.region.{missing[0]}: the game's state has no such field, so"
@@ -60,15 +64,18 @@ class ShardServerFactory(ServerFactory):
         self.traffic, host = self.connections.traffic, ShardHost(self.link, schema)
         self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self
-        self.world, self.broadcasts = self.simulation.world, ClusterMessages(self.simulation)
+        self.simulation.startsOnDemand = not region.world or (game.menu and bool(game.rooms))
+        self.world, self.rooms = self.simulation.world, RoomTable(self.simulation, host, self.link)
+        self.broadcasts, host.sendToAll = ClusterMessages(self.rooms), self.rooms.sendToAll
 
     def start(self) -> None:
         """The world starts once Zeus has sent its saved data."""
         self.linkFactory.start()
 
     def stop(self) -> Deferred[None]:
-        self.simulation.stop()
-        stopped = hookEnded().addCallback(lambda _: self.linkFactory.stop())
+        self.rooms.stop()
+        stopped = hookEnded().addCallback(lambda _: self.rooms.endRooms())
+        stopped = stopped.addCallback(lambda _: self.linkFactory.stop())
         return stopped.addCallback(lambda _: self.connections.closeAll("the server is stopping"))
 
     def buildConnection(self) -> ProxiedConnection:
@@ -79,10 +86,26 @@ class ShardServerFactory(ServerFactory):
         return connection
 
     def _checkBorders(self) -> None:
-        for resident in list(self.link.residents.values()):
-            session: ShardSession = resident.avatar
+        for each in list(self.simulation.roster.entered.values()):
             try:
-                if session.state is PLAYING:
-                    session.ticked(resident)
+                if isinstance(session := each.hooks.session, ShardSession) and session.state is PLAYING:
+                    session.ticked()
             except Exception:
-                session.simulated.hooks.failed()
+                each.hooks.failed()
+
+
+def checkRooms(config: Config, game: type[Game]) -> None:
+    """Raises SetupError if the file and the game disagree about rooms."""
+    hosts, name = [each.name for each in config.shards.values() if each.rooms], game.__name__
+    if game.rooms and not hosts:
+        raise SetupError(
+            f"{config.source}: shards: {name} has rooms, but no shard hosts any; give one `rooms: 100`"
+        )
+    if hosts and not game.rooms:
+        raise SetupError(
+            f"{config.source}: shards.{hosts[0]}.rooms: {name} has no rooms; set {name}.rooms, or remove it"
+        )
+    if not (config.worlds or game.menu):
+        raise SetupError(
+            f"{config.source}: worlds: missing, and {name} has no menu to start in; set menu = True"
+        )

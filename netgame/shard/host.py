@@ -1,5 +1,8 @@
 """What a shard's world asks of Zeus."""
 
+from collections.abc import Callable
+
+from netgame.cluster.link.shard.outbox import SaveChain
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.region import portalExit
@@ -15,17 +18,30 @@ from netgame.util.payload import PayloadError
 class ShardHost:
     """The WorldHost of the ShardServerFactory that owns it: saves through Zeus, and ways to other shards."""
 
+    #: Its owner sets it.
+    sendToAll: Callable[[Message], None]
+
     def __init__(self, link: ShardProtocol, schema: Schema) -> None:
         self._link, self._schema = link, schema
 
     def save(self, players: list[PlayerSimulation], world: Simulation | None) -> PendingSave:
         return self._link.prepareSave([self._resident(each) for each in players], world is not None)
 
+    def savesOfRoom(self, refused: Callable[[], None]) -> Callable[[list[PlayerSimulation]], PendingSave]:
+        chain = SaveChain(refused)
+        return lambda players: self._link.prepareSave(
+            [self._resident(each) for each in players], False, chain
+        )
+
+    def reaches(self, location: Location) -> bool:
+        return True
+
     def move(self, player: PlayerSimulation, location: Location) -> None:
         self._resident(player).avatar.borders.sendTo(location)
 
-    def broadcast(self, message: Message) -> bool:
-        return self._link.broadcast(payloadOf(self._schema, message))
+    def broadcast(self, message: Message) -> None:
+        if not self._link.broadcast(payloadOf(self._schema, message)):
+            self.sendToAll(message)
 
     def newId(self) -> int:
         return self._link.ids.take()

@@ -5,14 +5,18 @@ from functools import partial, wraps
 from typing import TYPE_CHECKING, cast
 
 from msgspec import json, to_builtins
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, succeed
 
+from netgame.cluster.link.shard.hooks import GameHooks
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.link.shard.resident import Resident
+from netgame.cluster.messages import LobbyLine
 from netgame.cluster.reasons import Why
-from netgame.protocol.build import GameBuild
+from netgame.game.player import SENT_OUT
+from netgame.lobby.messages import Body
+from netgame.server.session import HELD
+from netgame.shard.admissions import GameAdmissions
 from netgame.shard.session import ShardSession
-from netgame.simulation.saves import readPlayer
 from netgame.simulation.world import Simulation
 from netgame.undo.atomic import Atomic
 from netgame.undo.transaction import Transaction, current, onCommit
@@ -42,14 +46,17 @@ class GameShardProtocol(ShardProtocol):
         return not (resident.guest and source and source.region.world != self.region.world)
 
     def locate(self, resident: GameResident) -> Location:
-        simulated = resident.avatar.simulated if resident.avatar else None
-        return (simulated.location if simulated and simulated.hooks.isSaved else None) or resident.location
+        simulated = resident.avatar.current if resident.avatar else None
+        return (
+            simulated.savedLocation if simulated and simulated.hooks.isSaved else None
+        ) or resident.location
 
     def movePlayer(self, resident: GameResident, to: Location) -> None:
         resident.avatar.jump(to)
 
     def savePlayer(self, resident: GameResident) -> tuple[Location, JsonObject]:
-        if resident.avatar and (data := resident.avatar.simulated.savedData()) is not None:
+        simulated = resident.avatar.current if resident.avatar else None
+        if simulated and (data := simulated.savedData()) is not None:
             return self.locate(resident), data
         return resident.lastSave.loc or resident.location, json.decode(resident.lastSave.data)
 
@@ -75,7 +82,21 @@ class GameShardProtocol(ShardProtocol):
         return self._simulation.savedData()
 
     def load(self) -> float:
-        return self._simulation.loop.load
+        return self.server.rooms.load()
+
+    def admit(self, ticket: str) -> Deferred[GameResident]:
+        resident = self._admissions.rejoining(ticket)
+        return succeed(resident) if resident else super().admit(ticket)
+
+    def toLobby(self, message: Body) -> None:
+        self._role.send(LobbyLine(message))
+
+    def mayTransfer(self, resident: GameResident) -> bool:
+        """Whether a transfer to another shard could start now."""
+        return self._mayTransfer(resident, None)
+
+    def transferToRoom(self, resident: GameResident, code: str) -> None:
+        self._saver.guard(resident, self._departures.start, resident, None, code)
 
     # What leaves the shard waits for the running hook.
 
@@ -85,19 +106,28 @@ class GameShardProtocol(ShardProtocol):
         for each in residents:
             if self.residents.get(each.player) is not each:
                 raise PayloadError(f"{each.name} is not on this shard")
-        return self._simulation.save([each.avatar.simulated.player for each in residents], world)
+        players = [each.avatar.current for each in residents]
+        return self._simulation.saveSimulated([each for each in players if each], world)
 
     def release(self, resident: GameResident) -> None:
         onCommit(super().release, resident)
 
     def transfer(self, resident: GameResident, to: Location | None = None) -> bool:
         if mayTransfer := self._mayTransfer(resident, to):
-            onCommit(super().transfer, resident, to)
+            onCommit(self._transferNow, resident, to)
         return mayTransfer
 
     def broadcast(self, payload: JsonObject) -> bool:
         onCommit(super().broadcast, json.decode(pack(payload, "payload")))
         return self.online
+
+    def _transferNow(self, resident: GameResident, to: Location | None) -> None:
+        if resident.avatar and resident.avatar.seat and self._mayTransfer(resident, to):
+            resident.avatar.stepOut(SENT_OUT)
+        super().transfer(resident, to)
+
+    def _mayTransfer(self, resident: GameResident, to: Location | None) -> bool:
+        return super()._mayTransfer(resident, to) and not (resident.avatar and resident.avatar.state is HELD)
 
     def _setUp(self) -> None:
         super()._setUp()
@@ -106,23 +136,9 @@ class GameShardProtocol(ShardProtocol):
             hook = getattr(self, name)
             setattr(self, name, wraps(hook)(partial(Atomic().run, hook)))
 
-    def _broadcastReceived(self, number: int, payload: JsonObject) -> MaybeAsync[None]:
-        self.server.broadcasts.received(number, payload)
-        return super()._broadcastReceived(number, payload)
+    def _makeGameHooks(self) -> GameHooks:
+        self._admissions = GameAdmissions(self)
+        return self._admissions
 
     def _idsInUse(self) -> Iterable[int]:
-        return (*self._simulation.roster, *self._simulation.world.things)
-
-    def _canServe(self, resident: GameResident) -> bool:
-        """An original client describes nothing."""
-        own = self._simulation.schema.build
-        return not (resident.client and own.objectionTo(GameBuild.fromText(resident.client)))
-
-    def _canLoad(self, resident: GameResident) -> bool:
-        game = self._simulation.game
-        return readPlayer(game.teams, resident.data, None).version <= game.saveVersion
-
-    def _canStand(self, to: Location) -> bool:
-        world = self._simulation.world
-        # Another world's walls are not known here. Its shard spawns a player who would arrive in one.
-        return to.world != world.name or world.game.canStand(world.level, to.x, to.y, to.z)
+        return [id for each in self.server.rooms.simulations() for id in (*each.roster, *each.world.things)]

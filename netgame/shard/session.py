@@ -11,18 +11,24 @@ from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Reason, Why
 from netgame.game.player import PlayerAway
 from netgame.game.protocol import GameServerProtocol
+from netgame.lobby.codes import MENU
+from netgame.lobby.messages import Standing
+from netgame.protocol import v3
 from netgame.protocol.identity import Identity
 from netgame.protocol.proxy import Attach
-from netgame.protocol.v1 import MAX_NAME_BYTES, Refusal
+from netgame.protocol.v1 import Refusal
 from netgame.server.replicator import ReplicatorState
-from netgame.server.session import FROZEN, JOINING, PLAYING, PlayerSession
+from netgame.server.rooms.session import Names, RoomSession
+from netgame.server.session import FROZEN, JOINING, PLAYING
 from netgame.shard.borders import ONE_LEVEL_ONLY, BorderWatch
 from netgame.shard.broadcasts import Heard
 from netgame.shard.connection import ProxiedConnection
+from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.playerhooks import GAME_ERROR
 from netgame.simulation.saves import PLAYER_KEY
+from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
-from netgame.util.text import printable
+from netgame.util.payload import SaveData
 
 if TYPE_CHECKING:
     from netgame.shard.factory import ShardServerFactory
@@ -47,15 +53,15 @@ class Handoff(msgspec.Struct):
 class TransferState(msgspec.Struct):
     """What goes with a player in a transfer, beside their save."""
 
-    #: Before the changes that `joined` makes to it, which the next shard will make again.
+    #: As in Names.
     name: str
-    #: The name to go back to if it makes none.
     shownName: str
     heard: Heard
     handoff: Handoff | None
+    told: Standing | None = None
 
 
-class ShardSession(PlayerSession):
+class ShardSession(RoomSession):
     """Its connection owns it. It is its Resident's `avatar`, once the player has been loaded."""
 
     connection: ProxiedConnection
@@ -63,22 +69,29 @@ class ShardSession(PlayerSession):
     def __init__(
         self, connection: ProxiedConnection, protocol: GameServerProtocol, shard: "ShardServerFactory"
     ) -> None:
-        super().__init__(connection, protocol)
-        self._link, self._simulation, self._game = shard.link, shard.simulation, shard.simulation.game
+        super().__init__(connection, protocol, shard.rooms)
+        self._link, self._game = shard.link, shard.simulation.game
         self._worldName, self._placesNewPlayers = shard.world.name, shard.placesNewPlayers
         self._broadcasts = shard.broadcasts
         self._admission: Deferred[None] | None = None
         self._resident: Resident | None = None
         self._savedTeam: int | None = None
-        self._heard = Heard(0, self._simulation.now())
+        #: The kind of room that a transfer is for.
+        self._boundFor: str | None = None
+        self._heard = Heard(0, shard.simulation.now())
 
     def showTicket(self, attach: Attach) -> None:
         self._admission = self._link.admit(attach.ticket).addCallback(self._admitted, attach)
         self._admission.addErrback(self._notAdmitted)
 
-    def closed(self, reason: str) -> None:
-        super().closed(reason)
-        self._saveLast(reason)  # For one who was admitted, and then refused.
+    @property
+    def current(self) -> PlayerSimulation | None:
+        """None while the player is between two worlds, when their last save stands."""
+        return self._roster.find(self._player)
+
+    def end(self, reason: str) -> None:
+        super().end(reason)
+        self._saveLast(reason)  # For one who was admitted, and then refused or in no world.
         self._resident = None
         if self._admission is not None:
             self._admission.cancel()
@@ -86,18 +99,17 @@ class ShardSession(PlayerSession):
     def dropped(self, reason: Why) -> None:
         """The shard no longer holds the player."""
         self.detach(reason.text)
+        self._closeAgent()
         if reason.code is Reason.TRANSFERRED:
             self.connection.closeIn(PROXY_LEAVES_SECONDS)
-        else:
+        elif self.connection.status:
             refusal = Refusal.DISMISSED if reason.code in _FINAL else Refusal.UNAVAILABLE
             self.connection.refuse(refusal, reason.text)
 
     def transferState(self, destination: Location | None) -> TransferState:
-        given, joinedAs = self._names
-        name = printable(str(self._player.name), MAX_NAME_BYTES)
-        return TransferState(
-            given if self._player.name == joinedAs else name, name, self._heard, self._handOff(destination)
-        )
+        isWalking = self._resident and self._resident.room is None and self.current and self._boundFor is None
+        handoff = self._handOff(destination) if isWalking else None
+        return TransferState(*self.names(), self._heard, handoff, self.agent.told if self.agent else None)
 
     def _handOff(self, destination: Location | None) -> Handoff | None:
         """None unless the player is to go on from where they stand."""
@@ -112,11 +124,15 @@ class ShardSession(PlayerSession):
         return Handoff(player.team, player.mobile, simulated.moves.tick, state, self._replicator.handOff())
 
     def jump(self, to: Location) -> None:
-        self.simulated.teleport(to.x, to.y, to.z)
-        self.borders.inSpentPortal = True
+        if self._resident and self._resident.room is None and self.current:
+            self.simulated.teleport(to.x, to.y, to.z)
+            self.borders.inSpentPortal = True
+        else:
+            self._moveHere(None, to)
 
-    def ticked(self, resident: Resident) -> None:
-        player = self._player
+    def ticked(self) -> None:
+        player, resident = self._player, self._resident
+        assert resident
         if self._game.teams and player.team != self._savedTeam:
             # Left to the autosave, a crash soon after would bring the player back as a spectator.
             self._savedTeam = player.team
@@ -124,31 +140,42 @@ class ShardSession(PlayerSession):
         self.borders.check(resident)
 
     def freeze(self, destination: Location) -> None:
-        self._roster.freeze(self._player)
-        self._become(FROZEN)
-        if destination.world != self._worldName:
-            self._replicator.worldChanging(destination.world)
         self._heard = self._broadcasts.heardByNow(self._heard)
-        self._guard(self.protocol.transferStarted)
-        self.closing()
+        if self.current:
+            self._roster.freeze(self._player)
+            self._become(FROZEN)
+            isMenu = self._resident and self._resident.room == MENU and self._link.draining
+            if not isMenu and (name := self._boundFor or destination.world) != self._player.world.name:
+                self._replicator.worldChanging(name)
+            self._guard(self.protocol.transferStarted)
+            self.closing()
         self.connection.freeze()
 
     def thaw(self, reason: Why) -> None:
-        self._roster.thaw(self._player)
-        self._become(PLAYING if self.connection.resume.entered else JOINING)
-        self._replicator.transferRejected(reason.code)
-        self._broadcasts.catchUp(self._player, self._heard)
-        self._player.tell(reason.text)
-        self._guard(self.protocol.transferRejected, reason.code.value)
-        self.connection.thaw()
+        wasForRoom, self._boundFor = self._boundFor is not None, None
+        if self.current:
+            self._roster.thaw(self._player)
+            self._become(PLAYING if self.connection.resume.entered else JOINING)
+            self._replicator.transferRejected(reason.code)
+            self._broadcasts.catchUp(self._player, self._heard)
+            self._player.tell(reason.text)
+            self._guard(self.protocol.transferRejected, reason.code.value)
+        else:
+            self._notTransferred(reason, wasForRoom)
+        if self.connection.status and not (self._resident and self._resident.frozen):
+            self.connection.thaw()
 
     def _admitted(self, resident: Resident, attach: Attach) -> None:
-        self._resident = resident
+        self._resident, held = resident, resident.avatar
         self.connection.admitted()
-        if attach.resume.level not in ("", self._simulation.levelFile.name):
+        if held:
+            resident.avatar = self
+            self.takeOver(held)
+        elif attach.resume.level not in ("", self._table.world.levelFile.name):
             self.disconnect(ONE_LEVEL_ONLY)
         else:
             self._arrive(resident)
+        if not resident.frozen:
             self.connection.releaseHeld()
 
     def _notAdmitted(self, failure: Failure) -> None:
@@ -159,26 +186,25 @@ class ShardSession(PlayerSession):
             self.disconnect(GAME_ERROR)
 
     def _arrive(self, resident: Resident) -> None:
-        spawn, teams = self._link.config.spawn, self._game.teams
-        hasPlace = self._placesNewPlayers or resident.data.get(PLAYER_KEY, {}).get("state")
-        startsAtSpawn = self._placesNewPlayers and resident.byLogin and spawn.world == self._worldName
-        places = resident.location if hasPlace else None, spawn if startsAtSpawn else None
+        code, spawn = resident.room, self._link.config.spawn
+        if code and code != MENU and not self._table.reserved(code, resident.player):
+            self._logInAgain(Why.of(Reason.TARGET_REJECT))  # The room has closed meanwhile.
+            return
+        places = self._placesOf(resident.data, resident.location)
+        if self._placesNewPlayers and resident.byLogin and spawn.world == self._worldName:
+            places += (spawn,)
         # Another kind of shard may have sent the player, with no state.
         carried = msgspec.convert(resident.state, TransferState) if resident.state else None
-        identity = Identity(resident.player, carried.name if carried else resident.name, resident.guest)
-        if not self.load(self._simulation, identity, resident.data, *places):
+        names = Names(carried.name, carried.shownName) if carried else Names(resident.name, resident.name)
+        handoff, told = (carried.handoff, carried.told) if carried else (None, None)
+        who = Identity(resident.player, names.given, resident.guest)
+        if not self.loadInto(code, who, names, resident.data, places, told):
             return
-        resident.avatar, saved = self, self.simulated.saved
-        self._savedTeam = teams.index(saved.team) if saved.team in teams else None
-        handoff, self._names = (
-            carried.handoff if carried else None,
-            (identity.name, carried.shownName if carried else identity.name),
-        )
-        self._heard = carried.heard if carried else self._heard
-        self.borders = BorderWatch(self._link, self._player, self.connection.resume)
+        resident.avatar, self._heard = self, carried.heard if carried else self._heard
         self.borders.inSpentPortal = not (resident.byLogin or handoff)
         # The state in a handoff has not been through `migrate`.
-        if handoff and not saved.wasMigrated and self._replicator.canResume(handoff.replicator, handoff.team):
+        isSame = handoff and not self.simulated.saved.wasMigrated
+        if handoff and isSame and self._replicator.canResume(handoff.replicator, handoff.team):
             state = self._schema.state.decode(bytes.fromhex(handoff.state))
             self.simulated.resume(handoff.team, handoff.tick, state)
             self._player.mobile = handoff.mobile
@@ -190,14 +216,67 @@ class ShardSession(PlayerSession):
                 self._broadcasts.catchUp(self._player, self._heard)
             self._flush([self.simulated])  # The tick that fell during the switch reached nobody.
 
+    def _notTransferred(self, reason: Why, wasForRoom: bool) -> None:
+        """For a player who has left a room, and so is in no world."""
+        if wasForRoom or self.connection.resume.flags & v3.FROM_MENU:
+            self._goBack()
+        else:
+            self._logInAgain(reason)
+
+    def _logInAgain(self, reason: Why) -> None:
+        """Leave it to the proxy, which keeps asking Zeus for a shard, up to its own deadline."""
+        self.connection.refuse(Refusal.UNAVAILABLE, reason.text)
+
     def _enter(self) -> None:
         super()._enter()
-        if self._player.name == self._names[0]:
-            self._player.name = self._names[1]
-        self._names = self._names[0], self._player.name
         if self._resident and self.simulated.hooks.isSaved:
             self._resident.data = self.simulated.data
 
+    # RoomSession
+
+    def handOver(self) -> tuple[Identity, Names, float]:
+        self._resident = self._admission = None
+        return super().handOver()
+
+    def _loaded(self, code: str | None) -> None:
+        assert self._resident
+        self._resident.room, saved, teams = code, self.simulated.saved, self._game.teams
+        self._savedTeam = teams.index(saved.team) if saved.team in teams else None
+        self.borders = BorderWatch(self._link, self._player, self.connection.resume)
+        self.borders.inSpentPortal = True
+
+    def _placesOf(self, data: JsonObject, saved: Location | None) -> tuple[Location | None, ...]:
+        return (saved if self._placesNewPlayers or data.get(PLAYER_KEY, {}).get("state") else None,)
+
+    def _saveNow(self) -> bool:
+        return self._link.autosaver.save(self._resident)
+
+    def _lastSave(self) -> SaveData:
+        assert self._resident
+        return self._resident.lastSave
+
+    def _mayTransfer(self) -> bool:
+        return bool(self._resident and self._link.mayTransfer(self._resident))
+
+    def _transferToRoom(self, code: str, kind: str) -> None:
+        assert self._resident
+        self._boundFor = kind
+        self._link.transferToRoom(self._resident, code)
+
+    def _goToWorld(self, to: Location | None) -> None:
+        assert self._resident
+        link, place = self._link, to or self._resident.location
+        if link.region.contains(place) and not link.draining:
+            self._moveHere(None, to)
+        elif link.transfer(self._resident, place):
+            pass
+        elif self.current:
+            self._player.tell(Reason.TARGET_DOWN.text)
+        else:
+            self._notTransferred(Why.of(Reason.TARGET_DOWN), False)
+
     def _saveLast(self, reason: str) -> None:
-        if self._resident:
+        if self._resident and self.connection.status:
+            self._saveNow()
+        elif self._resident:
             self._link.release(self._resident)

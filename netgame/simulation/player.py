@@ -7,20 +7,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import Protocol, TypeVar, cast
 from weakref import ref
 
-from netgame.game.player import Player, setAuthority
+from netgame.game.player import Autopilot, Player, setAuthority
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.records import Message
 from netgame.game.rules import Game
+from netgame.game.schema import Schema
 from netgame.game.types import MaybeNone
+from netgame.game.world import World
 from netgame.netcode.moves import MoveQueue
 from netgame.netcode.timeline import Timeline
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Status
 from netgame.simulation.playerhooks import PlayerHooks
+from netgame.simulation.roster import Roster
 from netgame.simulation.saves import SavedPlayer
+from netgame.simulation.things import ThingTracker
 from netgame.simulation.viewer import Viewer
 from netgame.undo.atomic import Atomic
 from netgame.undo.tracking import tracked
@@ -28,11 +32,9 @@ from netgame.undo.transaction import Transaction, onCommit, remember
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.location import Location
+from netgame.util.reactor import Reactor
 from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.record import Record, RecordError
-
-if TYPE_CHECKING:
-    from netgame.simulation.world import Simulation
 
 T = TypeVar("T")
 #: In a game that hides: the ids that a player saw, from each recent tick on.
@@ -45,15 +47,28 @@ DEFAULT_VIEW_LAG_SECONDS = 0.1
 _assign = object.__setattr__
 
 
+class WorldParts(Protocol):
+    """What a player needs of their Simulation."""
+
+    reactor: Reactor
+    log: ThrottledLog
+    schema: Schema
+    world: World
+    game: Game
+    roster: Roster
+    things: ThingTracker
+    move: Callable[[PlayerSimulation, Location], None]
+
+
 class PlayerSimulation:
     """Makes a Player from a save, and is its authority. The world's Roster owns it.
 
     `quantized` is the state as clients get it, and `player.state` a copy that the game may change.
     """
 
-    def __init__(self, simulation: Simulation, id: int, identity: Identity, saved: SavedPlayer) -> None:
+    def __init__(self, simulation: WorldParts, id: int, identity: Identity, saved: SavedPlayer) -> None:
         self._world, self._game, self._roster = simulation.world, simulation.game, simulation.roster
-        self._host, self._schema, self._log = simulation.host, simulation.schema, simulation.log
+        self._sendTo, self._schema, self._log = simulation.move, simulation.schema, simulation.log
         self._things = simulation.things
         self._quantize, self._clone = self._schema.quantizeState, self._schema.state.clone
         self._watchesMoves = type(self._game).moved is not Game.moved
@@ -83,15 +98,20 @@ class PlayerSimulation:
     def meetOthers(self) -> None:
         """Introduce the player and the others to each other, and spawn the player if they have a team."""
         player, roster, teams = self.player, self._roster, self._game.teams
-        for other in list(roster.entered):
-            if other is not player:
-                roster.introduce(player, other)
-        if player.team is None and (self.saved.team is not None or not teams):
+        self._hearOfOthers()
+        if player.team is None and self._mayPlay and (self.saved.team is not None or not teams):
             self.joinTeam(teams.index(self.saved.team) if teams else 0)
         else:
             for each in list(roster.values()):
                 if each is not self or player.team is None:
                     roster.introduce(each.player, player)
+
+    def meetAgain(self) -> None:
+        """Tell a new client all that `meetOthers` told the last."""
+        self._hearOfOthers()
+        if self.player.state is None:
+            self._roster.introduce(self.player, self.player)
+        self.restart()
 
     def depart(self) -> None:
         """Cut the references that lead back to the player, so that they are freed with the game's last."""
@@ -101,9 +121,10 @@ class PlayerSimulation:
     def move(self, tick: int, left: int) -> None:
         """Apply the moves that the clock allows, up to `left` of them."""
         player, moves, world = self.player, self.moves, self._world
+        take = moves.take if player.autopilot is None else self._takeFromAutopilot
         if not player.mobile:
             moves.restart(tick)
-        while (command := moves.take(tick)) is not None:
+        while (command := take(tick)) is not None:
             if player.state != self.quantized:
                 self.quantize()
             elif self._schema.state.holdsDicts:
@@ -122,6 +143,21 @@ class PlayerSimulation:
             left -= 1
             if moves.tick >= tick or not (left and player.present and player.mobile) or player.state is None:
                 return
+
+    def _takeFromAutopilot(self, tick: int) -> Record | None:
+        player = self.player
+        if self.moves.tick >= tick or player.autopilot is None:
+            return None
+        self.moves.restart(tick)
+        command = self.guard(self._steer, player.autopilot)
+        return command if player.present and player.state is not None and self.moves.tick == tick else None
+
+    def _steer(self, autopilot: Autopilot) -> Record:
+        self._world.mover = self.player
+        command, codec = autopilot(self.player, self._world), self._schema.command
+        if not isinstance(command, codec.cls):
+            raise TypeError(f"an autopilot must return a {codec.cls.__name__}, not {command!r:.60}")
+        return cast(Record, codec.quantize(command))
 
     def see(self, tick: int, ids: frozenset[int]) -> None:
         if not self.sight or self.sight[-1][1] != ids:
@@ -158,6 +194,10 @@ class PlayerSimulation:
         if self.player.state is not None:
             self._beginLife(self.player.state)
 
+    @property
+    def savedLocation(self) -> Location | None:
+        return self.saved.locate(self.location)
+
     def savedData(self) -> JsonObject | None:
         """The player's data, to be stored now; or None if the last save is to stand."""
         self.hooks.saving()
@@ -179,7 +219,7 @@ class PlayerSimulation:
     def location(self) -> Location | None:
         state = self.quantized if self.player.state is None else self.player.state
         if state is None:
-            return next(iter(self.saved.places), None)
+            return self.saved.locate(None) if self._world.isMenu else next(iter(self.saved.places), None)
         return Location(self._world.name, *self._game.locate(state))
 
     def stateAt(self, tick: float) -> Record:
@@ -194,6 +234,8 @@ class PlayerSimulation:
         player, teams = self.player, self._schema.teamCount
         if team is not None and team not in range(teams):
             raise ValueError(f"no team {team!r}: this game's are numbered 0 to {teams - 1}")
+        if not self._mayPlay:
+            return
         with Transaction():
             remember(self, "quantized")
             if player.state is not None:
@@ -224,7 +266,20 @@ class PlayerSimulation:
             self.saved.places = [Location(self._world.name, x, y, z)]
 
     def sendTo(self, location: Location) -> None:
-        self._host.move(self, location)
+        if not self.player.isBot:
+            self._sendTo(self, location)
+        elif location.world == self._world.name:
+            self.teleport(location.x, location.y, location.z)
+
+    def leave(self, toMenu: bool | None, reason: str) -> None:
+        if toMenu and not self._schema.game.menu:
+            raise ValueError(f"{self._schema.game.__name__} has no menu; set menu = True")
+        if self.hooks.session:
+            onCommit(self.hooks.session.leaveSoon, toMenu, reason)
+
+    def tellParty(self, text: str) -> None:
+        if self.hooks.session:
+            onCommit(self.hooks.session.tellParty, text)
 
     def send(self, message: Message) -> None:
         self._roster.send(message, [self.player])
@@ -234,6 +289,15 @@ class PlayerSimulation:
 
     def kick(self, reason: str) -> None:
         onCommit(self.hooks.kick, reason)
+
+    @property
+    def _mayPlay(self) -> bool:
+        return not (self.player.isWatcher or self._world.isMenu)
+
+    def _hearOfOthers(self) -> None:
+        for other in list(self._roster.entered):
+            if other is not self.player:
+                self._roster.introduce(self.player, other)
 
     def _beginLife(self, state: Record) -> None:
         if not self.viewer.getsUnsentFields:
@@ -290,4 +354,4 @@ class DepartedPlayer:
     def _ignore(self, *arguments: object) -> None:
         """Nobody is there to tell or to kick, and the Player itself refuses to be moved."""
 
-    renamed = joinTeam = respawn = teleport = sendTo = send = tell = kick = _ignore
+    renamed = joinTeam = respawn = teleport = sendTo = leave = tellParty = send = tell = kick = _ignore

@@ -9,6 +9,7 @@ from twisted.python.failure import Failure
 from netgame.game.player import Player, PlayerAway
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game
+from netgame.lobby.messages import RoomSpec
 from netgame.simulation.roster import Roster
 from netgame.undo.atomic import Atomic, call, tryOut
 from netgame.undo.transaction import Transaction, afterHook, current, remember
@@ -33,6 +34,11 @@ class AttachedSession(Protocol):
         """Take no more of the client's packets. `disconnect` follows."""
 
     def disconnect(self, reason: str) -> None: ...
+    def openRoom(self, spec: RoomSpec, others: list[str]) -> None: ...
+    def tellParty(self, text: str) -> None: ...
+
+    def leaveSoon(self, toMenu: bool | None, reason: str) -> None:
+        """Go to the menu, to the saved place, or with None from a room to wherever the player came from."""
 
 
 class PlayerHooks:
@@ -44,13 +50,30 @@ class PlayerHooks:
         self._game: Game = player.world.game
         self._atomic = Atomic(partial(_checkStates, player, roster), roster.dropFailed)
         self._hasLoggedIn = self._maySave = self._hasFailed = self._savingHasWritten = False
+        self._hasQuit = False
+        #: The last to hear that the player has joined.
+        self._protocol: GameServerProtocol | None = None
+        self._isMenu = player.world.isMenu
         #: Whether `data` may be incomplete without `saving`. Saved so, it could hold an item that was sold.
         self._needsSaving = bool(player.data) and type(self._game).saving is not Game.saving
+        self._needsSaving &= not self._isMenu
 
     @property
     def isSaved(self) -> bool:
         """While false the last save stands: until the login has succeeded, and after some errors."""
         return self._maySave and not (self._hasFailed and self._needsSaving)
+
+    @property
+    def _isHere(self) -> bool:
+        return (
+            self._player.present
+            and self._player in self._roster.entered
+            and not (self._hasFailed or self._isMenu)
+        )
+
+    @property
+    def _isPlaying(self) -> bool:
+        return self._isHere and self._hasLoggedIn and not self._player.isWatcher
 
     def guard(self, hook: Callable[..., T], *arguments: object) -> T | None:
         """A hook that raises Malformed before any await treats the packet in hand as any other bad one."""
@@ -97,25 +120,52 @@ class PlayerHooks:
             self.allowSaves()
             enterWorld()
             if not self._hasFailed:
-                self.guard(self._loginStep, self._game.joined, self._player)
-            if self.session and not self._hasFailed:
+                joined = self._game.enteredMenu if self._isMenu else self._game.joined
+                self.guard(self._loginStep, joined, self._player)
+            if self.session and not (self._hasFailed or self._isMenu):
                 self.guard(self._loginStep, self.session.protocol.playerJoined)
             assert current.transaction is not None
             current.transaction.cancelled = self._hasFailed
 
+        self._protocol = self.session.protocol if self.session else None
         self.guard(steps)
 
     def left(self, reason: str) -> None:
         """After a login that was undone these are undone too: the game may only tidy its own attributes."""
         run: Callable[..., object] = self.guard if self._hasLoggedIn else tryOut
-        run(self._game.left, self._player)
-        if self.session:
-            run(self.session.protocol.playerLeft, reason)
+        if not self._isMenu:
+            run(self._game.left, self._player)
+            if self._protocol:
+                run(self._protocol.playerLeft, reason)
+        self._protocol = None
+
+    def comeBack(self, meetOthers: Callable[[], None]) -> None:
+        """A new session has taken the player over, and its client has entered."""
+        assert self.session and self._protocol
+        old, self._protocol = self._protocol, self.session.protocol
+        for hook, *arguments in (
+            (old.playerLeft, "logged in again"),
+            (meetOthers,),
+            (self._protocol.playerJoined,),
+        ):
+            if not self._hasFailed:
+                self.guard(hook, *arguments)
+
+    def quitting(self) -> None:
+        if self._isPlaying and not self._hasQuit:
+            self._hasQuit = True
+            self.guard(type(self._game).quitting, self._game, self._player)
+
+    def setSilent(self, isSilent: bool) -> None:
+        game, player = self._game, self._player
+        if player.isSilent != isSilent:
+            player.isSilent = isSilent
+            if self._isPlaying:
+                self.guard(type(game).silent if isSilent else type(game).resumed, game, player)
 
     def saving(self) -> None:
         """Call `Game.saving`. Its error is that of the hook that is saving, if one is."""
-        isHere = self._player.present and self._player in self._roster.entered
-        if self._maySave and isHere and not self._hasFailed:
+        if self._maySave and self._isHere:
             try:
                 self._atomic.run(self._callSaving)
             except Exception:

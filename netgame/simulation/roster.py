@@ -17,7 +17,7 @@ from netgame.simulation.things import ThingTracker
 from netgame.simulation.viewer import PackedMessage
 from netgame.simulation.visibility import Visibility
 from netgame.undo.atomic import call, tryOut
-from netgame.undo.transaction import Transaction, current, onCommit
+from netgame.undo.transaction import Transaction, current, onCommit, onUndo
 from netgame.util.errors import SetupError
 from netgame.util.text import printable
 from netgame.util.throttledlog import ThrottledLog
@@ -84,8 +84,8 @@ class Roster(dict[int, "PlayerSimulation"]):
         """The viewers hear of the player, and the game does not yet."""
         others, self[newcomer.player.id] = list(self.values()), newcomer
         self.revision += 1
-        for each in others:
-            each.viewer.playerJoined(newcomer.player)
+        onUndo(self._takeBack, newcomer)
+        onCommit(self._welcome, newcomer.player, others)
 
     def enter(self, player: Player) -> None:
         self._things.returnTo(player)
@@ -160,6 +160,18 @@ class Roster(dict[int, "PlayerSimulation"]):
                 each.viewer.update(tick, isExtra)
             except Exception:
                 each.hooks.failed()
+
+    def _welcome(self, player: Player, others: list[PlayerSimulation]) -> None:
+        for each in others:
+            each.viewer.playerJoined(player)
+
+    def _takeBack(self, newcomer: PlayerSimulation) -> None:
+        """Undo a bot's coming."""
+        player = newcomer.player
+        del self[player.id]
+        self._world.players.pop(player.id, None)
+        self.entered.pop(player, None)
+        player.present = False
 
     def _announceTo(self, listener: PlayerSimulation, player: Player) -> None:
         if self.find(player):

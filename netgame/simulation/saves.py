@@ -56,21 +56,31 @@ class SavedPlayer:
 
     def firstState(self, player: Player) -> Record:
         """A spawn with each saved field, at the saved place if that is still clear and still fits."""
+        return self._placed(player, self._state.read())
+
+    def _placed(self, player: Player, fields: JsonObject) -> Record:
         game, quantize = self._game, self._schema.quantizeState
         spawn = quantize(game.spawn(player))
-        state, point = replace(spawn, **self._state.read()), game.locate(spawn)
+        state, point = replace(spawn, **fields), game.locate(spawn)
         for at in self.places:
             if game.canStand(player.world.level, at.x, at.y, at.z):
                 with suppress(RecordError):
                     return quantize(game.place(state, at.x, at.y, at.z))
         return cast(Record, game.place(state, *point))
 
+    def locate(self, current: Location | None) -> Location | None:
+        """The place to store for a player who stands there."""
+        return current
+
     def store(self, data: JsonObject, team: int | None, state: Record | None) -> JsonObject:
         """What a SavedPlayer is made from."""
-        teams, old = self._game.teams, self._state
+        teams = self._game.teams
+        return self._stored(data, teams[team] if teams and team is not None else self.team, state)
+
+    def _stored(self, data: JsonObject, team: str | None, state: Record | None) -> JsonObject:
+        old = self._state
         json, format1 = (old.json, old.format1) if state is None else old.write(state)
-        name = teams[team] if teams and team is not None else self.team
-        own = {"version": self._game.saveVersion, "team": name, "state": json, "format1": format1}
+        own = {"version": self._game.saveVersion, "team": team, "state": json, "format1": format1}
         if not json:
             # So that `migrate` finds the same fields for one who has only ever watched.
             with suppress(Exception):  # The state's class may refuse its zeros.
@@ -86,6 +96,31 @@ class SavedPlayer:
         except Exception:
             return False
         return True
+
+
+class SavedVisitor(SavedPlayer):
+    """The save of a player in a room or the menu, where they start afresh. Their PlayerSimulation owns it.
+
+    Only their data changes: they are stored with the team, state and place that they will return to.
+    """
+
+    def __init__(self, game: Game, stored: JsonObject, *places: Location | None) -> None:
+        super().__init__(game, stored, *places)
+        self._homeTeam, self._home, self.team, self.places = (
+            self.team,
+            next(iter(self.places), None),
+            None,
+            [],
+        )
+
+    def firstState(self, player: Player) -> Record:
+        return self._placed(player, {})
+
+    def locate(self, current: Location | None) -> Location | None:
+        return self._home
+
+    def store(self, data: JsonObject, team: int | None, state: Record | None) -> JsonObject:
+        return self._stored(data, self._homeTeam, None)
 
 
 def readWorld(stored: JsonObject) -> Saved:

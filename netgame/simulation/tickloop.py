@@ -57,8 +57,8 @@ class TickLoop:
         for world.tick in range(first, due + 1):
             self._simulate()
         self._publish()
-        self._costs = self._costs[1], (self._now() - now) * rate / (due + 1 - first)
         seconds = time.perf_counter() - started
+        self._costs = self._costs[1], (self._now() - now) * rate / (due + 1 - first)
         self.ticks += 1
         self.busySeconds += seconds
-        self.load += (seconds * rate - self.load) / rate
+        self.load += ((self._now() - now) * rate - self.load) / rate

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol, TypeAlias, TypeVar, cast
+from typing import ClassVar, Protocol, TypeAlias, TypeVar, cast
 
 from twisted.internet.defer import Deferred, DeferredSemaphore
 from twisted.internet.threads import deferToThreadPool
@@ -11,27 +11,29 @@ from twisted.internet.threads import deferToThreadPool
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
 from netgame.game.records import Message
+from netgame.game.rooms import Room
 from netgame.game.rules import Game
 from netgame.game.schema import Schema
 from netgame.game.world import Past, World
 from netgame.netcode.moves import MAX_MOVES_PER_TICK
 from netgame.protocol.identity import Identity
+from netgame.simulation.bots import Bots
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.rewind import rewind
 from netgame.simulation.roster import Roster
-from netgame.simulation.saves import SavedPlayer, loadWorld, storeWorld
+from netgame.simulation.saves import SavedPlayer, SavedVisitor, loadWorld, storeWorld
 from netgame.simulation.things import ThingTracker
 from netgame.simulation.tickloop import TickLoop
 from netgame.undo.atomic import Atomic
 from netgame.undo.tracking import tracked, trackRecords
-from netgame.undo.transaction import Transaction, afterHook, current, onCommit, onUndo
+from netgame.undo.transaction import Transaction, afterHook, current, onCommit, onUndo, remember
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.location import Location
 from netgame.util.reactor import Reactor
 from netgame.util.throttledlog import ThrottledLog
 from netgame.util.timer import Timer
-from netgame.wire.record import RecordError
+from netgame.wire.record import Record, RecordError
 
 T = TypeVar("T")
 
@@ -53,8 +55,8 @@ class WorldHost(Protocol):
     def move(self, player: PlayerSimulation, location: Location) -> None:
         """Send a player to a place in any world, or tell them why not."""
 
-    def broadcast(self, message: Message) -> bool:
-        """Send to every world, this one too. False if there is no way to the others."""
+    def broadcast(self, message: Message) -> None:
+        """Send to every world that can be reached, this one too."""
 
     def newId(self) -> int:
         """One that no other server gives, and that this one has not given for a long time."""
@@ -74,17 +76,29 @@ class Simulation:
     schema: Schema
     name: str
     levelFile: LevelFile
+    room: Room | None = None
+    #: Whether `start` only keeps its data until the first player comes.
+    startsOnDemand: bool = False
+    isMenu: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         #: Called at the end of each tick, once the viewers have been updated.
         self.ticked: Callable[[], None] = lambda: None
         trackRecords(self.schema.state.cls)
+        #: As they were before the game could change them.
+        self.roomOptions = self.schema.rooms.encode(self.room.kind, self.room.options) if self.room else b""
         self._threads = DeferredSemaphore(MAX_THREADS)
-        self.world: World = World(self.schema.game, self.name, self.levelFile.level, self)
+        self.world: World = World(
+            self.schema.game, self.name, self.levelFile.level, self, self.room, self.isMenu
+        )
         self.game: Game = self.world.game
         self.things: ThingTracker = ThingTracker(self.world, self.schema, self.log, self.newId)
         self.roster: Roster = Roster(self.world, self.schema, self.log, self.things)
         self.addThing, self.removeThing = self.things.add, self.things.remove
+        self.move: Callable[[PlayerSimulation, Location], None] = self.host.move
+        self._bots = Bots(self.world, self.roster, self._loadBot)
+        self.addBot, self.removeBot = self._bots.add, self._bots.remove
+        self._unstarted: JsonObject = {}
         self.loop = TickLoop(self.reactor, self.now, self.world, self._simulate, self._publish)
         self._flushTimer, self._flushedAt = Timer(self.reactor), -1.0
         self._isFlushDue = False
@@ -94,8 +108,12 @@ class Simulation:
 
     def start(self, stored: JsonObject) -> None:
         """Start the world from stored data; or start it again, after a save of it was refused."""
+        if self.startsOnDemand:
+            self._unstarted = stored
+            return
         with Transaction():
             data = loadWorld(self.game, stored)
+            self._bots.removeAll()
             for thing in list(self.world.things.values()):
                 self.things.remove(thing)
             self.world.data = tracked(data)
@@ -109,7 +127,12 @@ class Simulation:
 
     def load(self, id: int, who: Identity, stored: JsonObject, *places: Location | None) -> PlayerSimulation:
         """A player to add to the roster, with a new id in place of 0. The rest is as for SavedPlayer."""
-        saved = SavedPlayer(self.game, stored, *places)
+        if self.startsOnDemand:
+            with Transaction():
+                remember(self, "startsOnDemand", "_unstarted")
+                kept, self._unstarted, self.startsOnDemand = self._unstarted, {}, False
+                self.start(kept)
+        saved = (SavedVisitor if self.room or self.isMenu else SavedPlayer)(self.game, stored, *places)
         for path in sorted(saved.unknownFields - self._unknownFields):
             self._unknownFields.add(path)
             text = "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate"
@@ -118,8 +141,20 @@ class Simulation:
 
     def savedData(self) -> JsonObject:
         """The world's data, to be stored now."""
+        if self.startsOnDemand:
+            return self._unstarted
         self._atomic.run(self.game.saving, self.world)
         return storeWorld(self.game, self.world.data)
+
+    def run(self, name: str, hook: Callable[[World], object]) -> None:
+        """Call a hook of the world's. An error in it is undone and logged."""
+        report = partial(
+            self.log.failure, "Error in {game}.{hook}", game=self.schema.game.__name__, hook=name
+        )
+        callHook(self._atomic.run, hook, self.world, report=report)
+
+    def catchUp(self) -> None:
+        """Set the clock of a world that does not tick."""
 
     def shared(self, kind: Callable[["Simulation"], T]) -> T:
         """The one `kind` that this world's viewers share, such as a cache of what all of them are sent."""
@@ -138,13 +173,15 @@ class Simulation:
         self.roster.tell(text, speaker, list(self.roster.entered))
 
     def broadcast(self, message: Message) -> None:
-        if not self.host.broadcast(message):
-            self.send(message)
+        self.schema.messages.pack(message)  # A mistake shows even if nobody is there.
+        self.host.broadcast(message)
 
     def save(self, players: list[Player], withWorld: bool) -> Deferred[bool]:
+        return self.saveSimulated([self.roster[each.id] for each in players if not each.isBot], withWorld)
+
+    def saveSimulated(self, simulated: list[PlayerSimulation], withWorld: bool) -> Deferred[bool]:
         """The data is taken now, and stored when the running hook has returned."""
         result: Deferred[bool] = Deferred()
-        simulated = [self.roster[player.id] for player in players]
         with Transaction() as transaction:
             for each in simulated:
                 each.checkState()
@@ -154,6 +191,14 @@ class Simulation:
             transaction.saves.append((self.host.save(simulated, self if withWorld else None), result))
             onUndo(afterHook, result.callback, False)
         return result
+
+    def openRoom(self, kind: str, players: list[Player], options: Record | None) -> None:
+        spec = self.schema.rooms.specOf(kind, options)
+        people = [each for each in players if not each.isBot]
+        if len(people) > spec.size:
+            raise ValueError(f"a {kind!r} has {spec.size} seats, too few for {len(people)} players")
+        if people and (session := self.roster[people[0].id].hooks.session):
+            onCommit(session.openRoom, spec, [each.uuid for each in people[1:]])
 
     def inThread(self, function: Callable[[], T]) -> Deferred[T]:
         if (count := len(self._threads.waiting)) >= MAX_WAITING_CALLS:
@@ -177,9 +222,13 @@ class Simulation:
 
     def flushSoon(self) -> None:
         """For a viewer that has news, so that it does not wait long for a tick."""
-        if self.world.tickRate < NEWS_RATE and not self._isFlushDue:
+        if (self.world.tickRate < NEWS_RATE or self.isMenu) and not self._isFlushDue:
             self._isFlushDue = True
             self._flushTimer.start(max(0.0, self._flushedAt + 1 / NEWS_RATE - self.now()), self._flushNews)
+
+    def _loadBot(self, name: str) -> PlayerSimulation:
+        id = self.newId()
+        return PlayerSimulation(self, id, Identity(f"bot {id}", name, True), SavedPlayer(self.game, {}))
 
     def _flushNews(self) -> None:
         self._isFlushDue, self._flushedAt = False, self.now()
@@ -200,8 +249,7 @@ class Simulation:
             except Exception:
                 each.hooks.drop()
         world.mover = None
-        report = partial(self.log.failure, "Error in {game}.tick", game=self.schema.game.__name__)
-        callHook(self._atomic.run, self.game.tick, world, report=report)
+        self.run("tick", self.game.tick)
 
     def _publish(self) -> None:
         self._update(self.roster.entered.values(), self.world.tick, isExtra=False)

@@ -8,7 +8,7 @@ from netgame.cluster.reports import COMMITTED
 from netgame.frontend.connection import ConnectionTable
 from netgame.protocol.v1 import Status
 from netgame.server.lonehost import LoneHost
-from netgame.simulation.world import Simulation
+from netgame.server.rooms.table import RoomTable
 from netgame.status.metrics import Scrape
 from netgame.status.site import Answer, Pages
 from netgame.util.gamejson import JsonObject
@@ -17,13 +17,13 @@ from netgame.util.traffic import Traffic
 
 @dataclass(frozen=True)
 class ServerStatus:
-    """Its process's status site owns it. A proxy has no `simulation`, and a storeless server no `link`."""
+    """Its process's status site owns it. A proxy has no `worlds`, and a storeless server no `link`."""
 
     role: str
     name: str
     connections: ConnectionTable
     traffic: Traffic
-    simulation: Simulation | None = None
+    worlds: RoomTable | None = None
     link: ShardProtocol | ProxyProtocol | None = None
 
     def pages(self) -> Pages:
@@ -36,8 +36,10 @@ class ServerStatus:
 
     @property
     def players(self) -> int:
-        if self.simulation:
-            return len(self.simulation.roster.entered)
+        if self.worlds:
+            return sum(
+                not player.isBot for each in self.worlds.simulations() for player in each.roster.entered
+            )
         return sum(each.status is Status.IN_GAME for each in self.connections.open)
 
     @property
@@ -45,11 +47,11 @@ class ServerStatus:
         """Why a new player could not join, whatever the room; or what cannot be saved."""
         if self.link:
             return self.link.factory.problem
-        host = self.simulation and self.simulation.host
+        host = self.worlds and self.worlds.world.host
         return host.autosaver.problem if isinstance(host, LoneHost) else None
 
     def report(self) -> JsonObject:
-        traffic, link, world = self.traffic, self.link, self.simulation
+        traffic, link, worlds = self.traffic, self.link, self.worlds
         report: JsonObject = {
             "role": self.role,
             "name": self.name,
@@ -59,11 +61,13 @@ class ServerStatus:
             "sent_bytes": traffic.bytesOut,
             "dropped_packets": traffic.dropped,
         }
-        if world:
+        if worlds:
+            ticks, seconds = worlds.tickTotals()
             report |= {
-                "load": world.loop.load,
-                "ticks": world.loop.ticks,
-                "tick_seconds": world.loop.busySeconds,
+                "load": worlds.load(),
+                "ticks": ticks,
+                "tick_seconds": seconds,
+                "rooms": len(worlds.byCode),
             }
         if isinstance(link, ShardProtocol):
             report |= {
@@ -75,15 +79,16 @@ class ServerStatus:
         return report
 
     def metrics(self) -> Answer:
-        scrape, traffic, link, world = Scrape(), self.traffic, self.link, self.simulation
+        scrape, traffic, link, worlds = Scrape(), self.traffic, self.link, self.worlds
         scrape.gauge("healthy", "1 while /healthz says ok.", self.problem is None)
         scrape.gauge("players", "Players in the game on this process.", self.players)
         scrape.counter("received_bytes", "Game traffic in.", traffic.bytesIn)
         scrape.counter("sent_bytes", "Game traffic out.", traffic.bytesOut)
         scrape.counter("dropped_packets", "Packets thrown away.", traffic.dropped, "reason")
-        if world:
-            scrape.summary("tick_seconds", "Time spent in ticks.", world.loop.ticks, world.loop.busySeconds)
-            scrape.gauge("tick_load", "The share of the last second spent in ticks.", world.loop.load)
+        if worlds:
+            scrape.gauge("rooms", "Rooms that are open.", len(worlds.byCode))
+            scrape.summary("tick_seconds", "Time spent in ticks.", *worlds.tickTotals())
+            scrape.gauge("tick_load", "The share of the last second spent in ticks.", worlds.load())
         if isinstance(link, ShardProtocol):
             outcomes, freezes = {COMMITTED: 0} | link.transferOutcomes, link.freezeDurations
             scrape.counter("departures", "Transfers that this shard began.", outcomes, "outcome")

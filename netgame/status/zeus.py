@@ -35,7 +35,9 @@ class ZeusStatus:
         self._outlines = {name: self._outlines.get(name, outlines[name]) for name in config.worlds}
         layout = {
             "worlds": [{"name": name, "outline": walls} for name, walls in self._outlines.items()],
-            "shards": [{"name": name, "region": shard.region} for name, shard in config.shards.items()],
+            "shards": [
+                {"name": e.name, "region": e.region} for e in config.shards.values() if e.region.world
+            ],
             "portals": config.portals,
             "spawn": config.spawn,
             "reasons": {reason.value: reason.text for reason in Reason},
@@ -82,10 +84,12 @@ class ZeusStatus:
             ("server_online", "1 while linked to Zeus.", {each.name: each.online for each in servers}),
             ("server_draining", "1 while closed to players.", {each.name: each.draining for each in shards}),
             ("server_players", "Players that it holds.", {each.name: each.players for each in servers}),
+            ("server_rooms", "Rooms that it hosts.", {each.name: each.rooms for each in shards}),
             ("server_load", "Its tick load.", {each.name: each.load for each in servers if each.load}),
         ):
             scrape.gauge(name, meaning, values, "server")
         scrape.gauge("cluster_players", "Players on all shards.", sum(each.players for each in shards))
+        scrape.gauge("waiting_players", "Players in the queue for a match.", status.waiting, "kind")
         for name, outcomes in (("transfers", status.transferOutcomes), ("logins", status.loginOutcomes)):
             scrape.counter(name, f"Finished {name}.", {COMMITTED: 0} | outcomes, "outcome")
         scrape.histogram("transfer_seconds", "From the request to the commit.", zeus.transferDurations)

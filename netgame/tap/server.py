@@ -6,8 +6,9 @@ import re
 
 from twisted.logger import Logger
 
-from netgame.cluster.config import DEFAULT_GAME
+from netgame.cluster.config import DEFAULT_GAME, MAX_ROOMS
 from netgame.game.protocol import GameServerProtocol
+from netgame.lobby.directory import DEFAULT_MAX_ROOMS
 from netgame.run.embedded import hideClusterLog
 from netgame.run.loading import loadCluster, loadGame, subclassOf
 from netgame.run.loneserver import LoneServer
@@ -27,7 +28,14 @@ _ALONE: list[list[object]] = [
     ["interface", None, None, "The address to listen on; :: for all. [default: 127.0.0.1]"],
     ["level", None, None, "A level's file, or the name of a bundled one."],
     ["world", None, None, "The world's name, for Player.sendTo. [default: world]"],
-    ["max-players", None, None, "The number of slots. [default: 16]", between(1, MAX_PLAYERS)],
+    ["max-players", None, None, "Slots. [default: 16; with rooms, 2000]", between(1, MAX_PLAYERS)],
+    [
+        "max-rooms",
+        None,
+        None,
+        f"The most rooms at once. [default: {DEFAULT_MAX_ROOMS}]",
+        between(1, MAX_ROOMS),
+    ],
     ["game", None, None, "The game, as module:Class. [default: eX0]"],
     ["store", None, None, "A SQLite file for players' and the world's data."],
     ["password", None, None, "What players must give. [default: $NETGAME_PASSWORD]"],
@@ -88,15 +96,13 @@ def _shard(reactor: Reactor, options: Options) -> ListeningService:
         raise SetupError(f"--name: say which shard of {config.source} to be ({', '.join(config.shards)})")
     own = config.shard(options["name"])
     named = options.protocols(GameServerProtocol, GameShardProtocol, folder=config.folder)
-    level, link = levels[own.region.world], subclassOf(GameShardProtocol, named) or GameShardProtocol
+    level, link = levels.get(own.region.world), subclassOf(GameShardProtocol, named) or GameShardProtocol
     server = ShardServerFactory(reactor, game, config, own.name, level=level, linkProtocol=link)
     server.protocol = subclassOf(GameServerProtocol, named)
     service = ListeningService(f"Shard {own.name}", server, [server])
     place = f"{config.source}: shards.{own.name}"
     service.listen(own.listen, place)
-    status = ServerStatus(
-        "shard", own.name, server.connections, server.traffic, server.simulation, server.link
-    )
+    status = ServerStatus("shard", own.name, server.connections, server.traffic, server.rooms, server.link)
     where = statusAddress(options["status"], own.status, place)
     service.serveStatus(status, *where, config.folder, options.user())
     return service

@@ -5,6 +5,7 @@ from pathlib import Path
 from netgame.cluster.config import Config, ServerConfig
 from netgame.cluster.secrets import ensureSecrets
 from netgame.cluster.tls import ensureCertificate
+from netgame.game.schema import schemaOf
 from netgame.run.loading import loadCluster, subclassOf
 from netgame.run.process import globalReactor, oneLineErrors
 from netgame.run.service import statusAddress
@@ -77,7 +78,7 @@ def makeService(options: Options) -> ZeusService:
         factory = ZeusFactory(reactor, config, store, ensureSecrets(config))
         if config.zeus.usesTls(server):
             ensureCertificate(config)
-    factory.protocol = protocol or ZeusProtocol
+    factory.protocol, factory.matchmakerFor = protocol or ZeusProtocol, schemaOf(game).rooms.matchmakerFor
     status = ZeusStatus(factory, outlines(game, levels))
     service = ZeusService(factory, server, path, status)
     address, place = statusAddress(options["status"], server.status, f"{config.source}: zeus")

@@ -55,6 +55,8 @@ class Audit:
         self._loaded: dict[tuple[str | None, str | None], JsonObject] = {}
         self._committed: dict[str | None, StoredRecord] = {}
         self._rejected: set[str] = set()
+        #: Each key, epoch and owner that has been stored.
+        self._owners: set[tuple[str, int, str | None]] = set()
         #: The ids lent within a day, in order; and the same by the time of their lease.
         self._lent: list[Span] = []
         self._leases: deque[tuple[float, Span]] = deque()
@@ -106,6 +108,11 @@ class Audit:
                     self._checkLease(server, start, stop)
             case "player_data":
                 self._loaded[id, server] = message["data"]
+            case "transfer_player_bungee" if message.get("rejoin"):
+                isStored = (message["player"], message["epoch"], message["target_server"]) in self._owners
+                self.require(
+                    isStored, "one writer", f"{server} was sent to a shard that did not own the player"
+                )
             case "commit_transfer" | "transfer_player_bungee":
                 isStored = commit and commit.epoch == message["epoch"]
                 self.require(isStored, "one outcome", f"{server} heard of a commit that was not stored")
@@ -166,6 +173,7 @@ class Audit:
             hasChanged |= new.data != old.data
             self._records[new.key], self.data[new.key] = new, data
             self._landed[new.key, new.epoch] = new.counter
+            self._owners.add((new.key, new.epoch, new.owner))
             if not new.guest:
                 self._trace.update(f"{new.key} {new.owner} {new.epoch} {new.counter}".encode() + new.data)
         for key in changes.deleted:

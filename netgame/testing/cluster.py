@@ -11,6 +11,8 @@ from netgame.cluster.config import OPERATOR, Config, buildConfig, loadConfig
 from netgame.cluster.link.operator import OperatorFactory, OperatorProtocol
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game, Saved
+from netgame.game.schema import schemaOf
+from netgame.lobby.directory import DEFAULT_MAX_ROOMS
 from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol, GameProxyProtocol
 from netgame.run.loading import subclassOf
 from netgame.shard.factory import ShardServerFactory
@@ -26,7 +28,7 @@ from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol
 from netgame.zeus.stores.base import worldKey
 
-#: Alice holds x < 0 and Bob the rest.
+#: Alice holds x < 0 and Bob the rest. For a game with rooms, both host some.
 TWO_SHARDS: JsonObject = {
     "zeus": {"address": "127.0.0.1:25040"},
     "worlds": {"overworld": {}},
@@ -59,7 +61,7 @@ class SimulatedCluster(SimulatedService):
         started: bool = True,
     ) -> None:
         super().__init__(network, game or Game)
-        self.config = _configOf(config)
+        self.config = _configOf(config, self.game)
         self.disk = Disk()
         self.processes: dict[str, Process] = {}
         #: The conditions that a process gets when it is next started, by name.
@@ -95,6 +97,8 @@ class SimulatedCluster(SimulatedService):
         if name == "zeus":
             self.zeus = ZeusFactory(process, config, self.disk.store(process), self._secrets(config))
             self.zeus.protocol = self._protocol(ZeusProtocol)
+            if self.game.rooms:
+                self.zeus.matchmakerFor = schemaOf(self.game).rooms.matchmakerFor
             self.zeus.listen()
             self.zeus.start()
             return
@@ -104,7 +108,7 @@ class SimulatedCluster(SimulatedService):
             server = ShardServerFactory(process, self.game, config, name, secret, linkProtocol=link)
             self.shards[name] = server
             server.protocol = subclassOf(GameServerProtocol, self._protocols)
-            server.world.random.seed(self.network.random.random())
+            self._seed(server)
         else:
             proxyLink = self._protocol(GameProxyProtocol)
             server = Ex0ProxyFactory(process, self.game, config, name, secret, linkProtocol=proxyLink)
@@ -141,7 +145,7 @@ class SimulatedCluster(SimulatedService):
 
     def reload(self, config: Config | Path | str | JsonObject) -> None:
         """As by changing the file and sending Zeus SIGHUP. Raises SetupError if Zeus keeps the old one."""
-        config = _configOf(config)
+        config = _configOf(config, self.game)
         if self.processes["zeus"].alive:
             self.zeus.reload(config, self._secrets(config))
         self.config = config
@@ -198,10 +202,18 @@ class SimulatedCluster(SimulatedService):
         return {each: self.secretOf(each) for each in (*config.shards, *config.proxies, OPERATOR)}
 
 
-def _configOf(config: Config | Path | str | JsonObject | None) -> Config:
+def _configOf(config: Config | Path | str | JsonObject | None, game: type[Game]) -> Config:
     if isinstance(config, Path | str):
         return loadConfig(config)
-    return config if isinstance(config, Config) else buildConfig(TWO_SHARDS | (config or {}))
+    shards = {
+        name: each | {"rooms": DEFAULT_MAX_ROOMS * bool(game.rooms)}
+        for name, each in TWO_SHARDS["shards"].items()
+    }
+    return (
+        config
+        if isinstance(config, Config)
+        else buildConfig(TWO_SHARDS | {"shards": shards} | (config or {}))
+    )
 
 
 def _checkProtocols(protocols: tuple[type, ...], bases: tuple[type, ...]) -> None:

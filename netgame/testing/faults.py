@@ -106,10 +106,11 @@ class Faults:
 
     def _drain(self) -> bool:
         shard = self._random.choice(list(self._cluster.config.shards))
+        roomSeconds = self._random.choice((0, 600)) if self._cluster.game.rooms else 0
 
         async def drain() -> None:
             with suppress(OperatorError):
-                await self._operator.drain(shard, timeout=0)
+                await self._operator.drain(shard, timeout=0, roomSeconds=roomSeconds)
 
         async def undrain() -> None:
             while True:

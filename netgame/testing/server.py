@@ -17,6 +17,8 @@ from netgame.game.player import Player
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.rules import Game, Saved
 from netgame.game.types import Unchecked
+from netgame.game.world import World
+from netgame.lobby.directory import DEFAULT_MAX_ROOMS
 from netgame.protocol.v1 import Status
 from netgame.server.factory import GameServerFactory
 from netgame.server.memorystore import MemoryStore
@@ -73,8 +75,14 @@ class SimulatedPlayer:
     def onServer(self) -> Player:
         """The server's Player. A guest is found by name. Raises LookupError if no server has them."""
         for server in self._simulation.servers():
-            for player in [each.player for each in server.simulation.roster.values()]:
-                if player.name == self.factory.name if player.isGuest else player.uuid == self.factory.uuid:
+            for player in [
+                each.player for world in server.rooms.simulations() for each in world.roster.values()
+            ]:
+                if (
+                    player.name == self.factory.name and not player.isBot
+                    if player.isGuest
+                    else player.uuid == self.factory.uuid
+                ):
                     return player
         raise LookupError(f"{self.factory.name} is on no server")
 
@@ -108,6 +116,17 @@ class SimulatedService(ABC):
 
         It runs the clock until the clients who were playing have come back, or have been refused.
         """
+
+    @property
+    def rooms(self) -> dict[str, World]:
+        """The world of every room that is open, by its code."""
+        hosted = (item for server in self.servers() for item in server.rooms.byCode.items())
+        return {code: room.simulation.world for code, room in hosted}
+
+    def _seed(self, server: GameServerFactory | ShardServerFactory) -> None:
+        seed = self.network.random.random()
+        server.world.random.seed(seed)
+        server.rooms.random.seed(seed)
 
     @contextmanager
     def _clientsReturning(self) -> Iterator[None]:
@@ -156,7 +175,7 @@ class SimulatedService(ABC):
     def join(
         self, name: str | None = None, *, team: int | None = 0, **options: Unpack[JoinOptions]
     ) -> SimulatedPlayer:
-        """`connect`, then run until the player plays; or watches, in a game with teams and with None."""
+        """`connect`, then run until the player plays; or watches, with None for a team; or is in the menu."""
         player = self.connect(name, **options)
 
         def runUntil(condition: Callable[[], object]) -> None:
@@ -168,6 +187,9 @@ class SimulatedService(ABC):
                 raise ConnectionError(refusals()[-1])
 
         runUntil(lambda: player.inGame)
+        if player.inMenu or player.room:
+            runUntil(lambda: self._hasEntered(player))
+            return player
         if self.game.teams:
             runUntil(lambda: self._hasEntered(player))
             if team is None:
@@ -192,14 +214,15 @@ class SimulatedServer(SimulatedService):
         game: type[Game],
         protocol: type[GameServerProtocol] | None = None,
         level: str | Path | None = None,
-        maxPlayers: int = 16,
+        maxPlayers: int | None = None,
         password: str | None = None,
+        maxRooms: int = DEFAULT_MAX_ROOMS,
     ) -> None:
         super().__init__(network, game)
         self.address = Address("127.0.0.1", 0)
         self._protocol = protocol
         self._options = level, maxPlayers, password
-        self._saves = MemoryStore()
+        self._saves, self._maxRooms = MemoryStore(), maxRooms
         #: What it proves itself with. Replace it to play an impostor.
         self.key = keyOfSeed("00" * 32)
         self.start()
@@ -210,11 +233,13 @@ class SimulatedServer(SimulatedService):
     def start(self) -> None:
         """Start again after `kill` or `stop`, at the same address and with what was saved."""
         self.process = self.network.process("server")
-        self.factory = GameServerFactory(self.process, self.game, *self._options, saves=self._saves)
+        self.factory = GameServerFactory(
+            self.process, self.game, *self._options, saves=self._saves, maxRooms=self._maxRooms
+        )
         self.factory.protocol = self._protocol
         self.factory.connections.handshakes.key = lambda: self.key
         self.world = self.factory.world
-        self.world.random.seed(self.network.random.random())
+        self._seed(self.factory)
         self.listener = Listener(self.factory)
         self.address = self.listener.listen(self.address)
         try:

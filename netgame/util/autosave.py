@@ -52,8 +52,8 @@ class Autosaver:
         if entry := self._entries.pop(subject, None):
             entry.timer.cancel()
 
-    def save(self, subject: Hashable) -> None:
-        """Save one now."""
+    def save(self, subject: Hashable) -> bool:
+        """Save one now, and return whether that worked."""
         if entry := self._entries.get(subject):
             try:
                 entry.save()
@@ -61,6 +61,8 @@ class Autosaver:
                 self.failed(subject, error)
             else:
                 self._problems.pop(subject, None)
+                return True
+        return False
 
     def saveLast(self, subject: Hashable) -> None:
         self._problems.pop(subject, None)  # So that a failure is logged again: this one is for good.

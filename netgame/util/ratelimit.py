@@ -19,3 +19,20 @@ class TokenBucket:
             return False
         self.left -= amount
         return True
+
+
+class BucketsByHost:
+    """A TokenBucket for each of the hosts that were seen last. Whatever it limits owns it."""
+
+    MAX_HOSTS = 4096
+
+    def __init__(self, perSecond: float, burst: float) -> None:
+        self._limits = perSecond, burst
+        self._buckets: dict[str, TokenBucket] = {}
+
+    def __getitem__(self, host: str) -> TokenBucket:
+        bucket = self._buckets.pop(host, None) or TokenBucket(*self._limits)
+        self._buckets[host] = bucket
+        if len(self._buckets) > self.MAX_HOSTS:
+            del self._buckets[next(iter(self._buckets))]
+        return bucket

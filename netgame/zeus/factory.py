@@ -19,6 +19,7 @@ from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import COMMITTED, Durations, ServerReport, StatusReport, TransferReport
 from netgame.cluster.secrets import keysFor
 from netgame.cluster.tls import serverOptions
+from netgame.lobby.queue import MatchmakerFor, defaultMatchmaker
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
 from netgame.util.text import printable
@@ -70,6 +71,8 @@ class ZeusFactory(Factory[ZeusProtocol]):
         self.config = config
         self.store = store
         self.secrets = secrets
+        #: Whoever knows the game sets it before the start, to the game's own rules.
+        self.matchmakerFor: MatchmakerFor = defaultMatchmaker
         #: The latest logins and transfers to finish, oldest first.
         self.recentTransfers: deque[TransferReport] = deque(maxlen=RECENT_TRANSFERS)
         #: Counts by rejection reason, and under "COMMITTED".
@@ -153,10 +156,11 @@ class ZeusFactory(Factory[ZeusProtocol]):
             for role, group in (("shard", self.config.shards), ("proxy", self.config.proxies))
             for name, server in group.items()
         ]
-        if self._leader:
-            self._leader.fillIn(servers)
         outcomes = dict(self.transferOutcomes), dict(self.loginOutcomes)
-        return StatusReport(self.active, self._time(), servers, [*self.recentTransfers], *outcomes)
+        status = StatusReport(self.active, self._time(), servers, [*self.recentTransfers], *outcomes)
+        if self._leader:
+            self._leader.fillIn(status)
+        return status
 
     def watch(self) -> dict[str, list[m.Position]]:
         """Where the players of each shard stand. Shards report that only for 5 s after each call."""
@@ -227,7 +231,8 @@ class ZeusFactory(Factory[ZeusProtocol]):
             self._closeStore()
             return
         cache = RecordCache(self.reactor, self.store, records, self._storeFailed, self.writeDurations)
-        self._leader = Leader(self.reactor, cache, settings, lambda: self.config, self.status, self._finished)
+        hooks = self.status, self._finished, self.matchmakerFor
+        self._leader = Leader(self.reactor, cache, settings, lambda: self.config, *hooks)
         self._leader.applyConfig(moves)
         self.problem = None
         online = sum(record.isActive for record in records)

@@ -11,7 +11,8 @@ from netgame.cluster import messages as m
 from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.reasons import Reason
 from netgame.cluster.region import portalExit
-from netgame.cluster.reports import ServerReport, StatusReport
+from netgame.cluster.reports import StatusReport
+from netgame.lobby.queue import MatchmakerFor
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import callHook
 from netgame.util.payload import checkLocation
@@ -24,6 +25,7 @@ from netgame.zeus.logins import Logins
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.requests import OperatorRequests, PlayerRequest
+from netgame.zeus.rooms import ClusterRooms
 from netgame.zeus.saves import SaveHandler
 from netgame.zeus.stores.base import StoredRecord
 from netgame.zeus.transfer import Transfer, Transfers
@@ -50,13 +52,18 @@ class Leader:
         config: Callable[[], Config],
         status: Callable[[], StatusReport],
         finished: Callable[[Transfer, Reason | None], None],
+        matchmakerFor: MatchmakerFor,
     ) -> None:
         self._seconds, self._cache = reactor.seconds, cache
         self._config, self._finished = config, finished
         self._links = links = LinkTable(reactor, cache, config, settings.get("draining", []))
         self._transfers = transfers = Transfers(self, reactor.seconds)
         self._ownership = ownership = Ownership(cache, links, transfers, config)
-        self._logins = Logins(cache, links, transfers, ownership, config, reactor.seconds)
+        self._rooms = ClusterRooms(reactor, self.time, cache, links, config, matchmakerFor)
+        self._lobby = self._rooms.lobby
+        self._logins = Logins(
+            cache, links, transfers, ownership, config, reactor.seconds, self._lobby.playerLeft
+        )
         self._startedAt = now = reactor.seconds()
         time, storedAt = settings.get("clock", (0.0, now))
         self._clockOffset: float = time + max(0.0, now - storedAt) - now
@@ -78,6 +85,7 @@ class Leader:
         self._heartbeats.cancel()
         self._deadlines.cancel()
         self._links.close()
+        self._lobby.close()
         for transfer in list(self._transfers.byId.values()):
             self._transfers.abort(transfer, Reason.TARGET_DOWN)
         for link in links:
@@ -86,10 +94,11 @@ class Leader:
     def time(self) -> float:
         return self._seconds() + self._clockOffset
 
-    def fillIn(self, servers: list[ServerReport]) -> None:
+    def fillIn(self, status: StatusReport) -> None:
+        self._rooms.fillIn(status)
         records = self._cache.records.values()
         players = Counter(name for record in records if record.owner for name in (record.owner, record.proxy))
-        for server in servers:
+        for server in status.servers:
             server.draining, server.players = server.name in self._links.draining, players[server.name]
             if link := self._links.servers.get(server.name):
                 server.online, server.load, server.problem = True, link.load, link.problem
@@ -123,6 +132,7 @@ class Leader:
         if link.role != OPERATOR:
             self._transfers.serverLost(link.name)
             self._ownership.serverLost(link.name)
+            self._lobby.serverLost(link.name)
 
     def handle(self, link: PeerLink, message: m.ZeusMessage) -> bool:
         """Returns whether the link's role may send this message."""
@@ -145,7 +155,10 @@ class Leader:
         def answered(candidates: Iterable[str]) -> None:
             callHook(check, candidates, then=routed, failed=routed)
 
-        callHook(self._links.servers[transfer.requester].route, transfer, then=answered, failed=routed)
+        if transfer.room:
+            routed(self._rooms.shardsFor(transfer.room))
+        else:
+            callHook(self._links.servers[transfer.requester].route, transfer, then=answered, failed=routed)
 
     def commit(self, transfer: Transfer) -> None:
         self._ownership.commit(transfer)
@@ -181,6 +194,8 @@ class Leader:
             m.AbandonPlayer: ownership.abandon,
             m.SyncShard: ownership.sync,
             m.PlayerArrived: ownership.arrived,
+            m.PlayerRejoined: ownership.rejoined,
+            m.LobbyLine: lambda link, line: self._lobby.received(link.name, line.body),
             m.ReplyReceivePlayerRequest: lambda link, reply: transfers.replied(link.name, reply),
             m.TransferPlayerData: lambda link, state: transfers.stateReceived(link.name, state),
             m.ReadyPlayerTransfer: lambda link, ready: transfers.ready(link.name, ready),
@@ -200,10 +215,11 @@ class Leader:
         if request.id in self._transfers.byId:
             return
         record = self._cache.records.get(request.player) or StoredRecord(request.player)
-        to = request.to or portalExit(self._config().portals, request.loc) or request.loc
+        portals = () if request.room else self._config().portals
+        to = request.to or portalExit(portals, request.loc) or request.loc
         source, now = link.name, self._seconds()
         transfer = Transfer(request.id, record.key, record.name, record.guest, source, source, to, now)
-        transfer.client = request.client
+        transfer.client, transfer.room = request.client, request.room
         if link.role != "shard":
             reason = Reason.INVALID_SOURCE
         elif record.owner != source:

@@ -7,6 +7,7 @@ from functools import partial
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config
 from netgame.cluster.reasons import Reason
+from netgame.lobby.codes import MENU
 from netgame.util.text import printable
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.ownership import Ownership
@@ -31,6 +32,7 @@ class Logins:
     _ownership: Ownership
     _config: Callable[[], Config]
     _seconds: Callable[[], float]
+    _ended: Callable[[str], None]
     _orphanedAt: dict[str, float] = field(default_factory=dict)
     #: Logins that have not passed vetting, by player, oldest first.
     _vetting: dict[str, list[Transfer]] = field(default_factory=dict)
@@ -44,6 +46,7 @@ class Logins:
         who = request.player, printable(request.name, m.MAX_NAME_BYTES), request.guest
         spawn, now = self._config().spawn, self._seconds()
         login = Transfer(request.id, *who, None, link.name, spawn, now, request.continues, request.client)
+        login.room = MENU if request.menu else None
         self._transfers.open(login)
         self._vetting.setdefault(login.player, []).append(login)
         fetch = partial(self._cache.fetch, [login.player], lambda: self._vetted(login, request.epoch))
@@ -68,7 +71,9 @@ class Logins:
         isQuiet = reason is Reason.RELEASED
         if first is not None and not isQuiet:
             self._links.tell(proxy, m.RejectLogin(first, reason, text))
-        self._links.tell(record.owner, m.ReleasePlayer(record.key, reason, text))
+        mayHold = reason in (Reason.RELEASED, Reason.REPLACED)
+        self._links.tell(record.owner, m.ReleasePlayer(record.key, reason, text, mayHold))
+        self._ended(record.key)
         if transfer := self._transfers.byPlayer.get(record.key):
             if transfer.source is None and not isQuiet:
                 self._transfers.abort(transfer, reason, text)
@@ -145,7 +150,7 @@ class Logins:
         if record.owner is None:
             self._ownership.routeLogin(login, record)
         elif links.mayAnswer(record.owner):
-            links.tell(record.owner, m.ReleasePlayer(record.key))
+            self._ownership.askForRelease(record, login)
         else:
             self._ownership.takeAway(login)
 

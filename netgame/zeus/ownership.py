@@ -62,11 +62,29 @@ class Ownership:
         """The player has no owner. Look for one once that is durable."""
         if login.guest and login.continues is None:
             record.loc, record.data = None, EMPTY
-        if record.loc and self._config().shardsAt(record.loc):
+        if record.loc and (self._config().shardsAt(record.loc) or not self._config().worlds):
             login.destination = record.loc
         login.deadline = float("inf")
         self._cache.touch(record)
         self._cache.whenDurable(self._transfers.route, login)
+
+    def askForRelease(self, record: StoredRecord, login: Transfer | None) -> None:
+        rejoin = m.Rejoin(login.id, login.ticket, login.client) if login else None
+        self._links.tell(record.owner, m.ReleasePlayer(record.key, mayHold=not login, rejoin=rejoin))
+
+    def rejoined(self, link: PeerLink, message: m.PlayerRejoined) -> None:
+        """The owner keeps a player whose seat it has held. Safety: so no epoch begins, and none is needed."""
+        login = self._transfers.byId.get(message.id)
+        if (
+            login
+            and login.phase is Phase.RELEASING
+            and (record := self._cache.records[login.player]).owner == link.name
+        ):
+            self._transfers.dismiss(login)
+            where = link.name, login.ticket, str(self._config().shards[link.name].address), record.epoch
+            self._links.tell(
+                login.requester, m.TransferPlayerBungee(login.id, record.key, login.id, *where, True)
+            )
 
     def takeAway(self, login: Transfer) -> None:
         """Release a login's player without waiting any longer for their last save."""
@@ -86,9 +104,9 @@ class Ownership:
         for record in self._cache.records.values():
             if record.ticket is not None:
                 self._links.announce(record, only=link)
-            isAwaited = record.key in self._transfers.byPlayer
-            if record.owner == link.name and (record.login is None or isAwaited):
-                self._cache.whenDurable(link.send, m.ReleasePlayer(record.key))
+            login = self._transfers.byPlayer.get(record.key)
+            if record.owner == link.name and (record.login is None or login):
+                self.askForRelease(record, login)
 
     def sync(self, link: PeerLink, sync: m.SyncShard) -> None:
         """Correct a shard that has reconnected. Commits that it may have missed are on their way already."""

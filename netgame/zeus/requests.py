@@ -11,6 +11,7 @@ from netgame.cluster import messages as m
 from netgame.cluster.config import Config
 from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import PlayerReport
+from netgame.lobby.messages import CloseRooms
 from netgame.util.text import printable
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.logins import Logins
@@ -41,6 +42,8 @@ class OperatorRequests:
         others = [name for name in self._links.draining if name != shard]
         self._links.draining = [*others, shard] if request.draining else others
         self._links.sendSettings()
+        if request.closeRooms:
+            self._links.send(shard, m.LobbyLine(CloseRooms()))
         self._storeSettings()
         self._cache.whenDurable(link.send, m.Reply(request.id, None))
 
@@ -78,7 +81,7 @@ class OperatorRequests:
                 fields = name, record.owner, record.proxy, record.loc, record.guest, record.banned
                 result = PlayerReport(record.key, *fields, msgspec.Raw(record.data))  # type: ignore[arg-type]
             case m.MovePlayer():
-                if record.owner not in self._links.servers:
+                if record.owner not in self._links.servers or record.login is None:
                     return f"{name} is not on a shard that is online"
                 if not self._config().shardsAt(request.to):
                     return "no shard's region holds that place; check the world's name and the numbers"

@@ -70,6 +70,8 @@ class Transfer:
     continues: str | None = None
     #: The proxy's description of the player's client, for the candidates.
     client: str = field(default="", repr=False)
+    #: The code of the room that they are going to, or "menu". `destination` is then where they will return.
+    room: str | None = None
     phase: Phase = Phase.VETTING
     deadline: float = 0.0
     target: str | None = None
@@ -124,6 +126,7 @@ class Transfers:
 
     def awaitRelease(self, login: Transfer) -> None:
         self.byPlayer[login.player] = login
+        login.ticket = token_urlsafe(TICKET_BYTES)  # For an owner that keeps the player.
         self._move(login, Phase.RELEASING)
 
     def route(self, transfer: Transfer) -> None:
@@ -200,7 +203,7 @@ class Transfers:
                 self._move(transfer, Phase.ASKING)
                 transfer.target, transfer.ticket = name, token_urlsafe(TICKET_BYTES)
                 who = transfer.id, transfer.player, transfer.name, transfer.destination
-                how = transfer.ticket, transfer.source, transfer.guest, transfer.client
+                how = transfer.ticket, transfer.source, transfer.guest, transfer.client, transfer.room
                 self._host.send(name, m.ReceivePlayerRequest(*(who + how)))
                 return
             transfer.refusals.add(Reason.TARGET_DOWN)

@@ -61,7 +61,7 @@ def problemOf(scene):
     """What /healthz says."""
     server = scene.servers()[0]
     link = getattr(server, "link", None)
-    return ServerStatus("shard", "", server.connections, server.traffic, server.simulation, link).problem
+    return ServerStatus("shard", "", server.connections, server.traffic, server.rooms, link).problem
 
 
 def do(scene, player, deed):

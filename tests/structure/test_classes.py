@@ -8,7 +8,13 @@ import netgame
 
 ROOT = Path(netgame.__file__).parent
 #: Packets and messages are named as their protocol's page names them, and described there.
-PROTOCOLS = {"protocol/v1.py", "protocol/v3.py", "cluster/messages.py"}
+PROTOCOLS = {
+    "protocol/v1.py",
+    "protocol/v3.py",
+    "protocol/rooms.py",
+    "cluster/messages.py",
+    "lobby/messages.py",
+}
 CLASSES = [
     node
     for path in ROOT.rglob("*.py")

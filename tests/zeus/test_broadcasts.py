@@ -6,8 +6,13 @@ from .scene import Shard
 
 
 class Counting(Shard):
-    def _broadcastReceived(self, number, payload):
-        self.heard.append((number, payload["n"]))
+    def _makeGameHooks(self):
+        hooks = super()._makeGameHooks()
+        hooks.broadcastReceived = lambda number, payload: self.heard.append((number, payload["n"]))
+        return hooks
+
+    def broadcastReceived(self, payload):
+        pass
 
 
 def test_every_shard_hears_one_order(bare):

@@ -11,8 +11,10 @@ class Choosy(Shard):
     refuses = ()
     asked = 0
 
-    def _canServe(self, resident):
-        return resident.client not in self.refuses
+    def _makeGameHooks(self):
+        hooks = super()._makeGameHooks()
+        hooks.canServe = lambda resident: resident.client not in self.refuses
+        return hooks
 
     def acceptPlayer(self, resident):
         self.asked += 1

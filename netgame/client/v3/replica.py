@@ -34,6 +34,7 @@ _ITEMS = {
         v3.Chat,
         v3.WorldChange,
         v3.TransferRefused,
+        v3.LeftRoom,
     )
 }
 
@@ -56,12 +57,13 @@ class V3Replica(Replica):
         self._things = ThingCopies(self._schema.game.things, self._me, self._emit)
         self._others = PlayerStates(self._schema, self._me, self.histories)
         self._inbox = Inbox(self._connection, self.shownTick)
-        self._visit = v3.EnterWorld(-1, 0, "", "", b"", [])
+        self._visit = v3.EnterWorld(-1, 0, 0, "", "", b"", [])
         self._newsCount, self._newest, self._updatedTick = 0, Stamp(0, 0), 0
         self._unannouncedSpawns = 0
         #: By series, since a snapshot may overtake its Spawn.
         self._own: dict[int, _OwnState] = {}
         self._early: deque[tuple[Stamp, Callable[[], None]]] = deque(maxlen=MAX_EARLY_DATAGRAMS)
+        self.lobby.start(self._connection)
         handle = self._connection.handle
         handle(v3.EnterWorld, self._enterWorld)
         handle(v3.LevelData, self._levelData)
@@ -92,12 +94,15 @@ class V3Replica(Replica):
         return [(id, tenths / 10_000) for id, tenths in v3.LATENCY.iter_unpack(whole)]
 
     def _enterWorld(self, visit: v3.EnterWorld) -> None:
-        name = printable(visit.world, 255)
-        self._inbox.endVisit(endsPicture=name != self._world.name)
+        name, world = printable(visit.world, 255), self._world
+        isMenu, code = bool(visit.flags & v3.IN_MENU), visit.room and visit.room.code
+        isAnother = (name, isMenu, code) != (world.name, world.isMenu, world.room and world.room.code)
+        self._inbox.endVisit(endsPicture=isAnother)
         for event in self.clear():
             self._emit(event)
-        if name != self._world.name:
+        if isAnother:
             self._localPlayer.spectate()
+        world.room, world.isMenu = self.lobby.enter(name, visit.room, isMenu), isMenu
         self._visit, self._world.name, self._me.id = visit, name, visit.playerId
         self._newsCount, self._newest = 0, Stamp(0, 0)
         self._early.clear()
@@ -128,7 +133,9 @@ class V3Replica(Replica):
     def _arrived(self) -> None:
         if self._connection.hasLevel:
             self._resume()
-            self._emit(events.WorldEntered(self._world.name))
+            self._emit(events.MenuEntered() if self._world.isMenu else events.WorldEntered(self._world.name))
+            if self._world.room:
+                self._emit(events.RoomEntered(self._world.room.code))
 
     def _resume(self) -> None:
         if self._connection.state is ClientState.CHANGING_WORLD and self._connection.hasLevel:
@@ -193,6 +200,9 @@ class V3Replica(Replica):
             case v3.WorldChange(world):
                 self._connection.advance(ClientState.CHANGING_WORLD)
                 self._emit(events.WorldChanging(printable(world, 255)))
+            case v3.LeftRoom(reason):
+                self._connection.advance(ClientState.CHANGING_WORLD)
+                self.lobby.left(printable(reason, MAX_PACKET_BYTES))
             case v3.TransferRefused(reason):
                 self._resume()
                 self._emit(events.TransferRejected(printable(reason, MAX_PACKET_BYTES)))

@@ -23,7 +23,7 @@ LINK_SECONDS = 5.0
 #: Longer than the slowest transfer, which a move waits for.
 REPLY_SECONDS = 35.0
 PROGRESS_SECONDS = 0.25
-DRAIN_SECONDS = 60.0
+DRAIN_SECONDS, ROOM_SECONDS = 60.0, 900.0
 
 
 class OperatorError(Exception):
@@ -60,16 +60,26 @@ class OperatorProtocol(LinkProtocol):
         await self._role.request(m.BanPlayer(m.newId(), player, False))
 
     async def drain(
-        self, shard: str, progress: Callable[[int], object] = lambda _: None, timeout: float = DRAIN_SECONDS
+        self,
+        shard: str,
+        progress: Callable[[int], object] = lambda _: None,
+        timeout: float = DRAIN_SECONDS,
+        roomSeconds: float = ROOM_SECONDS,
     ) -> int:
         """Empty a shard, telling `progress` how many are left. Returns that number, 0 unless time ran out.
 
+        Its rooms have `roomSeconds` to finish, and are then closed. `timeout` counts from the last one's end.
         The shard stays closed to players, across restarts, until `undrain`.
         """
-        deadline = self.reactor.seconds() + timeout
+        deadline, closingAt = self.reactor.seconds() + timeout, self.reactor.seconds() + roomSeconds
         await self._role.request(m.DrainShard(m.newId(), shard, True))
         while True:
-            left = sum(server.players for server in (await self.status()).servers if server.name == shard)
+            own = [server for server in (await self.status()).servers if server.name == shard]
+            left, now = sum(each.players for each in own), self.reactor.seconds()
+            if any(each.rooms for each in own):
+                deadline = min(now, closingAt) + timeout
+                if now >= closingAt:
+                    await self._role.request(m.DrainShard(m.newId(), shard, True, closeRooms=True))
             progress(left)
             if not left or self.reactor.seconds() >= deadline:
                 return left

@@ -48,6 +48,8 @@ class Login(Generic[AvatarT]):
     #: Yours, and None until you set it: the client's connection, for instance.
     avatar: AvatarT = cast(AvatarT, None)
     client: str = ""
+    #: Whether their next shard is to put them in a game's menu, and not at their saved place.
+    menu: bool = False
 
     def __repr__(self) -> str:
         return f"<Login {self.name} {self.player}>"
@@ -69,7 +71,9 @@ class ProxyProtocol(ServerLink):
     def loginFailed(self, login: Login, reason: Why) -> None:
         """Called at most once, when a login is refused or has ended for good: tell the client and close."""
 
-    def login(self, player: UUID | str, name: str, guest: bool = False, client: str = "") -> Login:
+    def login(
+        self, player: UUID | str, name: str, guest: bool = False, client: str = "", menu: bool = False
+    ) -> Login:
         """Log in a player whose identity you have checked. One of the two hooks follows, later.
 
         `client` describes their program, and is `resident.client` on each shard. It may take 8 KiB.
@@ -77,7 +81,7 @@ class ProxyProtocol(ServerLink):
         if (size := len(client.encode())) > m.MAX_CLIENT_BYTES:
             raise ValueError(f"client: {size} bytes, but the limit is {m.MAX_CLIENT_BYTES}")
         name = printable(name, m.MAX_NAME_BYTES)
-        return self._role.add(Login(str(UUID(str(player))), name, guest, client=client))
+        return self._role.add(Login(str(UUID(str(player))), name, guest, client=client, menu=menu))
 
     def shardLost(self, login: Login) -> None:
         """The connection to the player's current shard has failed, closed or fallen silent."""
@@ -175,7 +179,9 @@ class ProxyRole(LinkRole):
     def messageReceived(self, message: m.ZeusMessage) -> None:
         match message:
             case m.TransferPlayerBungee() if search := self._byId.get(message.login):
-                if message.login == search.id and message.epoch > search.epoch:
+                if message.login == search.id and (
+                    search.isAsking if message.rejoin else message.epoch > search.epoch
+                ):
                     self._switch(search, message)
             case m.PlayerArrived() if search := self._byId.get(message.id):
                 if search.login.shard is not None:
@@ -218,7 +224,9 @@ class ProxyRole(LinkRole):
             search.askedAt = self._reactor.seconds()
         login, epoch = search.login, search.epoch or None
         who = login.player, login.name
-        self.send(m.PlayerLogin(search.id, *who, search.firstId, login.guest, epoch, login.client))
+        self.send(
+            m.PlayerLogin(search.id, *who, search.firstId, login.guest, epoch, login.client, login.menu)
+        )
 
     def _fail(self, search: _Search, reason: Reason, text: str | None = None) -> None:
         login = search.login

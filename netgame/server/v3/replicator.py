@@ -43,6 +43,7 @@ class V3Replicator(Replicator):
         super().__init__(connection, simulation, own)
         self._snapshots, self._tracker = simulation.shared(SnapshotCache), simulation.things
         self._level, self._encodeOwn = simulation.levelFile, self._schema.ownState.encode
+        self._roomOptions = simulation.roomOptions
         self._levelRequests, self._seconds = TokenBucket(0.1, 2), simulation.reactor.seconds
         self._flushSoon, self._hasThings = simulation.flushSoon, bool(self._schema.thingIndex)
         self._news = NewsWriter(self._channel.sendReliable, self._resume, self._player, self._seconds)
@@ -65,10 +66,17 @@ class V3Replicator(Replicator):
         resume, level, players = self._resume, self._level, [each.player for each in self._roster.values()]
         resume.visit = (resume.visit + 1) % 256
         place = self._world.name, level.name, level.digest
-        self._send(v3.EnterWorld(resume.visit, self._player.id, *place, [_entry(each) for each in players]))
+        entries, head = [_entry(each) for each in players], None
+        if room := self._world.room:
+            head = v3.RoomHead(room.code, self._roomOptions, room.size)
+        self._send(v3.EnterWorld(resume.visit, resume.flags, self._player.id, *place, entries, head))
         if not resume.introduced:
             resume.introduced = True
             self._send(v1.EnterGamePermission())
+
+    @property
+    def sendsSteadily(self) -> bool:
+        return not self._world.isMenu
 
     def prepareToEnd(self) -> bool:
         self._backlog.isAbandoned = True
@@ -94,7 +102,7 @@ class V3Replicator(Replicator):
         self._queue(v3.Chat(speaker.id if speaker else 0, text).pack())
 
     def deliver(self, message: PackedMessage) -> None:
-        if message.kind not in self._known:
+        if message.kind not in self._known or not self._resume.entered:
             return
         if message.reliable:
             self._queue(message.packet)
@@ -105,6 +113,9 @@ class V3Replicator(Replicator):
     def worldChanging(self, name: str) -> None:
         self._queue(v3.WorldChange(name).pack())
 
+    def leftRoom(self, reason: str) -> None:
+        self._queue(v3.LeftRoom(reason).pack())
+
     def transferRejected(self, code: str) -> None:
         self._backlog.isAbandoned = False
         self._queue(v3.TransferRefused(code).pack())
@@ -114,13 +125,15 @@ class V3Replicator(Replicator):
         send: Callable[[bytes], None] = self._channel.sendLossy
         packets: list[bytes] | None = None
         if self._hasWork or isExtra:
+            if not self._resume.entered:  # A new client for a player who is here already.
+                return
             self._sendNews(tick, isExtra)
             if self.hasNews or self._news.hasMessages or isExtra:
                 packets = []
                 send = packets.append
         flags, body, count, visit = 0, b"", self._news.count % 65536, self._resume.visit
         if player.state is not None:
-            flags = _OWN_MOBILE if player.mobile else v3.OWN
+            flags = _OWN_MOBILE if player.mobile and player.autopilot is None else v3.OWN
             body = _packOwn(self._resume.series, own.moves.tick % 65536) + self._encodeOwn(own.quantized)
         parts, tick = snapshots.players(tick, own.sight), tick % 65536
         moved = self._tracker.moving and snapshots.things(

@@ -1,6 +1,5 @@
 """The target's part of a transfer: from Zeus's request to the ticket."""
 
-from collections.abc import Callable
 from functools import partial
 
 from msgspec import json
@@ -8,7 +7,7 @@ from twisted.internet.defer import Deferred, fail
 from twisted.logger import Logger
 
 from netgame.cluster import messages as m
-from netgame.cluster.link.shard.hooks import ShardHooks
+from netgame.cluster.link.shard.hooks import GameHooks, ShardHooks
 from netgame.cluster.link.shard.outbox import WriteLease
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.link.shard.saver import Saver
@@ -23,8 +22,6 @@ COMMIT_SECONDS = 25.0
 JOIN_SECONDS = 10.0
 REMEMBERED_TICKETS = 1024
 
-Check = Callable[[Resident], bool]
-
 log = Logger()
 
 
@@ -35,8 +32,9 @@ class TicketRefused(Exception):
 class Arrivals:
     """The players for whom a shard holds a slot, but who have not joined. The ShardRole owns it."""
 
-    def __init__(self, hooks: ShardHooks, send: m.Send, saver: Saver, canServe: Check, canLoad: Check):
-        self._hooks, self._send, self._canServe, self._canLoad = hooks, send, canServe, canLoad
+    def __init__(self, hooks: ShardHooks, send: m.Send, saver: Saver, game: GameHooks) -> None:
+        self._hooks, self._send = hooks, send
+        self._canServe, self._canLoad, self._hasPlace = game.canServe, game.canLoad, game.hasPlace
         self._saver, self._outbox = saver, saver.outbox
         self._byId: dict[str, PlayerSlot] = {}
         self._byTicket: dict[str, PlayerSlot] = {}
@@ -58,7 +56,7 @@ class Arrivals:
         resident = Resident(request, lease)
         # Before the room: waiting for a slot is no use to a client that cannot play here. None is an error.
         canServe = callHook(lambda: bool(self._canServe(resident)))
-        if not canServe or len(self._byId) >= room:
+        if not (canServe and self._hasPlace(resident, len(self._byId) < room)):
             self._send(m.ReplyReceivePlayerRequest(request.id, False, outdated=canServe is False))
             return
         slot = PlayerSlot(resident, lease, timer, request.id, request.ticket)

@@ -36,11 +36,11 @@ class Departures:
             return False
         return (self._hooks.online and self._reactor.seconds() >= slot.retryAt) or self._isOurs(to)
 
-    def start(self, resident: Resident, to: Location | None) -> None:
-        """Runs hooks unguarded, so call it through `Saver.guard`."""
+    def start(self, resident: Resident, to: Location | None, room: str | None = None) -> None:
+        """Runs hooks unguarded, so call it through `Saver.guard`. `room` is a code, or MENU."""
         hooks, slot = self._hooks, self._table.slots[resident.player]
         here = hooks.locate(resident)
-        jump = checkLocation(to) if to else portalExit(hooks.portals, here)
+        jump = checkLocation(to) if to else portalExit(() if room else hooks.portals, here)
         if jump and self._isOurs(jump):
             hooks.movePlayer(resident, jump)
             self._table.reportMove(slot, None)
@@ -58,7 +58,7 @@ class Departures:
             self.rejected(id, Why.of(Reason.SAVE_FAILED))
         else:
             saved: Deferred[bool] = Deferred()
-            saved.addErrback(lambda _: False).addCallback(self._saved, id, jump)
+            saved.addErrback(lambda _: False).addCallback(self._saved, id, jump, room)
             queue(saved)
 
     def accepted(self, id: str) -> None:
@@ -87,13 +87,13 @@ class Departures:
     def _isOurs(self, to: Location | None) -> bool:
         return to is not None and self._hooks.region.contains(to) and not self._hooks.draining
 
-    def _saved(self, isStored: bool, id: str, to: Location | None) -> None:
+    def _saved(self, isStored: bool, id: str, to: Location | None, room: str | None) -> None:
         slot = self._frozen.get(id)
         if slot and isStored:
             slot.state = SlotState.ASKING
             slot.timer.start(ANSWER_SECONDS, self._missedDeadline, slot)
             resident = slot.resident
-            self._send(m.InitTransfer(id, resident.player, resident.location, to, resident.client))
+            self._send(m.InitTransfer(id, resident.player, resident.location, to, resident.client, room))
 
     def _sendState(self, resident: Resident, id: str) -> None:
         state = pack(self._hooks.playerState(resident), "state")

@@ -4,13 +4,46 @@ from collections import Counter
 
 from netgame.cluster.link.ids import ServerLink
 from netgame.cluster.link.shard.resident import Resident
+from netgame.cluster.messages import ReleasePlayer
 from netgame.cluster.reasons import Why
 from netgame.cluster.region import Box, Portal
 from netgame.cluster.reports import Durations
+from netgame.lobby.messages import Body
 from netgame.util.autosave import Autosaver
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import MaybeAsync
 from netgame.util.location import Location
+
+
+class GameHooks:
+    """What a shard's link asks of a netgame server only. The ShardProtocol makes it, and its role owns it."""
+
+    def canServe(self, resident: Resident) -> bool:
+        """False, before `acceptPlayer`, says that `resident.client` cannot play here."""
+        return True
+
+    def hasPlace(self, resident: Resident, hasFreeSlot: bool) -> bool:
+        return hasFreeSlot and resident.room is None
+
+    def canLoad(self, resident: Resident) -> bool:
+        """False, once their data is loaded, leaves a player who is being transferred where they are."""
+        return True
+
+    def canStand(self, to: Location) -> bool:
+        """False refuses an operator's move."""
+        return True
+
+    def keeps(self, resident: Resident, release: ReleasePlayer) -> bool:
+        """Called just before a release. True is allowed with `mayHold`, or takes the ticket of `rejoin`."""
+        return False
+
+    def linked(self) -> None:
+        """Zeus has been told which players the shard holds."""
+
+    def lobbyMessageReceived(self, message: Body) -> None: ...
+
+    def broadcastReceived(self, number: int, payload: JsonObject) -> None:
+        """Every shard gets the same `number` with a broadcast, and a higher one with each that follows."""
 
 
 class ShardHooks(ServerLink):

@@ -38,6 +38,22 @@ class WriteLease:
     latest: SaveData = SaveData()
 
 
+class SaveChain(WriteLease):
+    """Stands in a save for something that is not stored, as a room's world is not. That owns it.
+
+    Zeus never hears of it, so here each save that has it waits for the last, and is refused if that was.
+    """
+
+    def __init__(self, broken: Callable[[], None]) -> None:
+        super().__init__(None)
+        self.isBroken = self.isBusy = False
+        self._broken = broken
+
+    def breakOff(self) -> None:
+        self.isBroken = True
+        self._broken()
+
+
 Group = dict[WriteLease, SaveData]
 Refused = Callable[[list[WriteLease], str], None]
 
@@ -51,6 +67,10 @@ class _Save:
     waiters: list[Deferred[bool]] = field(default_factory=list)
     line: bytes = b""
     timesSent: int = 0
+
+    @property
+    def chains(self) -> list[SaveChain]:
+        return [lease for lease in self.group if isinstance(lease, SaveChain)]
 
     def forgetIgnored(self) -> int:
         """Drop the results that have no callback and that nobody holds. Returns how many are left."""
@@ -138,10 +158,12 @@ class Outbox:
         if (save := self._sealed.pop(id or "", None)) is None:
             return
         self._sealedBytes -= len(save.line)
+        for chain in save.chains:
+            chain.isBusy = False
         if refusal is None:
             self._durations.add(self._seconds() - save.queuedAt)
         else:
-            self._refused(list(save.group), refusal)
+            self._refuse(save, refusal)
         self._pump()
         if unsure and save.timesSent > 1:
             save.finishUnknown("the link to Zeus was lost, and the data has a new owner since")
@@ -180,15 +202,31 @@ class Outbox:
         return save
 
     def _pump(self) -> None:
-        while self._waiting and self._write and self._sealedBytes < WINDOW_BYTES:
-            self._seal(next(iter(self._waiting.values())))
+        while self._write and self._sealedBytes < WINDOW_BYTES:
+            ready = (
+                each for each in self._waiting.values() if not any(chain.isBusy for chain in each.chains)
+            )
+            if (save := next(ready, None)) is None:
+                break
+            self._seal(save)
+
+    def _refuse(self, save: _Save, refusal: str) -> None:
+        followers = dict.fromkeys(self._waiting[chain] for chain in save.chains if chain in self._waiting)
+        for lease in [lease for follower in followers for lease in follower.group]:
+            del self._waiting[lease]
+        self._refused(list(save.group), refusal)
+        for follower in followers:
+            self._refused(list(follower.group), refusal)
+            follower.finish(False)
 
     def _seal(self, save: _Save) -> None:
         message = m.SavePlayerData(m.newId(), [])
         for lease, (loc, data, release) in save.group.items():
             del self._waiting[lease]
             lease.counter += 1
-            if lease.player is None or loc is None:
+            if isinstance(lease, SaveChain):
+                lease.isBusy = True
+            elif lease.player is None or loc is None:
                 message.world = m.WorldSave(lease.epoch, lease.counter, Raw(data))
             else:
                 entry = m.PlayerSave(lease.player, lease.epoch, lease.counter, loc, Raw(data), release)

@@ -9,9 +9,10 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.link.base import LinkFactory, LinkRole
-from netgame.cluster.link.shard.arrivals import Arrivals, Check
+from netgame.cluster.link.shard.arrivals import Arrivals
 from netgame.cluster.link.shard.departures import Departures
-from netgame.cluster.link.shard.hooks import ShardHooks
+from netgame.cluster.link.shard.hooks import GameHooks, ShardHooks
+from netgame.cluster.link.shard.outbox import SaveChain
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.link.shard.table import ResidentTable, SlotState
@@ -19,6 +20,7 @@ from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.reports import Durations
 from netgame.cluster.spans import SHARD_IDS
 from netgame.cluster.stream import MessageStream
+from netgame.lobby.codes import MENU
 from netgame.util.autosave import Autosaver
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import MaybeAsync, callHook
@@ -70,9 +72,11 @@ class ShardProtocol(ShardHooks):
         """
         return self._saver.save(residents, world)
 
-    def prepareSave(self, residents: list[Resident], world: bool) -> Callable[[Deferred[bool]], None]:
+    def prepareSave(
+        self, residents: list[Resident], world: bool, chain: SaveChain | None = None
+    ) -> Callable[[Deferred[bool]], None]:
         """`save` in two steps: take the data now, or raise. The result queues it, and fires its Deferred."""
-        return self._saver.prepare(residents, world)
+        return self._saver.prepare(residents, world, chain)
 
     def broadcast(self, payload: JsonObject) -> bool:
         """Send to every online shard, at most once. False if there is no link. Raises PayloadError."""
@@ -92,25 +96,11 @@ class ShardProtocol(ShardHooks):
         self.freezeDurations, self.saveDurations = Durations(), Durations()
         self.autosaver = Autosaver(self.reactor, config.autosave)
         self._setUpIds(SHARD_IDS)
-        protected = self._canServe, self._canLoad, self._canStand, self._broadcastReceived
-        role = self._role = ShardRole(self, *protected)
+        role = self._role = ShardRole(self, self._makeGameHooks())
         self._saver, self._arrivals, self._departures = role.saver, role.arrivals, role.departures
 
-    def _broadcastReceived(self, number: int, payload: JsonObject) -> MaybeAsync[None]:
-        """Every shard gets the same `number` with a broadcast, and a higher one with each that follows."""
-        return self.broadcastReceived(payload)  # type: ignore[func-returns-value]
-
-    def _canServe(self, resident: Resident) -> bool:
-        """False, before `acceptPlayer`, says that `resident.client` cannot play here."""
-        return True
-
-    def _canLoad(self, resident: Resident) -> bool:
-        """False, once their data is loaded, leaves a player who is being transferred where they are."""
-        return True
-
-    def _canStand(self, to: Location) -> bool:
-        """False refuses an operator's move."""
-        return True
+    def _makeGameHooks(self) -> GameHooks:
+        return GameHooks()
 
     def _mayTransfer(self, resident: Resident, to: Location | None) -> bool:
         return self._departures.mayStart(resident, to)
@@ -119,19 +109,12 @@ class ShardProtocol(ShardHooks):
 class ShardRole(LinkRole):
     """Routes Zeus's messages to the parts of a shard's link, which it owns. The ShardProtocol owns it."""
 
-    def __init__(
-        self,
-        hooks: ShardProtocol,
-        canServe: Check,
-        canLoad: Check,
-        canStand: Callable[[Location], bool],
-        hear: Callable[[int, JsonObject], object],
-    ) -> None:
+    def __init__(self, hooks: ShardProtocol, game: GameHooks) -> None:
         self.table = ResidentTable(hooks, self.send)
         self.saver = Saver(hooks, self.send, self.table)
-        self.arrivals = Arrivals(hooks, self.send, self.saver, canServe, canLoad)
+        self.arrivals = Arrivals(hooks, self.send, self.saver, game)
         self.departures = Departures(hooks, self.send, self.table, self.saver)
-        self._hooks, self._ids, self._canStand, self._hear = hooks, hooks.ids, canStand, hear
+        self._hooks, self._ids, self._game = hooks, hooks.ids, game
         self._autosaver, self._outbox, self._slots = hooks.autosaver, self.saver.outbox, self.table.slots
         self._drains, self._positions = Timer(hooks.reactor), Timer(hooks.reactor)
         self._isStopping = False
@@ -159,6 +142,7 @@ class ShardRole(LinkRole):
         self.send(sync)
         self._ids.attached(self.send)
         self.saver.requestWorld()
+        self._game.linked()
 
     def detached(self) -> None:
         self._outbox.detach()
@@ -191,7 +175,9 @@ class ShardRole(LinkRole):
             case m.RejectSave():
                 self._outbox.answered(message.id, message.reason, message.unsure)
             case m.Broadcast():
-                callHook(lambda: self._hear(message.number, json.decode(message.payload)))
+                callHook(self._hear, message)
+            case m.LobbyLine():
+                callHook(self._game.lobbyMessageReceived, message.body)
             case m.LendIds() | m.SurveyIds():
                 self._ids.messageReceived(message)
             case m.ReceivePlayerRequest():
@@ -214,7 +200,10 @@ class ShardRole(LinkRole):
             case m.CommitTransfer():
                 self.arrivals.committed(message)
             case m.ReleasePlayer() if slot := self._slots.get(message.player):
-                self.saver.release(slot.resident, Why.of(message.reason, message.message))
+                if not callHook(self._game.keeps, slot.resident, message):
+                    self.saver.release(slot.resident, Why.of(message.reason, message.message))
+                elif message.rejoin:
+                    self.send(m.PlayerRejoined(message.rejoin.id))
             case m.ReleasePlayer() if slot := self.arrivals.slotOf(message.player):
                 if slot.state is SlotState.EXPECTED:
                     self.arrivals.cancel(slot.transferId, "Zeus released the player")
@@ -236,9 +225,14 @@ class ShardRole(LinkRole):
                     super().messageReceived(message)
                 self._outbox.answered(message.id, message.message)
 
+    def _hear(self, broadcast: m.Broadcast) -> MaybeAsync[None]:
+        payload = json.decode(broadcast.payload)
+        self._game.broadcastReceived(broadcast.number, payload)
+        return self._hooks.broadcastReceived(payload)  # type: ignore[func-returns-value]
+
     def _move(self, message: m.MovePlayer) -> None:
         slot = self._slots.get(message.player)
-        if not self._canStand(message.to):
+        if not self._game.canStand(message.to):
             self.send(m.Reply(message.id, Reason.VETOED))
         elif slot is None or slot.resident.frozen:
             self.send(m.Reply(message.id, Reason.TRANSFER_IN_PROGRESS))
@@ -258,14 +252,18 @@ class ShardRole(LinkRole):
             self._positions.repeat(POSITIONS_SECONDS, self._sendPositions)
 
     def _sendAway(self, resident: Resident) -> None:
-        # Naming the destination keeps a player who stands in a portal from being sent through it.
-        self._hooks.transfer(resident, self._hooks.locate(resident))
+        # Those in a room play on. Naming the destination keeps one who stands in a portal out of it.
+        if resident.room is None:
+            self._hooks.transfer(resident, self._hooks.locate(resident))
+        elif resident.room == MENU and self.departures.mayStart(resident, None):
+            self.departures.start(resident, None, MENU)
 
     def _sendPositions(self) -> None:
         positions = []
 
         def add(each: Resident) -> None:
-            positions.append(m.Position(each.player, each.name, checkLocation(self._hooks.locate(each))))
+            if each.room is None:
+                positions.append(m.Position(each.player, each.name, checkLocation(self._hooks.locate(each))))
 
         self._forEach(add)
         self.send(m.Positions(positions))

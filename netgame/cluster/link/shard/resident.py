@@ -22,6 +22,8 @@ class Resident(Generic[AvatarT]):
         #: The shard they came from, or None after a login.
         self.source = request.source
         self.byLogin = request.source is None
+        #: The code of the room that they are in, or "menu"; None in the shard's own world.
+        self.room = request.room
         #: Where they arrived, or were last saved.
         self.location = request.loc
         #: Their saved data, loaded by the time `admit` returns.

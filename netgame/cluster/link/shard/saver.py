@@ -9,7 +9,7 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.link.shard.hooks import ShardHooks
-from netgame.cluster.link.shard.outbox import Group, Outbox, WriteLease
+from netgame.cluster.link.shard.outbox import Group, Outbox, SaveChain, WriteLease
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.link.shard.table import PlayerSlot, ResidentTable, SlotState
 from netgame.cluster.reasons import Reason, Why
@@ -41,7 +41,9 @@ class Saver:
         self._table.add(slot)
         self._autosaver.add(slot.resident, slot.resident.name, partial(self._autosave, slot))
 
-    def prepare(self, residents: Sequence[Resident], world: bool) -> Callable[[Deferred[bool]], None]:
+    def prepare(
+        self, residents: Sequence[Resident], world: bool, chain: SaveChain | None = None
+    ) -> Callable[[Deferred[bool]], None]:
         """Take the snapshots, or raise. The result queues them, with a Deferred for the outcome."""
         group: Group = {}
         for resident in residents:
@@ -54,6 +56,8 @@ class Saver:
                 raise PayloadError(f"the data of {resident.name} changed while they were frozen")
         if world and self._world and not self.loadError:
             group[self._world] = SaveData.ofWorld(self._hooks.saveWorld())
+        if chain and group:
+            group[chain] = SaveData()
         self.outbox.checkRoom(group)
         return partial(self._queue, residents, world, group)
 
@@ -101,8 +105,12 @@ class Saver:
     def _queue(
         self, residents: Sequence[Resident], world: bool, group: Group, result: Deferred[bool]
     ) -> None:
-        if (world and not self._hooks.worldLoaded) or not all(map(self._table.find, residents)):
+        chains = [each for each in group if isinstance(each, SaveChain)]
+        isDoomed = (world and not self._hooks.worldLoaded) or any(each.isBroken for each in chains)
+        if isDoomed or not all(map(self._table.find, residents)):
             # One of them is going back to its last save, so the others go back too. It is no error.
+            for chain in chains:
+                chain.breakOff()
             self._undo(residents, Reason.SAVE_REFUSED)
             result.callback(False)
         elif group:
@@ -157,7 +165,9 @@ class Saver:
             self._hooks.worldLoaded = False
             self.requestWorld()
         for lease in leases:
-            if lease.player is not None:
+            if isinstance(lease, SaveChain):
+                lease.breakOff()
+            elif lease.player is not None:
                 slot = self._table.slots.get(lease.player)
                 if slot and slot.lease is lease:
                     self._table.drop(slot.resident, Why.of(Reason.SAVE_REFUSED))

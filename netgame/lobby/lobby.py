@@ -1,0 +1,186 @@
+"""The lobby as a whole: passing each message to its part, and starting from the servers' word."""
+
+from collections.abc import Callable, Collection
+
+from netgame.lobby import messages as m
+from netgame.lobby.codes import Guesses
+from netgame.lobby.directory import Directory, ListedRoom, LobbyHost
+from netgame.lobby.groups import Groups
+from netgame.lobby.members import Member, Members
+from netgame.lobby.parties import Parties
+from netgame.lobby.queue import MatchmakerFor
+from netgame.lobby.refusals import LobbyRefusal, RefusalCode
+from netgame.lobby.searches import Searches
+from netgame.util.reactor import Reactor
+from netgame.util.timer import Timer
+
+#: How long a new lobby waits for the servers to report, and how much it keeps meanwhile.
+SETTLE_SECONDS, MAX_EARLY_MESSAGES = 3.0, 100_000
+#: How long a party keeps the place of a member who is not online, and has no seat.
+AWAY_SECONDS = 60.0
+HOUSEKEEPING_SECONDS = 1.0
+
+
+class Lobby:
+    """Decides who gets which room. It stores nothing and does no I/O, and its `host` owns it.
+
+    `now` is the game clock, and `expected` names the servers that may have rooms or players.
+    """
+
+    def __init__(
+        self,
+        reactor: Reactor,
+        now: Callable[[], float],
+        host: LobbyHost,
+        matchmakerFor: MatchmakerFor,
+        expected: Collection[str],
+    ) -> None:
+        self._host, self._seconds, self._expected = host, reactor.seconds, set(expected)
+        self._members, self.directory, guesses = Members(host), Directory(host), Guesses(reactor.seconds)
+        self._searches = Searches(reactor, now, host, self._members, self.directory, matchmakerFor)
+        self._parties = Parties(self._members, guesses, self._partyChanging)
+        self._groups = Groups(self._members, self._parties, self.directory, guesses, reactor.seconds)
+        self.waiting, self.parties = self._searches.queue.countsByKind, self._parties.byCode
+        self._awaySince: dict[Member, float] = {}
+        self._early: list[tuple[str, m.AboutPlayer]] | None = [] if expected else None
+        self._settleAt, self._timer = self._seconds() + SETTLE_SECONDS, Timer(reactor)
+        self._isKeepingHouse = False
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self._searches.queue.close()
+
+    def received(self, server: str, message: m.Body) -> None:
+        if not self._isKeepingHouse:
+            self._isKeepingHouse = True
+            self._timer.repeat(HOUSEKEEPING_SECONDS, self._housekeep)
+        if isinstance(message, m.AboutRoom):
+            self._aboutRoom(server, message)
+        elif isinstance(message, m.RoomsSynced):
+            self.directory.synced.add(server)
+            self._settleIfDue()
+        elif isinstance(message, m.AboutPlayer) and self._early is None:
+            self._aboutPlayer(server, message)
+        elif isinstance(message, m.AboutPlayer) and len(self._early or ()) < MAX_EARLY_MESSAGES:
+            assert self._early is not None
+            self._early.append((server, message))
+        self._members.flush()
+
+    def serverLost(self, server: str) -> None:
+        self.directory.synced.discard(server)
+        for room in self.directory.roomsOn(server):
+            self._searches.roomLost(room)
+
+    def playerLeft(self, player: str) -> None:
+        """Their login has ended."""
+        if member := self._members.get(player):
+            member.isOnline, member.backlog, self._awaySince[member] = False, None, self._seconds()
+            self._searches.interrupt(member, RefusalCode.PARTY_CHANGED)
+            self._parties.memberChanged(member)
+            self._members.flush()
+
+    def _aboutRoom(self, server: str, message: m.AboutRoom) -> None:
+        room = self.directory.rooms.get(message.code)
+        if room is None and isinstance(message, m.RoomState):
+            room = self.directory.add(ListedRoom(message.code, server, message.spec, message.private))
+        if room is None or room.server != server:
+            return
+        match message:
+            case m.RoomState():
+                room.private, room.locked = message.private, message.locked
+            case m.SeatState():
+                self._searches.seatChanged(room, message)
+            case m.SeatsRefused():
+                self._searches.seatsRefused(room, message)
+            case m.RoomClosed():
+                self._searches.roomClosed(room)
+
+    def _aboutPlayer(self, server: str, message: m.AboutPlayer) -> None:
+        if self._host.serverOf(message.player) != server:
+            return
+        if isinstance(message, m.PlayerHere):
+            self._members.obtain(message.player, message.name)
+        if member := self._members.get(message.player):
+            try:
+                self._handle(member, server, message)
+            except LobbyRefusal as refusal:
+                self._members.tell(member, m.Refusal.of(refusal))
+
+    def _handle(self, member: Member, server: str, message: m.AboutPlayer) -> None:
+        match message:
+            case m.PlayerHere():
+                self._arrived(member, server, message)
+            case m.FindRoom():
+                self._find(member, message)
+            case m.PlayerChecked():
+                self._searches.checked(member, message)
+            case m.CancelSearch() if member.search and member.search.request.id == message.id:
+                self._searches.cancel(member, RefusalCode.CANCELLED)
+            case m.ListRooms():
+                rooms = self.directory.listing(message.kind)
+                self._members.send(member, m.RoomListing(member.player, message.kind, rooms))
+            case m.CreateParty():
+                self._parties.create(member)
+            case m.JoinParty():
+                self._parties.join(member, message)
+            case m.LeaveParty():
+                self._parties.leave(member)
+            case m.PartyLine():
+                self._parties.say(member, message)
+
+    def _arrived(self, member: Member, server: str, here: m.PlayerHere) -> None:
+        told, isNew, before = here.told, member.server is None, (member.name, member.isOnline)
+        member.name, member.isOnline = here.name, self._host.isOnline(member.player)
+        if isNew and told:
+            self._parties.rebuild(member, told.party)
+            self._noteAway(*(member.party.members if member.party else ()))
+        self._members.arrived(member, server)
+        self._noteAway(member)
+        if before != (member.name, member.isOnline):
+            self._parties.memberChanged(member)
+        search, hadSearch = told and told.search, member.search is not None
+        isAdopted = search and isNew and not hadSearch and self._searches.adopt(member, search)
+        if hadSearch:
+            self._searches.check(member)
+        if told and search and isNew and told.room and not (isAdopted or hadSearch):
+            self._searches.awaitSeat(member, told)
+        self._searches.freeStaleSeats(member)
+        if told and search and search.player == member.player:
+            if isAdopted or told.room:
+                member.asked = search.id
+            self._find(member, search)
+
+    def _find(self, member: Member, request: m.FindRoom) -> None:
+        self._members.tell(member)
+        if member.asked != request.id:
+            member.asked = request.id
+            if search := self._groups.plan(member, request):
+                self._searches.start(search)
+
+    def _partyChanging(self, member: Member) -> None:
+        self._searches.interrupt(member, RefusalCode.PARTY_CHANGED)
+
+    def _noteAway(self, *members: Member) -> None:
+        for member in members:
+            if member.isOnline:
+                self._awaySince.pop(member, None)
+            else:
+                self._awaySince.setdefault(member, self._seconds())
+
+    def _settleIfDue(self) -> None:
+        if self._early is not None and (
+            self._expected <= self.directory.synced or self._seconds() >= self._settleAt
+        ):
+            early, self._early = self._early, None
+            for server, message in early:
+                self._aboutPlayer(server, message)
+
+    def _housekeep(self) -> None:
+        self._settleIfDue()
+        self._searches.expire()
+        due = self._seconds() - AWAY_SECONDS
+        for member in [each for each, since in self._awaySince.items() if since <= due]:
+            if not (member.search or self.directory.seatsOf(member.player)):
+                self._parties.leave(member)
+                del self._awaySince[member], self._members[member.player]
+        self._members.flush()

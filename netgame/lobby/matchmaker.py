@@ -1,0 +1,79 @@
+"""The rule that decides who plays with whom."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, takewhile
+from typing import Protocol, TypeVar
+
+from netgame.util.gamejson import Json
+
+#: How many tickets or rooms the default rule looks at for one ticket.
+CANDIDATES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Ticket:
+    """A player or a whole party that waits for a match. The queue owns it."""
+
+    #: Each one's rating, by UUID.
+    ratings: dict[str, float]
+    #: Their mean.
+    rating: float
+    since: float
+    _now: Callable[[], float] = field(repr=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.ratings)
+
+    @property
+    def waited(self) -> float:
+        return max(0.0, self._now() - self.since)
+
+
+class OpenRoom(Protocol):
+    """A listed room with free seats, and the mean rating of those in it."""
+
+    @property
+    def free(self) -> int: ...
+    @property
+    def rating(self) -> float: ...
+
+
+R = TypeVar("R", bound=OpenRoom)
+
+
+@dataclass
+class Matchmaker:
+    """Subclass it to replace the rule. The queue for one kind of room and one value of its options owns one.
+
+    Each ticket is tried as it comes, and then about once a second, oldest first.
+    """
+
+    size: int
+    least: int
+    waitSeconds: float
+    options: Json = None
+
+    def window(self, ticket: Ticket) -> float:
+        """How far apart ratings may be."""
+        return 100 + 10 * ticket.waited
+
+    def chooseRoom(self, ticket: Ticket, rooms: Iterable[R]) -> R | None:
+        """One of `rooms`, which come nearest in rating first. By default the fullest within the window."""
+        window = self.window(ticket)
+        near = takewhile(lambda room: abs(room.rating - ticket.rating) <= window, islice(rooms, CANDIDATES))
+        return min((room for room in near if room.free >= ticket.size), key=lambda r: r.free, default=None)
+
+    def chooseTickets(self, ticket: Ticket, others: Iterable[Ticket]) -> Sequence[Ticket] | None:
+        """Those of `others` to open a room with, or None to wait. They come nearest in rating first."""
+        window, chosen, taken = self.window(ticket), [], ticket.size
+        low = high = ticket.rating
+        for other in islice(others, self.size + CANDIDATES):
+            if taken == self.size or abs(other.rating - ticket.rating) > window:
+                break
+            if taken + other.size <= self.size and max(high, other.rating) - min(low, other.rating) <= window:
+                chosen.append(other)
+                taken, low, high = taken + other.size, min(low, other.rating), max(high, other.rating)
+        isEnough = taken == self.size or (taken >= self.least and ticket.waited >= self.waitSeconds)
+        return chosen if isEnough else None

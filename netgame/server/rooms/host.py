@@ -1,0 +1,55 @@
+"""What a room or a menu asks of its server."""
+
+from collections.abc import Callable
+from typing import Protocol, cast
+
+from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.world import PendingSave, Simulation, WorldHost
+from netgame.undo.transaction import onCommit
+from netgame.util.location import Location
+
+#: Takes the data of those players now, or raises.
+SaveInRoom = Callable[[list[PlayerSimulation]], PendingSave]
+
+
+class ServerHost(WorldHost, Protocol):
+    """The WorldHost of a server's own world, which its rooms and menus use too."""
+
+    def savesOfRoom(self, refused: Callable[[], None]) -> SaveInRoom:
+        """For one room's saves that name its world.
+
+        That is not stored, so each must depend on the last: or an item that was dropped in a save that is
+        refused could be picked up in one that is stored. After a refusal, `refused` is called.
+        """
+
+    def reaches(self, location: Location) -> bool:
+        """Whether there may be a way to that world."""
+
+
+class _Traveller(Protocol):
+    """The session of a player in a room or a menu."""
+
+    def goSoon(self, location: Location) -> None: ...
+
+
+class VisitHost:
+    """The WorldHost of a world that is not stored, which owns it."""
+
+    def __init__(self, server: ServerHost, savesOfRoom: SaveInRoom | None = None) -> None:
+        self._server, self._savesOfRoom = server, savesOfRoom
+        self.broadcast, self.newId = server.broadcast, server.newId
+
+    def save(self, players: list[PlayerSimulation], world: Simulation | None) -> PendingSave:
+        return self._savesOfRoom(players) if world and self._savesOfRoom else self._server.save(players, None)
+
+    def move(self, player: PlayerSimulation, location: Location) -> None:
+        world = player.player.world
+        if world.room and location.world == world.name:
+            player.teleport(location.x, location.y, location.z)
+        elif self._server.reaches(location):
+            onCommit(cast(_Traveller, player.hooks.session).goSoon, location)
+        else:
+            self._server.move(player, location)
+
+    def holds(self, location: Location) -> bool:
+        return True

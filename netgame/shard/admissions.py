@@ -1,0 +1,102 @@
+"""Whom a shard's game can take, and whom it keeps when their login ends."""
+
+from typing import Protocol
+
+from netgame.cluster.link.shard.hooks import GameHooks
+from netgame.cluster.link.shard.resident import Resident
+from netgame.cluster.messages import ReleasePlayer
+from netgame.cluster.reasons import Why
+from netgame.lobby.codes import MENU
+from netgame.lobby.messages import Body
+from netgame.protocol.build import GameBuild
+from netgame.protocol.v1 import Refusal
+from netgame.server.rooms.table import RoomTable
+from netgame.server.session import HELD
+from netgame.shard.broadcasts import ClusterMessages
+from netgame.simulation.saves import readPlayer
+from netgame.util.gamejson import JsonObject
+from netgame.util.location import Location
+
+
+class _Server(Protocol):
+    """A ShardServerFactory."""
+
+    rooms: RoomTable
+    broadcasts: ClusterMessages
+
+
+class _Link(Protocol):
+    """A GameShardProtocol, which is given its server after it has made this."""
+
+    residents: dict[str, Resident]
+
+    @property
+    def server(self) -> _Server: ...
+
+
+class GameAdmissions(GameHooks):
+    """A GameShardProtocol owns it."""
+
+    def __init__(self, link: _Link) -> None:
+        self._link = link
+        #: Of those whose seats are held and who have logged in again: the one ticket of each.
+        self._tickets: dict[Resident, str] = {}
+
+    @property
+    def _rooms(self) -> RoomTable:
+        return self._link.server.rooms
+
+    def rejoining(self, ticket: str) -> Resident | None:
+        resident = next((each for each, own in self._tickets.items() if own == ticket), None)
+        return resident if resident and self._tickets.pop(resident) and self._isHeld(resident) else None
+
+    def canServe(self, resident: Resident) -> bool:
+        return self._takes(resident.client)
+
+    def hasPlace(self, resident: Resident, hasFreeSlot: bool) -> bool:
+        """The limit on rooms bounds those who have a seat."""
+        if resident.room in (None, MENU):
+            return hasFreeSlot and (resident.room is None or self._rooms.schema.game.menu)
+        return not self._rooms.isStopping and self._rooms.reserved(resident.room, resident.player) is not None
+
+    def canLoad(self, resident: Resident) -> bool:
+        game = self._rooms.schema.game
+        return readPlayer(game.teams, resident.data, None).version <= game.saveVersion
+
+    def canStand(self, to: Location) -> bool:
+        world = self._rooms.world.world
+        # Another world's walls are not known here. Its shard spawns a player who would arrive in one.
+        return to.world != world.name or world.game.canStand(world.level, to.x, to.y, to.z)
+
+    def keeps(self, resident: Resident, release: ReleasePlayer) -> bool:
+        session, rejoin = resident.avatar, release.rejoin
+        self._tickets = {e: own for e, own in self._tickets.items() if e is not resident and self._isHeld(e)}
+        if session is None:
+            return False
+        mayHold = self._takes(rejoin.client) if rejoin else release.mayHold
+        if (
+            mayHold
+            and session.hold(Refusal.UNAVAILABLE, Why.of(release.reason).text)
+            and self._isHeld(resident)
+        ):
+            if rejoin:
+                resident.client, self._tickets[resident] = rejoin.client, rejoin.ticket
+            return True
+        session.quit()
+        return False
+
+    def linked(self) -> None:
+        self._rooms.linkMade()
+
+    def lobbyMessageReceived(self, message: Body) -> None:
+        self._rooms.received(message)
+
+    def broadcastReceived(self, number: int, payload: JsonObject) -> None:
+        self._link.server.broadcasts.received(number, payload)
+
+    def _takes(self, client: str) -> bool:
+        """An original client describes nothing."""
+        return not (client and self._rooms.schema.build.objectionTo(GameBuild.fromText(client)))
+
+    def _isHeld(self, resident: Resident) -> bool:
+        return self._link.residents.get(resident.player) is resident and resident.avatar.state is HELD

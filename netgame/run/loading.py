@@ -2,7 +2,9 @@
 
 import importlib
 import sys
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,6 +40,23 @@ def loadClass(name: str, place: str, *bases: type[T], folder: Path | None = None
         wanted = " or ".join(each.__name__ for each in bases)
         raise SetupError(f"{place}: {module.__file__} has no subclass of {wanted} named {className!r}")
     return found
+
+
+@contextmanager
+def mistakesInOneLine() -> Iterator[None]:
+    """Turn whatever a user's code raises as it is loaded into a SetupError that says where."""
+    try:
+        yield
+    except SetupError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        # The innermost line of a module's own body is the user's, even if a library raised.
+        frame = next((each for each in reversed(frames) if each.name == "<module>"), frames[-1])
+        place, text = f"{frame.filename}:{frame.lineno}", str(error)
+        if isinstance(error, SyntaxError) and error.filename:
+            place, text = f"{error.filename}:{error.lineno}", error.msg
+        raise SetupError(" ".join(f"{place}: {type(error).__name__}: {text}".splitlines())) from None
 
 
 def subclassOf(base: type[T], classes: Iterable[type]) -> type[T] | None:

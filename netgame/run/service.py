@@ -45,6 +45,8 @@ class ListeningService(Service):
     def __init__(self, title: str, front: PacketFactory, components: Sequence[Component]) -> None:
         self.front = front
         self.address: Address | None = None
+        #: Set by `serveStatus`, whether or not there are pages.
+        self.status: ServerStatus | None = None
         self._title = title
         self._components = list(components)
         self._listener = Listener(front)
@@ -73,6 +75,7 @@ class ListeningService(Service):
         self, status: ServerStatus, address: Address | None, place: str, folder: Path, user: User | None
     ) -> None:
         """Given an address, serve the pages there until all else has stopped. Raises SetupError."""
+        self.status = status
         if address is None:
             return
         try:

@@ -51,16 +51,23 @@ class ZeusService(Service):
             await self.site.stop()
         await maybeDeferred(self._port.stopListening)
 
-    def reload(self) -> None:
+    @property
+    def problem(self) -> str | None:
+        """Why this Zeus is not active, if it is the only one. One of several may well stand by."""
+        return self._factory.problem if len(self._factory.config.zeus.servers) == 1 else None
+
+    def reload(self) -> bool:
+        """Read the file again, and return whether it was taken."""
         try:
             config, game, levels = loadCluster(self._path)
             self._factory.reload(config, ensureSecrets(config))
         except SetupError as error:
             log.error("Kept the old configuration: {problem}", problem=str(error))
-        else:
-            self._status.redraw(outlines(game, levels))
-            log.info("Reloaded {path}", path=self._path)
-            self._logFingerprint()
+            return False
+        self._status.redraw(outlines(game, levels))
+        log.info("Reloaded {path}", path=self._path)
+        self._logFingerprint()
+        return True
 
     def _logFingerprint(self) -> None:
         if not all(each.certificate or each.key for each in self._factory.config.proxies.values()):

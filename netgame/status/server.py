@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from netgame.cluster.link.proxy import ProxyProtocol
-from netgame.cluster.link.shard.protocol import ShardProtocol
+from netgame.cluster.link.shard.protocol import ShardProtocol, ShardRole
 from netgame.cluster.reports import COMMITTED
 from netgame.frontend.connection import ConnectionTable
 from netgame.protocol.v1 import Status
@@ -47,6 +47,12 @@ class ServerStatus:
             return self.link.factory.problem
         host = self.simulation and self.simulation.host
         return host.autosaver.problem if isinstance(host, LoneHost) else None
+
+    @property
+    def loadError(self) -> str | None:
+        """What the game raised as the shard's world was loaded, which waiting will not mend."""
+        role = self.link and self.link.factory.role
+        return role.saver.loadError if isinstance(role, ShardRole) else None
 
     def report(self) -> JsonObject:
         traffic, link, world = self.traffic, self.link, self.simulation

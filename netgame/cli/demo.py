@@ -5,22 +5,24 @@ import random
 import socket
 import sys
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from shutil import which
+from tempfile import TemporaryDirectory
 
 import click
 from rich.console import Console
 from rich.text import Text
 from twisted.internet.task import deferLater
 
-from netgame.cli.children import Children
+from netgame.cli.lineup import Lineup
+from netgame.cli.mergedlog import MergedLog
+from netgame.cli.supervisor import Supervisor
 from netgame.cli.swarm import Swarm
-from netgame.cluster.config import Config, loadConfig
 from netgame.cluster.link.operator import OperatorError, OperatorFactory
-from netgame.cluster.reports import StatusReport, TransferReport
-from netgame.cluster.secrets import ensureSecrets
+from netgame.cluster.reports import TransferReport
 from netgame.ex0 import Ex0
-from netgame.run.process import globalReactor, runInterruptibly
+from netgame.run.process import globalReactor
 from netgame.transport.dial import DEFAULT_PORT
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
@@ -67,61 +69,47 @@ def demo(bots: int, seconds: float | None, port: int, statusPort: int) -> None:
     """Run a whole cluster with bots, until Ctrl-C."""
     reactor = globalReactor()
     _say("Starting Zeus, three shards and a proxy...")
-    with Children() as children:
+    with TemporaryDirectory(prefix="netgame-", ignore_cleanup_errors=True) as folder:
         ports = _freePorts(gate=port, status=statusPort, zeus=0, alice=0, bob=0, carol=0)
-        path = children.folder / "cluster.yaml"
+        path = Path(folder, "cluster.yaml")
         path.write_text(CLUSTER.format(**ports), "utf-8")
-        config = loadConfig(path)
-        ensureSecrets(config)
-        children.start("zeus", "zeus", "--config", path.name)
-        for plugin, names in (("ex0server", config.shards), ("ex0proxy", config.proxies)):
-            for name in names:
-                children.start(name, plugin, "--config", path.name, "--name", name)
-        running = _Demo(reactor, children, config, ports)
-        runInterruptibly(reactor, running.run(bots, math.inf if seconds is None else seconds))
-    _say(f"\nStopped, after {running.crossings} crossings.")
+        with MergedLog(path.with_name("cluster.log").open("w", encoding="utf-8")) as log:
+            supervisor = Supervisor(reactor, Lineup(path), log, say=_note, scratch=path.parent)
+            running = _Demo(reactor, supervisor, ports)
+            supervisor.run(
+                partial(running.run, bots, math.inf if seconds is None else seconds), START_SECONDS
+            )
+    _say(f"Stopped, after {running.crossings} crossings.")
+
+
+def _note(text: str) -> None:
+    _say(Text(text, "dim"))
 
 
 class _Demo:
     """Runs the bots and prints their crossings, for the `demo` command, which owns it."""
 
-    def __init__(self, reactor: Reactor, children: Children, config: Config, ports: dict[str, int]) -> None:
-        self._reactor, self._children, self._ports = reactor, children, ports
-        self._operator = OperatorFactory(reactor, config)
+    def __init__(self, reactor: Reactor, supervisor: Supervisor, ports: dict[str, int]) -> None:
+        self._reactor, self._supervisor, self._ports = reactor, supervisor, ports
         self._shown: set[str] = set()
         self.crossings = 0
 
     async def run(self, bots: int, seconds: float) -> None:
         swarm = Swarm(self._reactor, Ex0, f"127.0.0.1:{self._ports['gate']}", bots, patient=True)
-        self._operator.start()
+        operator = OperatorFactory(self._reactor, self._supervisor.plan.config)
+        operator.start()
         try:
-            await self._clusterIsUp()
             self._introduce()
             swarm.start()
             end = self._reactor.seconds() + seconds
             while self._reactor.seconds() < end:
-                if status := await self._poll():
-                    self._showNew(status.transfers)
+                await deferLater(self._reactor, POLL_SECONDS)
+                with suppress(OperatorError):
+                    if operator.link.online:
+                        self._showNew((await operator.link.status()).transfers)
         finally:
             swarm.stop()
-            self._operator.stop()
-
-    async def _poll(self) -> StatusReport | None:
-        await deferLater(self._reactor, POLL_SECONDS)
-        self._children.check()
-        link = self._operator.link
-        with suppress(OperatorError):
-            return await link.status() if link.online else None
-        return None
-
-    async def _clusterIsUp(self) -> None:
-        deadline, missing = self._reactor.seconds() + START_SECONDS, set(self._children.processes)
-        while missing:
-            if self._reactor.seconds() > deadline:
-                late = f"{', '.join(sorted(missing))}: not up after {START_SECONDS:g} s"
-                raise SetupError(f"{late}; try when the machine is less busy")
-            if status := await self._poll():
-                missing -= {"zeus", *(server.name for server in status.servers if server.online)}
+            operator.stop()
 
     def _introduce(self) -> None:
         jobs = {
@@ -132,15 +120,15 @@ class _Demo:
             "gate": "is the proxy that players stay connected to",
         }
         _say()
-        for name, process in self._children.processes.items():
-            label, pid = (f"  {name:6}", COLOURS.get(name, "bold")), (f"pid {process.pid:<8}", "dim")
+        for name, child in self._supervisor.children.items():
+            label, pid = (f"  {name:6}", COLOURS.get(name, "bold")), (f"pid {child.pid:<8}", "dim")
             _say(Text.assemble(label, pid, jobs[name]))
         # Under `make demo` the command is in a virtual environment that nobody has activated.
         command = "netgame" if which("netgame") else str(Path(sys.executable).with_name("netgame"))
         _say()
         _say(Text.assemble("  Watch  ", (f"http://127.0.0.1:{self._ports['status']}/", "bold green")))
         _say(Text.assemble("  Join   ", (f"{command} play 127.0.0.1:{self._ports['gate']}", "bold green")))
-        _say(Text(f"  Files  {self._children.folder} (cluster.yaml and the logs)"))
+        _say(Text(f"  Files  {self._supervisor.plan.config.folder} (cluster.yaml and cluster.log)"))
         _say("  Stop   Ctrl-C\n")
 
     def _showNew(self, transfers: list[TransferReport]) -> None:

@@ -45,13 +45,13 @@ def test_demo_shows_a_crossing_and_leaves_nothing_on_ctrl_c(startDemo):
     assert leftNothing(demo)
 
 
-def test_demo_stops_everything_when_a_child_dies(startDemo):
+def test_demo_starts_a_child_that_dies_again(startDemo):
     demo = startDemo("--bots", "0")
 
     os.kill(children(demo)["bob"], signal.SIGKILL)
 
-    assert demo.wait() == 1
-    assert demo.output.splitlines()[-1].startswith("bob ended with status -9")
+    demo.says("(?s)bob was ended by SIGKILL.*bob is ready again")
+    assert demo.stop() == 0
     assert leftNothing(demo)
 
 

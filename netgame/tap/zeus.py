@@ -22,7 +22,7 @@ DEFAULT_CONFIG = "cluster.yaml"
 
 STARTER = """\
 # A netgame cluster. Every process reads this file; paths are relative to it.
-# Start each of these in this folder, in any order:
+# Run `netgame up` in this folder, or start each of these there, in any order:
 #
 #   twistd -n zeus
 #   twistd -n ex0server --name alice

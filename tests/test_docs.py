@@ -7,7 +7,7 @@ import math
 import re
 import sqlite3
 import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -117,25 +117,23 @@ def test_tutorial_tests_pass(folder):
 
 
 def test_tutorial_cluster_hands_the_window_from_alice_to_bob(folder):
-    *commands, window = follow(folder, "A cluster")
+    command, window = follow(folder, "A cluster")
 
     def seesOnlyBobsCoins(window):
         client = window["client"]
         return client.world.things and all(coin.x >= 0 for coin in client.world.things.values())
 
-    with ExitStack() as running:
-        _, alice, bob, gate = (running.enter_context(harness.Terminal(each, folder)) for each in commands)
-        for terminal in (alice, bob, gate):
-            terminal.waitFor("linked to Zeus")
+    with harness.Terminal(command, folder) as cluster:
+        cluster.waitFor(f"Ready: .* Players connect to 127.0.0.1:{portIn(folder)}")
 
         harness.play(folder / window.removeprefix("python "), hold=["RIGHT"], until=seesOnlyBobsCoins)
 
-        alice.waitFor("is off alice: TRANSFERRED")
-        bob.waitFor("has joined")
+        cluster.waitFor(r"alice \| .* is off alice: TRANSFERRED")
+        cluster.waitFor(r"bob   \| .* has joined")
 
 
 def test_tutorial_cluster_survives_an_update_that_renames_a_field(folder):
-    *commands, window = follow(folder, "A cluster")
+    command, window = follow(folder, "A cluster")
 
     def visit(hold, until):
         """Runs the cluster and the window. Returns the last state, purse and coins that the window had."""
@@ -149,16 +147,11 @@ def test_tutorial_cluster_survives_an_update_that_renames_a_field(folder):
                 seen.update(state=client.me.state, purse=caption, coins=coins)
             return seen and until(seen)
 
-        with ExitStack() as running:
-            terminals = [running.enter_context(harness.Terminal(each, folder)) for each in commands]
-            for terminal in terminals[1:]:
-                terminal.waitFor("linked to Zeus")
+        with harness.Terminal(command, folder) as cluster:
+            cluster.waitFor("Ready: ")
             harness.play(folder / window.removeprefix("python "), hold=hold, until=look)
-            for terminal in terminals:
-                terminal.process.terminate()
-            for terminal in terminals:
-                terminal.process.wait(harness.PATIENCE_SECONDS)
-                assert "Traceback" not in terminal.output
+            cluster.process.terminate()
+            assert cluster.process.wait(harness.PATIENCE_SECONDS) == 0
         return seen
 
     def stored():

@@ -109,9 +109,9 @@ class Audit:
             case "player_data":
                 self._loaded[id, server] = message["data"]
             case "transfer_player_bungee" if message.get("rejoin"):
-                isStored = (message["player"], message["epoch"], message["target_server"]) in self._owners
+                isOwner = (message["player"], message["epoch"], message["target_server"]) in self._owners
                 self.require(
-                    isStored, "one writer", f"{server} was sent to a shard that did not own the player"
+                    isOwner, "one writer", f"{server} was sent to a shard that did not own the player"
                 )
             case "commit_transfer" | "transfer_player_bungee":
                 isStored = commit and commit.epoch == message["epoch"]

@@ -1,4 +1,4 @@
-"""The dungeon's window: python crawl.py [NAME [SERVER]]"""
+"""The dungeon's window: python crawl.py [NAME [SERVER [PARTY]]], where PARTY is a friend's code."""
 
 import sys
 
@@ -69,6 +69,10 @@ font, clock = pygame.font.Font(None, 22), pygame.time.Clock()
 name = sys.argv[1] if sys.argv[1:] else "Hero"
 bag, give, want, offer, news = [], list(Item), list(Item), None, "Bring three gems to the altar."
 with Client(Dungeon, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile=name) as client:
+    if sys.argv[3:]:
+        client.joinParty(sys.argv[3])
+    else:
+        client.createParty()
     while not pygame.event.peek(pygame.QUIT):
         for event in client.poll():
             match event:
@@ -78,7 +82,11 @@ with Client(Dungeon, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile
                     offer, news = event, f"You are offered a {event.want} for a {event.give}."
                 case Victory(winner):
                     news = f"{winner} has lit the altar!"
+                case events.PartyChanged(code, members):
+                    pygame.display.set_caption(f"Party {code}: {', '.join(each.name for each in members)}")
                 case events.ChatLine(_, text) | events.Disconnected(text):
+                    news = text
+                case events.RoomRefused(_, text) | events.RoomLeft(_, text):
                     news = text
         for key in [
             event.key for event in pygame.event.get(exclude=pygame.QUIT) if event.type == pygame.KEYDOWN

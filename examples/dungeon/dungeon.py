@@ -1,7 +1,7 @@
 """A co-op dungeon: slay monsters for their gems, and bring three to the altar.
 
-Distances are in tiles. A level has walls #, doors +, the start @, the altar A, monsters' lairs m,
-swords s and potions p.
+Distances are in tiles. A level has walls #, doors +, the start @, the altar A, stairs O,
+monsters' lairs m, swords s and potions p. All share the hall, and each party gets a crypt of its own.
 """
 
 import math
@@ -10,7 +10,21 @@ from enum import Enum, StrEnum, auto
 from pathlib import Path
 from typing import Any
 
-from netgame import Game, Message, Player, Record, Stepped, Thing, World, axis, f32, playerId, u8
+from netgame import (
+    Game,
+    Message,
+    Player,
+    Record,
+    RoomRequest,
+    Rooms,
+    Stepped,
+    Thing,
+    World,
+    axis,
+    f32,
+    playerId,
+    u8,
+)
 
 SPEED, MONSTER_SPEED, SHOVE_SPEED, FRICTION = 0.2, 0.08, 0.6, 0.1
 RADIUS, BITE_REACH, REACH, SIGHT = 0.3, 0.7, 1.5, 4.0
@@ -119,6 +133,7 @@ class Dungeon(Game[Controls, Hero]):
     things = (Door, Monster, Loot)
     messages = (Bag, Drop, Offer, Victory)
     defaultLevel = Path(__file__).with_name("hall.txt")
+    rooms = {"crypt": Rooms(size=4, level="crypt.txt")}
 
     @classmethod
     def canStand(cls, level: list[str], x: float, y: float, z: float = 0.0) -> bool:
@@ -161,9 +176,16 @@ class Dungeon(Game[Controls, Hero]):
             subject.data["loot"] = [[loot.x, loot.y, loot.item] for loot in subject.all(Loot)]
 
     def joined(self, player: Player) -> None:
-        player.readyAt, player.offer = 0.0, None
+        # The key that took them up or down the stairs may still be held.
+        player.readyAt, player.offer = self.world.time + ACTION_SECONDS, None
         player.data.setdefault("bag", [])
         self.showBag(player)
+
+    def resumed(self, player: Player) -> None:
+        self.showBag(player)
+
+    def vetoRoom(self, player: Player, request: RoomRequest) -> str | None:
+        return None if request.how == "open" else "Take the stairs."
 
     def tick(self, world: World) -> None:
         for lair in [lair for lair, due in self.lairs.items() if due <= world.time]:
@@ -208,6 +230,11 @@ class Dungeon(Game[Controls, Hero]):
                 bag.remove(Item.GEM)
             self.showBag(player)
             world.sendToCluster(Victory(player.name))
+        elif any(overlaps(hero, *at) for at in tiles(world.level, "O")):
+            if world.room:
+                player.leaveRoom("You climb the stairs.")
+            else:
+                world.openRoom("crypt", player)
         elif isinstance(thing, Door):
             thing.isOpen = not thing.isOpen
         elif isinstance(thing, Loot) and len(bag) < BAG_SIZE:

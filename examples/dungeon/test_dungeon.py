@@ -4,11 +4,11 @@ import pytest
 from dungeon import Action, Bag, Controls, Door, Drop, Dungeon, Item, Loot, Monster, Offer, Victory
 from harness import play
 
-from netgame import Client, Host, Location
+from netgame import Client, Host
 from netgame.testing import Audit, Faults
 
 HERE = Path(__file__).parent
-SWORD, POTION, WEST_OF_DOOR = (6.5, 1.5), (6.5, 5.5), (7.5, 3.5)
+SWORD, POTION, WEST_OF_DOOR, STAIRS = (6.5, 1.5), (6.5, 5.5), (7.5, 3.5), (17.5, 8.5)
 
 
 @pytest.fixture
@@ -185,21 +185,39 @@ def test_no_fault_loses_or_doubles_the_sword(cluster):
     assert audit.counts["save_player_data"] > 10
 
 
-def test_portal_leads_to_the_crypt_and_back_with_the_bag(cluster):
-    ann = join(cluster, "Ann", (16.5, 8.5), [Item.GEM])
+@pytest.mark.parametrize("where", ["server", "cluster"])
+def test_each_party_gets_its_own_crypt_and_returns_with_its_bags(request, where):
+    game = request.getfixturevalue(where)
+    ann, ben, cat = join(game, "Ann", STAIRS, [Item.GEM]), join(game, "Ben", SWORD), join(game, "Cat", STAIRS)
+    ann.createParty()
+    game.runUntil(lambda: ann.party)
+    ben.joinParty(ann.party.code)
+    game.runUntil(lambda: ben.party)
 
-    hold(cluster, ann, Controls(dx=1), 0.2)
-    assert (cluster.ownerOf(ann), ann.world.name, bagOf(ann)) == ("bob", "crypt", [Item.GEM])
+    tap(game, ann, Action.USE)
+    tap(game, cat, Action.USE)
+    assert (ann.room.code, bagOf(ann)) == (ben.room.code, [Item.GEM]) and cat.room.code != ann.room.code
     assert ann.world.level == (HERE / "crypt.txt").read_text().splitlines()
 
-    ann.setInput(Controls(-1, -1))
-    cluster.runUntil(lambda: ann.world.name == "hall")
+    ben.onServer.teleport(2.5, 6.5)
+    game.advance(0.5)
+    tap(game, ben, Action.USE)
+    assert (len(lootSeenBy(ann)), len(lootSeenBy(cat))) == (2, 3)
+
+    ben.onServer.teleport(1.5, 1.5)
+    game.advance(0.5)
+    tap(game, ben, Action.USE)
+    assert (ben.world.name == ann.world.name, bagOf(ben), (ben.state.x, ben.state.y)) == (
+        False,
+        [Item.POTION],
+        SWORD,
+    )
 
 
 def test_three_gems_on_the_altar_are_news_on_every_shard(cluster):
-    ann, ben = join(cluster, "Ann", (2.5, 5.5), [Item.GEM] * 3), cluster.join("Ben")
-    ben.onServer.sendTo(Location("crypt", 3.5, 2.5))
-    cluster.runUntil(lambda: ben.world.name == "crypt")
+    ann, ben = join(cluster, "Ann", (2.5, 5.5), [Item.GEM] * 3), join(cluster, "Ben", STAIRS)
+    tap(cluster, ben, Action.USE)
+    assert cluster.ownerOf(ben) == "bob"
 
     tap(cluster, ann, Action.USE)
 
@@ -216,3 +234,15 @@ def test_window_takes_the_sword_and_offers_it():
         ben.setInput(Controls(dx=1))
         play(HERE / "crawl.py", "Ann", str(host.address), hold=["RIGHT", "e"], until=hasOffered)
         assert [loot.item for loot in host.world.all(Loot)] == [Item.POTION]
+
+
+def test_window_joins_a_friends_party():
+    with Host(Dungeon, port=0) as host, Client(Dungeon, host.server, "Ben") as ben:
+        ben.createParty()
+        while not ben.party:
+            ben.poll()
+
+        def showsTheParty(window):
+            return window["pygame"].display.get_caption()[0] == f"Party {ben.party.code}: Ben, Ann"
+
+        play(HERE / "crawl.py", "Ann", str(host.address), ben.party.code.lower(), until=showsTheParty)

@@ -175,6 +175,33 @@ def test_tutorial_cluster_survives_an_update_that_renames_a_field(folder):
     assert (old["version"], new["version"], sorted(new["state"])) == (1, 2, ["paces", "x", "y"])
 
 
+def test_tutorial_makes_matches_with_a_code_in_under_fifteen_lines(folder):
+    section = TUTORIAL.partition("\n## Matches\n")[2].partition("\n## ")[0]
+    assert 0 < len(re.findall(r"^\+", section, re.M)) < 15
+    command, _ = follow(folder, "Matches")
+    coins = importlib.import_module("coins")
+
+    with (
+        harness.Terminal(command, folder) as cluster,
+        netgame.Client(coins.Coins, f"127.0.0.1:{portIn(folder)}", "Friend") as friend,
+    ):
+        cluster.waitFor("Ready: ")
+
+        def hasCompany(names):
+            friend.poll()
+            if (room := names["client"].room) and friend.inMenu and not friend.searching:
+                friend.joinRoom(room.code)
+            return len(names["client"].players) == 2 and names["client"].things
+
+        harness.play(folder / "window.py", until=hasCompany)
+        with netgame.Client(coins.Coins, f"127.0.0.1:{portIn(folder)}", "Owner") as owner:
+            # It has the first window's profile and seat, so the next window is a third player.
+            harness.play(
+                folder / "window.py", friend.room.code.lower(), until=lambda n: len(n["client"].players) == 3
+            )
+            assert owner.room.code == friend.room.code
+
+
 def missingFrom(text, names):
     code = " ".join(re.findall(r"`([^`\n]+)`", text))
     return sorted(set(names) - set(re.findall(r"\w+", code)))
@@ -189,9 +216,9 @@ def sectionOn(cls):
     return REFERENCE.partition(f"## `{cls.__name__}`\n")[2].split("\n## ")[0]
 
 
-@pytest.mark.parametrize("cls", [netgame.Game, netgame.World, netgame.Player, netgame.Client])
+@pytest.mark.parametrize("cls", [netgame.Game, netgame.World, netgame.Player, netgame.Client, netgame.Room])
 def test_reference_has_every_member(cls):
-    members = {name for name in vars(cls) if not name.startswith("_")}
+    members = {name for name in dir(cls) if not name.startswith("_")}
 
     assert missingFrom(sectionOn(cls), members) == []
 

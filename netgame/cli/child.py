@@ -19,7 +19,7 @@ from twisted.application.internet import backoffPolicy
 
 from netgame.cli import childmain
 from netgame.cli.childmain import Word
-from netgame.cli.lineup import Member
+from netgame.cli.lineup import PlannedProcess
 from netgame.cli.mergedlog import MAX_LINE_BYTES, MergedLog
 from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
@@ -42,7 +42,7 @@ class Child:
     def __init__(
         self,
         reactor: Reactor,
-        member: Member,
+        member: PlannedProcess,
         log: MergedLog,
         say: Callable[[str], None],
         scratch: Path | None,

@@ -25,7 +25,7 @@ BASES: dict[str, tuple[type, ...]] = {
 
 
 @dataclass(frozen=True)
-class Member:
+class PlannedProcess:
     """One process of a cluster, in a Plan. If two are equal, a reload leaves the process running."""
 
     name: str
@@ -40,8 +40,8 @@ class Plan:
     """One reading of the file, which a Supervisor owns: the members to run, and those left to others."""
 
     config: Config
-    here: list[Member]
-    others: list[Member]
+    here: list[PlannedProcess]
+    others: list[PlannedProcess]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Lineup:
             raise SetupError(f"{config.source}: {fault} this machine's ({where}); {cure}")
         return Plan(config, here, [each for each in members if each not in here])
 
-    def _wants(self, member: Member) -> bool:
+    def _wants(self, member: PlannedProcess) -> bool:
         if member.name in self.names:
             return True
         if self.names and not (member.plugin == ZEUS and ZEUS in self.names):
@@ -84,15 +84,15 @@ class Lineup:
         )
         return isThisMachine(member.address) or (isTelling and isThisMachine(listen))
 
-    def _members(self, config: Config) -> Iterator[Member]:
+    def _members(self, config: Config) -> Iterator[PlannedProcess]:
         bases = [base for each in BASES.values() for base in each]
         classes: dict[str, type] = {
             name: loadClass(name, "--protocol", *bases, folder=config.folder) for name in self.protocols
         }
 
-        def member(name: str, plugin: str, which: str, server: ServerConfig) -> Member:
+        def member(name: str, plugin: str, which: str, server: ServerConfig) -> PlannedProcess:
             named = (f"--protocol={each}" for each in classes if issubclass(classes[each], BASES[plugin]))
-            return Member(
+            return PlannedProcess(
                 name, plugin, (f"--config={self.path}", which, *named), server.address, server.listen
             )
 

@@ -11,7 +11,7 @@ from twisted.internet.task import deferLater
 
 from netgame.cli.child import Child
 from netgame.cli.childmain import STOP_SECONDS, Word
-from netgame.cli.lineup import PROXY, SHARD, ZEUS, Lineup, Member
+from netgame.cli.lineup import PROXY, SHARD, ZEUS, Lineup, PlannedProcess
 from netgame.cli.mergedlog import MergedLog
 from netgame.run.process import runInterruptibly
 from netgame.util.errors import SetupError
@@ -122,7 +122,7 @@ class Supervisor:
     def _of(self, plugin: str) -> list[Child]:
         return [child for child in self.children.values() if child.member.plugin == plugin]
 
-    def _add(self, members: list[Member], isVital: bool) -> None:
+    def _add(self, members: list[PlannedProcess], isVital: bool) -> None:
         self._log.width = max(len(each.name) for each in self.plan.here)
         for each in members:
             self.children[each.name] = Child(

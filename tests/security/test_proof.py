@@ -196,7 +196,7 @@ def test_standbys_with_older_secrets_agree_on_a_key_that_outlasts_the_operators_
 
 def test_game_hears_nothing_from_a_server_with_the_wrong_key(startServer, monkeypatch):
     def challenge(dialect, now):
-        dialect.relay(v3.EnterWorld(1, 5, "fake", "", b"", [v3.PlayerEntry(9, 0, "Admin")]).pack())
+        dialect.relay(v3.EnterWorld(1, 0, 5, "fake", "", b"", [v3.PlayerEntry(9, 0, "Admin")]).pack())
         raise Refused(Refusal.UPDATE, "get the update at evil.example")
 
     monkeypatch.setattr(V3Dialect, "challenge", challenge)

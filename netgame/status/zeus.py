@@ -36,7 +36,8 @@ class ZeusStatus:
         layout = {
             "worlds": [{"name": name, "outline": walls} for name, walls in self._outlines.items()],
             "shards": [
-                {"name": e.name, "region": e.region} for e in config.shards.values() if e.region.world
+                {"name": each.name, "region": each.region if each.region.world else None, "rooms": each.rooms}
+                for each in config.shards.values()
             ],
             "portals": config.portals,
             "spawn": config.spawn,

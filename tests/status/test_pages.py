@@ -9,11 +9,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from prometheus_client.parser import text_string_to_metric_families
 
+from netgame import Client
 from netgame.util.address import Address
 from tests.deployment.clusters import GAME, LoopbackCluster, get
-from tests.processes import freeAddress
+from tests.processes import freeAddress, waitFor
+from tests.rooms.arena import Arena
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -95,6 +98,35 @@ def test_browser_shows_moving_players_and_their_names_as_text(cluster, page, tmp
         answers = [page.evaluate(read, url) for url in ("/", f"{origin}status.json")]
         other.shutdown()
     assert answers == [True, False]
+
+
+@pytest.mark.parametrize("hasWorld", [True, False])
+def test_browser_shows_shards_that_only_host_rooms(page, tmp_path, hasWorld):
+    trouble = []
+    for event in ("pageerror", "console"):
+        page.on(event, lambda what: trouble.append(what))
+    with LoopbackCluster(tmp_path) as cluster:
+        shards = {"bob": cluster.sites["bob"] | {"rooms": 5}}
+        document = {key: cluster.document[key] for key in ("zeus", "proxies")}
+        if hasWorld:
+            shards["alice"] = cluster.document["shards"]["alice"]
+            document |= {key: cluster.document[key] for key in ("worlds", "spawn")}
+        cluster.writeConfig(document | {"game": "tests.rooms.arena:Arena", "shards": shards})
+        cluster.startServers("zeus", *shards, "gate")
+        with Client(Arena, cluster.gate, key=Ed25519PrivateKey.generate()) as client:
+            client.createRoom("duel")
+            waitFor(lambda: client.room, client)
+            client.quickMatch("match")
+            waitFor(lambda: cluster.status()["waiting"], client)
+
+            page.goto(f"http://{cluster.pages['zeus']}/")
+            page.locator("#servers tr").first.wait_for()
+            page.get_by_role("cell", name="1 of 5 rooms").wait_for()
+            page.evaluate("new Promise(requestAnimationFrame)")
+
+            assert page.locator("#rooms, #waiting").all_inner_texts() == ["1", "1"]
+            assert page.locator("#map").is_visible() == hasWorld
+            assert page.locator("#state").inner_text() == "live" and trouble == []
 
 
 def test_each_process_has_its_metrics(cluster):

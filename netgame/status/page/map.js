@@ -37,7 +37,7 @@ export class WorldMap {
   }
 
   draw(now) {
-    if (!this.layout || !this.canvas.clientWidth) return;
+    if (!this.#worlds.size || !this.canvas.clientWidth) return;
     this.#fit();
     const { pen, canvas } = this;
     pen.clearRect(0, 0, canvas.clientWidth, canvas.clientHeight);

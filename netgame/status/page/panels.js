@@ -34,27 +34,32 @@ export function showStatus(status, layout) {
   const median = status.transfer_seconds.p50;
   const figures = {
     players: sum(servers.filter((each) => each.role === "shard").map((each) => each.players)),
+    rooms: sum(servers.map((each) => each.rooms)),
+    waiting: sum(Object.values(status.waiting)),
     online: `${servers.filter((each) => each.online).length} / ${servers.length}`,
     committed,
     rejected: sum(Object.values(status.transfer_outcomes)) - committed,
     median: median === null ? "–" : duration(median),
   };
   for (const [id, figure] of Object.entries(figures)) byId(id).textContent = status.active ? figure.toLocaleString() : "–";
+  document.body.classList.toggle("has-rooms", layout.shards.some((each) => each.rooms));
+  document.body.classList.toggle("no-map", !layout.worlds.length);
   loads = new Map(servers.map(({ name, load }) => [name, [...(loads.get(name) ?? []), load ?? 0].slice(-LOAD_SAMPLES)]));
   byId("servers").replaceChildren(...servers.map((each) => serverRow(each, layout)));
   showTransfers(status, layout);
 }
 
-function serverRow({ name, role, online, draining, players, load, problem }, layout) {
+function serverRow({ name, role, online, draining, players, rooms, load, problem }, layout) {
   const colour = layout.colours.get(name);
-  const region = layout.shards.find((each) => each.name === name)?.region;
+  const { region, rooms: limit } = layout.shards.find((each) => each.name === name) ?? {};
+  const runs = [region && describe(region), limit && `${rooms} of ${limit} rooms`].filter(Boolean).join("; ");
   const well = draining ? ["draining", "wary"] : ["online", "good"];
   const [state, mood] = !online ? ["offline", "bad"] : problem ? ["unwell", "bad"] : well;
   return make(
     "tr",
     "",
     coloured(make("td", "name", name), colour ?? "var(--text)"),
-    make("td", "dim", region ? describe(region) : role),
+    make("td", "dim", runs || role),
     Object.assign(make("td", mood, state), { title: problem ?? "" }),
     make("td", "number", players),
     coloured(make("td", "", load === null ? "" : sparkline(loads.get(name))), colour),

@@ -19,7 +19,7 @@ export class World {
   constructor({ name, outline }, { shards, portals, spawn }) {
     this.name = name;
     this.outline = outline.filter((each) => each.length);
-    this.shards = shards.filter((each) => each.region.world === name);
+    this.shards = shards.filter((each) => each.region?.world === name);
     const all = boundsOf(this.outline.flat());
     // One polygon around all the others is the edge of the floor. Without one, the walls stand on open ground.
     this.isEnclosed = this.outline.some((each) => JSON.stringify(boundsOf(each)) === JSON.stringify(all));

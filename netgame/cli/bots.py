@@ -35,6 +35,7 @@ SPARE_FILES = 64
 BUSY = 0.8
 
 _MS = click.IntRange(0, 5000)
+_IDLE = "{game} starts in a menu, where these bots will sit idle. To make them play, add {cure}."
 
 
 @click.command(params=[JSON], context_settings={"show_default": True})
@@ -48,6 +49,7 @@ _MS = click.IntRange(0, 5000)
 @click.option("--rate", type=click.IntRange(1), default=int(JOINS_PER_SECOND), help="Joins a second.")
 @click.option("--game", metavar="MODULE:CLASS", default=DEFAULT_GAME, help="The server's game.")
 @click.option("--protocol", metavar="MODULE:CLASS", help="Your bot, a subclass of GameClientProtocol.")
+@click.option("--match", metavar="KIND", help="Ask for a quick match of this kind whenever in no room.")
 @click.option("--password", envvar="NETGAME_PASSWORD", show_envvar=True, help="The server's password.")
 @click.option("--levels", type=Path, default=".", help="The folder with an original server's levels.")
 def bots(
@@ -61,6 +63,7 @@ def bots(
     rate: int,
     game: str,
     protocol: str | None,
+    match: str | None,
     password: str | None,
     levels: Path,
     asJson: bool,
@@ -76,7 +79,12 @@ def bots(
     line = ImpairedReactor(reactor, conditions) if latency or jitter or loss else reactor
     rules, bot = loadGame(game), loadClass(protocol, "--protocol", GameClientProtocol) if protocol else None
     options = ClientOptions(password=password or "", levelFolder=levels)
-    swarm = Swarm(line, rules, address, count, protocol=bot, light=light, joinsPerSecond=rate, **options)
+    swarm = Swarm(
+        line, rules, address, count, protocol=bot, light=light, match=match, joinsPerSecond=rate, **options
+    )
+    if rules.menu and not (match or bot):
+        cure = f"--match {' or '.join(rules.rooms)}" if rules.rooms else "a --protocol that leaves it"
+        click.echo(_IDLE.format(game=rules.__name__, cure=cure), err=True)
     began, cpu = time.perf_counter(), time.process_time()
     runInterruptibly(reactor, _play(reactor, swarm, seconds))
     took = time.perf_counter() - began
@@ -97,7 +105,8 @@ async def _play(reactor: Reactor, swarm: Swarm, seconds: float | None) -> None:
     try:
         with progress:
             while reactor.seconds() < end and len(swarm.gone) < swarm.count:
-                news = f"playing, {swarm.transfers} transfers, {swarm.failures.total()} failures"
+                rooms = f"{swarm.roomsEntered} rooms entered, " if swarm.roomsEntered else ""
+                news = f"playing, {rooms}{swarm.transfers} transfers, {swarm.failures.total()} failures"
                 progress.update(task, completed=swarm.playing, description=news, refresh=True)
                 await deferLater(reactor, REFRESH_SECONDS)
                 if seconds is not None and len(swarm.tried) == swarm.count:
@@ -112,12 +121,21 @@ def _table(report: JsonObject) -> Table:
     _addReasons(table, "Failures", report["failures"])
     table.add_row("Transfers", str(report["transfers"]))
     _addReasons(table, "Rejected transfers", report["rejected_transfers"])
-    gaps = [f"{name} {ms} ms" for name, ms in report["update_gap_ms"].items() if ms is not None]
-    table.add_row("Update gaps", ", ".join(gaps) or "no updates")
+    if "rooms_entered" in report:
+        table.add_row(
+            "Rooms entered", f"{report['rooms_entered']}, with {report['still_waiting']} bots waiting"
+        )
+        table.add_row("Waits for a room", _times(report["room_wait_ms"]) or "none ended")
+        _addReasons(table, "Refused rooms", report["room_refusals"])
+    table.add_row("Update gaps", _times(report["update_gap_ms"]) or "no updates")
     table.add_row("Prediction corrections", str(report["corrections"]))
     advice = "; the gaps are partly its own, so use --light or several" * (report["cpu"] > BUSY)
     table.add_row("This process", f"{report['cpu']:.0%} of a core{advice}")
     return table
+
+
+def _times(summary: dict[str, int | None]) -> str:
+    return ", ".join(f"{name} {ms} ms" for name, ms in summary.items() if ms is not None)
 
 
 def _addReasons(table: Table, title: str, reasons: dict[str, int]) -> None:

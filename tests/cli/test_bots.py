@@ -13,6 +13,7 @@ from netgame.testing.impair import ImpairedReactor
 from netgame.transport.udp import UdpSocket
 from netgame.util.address import Address
 from tests.processes import NETGAME, waitFor
+from tests.rooms.arena import Arena
 
 OWN_BOT = """
 from netgame import Ex0ClientProtocol
@@ -157,3 +158,66 @@ def test_bad_line_only_delays_a_stream_and_its_end(network):
     network.advance(0.1)
 
     assert heard == [*range(200), "end"]
+
+
+class Brief(Arena):
+    """Its rooms close after two seconds, and its players need a team."""
+
+    teams = ("red", "blue")
+    spawns = []
+
+    def start(self, world):
+        self.lastTick = world.tick + 2 * self.tickRate
+
+    def spawn(self, player):
+        self.spawns.append(player.name)
+        return super().spawn(player)
+
+    def tick(self, world):
+        if world.room and world.tick >= self.lastTick:
+            world.room.close()
+
+
+class Shut(Arena):
+    def vetoRoom(self, player, request):
+        return "Closed today."
+
+
+def swarmFor(scene, game, count, seconds, **options):
+    swarm = Swarm(scene.network.process("bots"), game, scene.address, count, **options)
+    swarm.start()
+    scene.advance(seconds)
+    report = swarm.report()
+    swarm.stop()
+    return report
+
+
+@pytest.mark.parametrize("menu", [True, False])
+def test_bots_go_from_match_to_match_and_their_waits_are_no_gaps(startServer, menu):
+    game = type("Game", (Brief,), {"menu": menu, "spawns": []})
+
+    # Three are too few to fill a match, so each starts after its five seconds' wait.
+    report = swarmFor(startServer(game), game, 3, 18, match="match")
+
+    assert (report["rooms_entered"], report["still_waiting"], report["room_refusals"]) == (6, 3, {})
+    assert 4900 <= report["room_wait_ms"]["p50"] <= 6000
+    assert report["update_gap_ms"]["max"] < 200 and report["transfers"] == 0
+    assert len(game.spawns) >= 6
+
+
+def test_refused_bots_ask_again_within_the_limit_of_requests(startServer):
+    report = swarmFor(startServer(Shut), Shut, 1, 30, match="duel")
+
+    assert report["room_refusals"] == {"Closed today.": 30} and report["rooms_entered"] == 0
+
+
+def test_command_reports_rooms_and_says_when_bots_would_sit_idle(runBots):
+    options = "-n", "2", "--game", "tests.rooms.arena:Arena", "--seconds"
+    with Host(Arena, port=0) as host:
+        _, idle = runBots(host, *options, "0")
+        status, busy = runBots(host, *options, "1", "--match", "duel")
+        failed, wrong = runBots(host, *options, "0", "--match", "dual")
+
+    assert "sit idle. To make them play, add --match duel or match." in idle
+    assert status == 0 and "idle" not in busy and "2, with 0 bots waiting" in busy
+    assert failed == 1 and wrong == "--match: Arena.rooms has no kind 'dual' (there are: duel, match)\n"

@@ -36,10 +36,10 @@ class Lobby:
         expected: Collection[str],
     ) -> None:
         self._host, self._seconds, self._expected = host, reactor.seconds, set(expected)
-        self._members, self.directory, guesses = Members(host), Directory(host), Guesses(reactor.seconds)
-        self._searches = Searches(reactor, now, host, self._members, self.directory, matchmakerFor)
-        self._parties = Parties(self._members, guesses, self._partyChanging)
-        self._groups = Groups(self._members, self._parties, self.directory, guesses, reactor.seconds)
+        self.members, self.directory, guesses = Members(host), Directory(host), Guesses(reactor.seconds)
+        self._searches = Searches(reactor, now, host, self.members, self.directory, matchmakerFor)
+        self._parties = Parties(self.members, guesses, self._partyChanging)
+        self._groups = Groups(self.members, self._parties, self.directory, guesses, reactor.seconds)
         self.waiting, self.parties = self._searches.queue.countsByKind, self._parties.byCode
         self._awaySince: dict[Member, float] = {}
         self._early: list[tuple[str, m.AboutPlayer]] | None = [] if expected else None
@@ -64,7 +64,7 @@ class Lobby:
         elif isinstance(message, m.AboutPlayer) and len(self._early or ()) < MAX_EARLY_MESSAGES:
             assert self._early is not None
             self._early.append((server, message))
-        self._members.flush()
+        self.members.flush()
 
     def serverLost(self, server: str) -> None:
         self.directory.synced.discard(server)
@@ -73,11 +73,11 @@ class Lobby:
 
     def playerLeft(self, player: str) -> None:
         """Their login has ended."""
-        if member := self._members.get(player):
+        if member := self.members.get(player):
             member.isOnline, member.backlog, self._awaySince[member] = False, None, self._seconds()
             self._searches.interrupt(member, RefusalCode.PARTY_CHANGED)
             self._parties.memberChanged(member)
-            self._members.flush()
+            self.members.flush()
 
     def _aboutRoom(self, server: str, message: m.AboutRoom) -> None:
         room = self.directory.rooms.get(message.code)
@@ -99,12 +99,12 @@ class Lobby:
         if self._host.serverOf(message.player) != server:
             return
         if isinstance(message, m.PlayerHere):
-            self._members.obtain(message.player, message.name)
-        if member := self._members.get(message.player):
+            self.members.obtain(message.player, message.name)
+        if member := self.members.get(message.player):
             try:
                 self._handle(member, server, message)
             except LobbyRefusal as refusal:
-                self._members.tell(member, m.Refusal.of(refusal))
+                self.members.tell(member, m.Refusal.of(refusal))
 
     def _handle(self, member: Member, server: str, message: m.AboutPlayer) -> None:
         match message:
@@ -118,7 +118,7 @@ class Lobby:
                 self._searches.cancel(member, RefusalCode.CANCELLED)
             case m.ListRooms():
                 rooms = self.directory.listing(message.kind)
-                self._members.send(member, m.RoomListing(member.player, message.kind, rooms))
+                self.members.send(member, m.RoomListing(member.player, message.kind, rooms))
             case m.CreateParty():
                 self._parties.create(member)
             case m.JoinParty():
@@ -134,7 +134,7 @@ class Lobby:
         if isNew and told:
             self._parties.rebuild(member, told.party)
             self._noteAway(*(member.party.members if member.party else ()))
-        self._members.arrived(member, server)
+        self.members.arrived(member, server)
         self._noteAway(member)
         if before != (member.name, member.isOnline):
             self._parties.memberChanged(member)
@@ -151,7 +151,7 @@ class Lobby:
             self._find(member, search)
 
     def _find(self, member: Member, request: m.FindRoom) -> None:
-        self._members.tell(member)
+        self.members.tell(member)
         if member.asked != request.id:
             member.asked = request.id
             if search := self._groups.plan(member, request):
@@ -182,5 +182,5 @@ class Lobby:
         for member in [each for each, since in self._awaySince.items() if since <= due]:
             if not (member.search or self.directory.seatsOf(member.player)):
                 self._parties.leave(member)
-                del self._awaySince[member], self._members[member.player]
-        self._members.flush()
+                del self._awaySince[member], self.members[member.player]
+        self.members.flush()

@@ -12,6 +12,7 @@ from hashlib import sha256
 from netgame.cluster.spans import ALL_IDS, Span
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Process
+from netgame.testing.roomaudit import RoomAudit
 from netgame.util.gamejson import JsonObject
 from netgame.zeus.stores.base import IDS, WORLD, ChangeSet, StoredRecord, worldKey
 from netgame.zeus.worlds import holdsData
@@ -36,7 +37,7 @@ class Audit:
     def __init__(self, cluster: SimulatedCluster, rule: Rule = lambda data: None) -> None:
         #: The stored data of each player and world.
         self.data: dict[str, JsonObject] = {}
-        #: Counts "transfers" and "logins" that committed, and messages by type.
+        #: Counts "transfers" and "logins" that committed, "rooms" that were opened, and messages by type.
         self.counts: Counter[str] = Counter()
         self._network = cluster.network
         self._rule = rule
@@ -65,6 +66,8 @@ class Audit:
         self._written(ChangeSet(list(cluster.disk.records.values())), checked=False)
         cluster.disk.observers.append(self._written)
         cluster.network.taps.append(self._delivered)
+        if cluster.game.rooms:
+            RoomAudit(cluster, self.require, self.counts)
         cluster.network.checks.append(self._check)
 
     @property

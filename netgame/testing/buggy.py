@@ -1,5 +1,6 @@
 """The trading game with bugs and updates. Its items also pass through a state and through things."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -45,16 +46,23 @@ class Bugs:
             self.refused.add(receipt)
 
     def miscount(self, stored: Mapping[str, JsonObject]) -> str | None:
-        """As `trading.miscount`. An item that was migrated twice, or not at all, counts as another."""
+        """As `trading.miscount`. An item that was migrated twice, or not at all, counts as another.
+
+        One that the players' tallies put on a room's floor counts as stored there. See RoomTrading.
+        """
         counted = {}
+        floors: Counter[int] = Counter()
         for key, data in stored.items():
             saved = readWorld(data) if splitKey(key)[0] == WORLD else readPlayer((), data, None)
             self.stored.add(saved.data.get("receipt", -1))
+            floors.update({int(item): number for item, number in saved.data.get("floor", {}).items()})
             if "items" in saved.data:
                 counted[key] = {"items": [item - saved.version for each in _piles(saved) for item in each]}
         if wrong := self.refused & self.stored:
             return f"the save with receipt {min(wrong)} said False, and is stored"
-        return miscount(counted)
+        if wrong := {item for item, number in floors.items() if number < 0}:
+            return f"item {min(wrong)} is stored as taken from a room, but not as left there"
+        return miscount(counted | {"world:rooms": {"items": list(floors.elements())}})
 
 
 class Crate(Thing):

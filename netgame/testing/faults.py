@@ -9,6 +9,7 @@ from twisted.internet.defer import Deferred
 
 from netgame.cluster.link.operator import OperatorError
 from netgame.testing.cluster import SimulatedCluster
+from netgame.testing.network import Process
 from netgame.util.reactor import Function
 from netgame.util.timer import Timer
 
@@ -60,6 +61,14 @@ class Faults:
     def cut(self, one: str, other: str) -> bool:
         """Let nothing pass between two processes for a while. False if they are cut apart already."""
         return self._inject(f"{one} {other}", self._cluster.cut, self._cluster.heal, one, other)
+
+    def kill(self, name: str) -> bool:
+        """Kill a process, and start it again after a while. False if it has a fault already."""
+        return self._inject(name, self._cluster.kill, self._cluster.start, name)
+
+    def pause(self, process: Process) -> bool:
+        """Pause any process for a while, such as a client's. False if it has a fault already."""
+        return self._inject(process.name, process.pause, process.resume)
 
     def _injectOne(self) -> None:
         self.start()

@@ -47,6 +47,8 @@ class Network:
         self.taps: list[Callable[[Process, Process, str, bytes], None]] = []
         #: The same for each packet of a game's connection, once decrypted, with "reliable" or "lossy".
         self.packetTaps: list[Callable[[Process, Process, str, bytes], None]] = []
+        #: Called with (a TCP connection's end, whether it is writing, bytes) as that end writes or reads.
+        self.streamTaps: list[Callable[[StreamEnd, bool, bytes], None]] = []
         #: Called after every event.
         self.checks: list[Callable[[], None]] = []
         self._named: dict[str, Process] = {}

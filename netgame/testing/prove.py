@@ -11,6 +11,7 @@ from netgame.game.rules import SaveError
 from netgame.testing.audit import BrokenPromise
 from netgame.testing.buggy import Bug
 from netgame.testing.network import Network
+from netgame.testing.roomtrial import RoomTrial
 from netgame.testing.trial import Trial
 
 
@@ -22,7 +23,7 @@ from netgame.testing.trial import Trial
 def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
     """Run fresh simulated clusters under random faults, and check the promise after every event.
 
-    With an odd seed the game also has bugs, and is updated.
+    With an odd seed the game also has bugs, and is updated. Of every four seeds, the last two have rooms.
     """
     errors: list[str] = []
 
@@ -40,7 +41,7 @@ def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
     trace = sha256()
     for run in count(seed):
         network = Network(run)
-        trial = Trial(network, buggy=run % 2 == 1)
+        trial = (RoomTrial if run % 4 >= 2 else Trial)(network, buggy=run % 2 == 1)
         try:
             faults += trial.runAtRandom(seconds).counts
         except BrokenPromise as error:
@@ -59,6 +60,8 @@ def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
         f"Transfers: {counts['transfers']:,} committed, {counts['reject_transfer']:,} rejected."
         f" Logins: {counts['logins']:,}.\n"
         f"Saves: {counts['player_data_saved']:,} acknowledged, {counts['reject_save']:,} refused.\n"
+        f"Rooms: {counts['rooms']:,} opened, {counts['rooms listed']:,} listed. Searches that led into one:"
+        f" {counts['searches']:,}. Seats for members of parties: {counts['party seats']:,}.\n"
         f"Errors raised in hooks: {counts['bugs']:,}.\n"
         f"Faults: {faults.total():,} ({', '.join(f'{n:,} {kind}' for kind, n in faults.most_common())})."
     )

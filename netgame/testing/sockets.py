@@ -205,6 +205,8 @@ class StreamEnd:
 
     def write(self, data: bytes) -> None:
         if data and self.connected and not self.disconnecting:
+            for tap in self.network.streamTaps:
+                tap(self, True, data)
             self._unacknowledged += len(data)
             self.peer.receive(data)
             if self.producer and not self._producerPaused and self._unacknowledged > BUFFER_BYTES:
@@ -292,6 +294,8 @@ class StreamEnd:
         elif process.alive and inbox and not network.isCut(process, self.peer.process):
             inbox.popleft()
             self.peer.acknowledge(len(item))
+            for streamTap in network.streamTaps:
+                streamTap(self, False, item)
             try:
                 protocol.dataReceived(item)
             except Exception:

@@ -26,13 +26,18 @@ LINES = JoinOptions(), JoinOptions(roundTrip=0.04), JoinOptions(roundTrip=0.1, j
 class Trial:
     """One run, which a test owns. Promises 1 to 3 are checked as the clock runs; 4 by `checkRecovery`."""
 
-    def __init__(self, network: Network, config: JsonObject = MARKET, buggy: bool = False) -> None:
+    def __init__(
+        self,
+        network: Network,
+        config: JsonObject = MARKET,
+        buggy: bool = False,
+        game: type[BuggyTrading] | None = None,
+    ) -> None:
         """If `buggy`, random runs also raise errors in the game's hooks, and update the game."""
-        self.network = network
-        self.bugs = Bugs(network.random) if buggy else None
-        game = BuggyTrading.release(1, self.bugs) if self.bugs else Trading
-        self.cluster = SimulatedCluster(network, game, config)
-        self.audit = Audit(self.cluster, self.bugs.miscount if self.bugs else miscount)
+        self.network, self._game, bugs = network, game or BuggyTrading, Bugs(network.random)
+        self.bugs, isPlain = bugs if buggy else None, not (buggy or game)
+        self.cluster = SimulatedCluster(network, Trading if isPlain else self._game.release(1, bugs), config)
+        self.audit = Audit(self.cluster, miscount if isPlain else bugs.miscount)
         #: Each trader's newest client.
         self.traders: dict[str, SimulatedPlayer] = {}
         self._clients: list[SimulatedPlayer] = []
@@ -71,9 +76,7 @@ class Trial:
         for number in range(traders):
             self._connectAtRandom(f"trader{number}")
         faults = Faults(cluster, random.choice((1.0, 2.0, 4.0)))
-        faults.kinds["client crash"] = lambda: self._anyTrader().process.kill(), 2
-        faults.kinds["second login"] = lambda: self._connectAtRandom(self._anyTrader().factory.name), 3
-        faults.kinds["login behind a cut"] = partial(self._logInBehindCut, faults), 3
+        self._addKinds(faults)
         if self.bugs:
             self.bugs.rate = random.choice((0.003, 0.01, 0.03))
             faults.kinds["update"] = partial(self._update, self.bugs), 2
@@ -104,7 +107,7 @@ class Trial:
         self._await(NO_LOCKOUT_SECONDS, "is not playing", lockedOut)
         self._turns.cancel()
 
-    def close(self) -> None:
+    def close(self, seconds: float = CLEAR_SECONDS) -> None:
         """Everyone leaves, and no process may be left holding anyone."""
         for client in self._clients:
             client.process.kill()
@@ -117,7 +120,12 @@ class Trial:
                 names += [each.player.name for each in shard.simulation.roster.values()]
             return names + [each.name for proxy in cluster.proxies.values() for each in proxy.link.logins]
 
-        self._await(CLEAR_SECONDS, "has left but is still held", held)
+        self._await(seconds, "has left but is still held", held)
+
+    def _addKinds(self, faults: Faults) -> None:
+        faults.kinds["client crash"] = lambda: self._anyTrader().process.kill(), 2
+        faults.kinds["second login"] = lambda: self._connectAtRandom(self._anyTrader().factory.name), 3
+        faults.kinds["login behind a cut"] = partial(self._logInBehindCut, faults), 3
 
     def _await(self, seconds: float, problem: str, offenders: Callable[[], list[str]]) -> None:
         deadline = self.network.now + seconds
@@ -157,7 +165,7 @@ class Trial:
 
     def _update(self, bugs: Bugs) -> None:
         """A rolling one: each shard takes the new version when it next starts, and one starts now."""
-        self.cluster.game = BuggyTrading.release(self.cluster.game.saveVersion + 1, bugs)
+        self.cluster.game = self._game.release(self.cluster.game.saveVersion + 1, bugs)
         self._updateOneShard()
 
     def _updateOneShard(self) -> bool:

@@ -19,6 +19,7 @@ from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import COMMITTED, Durations, ServerReport, StatusReport, TransferReport
 from netgame.cluster.secrets import keysFor
 from netgame.cluster.tls import serverOptions
+from netgame.lobby.lobby import Lobby
 from netgame.lobby.queue import MatchmakerFor, defaultMatchmaker
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
@@ -93,6 +94,10 @@ class ZeusFactory(Factory[ZeusProtocol]):
     @property
     def active(self) -> bool:
         return self._leader is not None
+
+    @property
+    def lobby(self) -> Lobby | None:
+        return self._leader.lobby if self._leader else None
 
     def start(self) -> None:
         """Become the active Zeus as soon as the store allows."""

@@ -60,9 +60,9 @@ class Leader:
         self._transfers = transfers = Transfers(self, reactor.seconds)
         self._ownership = ownership = Ownership(cache, links, transfers, config)
         self._rooms = ClusterRooms(reactor, self.time, cache, links, config, matchmakerFor)
-        self._lobby = self._rooms.lobby
+        self.lobby = self._rooms.lobby
         self._logins = Logins(
-            cache, links, transfers, ownership, config, reactor.seconds, self._lobby.playerLeft
+            cache, links, transfers, ownership, config, reactor.seconds, self.lobby.playerLeft
         )
         self._startedAt = now = reactor.seconds()
         time, storedAt = settings.get("clock", (0.0, now))
@@ -85,7 +85,7 @@ class Leader:
         self._heartbeats.cancel()
         self._deadlines.cancel()
         self._links.close()
-        self._lobby.close()
+        self.lobby.close()
         for transfer in list(self._transfers.byId.values()):
             self._transfers.abort(transfer, Reason.TARGET_DOWN)
         for link in links:
@@ -132,7 +132,7 @@ class Leader:
         if link.role != OPERATOR:
             self._transfers.serverLost(link.name)
             self._ownership.serverLost(link.name)
-            self._lobby.serverLost(link.name)
+            self.lobby.serverLost(link.name)
 
     def handle(self, link: PeerLink, message: m.ZeusMessage) -> bool:
         """Returns whether the link's role may send this message."""
@@ -195,7 +195,7 @@ class Leader:
             m.SyncShard: ownership.sync,
             m.PlayerArrived: ownership.arrived,
             m.PlayerRejoined: ownership.rejoined,
-            m.LobbyLine: lambda link, line: self._lobby.received(link.name, line.body),
+            m.LobbyLine: lambda link, line: self.lobby.received(link.name, line.body),
             m.ReplyReceivePlayerRequest: lambda link, reply: transfers.replied(link.name, reply),
             m.TransferPlayerData: lambda link, state: transfers.stateReceived(link.name, state),
             m.ReadyPlayerTransfer: lambda link, ready: transfers.ready(link.name, ready),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 
 from netgame.lobby import messages as m
 from netgame.lobby.codes import Guesses
@@ -38,7 +39,8 @@ class Groups:
         if member is not leader and request.how != "open" and not inside:
             raise LobbyRefusal(RefusalCode.NOT_LEADER)
         # Whoever follows their party into its room brings nobody who has chosen to stay out.
-        going = [each for each in (named if inside else everyone) if each.isOnline and each not in inside]
+        groups = ([one] if set(inside) & set(_withParty(one)) else _withParty(one) for one in named)
+        going = [each for each in dict.fromkeys(chain(*groups)) if each.isOnline and each not in inside]
         for each in going:
             if each.search or roomOf(each.player) not in (None, here):
                 raise LobbyRefusal(RefusalCode.MEMBER_BUSY, f"{each.name} is busy with another room.")

@@ -108,8 +108,10 @@ class Searches:
                 self._finish(each, m.Refusal(code))
 
     def interrupt(self, member: Member, code: RefusalCode) -> None:
-        """Cancel, unless seats have been asked for."""
-        if member.search and not member.search.server:
+        """Cancel. If seats have been asked for it goes on, but these players get no others together."""
+        if member.search and member.search.server:
+            member.search.hasChosen = True
+        else:
             self.cancel(member, code)
 
     def end(self, search: Search, refusal: m.Refusal) -> None:
@@ -117,9 +119,15 @@ class Searches:
             self._finish(member, refusal)
 
     def expire(self) -> None:
+        """Those whose seats a linked server has confirmed go on, since that server ends their wait."""
         now = self._seconds()
         for search in [each for each, deadline in self._deadlines.items() if deadline <= now]:
-            self.end(search, m.Refusal(RefusalCode.ROOM_LOST if search.server else RefusalCode.MEMBER_SILENT))
+            del self._deadlines[search]
+            room = self._directory.rooms.get(search.code)
+            refusal = m.Refusal(RefusalCode.ROOM_LOST if search.server else RefusalCode.MEMBER_SILENT)
+            for member in list(search.members):
+                if not (room and member.room and member.player in room.seats):
+                    self._finish(member, refusal)
 
     def freeStaleSeats(self, member: Member) -> None:
         """Those that are reserved for a search which is over."""
@@ -155,7 +163,6 @@ class Searches:
         elif (known := room.seats.get(seat.player)) and known.search == seat.search:
             self._directory.freeSeat(room, seat.player)
         if member and search and seat.state == "reserved":
-            self._deadlines.pop(search, None)
             member.room, search.server = room.code, room.server
             self._members.tell(member)
         elif member and search:

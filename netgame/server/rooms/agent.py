@@ -176,7 +176,8 @@ class LobbyAgent:
         standing = replace(standing, refusal=None)
         if standing.search and self._cancel and standing.search.id == self._cancel.id:
             standing = replace(standing, search=None, room="", kind="")
-        if own and own.player == self._uuid and own.id != standing.asked and not standing.search:
+        # The lobby gives each search that it tells of a kind, so one with none has yet to be acknowledged.
+        if own and self.told and not self.told.kind and own.id != standing.asked and not standing.search:
             standing = replace(standing, search=own)
         self.told = standing
         if (party := self.party()) != self.session.simulated.player.party:

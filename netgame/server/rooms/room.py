@@ -110,7 +110,7 @@ class HostedRoom:
 
     def stop(self) -> None:
         """End the game, and leave its players where they are."""
-        self.isOpen = False
+        self.close()
         self._timer.cancel()
         self.simulation.run("closing", lambda world: type(world.game).closing(world.game, world))
         self.abandon()

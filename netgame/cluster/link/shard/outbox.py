@@ -72,6 +72,10 @@ class _Save:
     def chains(self) -> list[SaveChain]:
         return [lease for lease in self.group if isinstance(lease, SaveChain)]
 
+    @property
+    def isHeldBack(self) -> bool:
+        return any(chain.isBusy for chain in self.chains)
+
     def forgetIgnored(self) -> int:
         """Drop the results that have no callback and that nobody holds. Returns how many are left."""
         held = [each if getattr(each, "_callbacks", True) else ref(each) for each in self.waiters]
@@ -139,6 +143,8 @@ class Outbox:
         save = self._merge(group)
         if result is not None:
             save.waiters.append(result)
+        if save.isHeldBack and _size(save.group) > MAX_SAVE_BYTES:
+            self._refuse(save, "too much is waiting for one room's last save")
         self._pump()
         self._addsUntilPruning -= 1
         if self._addsUntilPruning < 0:
@@ -188,7 +194,7 @@ class Outbox:
     def _merge(self, group: Group) -> _Save:
         earlier = list(dict.fromkeys(self._waiting[lease] for lease in group if lease in self._waiting))
         merged = {lease: snapshot for save in earlier for lease, snapshot in save.group.items()} | group
-        if _size(merged) > MAX_SAVE_BYTES:
+        if _size(merged) > MAX_SAVE_BYTES and not any(save.isHeldBack for save in earlier):
             for save in earlier:
                 self._seal(save)
             earlier, merged = [], group
@@ -203,20 +209,19 @@ class Outbox:
 
     def _pump(self) -> None:
         while self._write and self._sealedBytes < WINDOW_BYTES:
-            ready = (
-                each for each in self._waiting.values() if not any(chain.isBusy for chain in each.chains)
-            )
+            ready = (each for each in self._waiting.values() if not each.isHeldBack)
             if (save := next(ready, None)) is None:
                 break
             self._seal(save)
 
     def _refuse(self, save: _Save, refusal: str) -> None:
+        """With those that wait for its chains. A save that is waiting is one of those itself."""
         followers = dict.fromkeys(self._waiting[chain] for chain in save.chains if chain in self._waiting)
         for lease in [lease for follower in followers for lease in follower.group]:
             del self._waiting[lease]
-        self._refused(list(save.group), refusal)
+        for each in {save: None} | followers:
+            self._refused(list(each.group), refusal)
         for follower in followers:
-            self._refused(list(follower.group), refusal)
             follower.finish(False)
 
     def _seal(self, save: _Save) -> None:

@@ -16,14 +16,18 @@ from netgame import (
     Message,
     Private,
     Record,
+    Rooms,
     Rounded,
     Thing,
     angle,
     axis,
+    events,
     f32,
     playerId,
     u16,
 )
+from netgame.protocol.rooms import AskLobby, LobbyState, PartySaid, RoomsListed
+from netgame.protocol.v3 import EnterWorld
 from netgame.testing import Network, SimulatedCluster, SimulatedServer
 from netgame.transport.channel import Channel
 from netgame.transport.cipher import DatagramCipher
@@ -32,6 +36,7 @@ from netgame.transport.tls import TlsStream
 
 SECONDS = float(os.environ.get("FUZZ_SECONDS", 0))
 EDGES = b"\0", b"\1", b"\x7f", b"\x80", b"\xff", b"\xff" * 5, b"\0" * 4, b"\x7f\xc0\0\0", b"\x7f\x80\0\0"
+RARE = {each.TYPE for each in (AskLobby, PartySaid, RoomsListed)}
 
 
 class Kind(Enum):
@@ -66,7 +71,13 @@ class Spark(Message, reliable=False, drawn=True):
     label: str
 
 
+class Stakes(Record):
+    kind: Kind = Kind.RED
+    notes: list[str] = []
+
+
 class Fair(Game[Steer, Spot]):
+    rooms = {"tent": Rooms(3, least=1, waitSeconds=0, options=Stakes, holdSeconds=2)}
     teams, things, messages = ["red", "blue"], [Crate], [Gift, Spark]
 
     def step(self, spot, steer, world):
@@ -83,14 +94,39 @@ class Fair(Game[Steer, Spot]):
             if dice.random() < 0.1:
                 player.name = dice.choice("abc")
                 player.sendTo(Location(world.name, dice.choice([-50, 50])))
+            elif dice.random() < 0.01:
+                world.openRoom("tent", player)
 
     def onGift(self, player, gift):
         self.world.send(gift)
+        if self.world.isMenu and self.world.random.random() < 0.03:
+            player.sendToWorld()
 
     onSpark = onGift
 
 
+class Foyer(Fair):
+    menu = True
+
+
 class Fairgoer(GameClientProtocol):
+    def wander(self, dice, others):
+        room = dice.choice([each.room.code for each in others if each.room] or ["NONE"])
+        party = dice.choice([each.party.code for each in others if each.party] or ["NONE"])
+        dice.choice(
+            [
+                lambda: self.quickMatch("tent", Stakes(Kind.BLUE, ["a"])),
+                lambda: self.createRoom("tent", private=dice.random() < 0.3),
+                lambda: self.joinRoom(room, watch=dice.random() < 0.3),
+                lambda: self.listRooms("tent"),
+                lambda: self.joinParty(party),
+                lambda: self.sayToParty("hello"),
+                self.createParty,
+                dice.choice([self.leaveRoom, self.leaveParty, self.cancelSearch]),
+            ]
+        )()
+        self.send(Gift(self.me.id, {}))
+
     def tick(self):
         self.drawn = self.players, self.things
         self.send(Spark(1, "spark"))
@@ -103,7 +139,7 @@ class Fairgoer(GameClientProtocol):
 
 class Mutator:
     def __init__(self):
-        self.count, self.corpus, self.isOn = 0, {}, False
+        self.count, self.corpus, self.isOn, self.kinds = 0, {}, False, set()
 
     def __call__(self, data, chance):
         """Now and then one of an earlier packet instead, so that packets also come out of turn."""
@@ -112,6 +148,7 @@ class Mutator:
         if not (self.isOn and data and dice.random() < chance):
             return data
         self.count += 1
+        self.kinds.add(data[0])
         changed = bytearray(dice.choice(list(self.corpus.values())) if dice.random() < 0.15 else data)
         for _ in range(dice.choice([0, 1, 1, 1, 2, 5])):
             at = dice.randrange(min(len(changed), dice.choice([16, 64, 10**6])) + 1)
@@ -125,7 +162,7 @@ def mutatePackets(monkeypatch, mutate, isTarget):
     reliable, lossy = Channel.sendReliable, TcpUdpChannel.sendLossy
 
     def sendReliable(channel, packet):
-        reliable(channel, mutate(packet, 0.1) if isTarget(channel) else packet)
+        reliable(channel, mutate(packet, 0.3 if packet[0] in RARE else 0.1) if isTarget(channel) else packet)
 
     def sendLossy(channel, packet):
         for _ in range(3 if isTarget(channel) else 0):
@@ -154,23 +191,34 @@ def transport(monkeypatch, mutate):
     monkeypatch.setattr(DatagramCipher, "seal", lambda cipher, data: mutate(seal(cipher, data), 0.5))
 
 
+ROOM_PACKETS = {toClient: (EnterWorld, LobbyState, RoomsListed, PartySaid), toServer: (AskLobby,)}
+
+
 @pytest.mark.parametrize("target", [toClient, toServer, transport])
 def test_no_mutation_causes_an_error_or_harms_a_later_player(monkeypatch, loggedErrors, target):
     mutate, deadline = Mutator(), time.monotonic() + SECONDS
     target(monkeypatch, mutate)
     for seed in count():
         mutate.dice, mutate.corpus, mutate.isOn = random.Random(seed), {}, False
-        server = (SimulatedCluster if seed % 2 else SimulatedServer)(Network(seed), Fair)
+        server = (SimulatedCluster if seed % 2 else SimulatedServer)(
+            Network(seed), [Fair, Foyer][seed // 2 % 2]
+        )
+        players = []
         for name in "abcd":
             mutate.isOn = name > "a"
-            player = server.connect(name, ip="127.0.0.9", protocol=Fairgoer, patient=True)
-            server.advance(2)
-        player.leave()
+            players.append(server.connect(name, ip="127.0.0.9", protocol=Fairgoer, patient=True))
+            for _ in range(8):
+                server.advance(0.25)
+                for each in [each for each in players if each.inGame]:
+                    each.wander(mutate.dice, players)
+        players[-1].leave()
         mutate.isOn = False
 
-        assert server.join("honest").inGame
+        honest = server.join("honest")
+        honest.createRoom("tent")
+        server.runUntil(lambda: honest.received(events.RoomEntered))  # noqa: B023
         assert loggedErrors == [], f"with seed {seed}"
         if seed >= 3 and time.monotonic() > deadline:
             break
     print(f"{mutate.count:,} mutations in {seed + 1} runs")
-    assert mutate.count > 500
+    assert mutate.count > 500 and {each.TYPE for each in ROOM_PACKETS.get(target, ())} <= mutate.kinds

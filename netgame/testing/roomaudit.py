@@ -130,7 +130,9 @@ class RoomAudit:
                 for member in party:
                     player, name = member["player"], member["name"]
                     isWhole = player in players or not member["online"]
-                    self._require(isWhole, "whole parties", f"{name}'s party got seats in {code} without them")
+                    self._require(
+                        isWhole, "whole parties", f"{name}'s party got seats in {code} without them"
+                    )
                     for other, room in rooms.items():
                         isFree = room.seats.get(player, {}).get("state") != "reserved"
                         self._require(isFree, "one room a party", f"{name}'s was given {other} and {code}")

@@ -15,7 +15,6 @@ from netgame import (
     Message,
     Player,
     Record,
-    RoomRequest,
     Rooms,
     Stepped,
     Thing,
@@ -133,7 +132,7 @@ class Dungeon(Game[Controls, Hero]):
     things = (Door, Monster, Loot)
     messages = (Bag, Drop, Offer, Victory)
     defaultLevel = Path(__file__).with_name("hall.txt")
-    rooms = {"crypt": Rooms(size=4, level="crypt.txt")}
+    rooms = {"crypt": Rooms(size=4, level="crypt.txt", gameOnly=True)}
 
     @classmethod
     def canStand(cls, level: list[str], x: float, y: float, z: float = 0.0) -> bool:
@@ -183,9 +182,6 @@ class Dungeon(Game[Controls, Hero]):
 
     def resumed(self, player: Player) -> None:
         self.showBag(player)
-
-    def vetoRoom(self, player: Player, request: RoomRequest) -> str | None:
-        return None if request.how == "open" else "Take the stairs."
 
     def tick(self, world: World) -> None:
         for lair in [lair for lair, due in self.lairs.items() if due <= world.time]:

@@ -28,6 +28,8 @@ class LobbyView:
         self.room: Room | None = None
         self.party: Party | None = None
         self.isSearching = self.inMenu = False
+        #: From a request for a room until the server's next word.
+        self.isAsking = False
         self._kinds, self._held = schema.rooms, held
         self._connection: OutgoingConnection | None = None
 
@@ -53,6 +55,7 @@ class LobbyView:
             self.left(SERVER_LOST if isInGame else SEAT_LOST)
             for packet in [each for each in self._held if each[0] == v3.Envelope.TYPE]:
                 self._held.remove(packet)  # It was meant for that room.
+        self.isAsking &= any(each[0] == rooms.AskLobby.TYPE for each in self._held)
         if head:
             self.isSearching &= self.room is not None
             self.room = Room(_name(head.code), kind, self._kinds.decode(kind, head.options), head.size)
@@ -84,6 +87,7 @@ class LobbyView:
             party,
             state.isSearching,
         )
+        self.isAsking = False
         if party != before:
             self._emit(events.PartyChanged(party and party.code, listed))
         if state.refusal:

@@ -12,6 +12,7 @@ from netgame.util.text import printable
 from netgame.wire.record import Record
 
 MAX_CODE_BYTES = 256
+_SEARCHES = Ask.QUICK_MATCH, Ask.CREATE_ROOM, Ask.CREATE_PRIVATE_ROOM, Ask.JOIN_ROOM, Ask.WATCH_ROOM
 
 
 class _Factory(Protocol):
@@ -43,7 +44,7 @@ class RoomCalls:
 
     @property
     def searching(self) -> bool:
-        return self.factory.lobby.isSearching
+        return self.factory.lobby.isSearching or self.factory.lobby.isAsking
 
     def quickMatch(self, kind: str, options: Record | None = None) -> None:
         """Take a free seat in a listed room, or wait for others who have chosen the same options."""
@@ -82,4 +83,5 @@ class RoomCalls:
             self.__ask(Ask.SAY, text)
 
     def __ask(self, ask: Ask, subject: str = "", options: bytes = b"") -> None:
+        self.factory.lobby.isAsking |= ask in _SEARCHES
         self.factory.lobby.send(AskLobby(ask, subject, options).pack())

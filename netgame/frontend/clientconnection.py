@@ -7,7 +7,13 @@ from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
 
 from netgame.frontend.authenticator import Authenticator, Refused
-from netgame.frontend.connection import HOUSEKEEPING_SECONDS, REQUEST_SECONDS, Connection, ConnectionTable
+from netgame.frontend.connection import (
+    HOUSEKEEPING_SECONDS,
+    QUIET_SECONDS,
+    REQUEST_SECONDS,
+    Connection,
+    ConnectionTable,
+)
 from netgame.frontend.dialect import Dialect
 from netgame.game.protocol import ConnectionProtocol
 from netgame.protocol import proxy, v1
@@ -66,7 +72,7 @@ class ClientConnection(Connection):
         super().hostKnown()
 
     def reliableReceived(self, packet: bytes) -> None:
-        self.heardAt, self._heardAtAge = self.table.reactor.seconds(), self.age
+        self.heardAt, self._heardAtAge, self.isQuiet = self.table.reactor.seconds(), self.age, False
         if not self._reliable.take(self.heardAt, 1 + len(packet) // 1024):
             self.table.traffic.dropped["flood"] += 1
             self.refuse(Refusal.DISMISSED, "too many messages")
@@ -126,6 +132,7 @@ class ClientConnection(Connection):
     def housekeep(self) -> None:
         super().housekeep()
         self._datagrams.take(self.age, 0)
+        self.isQuiet = self.age - self._heardAtAge > QUIET_SECONDS
         if self.status is not Status.IN_GAME:
             if self.age > (JOIN_SECONDS if self.resume.version else REQUEST_SECONDS):
                 self.channel.close("the join took too long")

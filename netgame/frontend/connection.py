@@ -28,6 +28,8 @@ HOUSEKEEPING_SECONDS = 0.5
 MAX_JOINING = 512
 #: A joining client asks for the time every 50 ms, so one that is quiet this long has stalled.
 STALLED_SECONDS = 0.5
+#: Any other client asks for it every second.
+QUIET_SECONDS = 4.0
 
 
 class SessionHandler:
@@ -62,6 +64,10 @@ class Connection(PacketProtocol, ABC):
     resume: ResumeState
     #: Sends a datagram of the game's, which may need a number.
     sendUpdate: Callable[[bytes], None]
+    #: Whether its end is the player's doing. That of a proxy's connection may be the proxy's own.
+    endsByPlayer = True
+    #: Whether the client has sent nothing at all for QUIET_SECONDS.
+    isQuiet = False
 
     def __init__(self, table: "ConnectionTable", protocol: ConnectionProtocol) -> None:
         self.table = table

@@ -65,7 +65,7 @@ class RoomKinds(dict[str, Rooms]):
     def specOf(self, kind: str, options: Record | None) -> RoomSpec:
         encoded, rooms = self.encode(kind, options), self[kind]
         numbers = rooms.size, rooms.least or rooms.size, rooms.spectators, float(rooms.waitSeconds)
-        return RoomSpec(kind, encoded.hex(), *numbers, self._release)
+        return RoomSpec(kind, encoded.hex(), *numbers, self._release, len(self._game.teams) * rooms.teams)
 
     def optionsOf(self, spec: RoomSpec) -> Record | None:
         return self.decode(spec.kind, bytes.fromhex(spec.options))
@@ -73,9 +73,10 @@ class RoomKinds(dict[str, Rooms]):
     def matchmakerFor(self, spec: RoomSpec) -> Matchmaker:
         """A Zeus that is older than the shards has only the default rule for a new or changed kind."""
         try:
-            return self[spec.kind].matchmaker(spec.size, spec.least, spec.waitSeconds, self.optionsOf(spec))
+            rule, options = self[spec.kind].matchmaker, self.optionsOf(spec)
         except (KeyError, Malformed):
-            return Matchmaker(spec.size, spec.least, spec.waitSeconds)
+            rule, options = Matchmaker, None
+        return rule(spec.size, spec.least, spec.waitSeconds, options, spec.teams)
 
     def loadLevels(self) -> dict[str, LevelFile]:
         """Raises SetupError."""
@@ -118,6 +119,10 @@ def _check(game: type[Game]) -> None:
                 raise RecordError(
                     f"{place}.{setting} must be a {'whole ' * (len(types) == 1)}number from {low} to {high}"
                 )
+        if not type(rooms.teams) is type(rooms.gameOnly) is bool:
+            raise RecordError(f"{place}.teams and .gameOnly must each be True or False")
+        if rooms.teams and not game.teams:
+            raise RecordError(f'{place}.teams needs {name}.teams, such as ("Red", "Blue")')
         for setting, base in (("options", Record), ("matchmaker", Matchmaker)):
             value = getattr(rooms, setting)
             if not (

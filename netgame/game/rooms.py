@@ -29,6 +29,10 @@ class Rooms:
     #: How long a player whose line has dropped keeps their seat.
     holdSeconds: float = 30.0
     spectators: int = 16
+    #: Whether each player starts on one of `Game.teams`, and a party on the same one.
+    teams: bool = False
+    #: Whether only `openRoom` leads in.
+    gameOnly: bool = False
     matchmaker: type[Matchmaker] = Matchmaker
 
 

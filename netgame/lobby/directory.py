@@ -1,5 +1,6 @@
 """The rooms that the servers have reported, and the seats that have been asked of them since."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from heapq import nsmallest
@@ -10,6 +11,7 @@ from netgame.lobby.codes import newCode
 from netgame.lobby.refusals import LobbyRefusal, RefusalCode
 
 MAX_LISTED_ROOMS = 100
+MAX_LEAVERS = 16
 #: For a server whose operator names no other number.
 DEFAULT_MAX_ROOMS = 500
 
@@ -51,6 +53,8 @@ class ListedRoom:
     seats: dict[str, m.SeatState] = field(default_factory=dict)
     taken: int = 0
     ratingSum: float = 0.0
+    #: The latest players to have left it, whom a quick match does not bring straight back.
+    leavers: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_LEAVERS))
 
     @property
     def free(self) -> int:
@@ -63,6 +67,9 @@ class ListedRoom:
     @property
     def rating(self) -> float:
         return self.ratingSum / max(1, self.taken)
+
+    def teamSizes(self) -> list[int]:
+        return [sum(seat.team == team for seat in self.seats.values()) for team in range(self.spec.teams)]
 
 
 class Directory:

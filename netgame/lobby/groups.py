@@ -40,11 +40,13 @@ class Groups:
             raise LobbyRefusal(RefusalCode.NOT_LEADER)
         # Whoever follows their party into its room brings nobody who has chosen to stay out.
         groups = ([one] if set(inside) & set(_withParty(one)) else _withParty(one) for one in named)
-        going = [each for each in dict.fromkeys(chain(*groups)) if each.isOnline and each not in inside]
+        # The game can veto and rate only those who are online, or whose seats it holds.
+        present = {each for each in everyone if each.isOnline or (here and roomOf(each.player) is here)}
+        going = [each for each in dict.fromkeys(chain(*groups)) if each in present and each not in inside]
         for each in going:
             if each.search or roomOf(each.player) not in (None, here):
                 raise LobbyRefusal(RefusalCode.MEMBER_BUSY, f"{each.name} is busy with another room.")
-        if member not in going:
+        if member not in going or not member.isOnline:
             raise LobbyRefusal(RefusalCode.INTERRUPTED)
         if len(going) > spec.size and not request.watch:
             detail = f"You are {len(going)}, and that kind of room has {spec.size} seats."
@@ -52,7 +54,7 @@ class Groups:
         if not room and request.how != "quick" and not member.newRooms.take(self._seconds()):
             raise LobbyRefusal(RefusalCode.TOO_MANY_ROOMS)
         for each in everyone:
-            if not (each.isOnline or inside):  # The game can neither veto nor rate one who is away.
+            if not (each in present or inside):
                 self._parties.leave(each)
         return Search(request, spec, going, room.code if room else "", room is not None)
 
@@ -75,4 +77,4 @@ class Groups:
 
 
 def _withParty(member: Member) -> list[Member]:
-    return member.party.members if member.party else [member]
+    return member.party.leaderFirst() if member.party else [member]

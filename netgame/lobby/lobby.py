@@ -104,7 +104,9 @@ class Lobby:
             try:
                 self._handle(member, server, message)
             except LobbyRefusal as refusal:
-                self.members.tell(member, m.Refusal.of(refusal))
+                others = message.others if isinstance(message, m.FindRoom) else ()
+                for each in (member, *filter(None, map(self.members.get, others))):
+                    self.members.tell(each, m.Refusal.of(refusal))
 
     def _handle(self, member: Member, server: str, message: m.AboutPlayer) -> None:
         match message:
@@ -115,7 +117,7 @@ class Lobby:
             case m.PlayerChecked():
                 self._searches.checked(member, message)
             case m.CancelSearch() if member.search and member.search.request.id == message.id:
-                self._searches.cancel(member, RefusalCode.CANCELLED)
+                self._searches.cancel(member, message.why, isTold=True)
             case m.ListRooms():
                 rooms = self.directory.listing(message.kind)
                 self.members.send(member, m.RoomListing(member.player, message.kind, rooms))

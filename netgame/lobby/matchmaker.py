@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import Protocol, TypeVar
 
+from netgame.lobby.teams import keepsTogether
 from netgame.util.gamejson import Json
 
 #: How many tickets or rooms the default rule looks at for one ticket.
@@ -54,6 +55,8 @@ class Matchmaker:
     least: int
     waitSeconds: float
     options: Json = None
+    #: Among how many the seats are dealt, if they are.
+    teams: int = 0
 
     def window(self, ticket: Ticket) -> float:
         """How far apart ratings may be."""
@@ -67,13 +70,21 @@ class Matchmaker:
 
     def chooseTickets(self, ticket: Ticket, others: Iterable[Ticket]) -> Sequence[Ticket] | None:
         """Those of `others` to open a room with, or None to wait. They come nearest in rating first."""
-        window, chosen, taken = self.window(ticket), [], ticket.size
+        chosen: list[Ticket] = []
+        window, taken = self.window(ticket), ticket.size
         low = high = ticket.rating
         for other in islice(others, self.size + CANDIDATES):
             if taken == self.size or abs(other.rating - ticket.rating) > window:
                 break
-            if taken + other.size <= self.size and max(high, other.rating) - min(low, other.rating) <= window:
+            isNear = max(high, other.rating) - min(low, other.rating) <= window
+            if isNear and self.fit([ticket, *chosen, other]):
                 chosen.append(other)
                 taken, low, high = taken + other.size, min(low, other.rating), max(high, other.rating)
         isEnough = taken == self.size or (taken >= self.least and ticket.waited >= self.waitSeconds)
         return chosen if isEnough else None
+
+    def fit(self, tickets: Sequence[Ticket]) -> bool:
+        """Whether one room has seats for them all, with no party on more teams than it needs."""
+        sizes = [each.size for each in tickets if each.size > 1]
+        isRoom = len(tickets) - len(sizes) + sum(sizes) <= self.size
+        return isRoom and keepsTogether([0] * self.teams, self.size, sizes)

@@ -35,14 +35,18 @@ class Member:
 
 @dataclass(eq=False)
 class LobbyParty:
-    """Its first member is the leader. Parties owns it."""
+    """Its members are in the order in which they came. Parties owns it."""
 
     code: str
     members: list[Member]
     revision: int = 0
 
+    def leaderFirst(self) -> list[Member]:
+        """Whoever has been there longest leads, of those who are online."""
+        return sorted(self.members, key=lambda each: not each.isOnline)
+
     def state(self) -> m.PartyState:
-        members = tuple(m.MemberState(each.player, each.name, each.isOnline) for each in self.members)
+        members = tuple(m.MemberState(each.player, each.name, each.isOnline) for each in self.leaderFirst())
         return m.PartyState(self.code, self.revision, members)
 
 

@@ -15,6 +15,7 @@ Word: TypeAlias = Annotated[str, Meta(max_length=128)]
 Sentence: TypeAlias = Annotated[str, Meta(max_length=1024)]
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_ROOM_SIZE)]
 How: TypeAlias = Literal["quick", "create", "join", "open"]
+SeatStatus: TypeAlias = Literal["reserved", "taken", "free"]
 
 
 class RoomSpec(FrozenPart, frozen=True):
@@ -29,6 +30,8 @@ class RoomSpec(FrozenPart, frozen=True):
     waitSeconds: float
     #: The same on servers that take the same clients.
     release: Word
+    #: Among how many teams the seats are dealt, if they are.
+    teams: Count = 0
 
     def checkSeats(self, taken: int, wanted: int, watch: bool, locked: bool) -> None:
         """Raises LobbyRefusal unless that many more may enter. With `watch`, both numbers are of watchers."""
@@ -94,7 +97,7 @@ class FindRoom(AboutPlayer):
     code: Word = ""
     watch: bool = False
     private: bool = False
-    #: Whom the game sends with the player.
+    #: Those whom the game sends.
     others: Annotated[list[Word], Meta(max_length=MAX_ROOM_SIZE)] = []
     #: Stands for the player's address.
     origin: Word = ""
@@ -108,6 +111,8 @@ class FindRoom(AboutPlayer):
 
 class CancelSearch(AboutPlayer):
     id: Word
+    #: What the others of the search are told.
+    why: RefusalCode = RefusalCode.CANCELLED
 
 
 class PlayerChecked(AboutPlayer):
@@ -199,6 +204,10 @@ class SeatOrder(MessagePart):
     search: str
     rating: float
     client: str
+    team: Count | None = None
+
+    def stateIn(self, code: str, state: SeatStatus, watch: bool) -> "SeatState":
+        return SeatState(code, self.player, self.search, state, watch, self.rating, self.team)
 
 
 class ReserveSeats(LobbyMessage):
@@ -240,9 +249,10 @@ class RoomState(AboutRoom):
 class SeatState(AboutRoom):
     player: Word
     search: Word
-    state: Literal["reserved", "taken", "free"]
+    state: SeatStatus
     watch: bool = False
     rating: float = 0.0
+    team: Count | None = None
 
 
 class SeatsRefused(AboutRoom):

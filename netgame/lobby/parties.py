@@ -78,8 +78,6 @@ class Parties:
 
     def _changed(self, party: LobbyParty) -> None:
         party.revision += 1
-        # The successor of a leader who is away is whoever has been there longest.
-        party.members.sort(key=lambda each: not each.isOnline)
         for each in party.members:
             self._members.tell(each)
         if not party.members:

@@ -4,13 +4,14 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import merge
-from itertools import count
+from itertools import count, islice
 from typing import Protocol, TypeAlias, TypeVar
 
 from netgame.lobby.directory import Directory, ListedRoom
 from netgame.lobby.matchmaker import Matchmaker, Ticket
 from netgame.lobby.messages import RoomSpec
 from netgame.lobby.refusals import MAX_WAIT_SECONDS, RefusalCode
+from netgame.lobby.teams import keepsTogether
 from netgame.util.reactor import Reactor
 from netgame.util.throttledlog import ThrottledLog
 from netgame.util.timer import Timer
@@ -23,10 +24,14 @@ MatchmakerFor: TypeAlias = Callable[[RoomSpec], Matchmaker]
 ROUND_SECONDS = 0.5
 #: A round pauses for this long after this many tickets, and after each match.
 PAUSE_SECONDS, TICKETS_AT_ONCE = 0.005, 32
+#: For one ticket in one round.
+MAX_ROOMS_TRIED = 256
+#: How long a ticket keeps away from a room that one of its players has left.
+AVOID_SECONDS = 30.0
 
 
 def defaultMatchmaker(spec: RoomSpec) -> Matchmaker:
-    return Matchmaker(spec.size, spec.least, spec.waitSeconds)
+    return Matchmaker(spec.size, spec.least, spec.waitSeconds, teams=spec.teams)
 
 
 class QueueOwner(Protocol):
@@ -131,8 +136,7 @@ class MatchQueue:
     def _choose(self, ticket: Ticket, pool: _Pool) -> tuple[list[Ticket], ListedRoom | None]:
         rule = pool.matchmaker = pool.matchmaker or self._matchmakerFor(pool.spec)
         rooms = filter(self._directory.isOpen, _nearest(pool.rooms, ticket.rating))
-        # Not one that they have a seat in: whoever asks from inside a room wants another.
-        others = (each for each in rooms if each.seats.keys().isdisjoint(ticket.ratings))
+        others = (each for each in islice(rooms, MAX_ROOMS_TRIED) if _suits(each, ticket))
         if pool.rooms and (room := rule.chooseRoom(ticket, others)) is not None:
             if room.spec != pool.spec or not self._directory.isOpen(room) or room.free < ticket.size:
                 raise ValueError("chooseRoom must return one of `rooms`, with a free seat for each player")
@@ -147,6 +151,16 @@ class MatchQueue:
         if not isOurs or sum(each.size for each in tickets) > pool.spec.size:
             raise ValueError(f"chooseTickets must return some of `others`, to fit {pool.spec.size} seats")
         return tickets, None
+
+
+def _suits(room: ListedRoom, ticket: Ticket) -> bool:
+    """Whoever asks from inside a room, or has just left one, wants another."""
+    players = ticket.ratings.keys()
+    return (
+        players.isdisjoint(room.seats)
+        and (ticket.waited >= AVOID_SECONDS or players.isdisjoint(room.leavers))
+        and (ticket.size == 1 or keepsTogether(room.teamSizes(), room.spec.size, [ticket.size]))
+    )
 
 
 def _nearest(ranked: Ranked[T], rating: float) -> Iterator[T]:

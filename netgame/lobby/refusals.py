@@ -19,6 +19,7 @@ class RefusalCode(StrEnum):
         return member
 
     VETOED = "VETOED", "You are not allowed there."
+    GAME_ONLY = "GAME_ONLY", "Only the game can take you there."
     UNKNOWN_KIND = "UNKNOWN_KIND", "This server has no such kind of room."
     BAD_OPTIONS = "BAD_OPTIONS", "Those options are not valid."
     OUTDATED = "OUTDATED", "That room runs another version of the game."
@@ -36,6 +37,7 @@ class RefusalCode(StrEnum):
 
     BUSY = "BUSY", "You are looking for a room already. Cancel that first."
     CANCELLED = "CANCELLED", "The search was cancelled."
+    LINE_SILENT = "LINE_SILENT", "The search has ended, because a player's connection went silent."
     NO_MATCH = "NO_MATCH", f"No match was found in {MAX_WAIT_SECONDS // 60} minutes."
     INTERRUPTED = "INTERRUPTED", "The search was interrupted. Try again."
     UNAVAILABLE = "UNAVAILABLE", "Rooms and parties cannot be reached at the moment. Try again soon."

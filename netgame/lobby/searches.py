@@ -13,6 +13,7 @@ from netgame.lobby.matchmaker import Ticket
 from netgame.lobby.members import Member, Members, Search
 from netgame.lobby.queue import MatchmakerFor, MatchQueue
 from netgame.lobby.refusals import LobbyRefusal, RefusalCode
+from netgame.lobby.teams import deal
 from netgame.util.reactor import Reactor
 
 #: How long a server may take to answer, or to return after its link was lost.
@@ -101,11 +102,11 @@ class Searches:
         member.search = Search(told.search, spec, [member], told.room, server="unknown")
         self._deadlines[member.search] = self._seconds() + ANSWER_SECONDS
 
-    def cancel(self, member: Member, code: RefusalCode) -> None:
+    def cancel(self, member: Member, code: RefusalCode, isTold: bool = False) -> None:
         """Once seats are reserved the others may have entered, so then it is for this player alone."""
         if search := member.search:
             for each in [member] if member.room else list(search.members):
-                self._finish(each, m.Refusal(code))
+                self._finish(each, None if isTold and each is member else m.Refusal(code))
 
     def interrupt(self, member: Member, code: RefusalCode) -> None:
         """Cancel. If seats have been asked for it goes on, but these players get no others together."""
@@ -162,6 +163,8 @@ class Searches:
             self._directory.setSeat(room, seat)
         elif (known := room.seats.get(seat.player)) and known.search == seat.search:
             self._directory.freeSeat(room, seat.player)
+            if known.state == "taken":
+                room.leavers.append(seat.player)
         if member and search and seat.state == "reserved":
             member.room, search.server = room.code, room.server
             self._members.tell(member)
@@ -230,16 +233,16 @@ class Searches:
         first, isNew, orders = searches[0], room is None, []
         watch, private = first.request.watch, first.request.private
         room = room or self._directory.open(first.spec, private, set().union(*(s.tried for s in searches)))
-        for search in searches:
+        sizes = [len(each.checks) for each in searches]
+        dealt = deal(room.teamSizes(), room.spec.size, sizes) if room.spec.teams and not watch else None
+        for number, search in enumerate(searches):
             self._unqueue(search)
             search.code, search.server = room.code, room.server
             self._deadlines[search] = self._seconds() + ANSWER_SECONDS
             for player, check in search.checks.items():
-                id = search.request.id
-                self._directory.setSeat(
-                    room, m.SeatState(room.code, player, id, "reserved", watch, check.rating)
-                )
-                orders.append(m.SeatOrder(player, id, check.rating, check.client))
+                team = dealt[number].pop() if dealt else None
+                orders.append(m.SeatOrder(player, search.request.id, check.rating, check.client, team))
+                self._directory.setSeat(room, orders[-1].stateIn(room.code, "reserved", watch))
         if isNew:
             self.queue.roomOpened(room)
         spec = first.spec if isNew else None

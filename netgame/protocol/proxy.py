@@ -87,9 +87,10 @@ class Latencies(Reliable, type=74):
 
 
 class RoundTrip(Reliable, type=75):
-    """The client's round trip, and the proxy's sign of life."""
+    """The client's round trip and whether it has gone quiet, and the proxy's sign of life."""
 
     seconds: RoundTripSeconds
+    isQuiet: bool = False
 
 
 class Drain(Reliable, type=76):

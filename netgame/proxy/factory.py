@@ -70,7 +70,7 @@ class Ex0ProxyFactory:
         useSteadyClock(reactor)
         self.reactor, self.schema = reactor, schemaOf(game)
         links = ProxyFactory(reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol)
-        self.linkFactory, self.link = links, links.link
+        self.linkFactory, self.link, self.isStopping = links, links.link, False
         self.connections = ConnectionTable(reactor, self.link.clock.now)
         self.traffic, own = self.connections.traffic, config.proxy(name)
         self._given = given = givenKey(own.certificate, own.key)
@@ -90,6 +90,7 @@ class Ex0ProxyFactory:
         self.linkFactory.start()
 
     def stop(self) -> Deferred[None]:
+        self.isStopping = True
         self.connections.closeAll(Reason.SHUTDOWN.text)
         return self.linkFactory.stop()
 

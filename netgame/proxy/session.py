@@ -6,6 +6,7 @@ from netgame.cluster.link.proxy import Login
 from netgame.cluster.reasons import Reason, Why
 from netgame.frontend.clientconnection import ClientConnection
 from netgame.frontend.connection import HOUSEKEEPING_SECONDS, SessionHandler
+from netgame.game.rules import Game
 from netgame.protocol import proxy, v3
 from netgame.protocol.identity import Identity
 from netgame.protocol.v1 import Refusal, Status
@@ -45,6 +46,7 @@ class ProxySession(SessionHandler):
         self._backlogBytes = self._attempts = 0
         self._build, self._timer = factory.schema.build, Timer(factory.reactor)
         self._mayDrain, self._hasMenu = True, factory.schema.game.menu
+        self._hearsQuitters = factory.schema.game.quitting is not Game.quitting
 
     @property
     def playerId(self) -> int:
@@ -152,7 +154,10 @@ class ProxySession(SessionHandler):
 
     def closed(self, reason: str) -> None:
         upstream = self._upstream
-        if self._mayDrain and self._login and (self._backlog or (upstream and upstream.mayOwePackets)):
+        mayOwe = self._mayDrain and (self._backlog or (upstream and upstream.mayOwePackets))
+        # Only by the Drain can a shard tell a player who has quit from one whose proxy has gone.
+        hasQuit = self._hearsQuitters and upstream and not self._protocol.factory.isStopping
+        if self._login and (mayOwe or hasQuit):
             self.reliableReceived(proxy.Drain().pack())
             self._drainFor(DRAIN_SECONDS)
         else:

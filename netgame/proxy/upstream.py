@@ -82,7 +82,7 @@ class Upstream(PacketProtocol):
             self.reportRoundTrip()
 
     def reportRoundTrip(self) -> None:
-        self.send(proxy.RoundTrip(self._client.resume.roundTrip))
+        self.send(proxy.RoundTrip(self._client.resume.roundTrip, self._client.isQuiet))
 
     def reliableReceived(self, packet: bytes) -> None:
         kind, self._silence = packet[0], 0.0

@@ -5,17 +5,18 @@ from typing import Protocol
 from netgame.cluster.link.shard.hooks import GameHooks
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.messages import ReleasePlayer
-from netgame.cluster.reasons import Why
+from netgame.cluster.reasons import Reason, Why
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Body
 from netgame.protocol.build import GameBuild
 from netgame.protocol.v1 import Refusal
 from netgame.server.rooms.table import RoomTable
-from netgame.server.session import HELD
 from netgame.shard.broadcasts import ClusterMessages
 from netgame.simulation.saves import readPlayer
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
+
+_QUITS = (Reason.REPLACED, Reason.KICKED, Reason.BANNED)
 
 
 class _Server(Protocol):
@@ -82,7 +83,8 @@ class GameAdmissions(GameHooks):
             if rejoin:
                 resident.client, self._tickets[resident] = rejoin.client, rejoin.ticket
             return True
-        session.quit()
+        if session.connection.endsByPlayer or release.reason in _QUITS:
+            session.quit()
         return False
 
     def linked(self) -> None:
@@ -99,4 +101,4 @@ class GameAdmissions(GameHooks):
         return not (client and self._rooms.schema.build.objectionTo(GameBuild.fromText(client)))
 
     def _isHeld(self, resident: Resident) -> bool:
-        return self._link.residents.get(resident.player) is resident and resident.avatar.state is HELD
+        return self._link.residents.get(resident.player) is resident and resident.avatar.isHeld

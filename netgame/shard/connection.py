@@ -21,7 +21,7 @@ class ProxiedConnection(Connection):
         self._held: list[bytes] | None = []
         self._heldBytes = self._taken = 0
         self._heardAtAge = self._closeAtAge = 0.0
-        self._hasTicket = False
+        self._hasTicket = self.endsByPlayer = False
         self.sendUpdate, self.channel.maxPacketBytes = self.channel.sendLossy, MAX_ATTACH_BYTES
         super().connectionMade()
 
@@ -30,7 +30,8 @@ class ProxiedConnection(Connection):
         if not self._hasTicket:
             self._firstReceived(packet)
         elif kind == proxy.RoundTrip.TYPE:
-            self.resume.roundTrip = proxy.RoundTrip.unpack(packet).seconds
+            report = proxy.RoundTrip.unpack(packet)
+            self.resume.roundTrip, self.isQuiet = report.seconds, report.isQuiet
             self.handler.roundTripMeasured(self.resume.roundTrip)
         elif self._held is not None:
             self._held.append(packet)
@@ -39,9 +40,11 @@ class ProxiedConnection(Connection):
                 self.refuse(Refusal.DISMISSED, "too many messages")
         elif kind == proxy.Drain.TYPE:
             self._taken += 1
+            self.endsByPlayer = True
             self.channel.sendReliable(packet)
         else:
             self._taken += kind not in proxy.TYPES
+            self.isQuiet &= kind in proxy.TYPES
             try:
                 self.handler.reliableReceived(packet)
             except Malformed as error:
@@ -56,6 +59,7 @@ class ProxiedConnection(Connection):
             self.handler.lossyReceived(packet)
 
     def refuse(self, reason: Refusal, text: str) -> None:
+        self.endsByPlayer |= reason is Refusal.DISMISSED
         self.handler.closing()
         self.channel.sendReliable(v1.JoinServerRefuse(reason, text).pack())
         self.channel.close(text)

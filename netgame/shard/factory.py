@@ -101,10 +101,6 @@ def checkRooms(config: Config, game: type[Game]) -> None:
         raise SetupError(
             f"{config.source}: shards: {name} has rooms, but no shard hosts any; give one `rooms: 100`"
         )
-    if hosts and not game.rooms:
-        raise SetupError(
-            f"{config.source}: shards.{hosts[0]}.rooms: {name} has no rooms; set {name}.rooms, or remove it"
-        )
     if not (config.worlds or game.menu):
         raise SetupError(
             f"{config.source}: worlds: missing, and {name} has no menu to start in; set menu = True"

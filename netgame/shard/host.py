@@ -34,7 +34,7 @@ class ShardHost:
         )
 
     def reaches(self, location: Location) -> bool:
-        return True
+        return location.world in self._link.levels
 
     def move(self, player: PlayerSimulation, location: Location) -> None:
         self._resident(player).avatar.borders.sendTo(location)

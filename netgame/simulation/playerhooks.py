@@ -34,8 +34,10 @@ class AttachedSession(Protocol):
         """Take no more of the client's packets. `disconnect` follows."""
 
     def disconnect(self, reason: str) -> None: ...
-    def openRoom(self, spec: RoomSpec, others: list[str]) -> None: ...
     def tellParty(self, text: str) -> None: ...
+
+    def openRoom(self, spec: RoomSpec, players: list[str], isLast: bool) -> bool:
+        """Ask for a room for them all. Returns False to leave that to the next of them, if there is one."""
 
     def leaveSoon(self, toMenu: bool | None, reason: str) -> None:
         """Go to the menu, to the saved place, or with None from a room to wherever the player came from."""

@@ -197,8 +197,9 @@ class Simulation:
         people = [each for each in players if not each.isBot]
         if len(people) > spec.size:
             raise ValueError(f"a {kind!r} has {spec.size} seats, too few for {len(people)} players")
-        if people and (session := self.roster[people[0].id].hooks.session):
-            onCommit(session.openRoom, spec, [each.uuid for each in people[1:]])
+        sessions = [session for each in people if (session := self.roster[each.id].hooks.session)]
+        uuids = [each.uuid for each in people]
+        onCommit(lambda: any(each.openRoom(spec, uuids, each is sessions[-1]) for each in sessions))
 
     def inThread(self, function: Callable[[], T]) -> Deferred[T]:
         if (count := len(self._threads.waiting)) >= MAX_WAITING_CALLS:

@@ -61,7 +61,7 @@ class SimulatedCluster(SimulatedService):
         started: bool = True,
     ) -> None:
         super().__init__(network, game or Game)
-        self.config = _configOf(config, self.game)
+        self.config, self._given = _configOf(config, self.game), config
         self.disk = Disk()
         self.processes: dict[str, Process] = {}
         #: The conditions that a process gets when it is next started, by name.
@@ -139,16 +139,18 @@ class SimulatedCluster(SimulatedService):
             for name in names:
                 self.terminate(name)
             self.runUntil(lambda: not any(self.processes[name].alive for name in names))
-            self.game = game
+            hadRooms, self.game = bool(self.game.rooms), game
+            if game.rooms and not hadRooms:
+                self.reload(self._given)
             for name in names:
                 self.start(name)
 
-    def reload(self, config: Config | Path | str | JsonObject) -> None:
+    def reload(self, config: Config | Path | str | JsonObject | None) -> None:
         """As by changing the file and sending Zeus SIGHUP. Raises SetupError if Zeus keeps the old one."""
-        config = _configOf(config, self.game)
+        loaded = _configOf(config, self.game)
         if self.processes["zeus"].alive:
-            self.zeus.reload(config, self._secrets(config))
-        self.config = config
+            self.zeus.reload(loaded, self._secrets(loaded))
+        self.config, self._given = loaded, config
 
     def pause(self, name: str) -> None:
         self.processes[name].pause()

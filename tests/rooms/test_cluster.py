@@ -67,7 +67,6 @@ def test_cluster_needs_no_world(start):
     ("game", "config", "words"),
     [
         (Arena, {"shards": TWO_SHARDS["shards"]}, "Arena has rooms, but no shard hosts any"),
-        (type("Flat", (Town,), {"rooms": {}}), APART, "shards.bob.rooms: Flat has no rooms"),
         (Town, buildConfig(ONLY_ROOMS), "Town has no menu to start in"),
         (
             Arena,

@@ -2,9 +2,11 @@
 
 import pytest
 
-from netgame import GameServerProtocol, RefusalCode, events
+from netgame import GameServerProtocol, RefusalCode, Rooms, events
+from netgame.protocol.rooms import AskLobby
 
-from .arena import Arena, Ball, Steer, Town, ask, do, joinAll, names, share
+from .arena import Arena, Ball, Steer, Town, ask, do, joinAll, names, party, refusals, share
+from .conftest import APART
 
 
 @pytest.mark.parametrize("where", ["room", "world", "standing still"])
@@ -184,3 +186,72 @@ def test_error_in_one_of_these_hooks_drops_only_that_player(start, raised, hook)
 
     assert raised() == {KeyError} and "half" not in scene.stored(ann).data
     assert (names(world.playing), world.room.taken) == (["ben"], 1) and scene.join("ann").inMenu
+
+
+@pytest.mark.parametrize("fault", ["stop", "kill", "reset"])
+def test_fault_of_a_proxy_is_not_quitting(startCluster, fault):
+    cluster = startCluster(Town, APART)
+    ann, ben = joinAll(cluster, "ann ben")
+    share(cluster, ben, kind="match")
+
+    if fault == "reset":
+        for shard in cluster.shards:
+            cluster.reset("gate", shard)
+    else:
+        getattr(cluster, fault)("gate")
+    cluster.advance(20)
+
+    assert [cluster.stored(each).data for each in (ann, ben)] == [{}, {}]
+
+
+@pytest.mark.parametrize("how", ["crash", "silence", "bad packet", "second window"])
+def test_no_way_out_of_a_world_escapes_quitting(start, how):
+    scene = start(Town)
+    ann = scene.join("ann")
+    scene.advance(10)
+
+    {
+        "crash": ann.process.kill,
+        "silence": ann.process.pause,
+        "bad packet": lambda: ann.factory.lobby.send(bytes([AskLobby.TYPE, 255])),
+        "second window": lambda: scene.join("ann"),
+    }[how]()
+    scene.advance(100)
+
+    assert scene.stored("ann").data == {"quits": 1}
+
+
+def test_silent_player_is_taken_out_of_the_queue_and_their_party_told(start):
+    scene = start(type("Slow", (Arena,), {"rooms": Arena.rooms | {"slow": Rooms(4)}}))
+    ann, ben, cat, dan = joinAll(scene, "ann ben cat dan")
+    party(scene, cat, dan)
+    ann.quickMatch("duel")
+    cat.quickMatch("slow")
+    scene.advance(1)
+
+    ann.process.pause(), dan.process.pause()
+    scene.advance(7)
+    ben.quickMatch("duel")
+    scene.advance(2)
+    ann.process.resume()
+    scene.advance(1)
+
+    assert scene.rooms == {} and refusals(ann) == refusals(cat) == [RefusalCode.LINE_SILENT]
+    assert ask(scene, ann, "quickMatch", "duel") == ben.room.code
+
+
+def test_rematch_keeps_a_seat_for_a_member_whose_seat_is_held(start):
+    scene = start(Arena)
+    ann, ben = joinAll(scene, "ann ben")
+    party(scene, ann, ben)
+    first = ask(scene, ann, "createRoom", "duel")
+    ben.process.kill()
+    scene.advance(2)
+
+    second = ask(scene, ann, "createRoom", "duel")
+    scene.advance(3)
+    ben = scene.join("ben")
+    scene.advance(2)
+
+    assert first != second == ben.room.code and ben.party.code == ann.party.code
+    assert list(scene.rooms) == [second]

@@ -163,3 +163,29 @@ def test_rating_that_is_no_number_drops_its_player(start, loggedErrors):
     scene.advance(1)
 
     assert "rating must return a finite number" in str(loggedErrors.pop()) and not ann.inGame
+
+
+def test_request_straight_after_a_cancel_is_not_cancelled_too(start):
+    scene = start(Arena)
+    ann = scene.join("ann")
+    ann.quickMatch("duel")
+    assert ann.searching
+    scene.advance(1)
+
+    ann.cancelSearch(), ann.quickMatch("match")
+    scene.advance(1)
+
+    assert refusals(ann) == [RefusalCode.CANCELLED] and ann.searching
+
+
+def test_quick_match_does_not_lead_straight_back_to_the_room_just_left(start):
+    scene = start(Arena)
+    ann, ben = joinAll(scene, "ann ben")
+    code = share(scene, ann, ben).room.code
+
+    ben.leaveRoom(), ben.quickMatch("duel")
+    scene.advance(25)
+    assert ben.searching
+    scene.advance(7)
+
+    assert ben.room.code == code

@@ -185,3 +185,17 @@ def test_wrong_code_and_full_party_are_refused(start):
 
     assert ask(scene, last, "joinParty", "nonsense") is RefusalCode.NO_SUCH_PARTY
     assert ask(scene, last, "joinParty", leader.party.code.lower()) is RefusalCode.PARTY_FULL
+
+
+def test_leader_who_drops_leads_again_on_their_return(start):
+    scene = start(Arena)
+    ann, ben = joinAll(scene, "ann ben")
+    party(scene, ann, ben)
+    ann.process.kill()
+    scene.advance(1)
+    assert ben.party.members[0].name == "ben"
+
+    scene.join("ann")
+    scene.advance(1)
+
+    assert [each.name for each in ben.party.members] == ["ann", "ben"]

@@ -419,3 +419,50 @@ def test_message_meant_for_a_room_that_has_just_closed_does_not_reach_the_menu(s
 def test_mistake_in_the_kinds_stops_the_start(startServer, rooms, words):
     with pytest.raises((RecordError, SetupError), match=words):
         startServer(type("Wrong", (Arena,), {"rooms": rooms}))
+
+
+def test_only_the_game_leads_into_a_kind_that_is_its_own(start):
+    scene = start(type("Caves", (Town,), {"rooms": {"cave": Rooms(2, gameOnly=True)}}))
+    ann, ben = joinAll(scene, "ann ben")
+    do(scene, ann, lambda player: player.world.openRoom("cave", player))
+
+    for call in ("quickMatch", "createRoom", "listRooms"):
+        assert ask(scene, ben, call, "cave") is RefusalCode.GAME_ONLY
+    assert ask(scene, ben, "joinRoom", ann.room.code) is RefusalCode.GAME_ONLY
+
+
+@pytest.mark.parametrize(
+    ("busy", "told"),
+    [("ann", ["MEMBER_BUSY"] * 2), ("ben", ["MEMBER_BUSY"] * 2), ("ann ben", [None, "BUSY"])],
+)
+def test_room_that_the_game_cannot_open_for_one_who_is_searching_is_refused_aloud(start, busy, told):
+    scene = start(Town)
+    ann, ben = joinAll(scene, "ann ben")
+    for each, kind in ((ann, "duel"), (ben, "match")):
+        if each.factory.name in busy:
+            each.quickMatch(kind)
+    scene.advance(0.5)
+
+    do(scene, ann, lambda player: player.world.openRoom("duel", [player, ben.onServer]))
+
+    assert [next(iter(refusals(each)), None) for each in (ann, ben)] == told
+
+
+def test_player_who_is_sent_to_no_world_stays_in_their_room(start):
+    scene = start(Town)
+    ann = scene.join("ann")
+    code = share(scene, ann).room.code
+
+    do(scene, ann, lambda player: player.sendTo(Location("atlantis")))
+
+    assert ann.room.code == code and "no way to atlantis" in ann.received(events.ChatReceived)[-1].text
+
+
+def test_update_that_brings_rooms_needs_nothing_more(start):
+    scene = start(type("Flat", (Town,), {"rooms": {}}))
+    scene.join("ann")
+
+    scene.update(Town)
+    ann = scene.join("ann")
+
+    assert ask(scene, ann, "createRoom", "duel") == ann.room.code

@@ -102,6 +102,7 @@ class V3Replica(Replica):
             self._emit(event)
         if isAnother:
             self._localPlayer.spectate()
+        staysInMenu = isMenu and self.lobby.inMenu  # Only its server has changed.
         world.room, world.isMenu = self.lobby.enter(name, visit.room, isMenu), isMenu
         self._visit, self._world.name, self._me.id = visit, name, visit.playerId
         self._newsCount, self._newest = 0, Stamp(0, 0)
@@ -114,7 +115,10 @@ class V3Replica(Replica):
             self._connection.send(v3.LevelRequest(visit.digest))
         for entry in visit.players:
             self._add(entry.id, entry.name, entry.team)
-        self._arrived()
+        if staysInMenu:
+            self._resume()
+        else:
+            self._arrived()
 
     def _levelData(self, sent: v3.LevelData) -> None:
         if self._connection.hasLevel is not False:

@@ -19,6 +19,7 @@ from netgame.lobby.refusals import REQUESTS, LobbyRefusal, RefusalCode
 from netgame.protocol import rooms
 from netgame.protocol.rooms import Ask
 from netgame.protocol.v1 import MAX_CHAT_BYTES, MAX_NAME_BYTES
+from netgame.server.rooms.room import Seat
 from netgame.server.rooms.table import RoomTable
 from netgame.simulation.player import PlayerSimulation
 from netgame.undo.atomic import call
@@ -36,9 +37,12 @@ class AgentOwner(Protocol):
     connection: Connection
     protocol: GameServerProtocol
     simulated: PlayerSimulation
+    seat: Seat | None
 
     @property
     def isPlaying(self) -> bool: ...
+    @property
+    def isHeld(self) -> bool: ...
     def goToRoom(self, code: str, kind: str, quits: bool) -> None: ...
 
 
@@ -82,17 +86,20 @@ class LobbyAgent:
     def catchUp(self) -> None:
         """Do what the lobby has asked, if the player is free to. Call it often."""
         session, told = self.session, self.told
-        if session.isPlaying:
-            if check := self._unchecked:
-                self._unchecked = None
-                session.simulated.guard(self._check, check)
-            if session.isPlaying and told and told.search and told.room:
+        if (check := self._unchecked) and (session.isPlaying or session.isHeld):
+            self._unchecked = None
+            session.simulated.guard(self._check, check)
+        if session.isPlaying and told and told.search:
+            if told.room:
                 session.goToRoom(told.room, told.kind, told.search.how != "open")
+            # One who has a seat goes on with their party, as they would if it were being held.
+            elif session.connection.isQuiet and (told.search.player == self._uuid or not session.seat):
+                self._cancelSearch(RefusalCode.LINE_SILENT)
 
-    def endSearch(self) -> None:
+    def endSearch(self, why: RefusalCode = RefusalCode.CANCELLED) -> None:
         """It is over, whatever the lobby may say of it before it hears so."""
         if self.told and self.told.search:
-            self._cancel = m.CancelSearch(self._uuid, self.told.search.id)
+            self._cancel = m.CancelSearch(self._uuid, self.told.search.id, why)
             self.told = replace(self.told, search=None, room="", kind="")
 
     # From the lobby
@@ -118,21 +125,24 @@ class LobbyAgent:
     def asked(self, request: rooms.AskLobby) -> None:
         try:
             if request.ask is Ask.CANCEL:
-                self._cancelSearch()
+                self._cancelSearch(RefusalCode.CANCELLED)
             else:
                 self._checkLimit()
                 self._ask(request.ask, request.subject, request.options)
         except LobbyRefusal as error:
             self.show(m.Refusal.of(error))
 
-    def openRoom(self, spec: m.RoomSpec, others: list[str]) -> None:
+    def openRoom(self, spec: m.RoomSpec, players: list[str], isLast: bool) -> bool:
         """A game may ask on every tick that a player is at the door, so past the limit nobody is told."""
-        if self._isSearching or not self._requests.take(self._now()):
-            return
-        if self._table.link.online:
-            self._find("open", spec=spec, private=True, others=others)
-        else:
-            self.show(m.Refusal(RefusalCode.UNAVAILABLE))
+        search = self.told and self.told.search
+        if search and not isLast:
+            return False
+        if not (search and (search.how, search.spec) == ("open", spec)) and self._requests.take(self._now()):
+            if search or not self._table.link.online:
+                self.show(m.Refusal(RefusalCode.BUSY if search else RefusalCode.UNAVAILABLE))
+            else:
+                self._find("open", spec=spec, private=True, others=players)
+        return True
 
     def say(self, text: str) -> None:
         if (text := printable(text, MAX_CHAT_BYTES)) and self._table.link.online:
@@ -172,7 +182,7 @@ class LobbyAgent:
     def _standingReceived(self, standing: m.Standing) -> None:
         own, refusal = self.told and self.told.search, standing.refusal
         if refusal and refusal.code is RefusalCode.CANCELLED and not own:
-            refusal = None  # The client has been told.
+            refusal = None  # They had cancelled too, and have been told.
         standing = replace(standing, refusal=None)
         if standing.search and self._cancel and standing.search.id == self._cancel.id:
             standing = replace(standing, search=None, room="", kind="")
@@ -200,9 +210,8 @@ class LobbyAgent:
                 )
             case Ask.JOIN_ROOM | Ask.WATCH_ROOM:
                 self._find("join", code=cleanCode(subject), watch=ask is Ask.WATCH_ROOM)
-            case Ask.LIST_ROOMS if subject not in self._kinds:
-                raise LobbyRefusal(RefusalCode.UNKNOWN_KIND)
             case Ask.LIST_ROOMS:
+                self._checkKind(subject)
                 self.session.simulated.guard(self._list, subject)
             case Ask.CREATE_PARTY:
                 self._send(m.CreateParty(self._uuid))
@@ -211,9 +220,14 @@ class LobbyAgent:
             case Ask.LEAVE_PARTY:
                 self._send(m.LeaveParty(self._uuid))
 
-    def _specOf(self, kind: str, encoded: bytes) -> m.RoomSpec:
+    def _checkKind(self, kind: str) -> None:
         if kind not in self._kinds:
             raise LobbyRefusal(RefusalCode.UNKNOWN_KIND)
+        if self._kinds[kind].gameOnly:
+            raise LobbyRefusal(RefusalCode.GAME_ONLY)
+
+    def _specOf(self, kind: str, encoded: bytes) -> m.RoomSpec:
+        self._checkKind(kind)
         try:
             return self._kinds.specOf(kind, self._kinds.decode(kind, encoded))
         except ValueError:
@@ -231,12 +245,17 @@ class LobbyAgent:
         elif not told.search.isLike(request):
             raise LobbyRefusal(RefusalCode.BUSY)
 
-    def _cancelSearch(self) -> None:
+    def _cancelSearch(self, why: RefusalCode) -> None:
         if self._isSearching:
-            self.endSearch()
+            self.endSearch(why)
             assert self._cancel
             self._send(self._cancel)
-            self.show(m.Refusal(RefusalCode.CANCELLED))
+            self.show(m.Refusal(why))
+
+    def _objectionTo(self, check: m.CheckPlayer) -> m.Refusal | None:
+        """Nor does a code lead into a room that is the game's to open."""
+        rooms = self._kinds.get(check.spec.kind)
+        return m.Refusal(RefusalCode.GAME_ONLY) if rooms and rooms.gameOnly and check.how != "open" else None
 
     def _origin(self) -> str:
         """The same for all of one IPv6 network, which one household has to itself."""
@@ -266,7 +285,7 @@ class LobbyAgent:
         except Malformed:
             answer.refusal = m.Refusal(RefusalCode.OUTDATED)
         else:
-            answer.refusal = await self._veto(
+            answer.refusal = self._objectionTo(check) or await self._veto(
                 RoomRequest(check.how, spec.kind, options, check.code or None, check.watch)
             )
         if not (answer.refusal or check.watch):

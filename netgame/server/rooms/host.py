@@ -49,7 +49,7 @@ class VisitHost:
         elif self._server.reaches(location):
             onCommit(cast(_Traveller, player.hooks.session).goSoon, location)
         else:
-            self._server.move(player, location)
+            player.tell(f"There is no way to {location.world}.")
 
     def holds(self, location: Location) -> bool:
         return True

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from netgame.game.rooms import ROOM_CLOSED, Room, Rooms
 from netgame.lobby import messages as m
@@ -94,12 +94,10 @@ class HostedRoom:
         if self.isOpen:
             self._send(m.RoomState(self.room.code, self.spec, self.room.private, self.room.locked))
 
-    def reportSeat(self, seat: Seat, state: Literal["reserved", "taken", "free"] | None = None) -> None:
+    def reportSeat(self, seat: Seat, state: m.SeatStatus | None = None) -> None:
         if self.isOpen:
             order, state = seat.order, state or ("taken" if seat.occupant else "reserved")
-            self._send(
-                m.SeatState(self.room.code, order.player, order.search, state, seat.watch, order.rating)
-            )
+            self._send(order.stateIn(self.room.code, state, seat.watch))
 
     def close(self, reason: str = ROOM_CLOSED) -> None:
         """It takes nobody from now on, and empties once the reactor has turned, and so between two ticks."""

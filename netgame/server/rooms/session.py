@@ -17,7 +17,7 @@ from netgame.protocol.v1 import MAX_NAME_BYTES, Refusal
 from netgame.server.rooms.agent import LobbyAgent
 from netgame.server.rooms.room import Seat
 from netgame.server.rooms.table import RoomTable
-from netgame.server.session import DETACHED, HELD, JOINING, PLAYING, PlayerSession
+from netgame.server.session import DETACHED, HELD, JOINING, KICKED, PLAYING, PlayerSession
 from netgame.simulation.menu import Menu
 from netgame.simulation.playerhooks import GAME_ERROR
 from netgame.simulation.viewer import Viewer
@@ -119,6 +119,8 @@ class RoomSession(PlayerSession, ABC):
             player.party = party
         if seat and self.agent:
             player.isWatcher = seat.watch
+            if seat.order.team is not None and seat.order.team < len(teams := simulation.game.teams):
+                self.simulated.saved.team = teams[seat.order.team]
             seat.room.take(seat, self)
             self.agent.endSearch()
         self._loaded(code)
@@ -131,6 +133,10 @@ class RoomSession(PlayerSession, ABC):
     @property
     def isPlaying(self) -> bool:
         return self.state is PLAYING
+
+    @property
+    def isHeld(self) -> bool:
+        return self.state is HELD
 
     # Moving
 
@@ -167,11 +173,11 @@ class RoomSession(PlayerSession, ABC):
     def goSoon(self, location: Location) -> None:
         self._move.start(0, self._leaveFor, self._player, False, location, LEFT)
 
-    def openRoom(self, spec: m.RoomSpec, others: list[str]) -> None:
+    def openRoom(self, spec: m.RoomSpec, players: list[str], isLast: bool) -> bool:
         if self.agent:
-            self.agent.openRoom(spec, others)
-        else:
-            self._player.tell("This client cannot enter a room.")
+            return self.isPlaying and self.agent.openRoom(spec, players, isLast)
+        self._player.tell("This client cannot enter a room.")
+        return False
 
     def tellParty(self, text: str) -> None:
         if self.agent:
@@ -240,7 +246,8 @@ class RoomSession(PlayerSession, ABC):
 
     def end(self, reason: str) -> None:
         """The player goes from this server, with their last save."""
-        self.quit()
+        if self.connection.endsByPlayer or self.state is KICKED:
+            self.quit()
         super().closed(reason)
         self._closeAgent()
 

@@ -455,7 +455,7 @@ def test_player_who_is_sent_to_no_world_stays_in_their_room(start):
 
     do(scene, ann, lambda player: player.sendTo(Location("atlantis")))
 
-    assert ann.room.code == code and "no way to atlantis" in ann.received(events.ChatReceived)[-1].text
+    assert ann.room.code == code and "no way to atlantis" in ann.received(events.ChatLine)[-1].text
 
 
 def test_update_that_brings_rooms_needs_nothing_more(start):

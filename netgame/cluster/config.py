@@ -229,9 +229,9 @@ class _Reader:
         server, rooms = self.server(name, node, "region", "rooms"), node["rooms"].number(0)
         if not (0 <= rooms <= MAX_ROOMS and rooms.is_integer()):
             node["rooms"].expected(f"a whole number from 0 to {MAX_ROOMS}")
-        return ShardConfig(
-            *server, NOWHERE if rooms and not node["region"] else self.box(node["region"]), int(rooms)
-        )
+        if not (rooms or node["region"]):
+            node["region"].fail("missing; give one such as {world: overworld}, or `rooms: 100`, or both")
+        return ShardConfig(*server, self.box(node["region"]) if node["region"] else NOWHERE, int(rooms))
 
     def proxy(self, name: str, node: Node) -> ProxyConfig:
         lists, files = ("trusted_proxies", "allowed_origins", "public_names"), ("certificate", "key")

@@ -131,8 +131,9 @@ class Game(Generic[CommandT, StateT, LevelT]):
         """Called after each of a player's moves: the place for what a button does to the world."""
 
     def teamRequested(self, player: Player[StateT], team: int | None) -> None:
-        """Called when a client asks for a team, or with None to watch."""
-        player.joinTeam(team)
+        """Called when a client asks for a team, or with None to watch. By default, dealt teams stand."""
+        if not ((room := player.world.room) and type(self).rooms[room.kind].teams):
+            player.joinTeam(team)
 
     def sees(self, viewer: Player[StateT], subject: Player[StateT] | Thing) -> bool:
         """Called each tick for every pair. What a viewer does not see is not sent to them."""

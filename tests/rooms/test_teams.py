@@ -29,6 +29,8 @@ def test_party_plays_on_one_side_though_strangers_asked_first(start):
     for each in (ann, ben, cat):
         each.quickMatch("2v2")
     scene.advance(1.5)
+    ann.joinTeam(cat.onServer.team)
+    scene.advance(1)
 
     assert sides(scene, ann) == ["ann ben", "cat dan"]
     assert sorted(scene.rooms[ann.room.code].game.log) == [0, 0, 1, 1]

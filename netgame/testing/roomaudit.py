@@ -13,7 +13,7 @@ from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.sockets import StreamEnd
 from netgame.util.gamejson import JsonObject
 
-#: A shard that has heard this many of Zeus's pings on one link has had time to hear that it lost a player.
+#: A shard has had time to hear of a player's loss once it has read this many later pings on one link.
 PINGS_TO_HEAR = 6
 
 
@@ -44,6 +44,8 @@ class RoomAudit:
         self._entered: dict[str, str] = {}
         #: By a shard's end of a link: the pings since it lost each player whom it still has in a room.
         self._stale: dict[StreamEnd, dict[str, int]] = {}
+        #: By each ping on its way to a shard: those players as it was sent, for it may be read much later.
+        self._lostAtPing: dict[str, list[str]] = {}
         cluster.network.streamTaps.append(self._passed)
         cluster.network.checks.append(self._checkWorlds)
 
@@ -51,8 +53,11 @@ class RoomAudit:
         if "zeus" not in (end.process.name, end.peer.process.name):
             return
         line, isZeus = json.loads(data), end.process.name == "zeus"
-        if line["type"] == "ping" and not (isZeus or isWritten):
-            self._checkShard(end)
+        if line["type"] == "ping" and isZeus and isWritten:
+            if lost := self._lostBy(end.peer.process.name):
+                self._lostAtPing[line["id"]] = lost
+        elif line["type"] == "ping" and not (isZeus or isWritten):
+            self._checkShard(end, self._lostAtPing.pop(line["id"], []))
         elif line["type"] == "lobby" and isZeus and isWritten:
             self._zeusSaid(end, line["body"])
         elif line["type"] == "lobby" and (isZeus or isWritten):
@@ -166,15 +171,20 @@ class RoomAudit:
             problem = f"{code} has {len(watching) - watchers} players and {watchers} spectators"
             self._require(False, "no room over its size", problem)
 
-    def _checkShard(self, end: StreamEnd) -> None:
-        shard, records = end.process.name, self._cluster.disk.records
+    def _lostBy(self, shard: str) -> list[str]:
+        """Those in its rooms whom the disk does not give to it."""
+        rooms = self._occupants(shard) if shard in self._cluster.shards else {}
+        players, records = (player for each in rooms.values() for player in each), self._cluster.disk.records
+        return [each for each in players if each not in records or records[each].owner != shard]
+
+    def _checkShard(self, end: StreamEnd, lostAtPing: list[str]) -> None:
+        shard = end.process.name
         if shard not in self._cluster.shards:
             return
         rooms, before = self._occupants(shard), self._stale.get(end, {})
         for code in self._told[end]:
             self._require(code in rooms, "no dead room", f"{shard} has not said that {code} has ended")
-        players = (player for each in rooms.values() for player in each)
-        lost = [each for each in players if each not in records or records[each].owner != shard]
+        lost = [each for each in self._lostBy(shard) if each in lostAtPing]
         self._stale[end] = {each: before.get(each, 0) + 1 for each in lost}
         for player, pings in self._stale[end].items():
             problem = f"{shard} has lost {player}, and keeps them in a room"

@@ -14,6 +14,7 @@ from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.util.text import printable
 from netgame.wire.record import Malformed
 
+ANSWER_SECONDS = 15.0
 SERVER_LOST = "The room's server was lost. You continue from your last save."
 SEAT_LOST = "The connection was lost, and your seat is no longer held."
 
@@ -28,13 +29,15 @@ class LobbyView:
         self.room: Room | None = None
         self.party: Party | None = None
         self.isSearching = self.inMenu = False
-        #: From a request for a room until the server's next word.
+        #: From a request for a room until its answer.
         self.isAsking = False
         self._kinds, self._held = schema.rooms, held
         self._connection: OutgoingConnection | None = None
 
     def start(self, connection: OutgoingConnection) -> None:
-        self._connection = connection
+        self._connection, self._deadline = connection, connection.newTimer()
+        if self.isAsking:
+            self._deadline.start(ANSWER_SECONDS, self._giveUp)
         connection.when(ClientState.CLOSED, self._stop)
         connection.handle(rooms.LobbyState, self._stateReceived)
         connection.handle(rooms.RoomsListed, self._listed)
@@ -48,6 +51,13 @@ class LobbyView:
         else:
             self._held.append(packet)
 
+    def ask(self, packet: bytes) -> None:
+        """`send` a request for a room, which may be lost with a server or a connection."""
+        self.send(packet)
+        self.isAsking = not self.isSearching
+        if self._connection:
+            self._deadline.start(ANSWER_SECONDS, self._giveUp)
+
     def enter(self, kind: str, head: v3.RoomHead | None, isMenu: bool) -> Room | None:
         """Called as a visit begins. Returns its room."""
         isInGame, self.inMenu = bool(self._connection and self._connection.state.inGame), isMenu
@@ -55,7 +65,6 @@ class LobbyView:
             self.left(SERVER_LOST if isInGame else SEAT_LOST)
             for packet in [each for each in self._held if each[0] == v3.Envelope.TYPE]:
                 self._held.remove(packet)  # It was meant for that room.
-        self.isAsking &= any(each[0] == rooms.AskLobby.TYPE for each in self._held)
         if head:
             self.isSearching &= self.room is not None
             self.room = Room(_name(head.code), kind, self._kinds.decode(kind, head.options), head.size)
@@ -72,6 +81,13 @@ class LobbyView:
         if self._connection:
             self._connection.emit(event)
 
+    def _giveUp(self) -> None:
+        if self.isAsking and any(each[0] == rooms.AskLobby.TYPE for each in self._held):
+            self._deadline.start(ANSWER_SECONDS, self._giveUp)
+        elif self.isAsking:
+            self.isAsking = False
+            self._emit(events.RoomRefused(RefusalCode.INTERRUPTED, RefusalCode.INTERRUPTED.text))
+
     def _stop(self) -> None:
         self._connection, self.inMenu = None, False
 
@@ -87,7 +103,7 @@ class LobbyView:
             party,
             state.isSearching,
         )
-        self.isAsking = False
+        self.isAsking &= not (state.isSearching or state.refusal)
         if party != before:
             self._emit(events.PartyChanged(party and party.code, listed))
         if state.refusal:

@@ -83,5 +83,5 @@ class RoomCalls:
             self.__ask(Ask.SAY, text)
 
     def __ask(self, ask: Ask, subject: str = "", options: bytes = b"") -> None:
-        self.factory.lobby.isAsking |= ask in _SEARCHES
-        self.factory.lobby.send(AskLobby(ask, subject, options).pack())
+        lobby = self.factory.lobby
+        (lobby.ask if ask in _SEARCHES else lobby.send)(AskLobby(ask, subject, options).pack())

@@ -1,6 +1,6 @@
 """The rooms that the servers have reported, and the seats that have been asked of them since."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from heapq import nsmallest
@@ -68,8 +68,9 @@ class ListedRoom:
     def rating(self) -> float:
         return self.ratingSum / max(1, self.taken)
 
-    def teamSizes(self) -> list[int]:
-        return [sum(seat.team == team for seat in self.seats.values()) for team in range(self.spec.teams)]
+    def teamSizes(self) -> tuple[int, ...]:
+        counts = Counter(seat.team for seat in self.seats.values())
+        return tuple(counts[team] for team in range(self.spec.teams))
 
 
 class Directory:

@@ -69,7 +69,9 @@ class Lobby:
     def serverLost(self, server: str) -> None:
         self.directory.synced.discard(server)
         for room in self.directory.roomsOn(server):
+            players = list(room.seats)
             self._searches.roomLost(room)
+            self._leaveOutAbsent(players)
 
     def playerLeft(self, player: str) -> None:
         """Their login has ended."""
@@ -90,13 +92,25 @@ class Lobby:
                 room.private, room.locked = message.private, message.locked
             case m.SeatState():
                 self._searches.seatChanged(room, message)
+                self._leaveOutAbsent([message.player])
             case m.SeatsRefused():
                 self._searches.seatsRefused(room, message)
             case m.RoomClosed():
+                players = list(room.seats)
                 self._searches.roomClosed(room)
+                self._leaveOutAbsent(players)
+
+    def _leaveOutAbsent(self, players: list[str]) -> None:
+        """One who is offline goes with a search only while a seat is being held for them."""
+        for member in filter(None, map(self.members.get, players)):
+            isUnplaced = member.search and not member.search.server
+            if isUnplaced and not (member.isOnline or self.directory.roomOf(member.player)):
+                self._parties.leave(member, endsSearch=False)
+                self._searches.goOnWithout(member)
 
     def _aboutPlayer(self, server: str, message: m.AboutPlayer) -> None:
-        if self._host.serverOf(message.player) != server:
+        owner = self._host.serverOf(message.player)
+        if owner != server and (owner or not isinstance(message, m.CancelSearch)):  # It may follow a kick.
             return
         if isinstance(message, m.PlayerHere):
             self.members.obtain(message.player, message.name)

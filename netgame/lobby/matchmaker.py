@@ -70,21 +70,41 @@ class Matchmaker:
 
     def chooseTickets(self, ticket: Ticket, others: Iterable[Ticket]) -> Sequence[Ticket] | None:
         """Those of `others` to open a room with, or None to wait. They come nearest in rating first."""
-        chosen: list[Ticket] = []
-        window, taken = self.window(ticket), ticket.size
-        low = high = ticket.rating
-        for other in islice(others, self.size + CANDIDATES):
-            if taken == self.size or abs(other.rating - ticket.rating) > window:
-                break
-            isNear = max(high, other.rating) - min(low, other.rating) <= window
-            if isNear and self.fit([ticket, *chosen, other]):
-                chosen.append(other)
-                taken, low, high = taken + other.size, min(low, other.rating), max(high, other.rating)
-        isEnough = taken == self.size or (taken >= self.least and ticket.waited >= self.waitSeconds)
-        return chosen if isEnough else None
+        window = self.window(ticket)
+        near = takewhile(lambda each: abs(each.rating - ticket.rating) <= window, others)
+        chosen, tried = self._fill(ticket, islice(near, self.size + CANDIDATES), window)
+        if _seats(chosen) < self.size <= _seats(tried):  # A player alone may have kept a party out.
+            again, _ = self._fill(ticket, sorted(tried[1:], key=lambda each: -each.size), window)
+            chosen = max(chosen, again, key=_seats)
+        isLate = ticket.waited >= self.waitSeconds
+        return chosen[1:] if _seats(chosen) >= (self.least if isLate else self.size) else None
 
     def fit(self, tickets: Sequence[Ticket]) -> bool:
         """Whether one room has seats for them all, with no party on more teams than it needs."""
-        sizes = [each.size for each in tickets if each.size > 1]
-        isRoom = len(tickets) - len(sizes) + sum(sizes) <= self.size
-        return isRoom and keepsTogether([0] * self.teams, self.size, sizes)
+        if _seats(tickets) > self.size:
+            return False
+        parties = sorted(each.size for each in tickets if each.size > 1) if self.teams else ()
+        return keepsTogether((0,) * self.teams, self.size, tuple(parties))
+
+    def _fill(
+        self, ticket: Ticket, others: Iterable[Ticket], window: float
+    ) -> tuple[list[Ticket], list[Ticket]]:
+        """Take each that fits, in turn. Returns those taken and those looked at, both from `ticket` on."""
+        chosen, tried, free, unfit = [ticket], [ticket], self.size - ticket.size, set()
+        low = high = ticket.rating
+        for other in others:
+            if not free:
+                break
+            tried.append(other)
+            if other.size in unfit or max(high, other.rating) - min(low, other.rating) > window:
+                continue
+            if other.size > 1 and not self.fit([*chosen, other]):
+                unfit.add(other.size)
+            else:
+                chosen.append(other)
+                free, low, high = free - other.size, min(low, other.rating), max(high, other.rating)
+        return chosen, tried
+
+
+def _seats(tickets: Iterable[Ticket]) -> int:
+    return sum(each.size for each in tickets)

@@ -35,9 +35,9 @@ class Parties:
         member.party = party
         self._changed(party)
 
-    def leave(self, member: Member) -> None:
+    def leave(self, member: Member, endsSearch: bool = True) -> None:
         if party := member.party:
-            for each in party.members:
+            for each in party.members if endsSearch else ():
                 self._changing(each)
             party.members.remove(member)
             member.party = None

@@ -8,7 +8,7 @@ from itertools import count, islice
 from typing import Protocol, TypeAlias, TypeVar
 
 from netgame.lobby.directory import Directory, ListedRoom
-from netgame.lobby.matchmaker import Matchmaker, Ticket
+from netgame.lobby.matchmaker import CANDIDATES, Matchmaker, Ticket
 from netgame.lobby.messages import RoomSpec
 from netgame.lobby.refusals import MAX_WAIT_SECONDS, RefusalCode
 from netgame.lobby.teams import keepsTogether
@@ -22,8 +22,8 @@ Ranked: TypeAlias = list[tuple[float, int, T]]
 MatchmakerFor: TypeAlias = Callable[[RoomSpec], Matchmaker]
 
 ROUND_SECONDS = 0.5
-#: A round pauses for this long after this many tickets, and after each match.
-PAUSE_SECONDS, TICKETS_AT_ONCE = 0.005, 32
+#: A round pauses for this long after each match, and once this many candidates may have been looked at.
+PAUSE_SECONDS, CANDIDATES_AT_ONCE = 0.005, 2048
 #: For one ticket in one round.
 MAX_ROOMS_TRIED = 256
 #: How long a ticket keeps away from a room that one of its players has left.
@@ -109,10 +109,13 @@ class MatchQueue:
 
     def _tryAll(self) -> Iterator[None]:
         self._pools = {spec: self._rankRooms(pool) for spec, pool in self._pools.items() if pool.tickets}
-        for number, ticket in enumerate(list(self._waiting), 1):
-            isMatched = ticket in self._waiting and self._try(ticket, self._waiting[ticket][0])
-            if isMatched or number % TICKETS_AT_ONCE == 0:
-                yield
+        work = 0
+        for ticket, (pool, _) in list(self._waiting.items()):
+            if ticket in self._waiting:
+                work += CANDIDATES + pool.spec.size * (1 + pool.spec.teams)
+                if self._try(ticket, pool) or work >= CANDIDATES_AT_ONCE:
+                    work = 0
+                    yield
 
     def _rankRooms(self, pool: _Pool) -> _Pool:
         pool.rooms = sorted(
@@ -157,9 +160,10 @@ def _suits(room: ListedRoom, ticket: Ticket) -> bool:
     """Whoever asks from inside a room, or has just left one, wants another."""
     players = ticket.ratings.keys()
     return (
-        players.isdisjoint(room.seats)
+        room.free >= ticket.size
+        and players.isdisjoint(room.seats)
         and (ticket.waited >= AVOID_SECONDS or players.isdisjoint(room.leavers))
-        and (ticket.size == 1 or keepsTogether(room.teamSizes(), room.spec.size, [ticket.size]))
+        and (ticket.size == 1 or keepsTogether(room.teamSizes(), room.spec.size, (ticket.size,)))
     )
 
 

@@ -80,9 +80,8 @@ class Searches:
         search.checks[member.player] = answer
         if answer.refusal:
             self.end(search, answer.refusal)
-        elif len(search.checks) == len(search.members):
-            del self._deadlines[search]
-            self._place(search)
+        else:
+            self._placeIfChecked(search)
 
     def adopt(self, member: Member, request: m.FindRoom) -> bool:
         """Go on with a search for which an earlier lobby has reserved a seat."""
@@ -114,6 +113,15 @@ class Searches:
             member.search.hasChosen = True
         else:
             self.cancel(member, code)
+
+    def goOnWithout(self, member: Member) -> None:
+        """For a search that has yet to ask for seats."""
+        search = member.search
+        assert search
+        search.checks.pop(member.player, None)
+        self._finish(member, None)
+        if search.members:
+            self._placeIfChecked(search)
 
     def end(self, search: Search, refusal: m.Refusal) -> None:
         for member in list(search.members):
@@ -213,6 +221,11 @@ class Searches:
             self._place(search, isRetry=True)
         else:
             self.end(search, refusal)
+
+    def _placeIfChecked(self, search: Search) -> None:
+        if len(search.checks) == len(search.members):
+            self._deadlines.pop(search, None)
+            self._place(search)
 
     def _place(self, search: Search, isRetry: bool = False) -> None:
         if search.request.how == "quick":

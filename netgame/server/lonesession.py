@@ -33,7 +33,8 @@ class LoneSession(RoomSession):
         if not self.canPlay(server.simulation):
             return
         if other := self._sessions.get(identity.uuid):
-            server.lobby.playerLeft(identity.uuid)
+            if not other.isHeld:
+                server.lobby.playerLeft(identity.uuid)
             if other.hold(Refusal.DISMISSED, REPLACED) and other.seat:
                 self._sessions[identity.uuid] = self
                 self.takeOver(other)

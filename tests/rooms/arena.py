@@ -85,6 +85,12 @@ class Town(Arena):
     menu = False
 
 
+class Slow(Arena):
+    """A quick match of this kind waits until it is full."""
+
+    rooms = Arena.rooms | {"slow": Rooms(4)}
+
+
 def do(scene, client, deed):
     """Run `deed(player)` as a hook on the client's server."""
     DEEDS[name := f"{id(client)}"] = deed

@@ -2,10 +2,10 @@
 
 import pytest
 
-from netgame import GameServerProtocol, RefusalCode, Rooms, events
+from netgame import GameServerProtocol, RefusalCode, events
 from netgame.protocol.rooms import AskLobby
 
-from .arena import Arena, Ball, Steer, Town, ask, do, joinAll, names, party, refusals, share
+from .arena import Arena, Ball, Slow, Steer, Town, ask, do, joinAll, names, party, refusals, share
 from .conftest import APART
 
 
@@ -222,7 +222,7 @@ def test_no_way_out_of_a_world_escapes_quitting(start, how):
 
 
 def test_silent_player_is_taken_out_of_the_queue_and_their_party_told(start):
-    scene = start(type("Slow", (Arena,), {"rooms": Arena.rooms | {"slow": Rooms(4)}}))
+    scene = start(Slow)
     ann, ben, cat, dan = joinAll(scene, "ann ben cat dan")
     party(scene, cat, dan)
     ann.quickMatch("duel")
@@ -255,3 +255,67 @@ def test_rematch_keeps_a_seat_for_a_member_whose_seat_is_held(start):
 
     assert first != second == ben.room.code and ben.party.code == ann.party.code
     assert list(scene.rooms) == [second]
+
+
+@pytest.mark.parametrize("how", ["kill", "pause"])
+def test_one_who_has_dropped_keeps_nobody_from_the_next_round(start, how):
+    scene = start(Arena)
+    ann, ben = joinAll(scene, "ann ben")
+    world = share(scene, ben, ann)
+    getattr(ben.process, how)()
+    scene.advance(8)
+
+    do(scene, ann, lambda _: (world.openRoom("match", world.playing), world.room.close()))
+    scene.advance(3)
+
+    assert ann.room.kind == "match" and not refusals(ann)
+
+
+@pytest.mark.parametrize("returns", [True, False])
+def test_queued_rematch_counts_a_held_member_only_while_they_may_return(start, returns):
+    scene = start(Slow)
+    ann, ben, cat, dan, eve = joinAll(scene, "ann ben cat dan eve")
+    party(scene, ann, ben)
+    ask(scene, ann, "createRoom", "duel")
+    ben.process.kill()
+    scene.advance(2)
+    ann.quickMatch("slow")
+    scene.advance(2)
+    if returns:
+        scene.join("ben")
+    scene.advance(25)
+
+    for each in (cat, dan, eve):
+        each.quickMatch("slow")
+        scene.advance(1)
+
+    assert names(scene.rooms[ann.room.code].playing) == sorted(
+        ["ann", "cat", "dan", "ben" if returns else "eve"]
+    )
+
+
+def test_party_with_a_silent_member_is_matched_with_nobody(start):
+    scene = start(Slow)
+    ann, ben, cat, dan = joinAll(scene, "ann ben cat dan")
+    party(scene, cat, dan)
+    ann.quickMatch("slow"), ben.quickMatch("slow")
+    dan.process.pause()
+    scene.advance(9)
+
+    assert ask(scene, cat, "quickMatch", "slow") is RefusalCode.LINE_SILENT and scene.rooms == {}
+
+
+def test_player_who_is_kicked_while_held_keeps_no_seat_in_the_rematch(start):
+    scene = start(Arena)
+    ann, ben = joinAll(scene, "ann ben")
+    party(scene, ann, ben)
+    ask(scene, ann, "createRoom", "duel")
+    player = ben.onServer
+    ben.process.kill()
+    scene.advance(2)
+    ask(scene, ann, "createRoom", "duel")
+
+    player.kick("cheating")
+    scene.advance(1)
+
+    assert scene.rooms[ann.room.code].room.taken == 1

@@ -132,3 +132,16 @@ def test_save_that_outgrows_one_message_does_not_overtake_its_rooms_last(monkeyp
         box.add(group, Deferred().addCallback(results.append))
 
     assert (len(sent), results, set(refused)) == (1, [False] * 3, {ben, cat, dan, chain})
+
+
+def test_request_that_is_lost_with_its_shard_is_answered(start):
+    cluster = start()
+    ann = cluster.join("ann")
+    cluster.pause(owner := cluster.ownerOf(ann))
+    ann.createRoom("duel")
+    cluster.advance(0.2)
+
+    cluster.kill(owner)
+    cluster.advance(16)
+
+    assert refusals(ann) == [RefusalCode.INTERRUPTED] and ann.inMenu and not ann.searching

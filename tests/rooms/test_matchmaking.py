@@ -4,7 +4,7 @@ import pytest
 
 from netgame import Matchmaker, RefusalCode, Rooms, events
 
-from .arena import Arena, Mode, ask, joinAll, names, party, refusals, share
+from .arena import Arena, Mode, Slow, ask, joinAll, names, party, refusals, share
 
 
 def rated(scene, **ratings):
@@ -189,3 +189,27 @@ def test_quick_match_does_not_lead_straight_back_to_the_room_just_left(start):
     scene.advance(7)
 
     assert ben.room.code == code
+
+
+def test_one_who_waits_alone_does_not_keep_two_pairs_apart(start):
+    scene = start(Slow)
+    ann, ben, cat, dan, eve = joinAll(scene, "ann ben cat dan eve")
+    party(scene, ben, cat), party(scene, dan, eve)
+
+    for each in (ann, ben, dan):
+        each.quickMatch("slow")
+        scene.advance(0.5)
+
+    assert names(scene.rooms[ben.room.code].playing) == ["ben", "cat", "dan", "eve"] and ann.searching
+
+
+def test_rule_is_offered_only_rooms_that_it_may_choose(start):
+    class First(Matchmaker):
+        def chooseRoom(self, ticket, rooms):
+            return next(iter(rooms), None)
+
+    scene = start(type("Hasty", (Arena,), {"rooms": {"duel": Rooms(2, matchmaker=First)}}))
+    ann, ben, cat = joinAll(scene, "ann ben cat")
+    share(scene, ann), party(scene, ben, cat)
+
+    assert ask(scene, ben, "quickMatch", "duel") == cat.room.code != ann.room.code

@@ -2,10 +2,10 @@
 
 import pytest
 
-from netgame import RecordError, Rooms
+from netgame import Matchmaker, RecordError, Rooms, Ticket
 from netgame.game.schema import schemaOf
 
-from .arena import Arena, ask, joinAll, party
+from .arena import Arena, ask, do, joinAll, party, share
 
 
 class Sides(Arena):
@@ -78,3 +78,21 @@ def test_party_that_is_larger_than_a_team_plays_itself_and_a_spectator_has_no_si
 def test_game_with_no_teams_is_told():
     with pytest.raises(RecordError, match=r"rooms\['2v2'\].teams needs Flat.teams"):
         schemaOf(type("Flat", (Sides,), {"teams": ()}))
+
+
+def test_two_threes_play_three_pairs():
+    first, *others = (Ticket(dict.fromkeys("abc"[:size], 0), 0, 0, lambda: 0) for size in (3, 3, 2, 2, 2))
+
+    assert Matchmaker(12, 12, 10, teams=2).chooseTickets(first, others) == others
+
+
+def test_newcomers_even_out_teams_that_the_game_has_changed(start):
+    scene = start(Sides)
+    ann, ben, cat, dan = joinAll(scene, "ann ben cat dan")
+    share(scene, ann, ben, kind="2v2")
+    do(scene, ben, lambda player: player.joinTeam(ann.onServer.team))
+    scene.advance(1)
+
+    ask(scene, cat, "quickMatch", "2v2"), ask(scene, dan, "quickMatch", "2v2")
+
+    assert sides(scene, ann) == ["ann ben", "cat dan"]

@@ -92,9 +92,8 @@ class LobbyAgent:
         if session.isPlaying and told and told.search:
             if told.room:
                 session.goToRoom(told.room, told.kind, told.search.how != "open")
-            # One who has a seat goes on with their party, as they would if it were being held.
-            elif session.connection.isQuiet and (told.search.player == self._uuid or not session.seat):
-                self._cancelSearch(RefusalCode.LINE_SILENT)
+            elif self._isGone(told.search.how, hasAsked=told.search.player == self._uuid):
+                self.cancelSearch(RefusalCode.LINE_SILENT)
 
     def endSearch(self, why: RefusalCode = RefusalCode.CANCELLED) -> None:
         """It is over, whatever the lobby may say of it before it hears so."""
@@ -125,7 +124,7 @@ class LobbyAgent:
     def asked(self, request: rooms.AskLobby) -> None:
         try:
             if request.ask is Ask.CANCEL:
-                self._cancelSearch(RefusalCode.CANCELLED)
+                self.cancelSearch(RefusalCode.CANCELLED)
             else:
                 self._checkLimit()
                 self._ask(request.ask, request.subject, request.options)
@@ -143,6 +142,13 @@ class LobbyAgent:
             else:
                 self._find("open", spec=spec, private=True, others=players)
         return True
+
+    def cancelSearch(self, why: RefusalCode) -> None:
+        if self._isSearching:
+            self.endSearch(why)
+            assert self._cancel
+            self._send(self._cancel)
+            self.show(m.Refusal(why))
 
     def say(self, text: str) -> None:
         if (text := printable(text, MAX_CHAT_BYTES)) and self._table.link.online:
@@ -245,17 +251,14 @@ class LobbyAgent:
         elif not told.search.isLike(request):
             raise LobbyRefusal(RefusalCode.BUSY)
 
-    def _cancelSearch(self, why: RefusalCode) -> None:
-        if self._isSearching:
-            self.endSearch(why)
-            assert self._cancel
-            self._send(self._cancel)
-            self.show(m.Refusal(why))
+    def _isGone(self, how: m.How, hasAsked: bool) -> bool:
+        """The game may send a silent player, and a party takes along one who has a seat."""
+        return self.session.connection.isQuiet and how != "open" and (hasAsked or not self.session.seat)
 
     def _objectionTo(self, check: m.CheckPlayer) -> m.Refusal | None:
-        """Nor does a code lead into a room that is the game's to open."""
-        rooms = self._kinds.get(check.spec.kind)
-        return m.Refusal(RefusalCode.GAME_ONLY) if rooms and rooms.gameOnly and check.how != "open" else None
+        if (rooms := self._kinds.get(check.spec.kind)) and rooms.gameOnly and check.how != "open":
+            return m.Refusal(RefusalCode.GAME_ONLY)
+        return m.Refusal(RefusalCode.LINE_SILENT) if self._isGone(check.how, hasAsked=False) else None
 
     def _origin(self) -> str:
         """The same for all of one IPv6 network, which one household has to itself."""

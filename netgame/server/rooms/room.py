@@ -82,6 +82,12 @@ class HostedRoom:
         seat.expiry.cancel()
         self.reportSeat(seat)
 
+    def moveSeat(self, seat: Seat, team: int | None) -> None:
+        """So that the lobby deals the next seats by the teams as the game has made them."""
+        if seat.order.team is not None and team not in (None, seat.order.team):
+            seat.order.team = team
+            self.reportSeat(seat)
+
     def free(self, seat: Seat) -> None:
         del self.seats[seat.order.player]
         seat.expiry.cancel()

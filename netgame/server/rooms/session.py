@@ -253,6 +253,8 @@ class RoomSession(PlayerSession, ABC):
 
     def disconnect(self, reason: str) -> None:
         self.kicked()
+        if self.agent:
+            self.agent.cancelSearch(RefusalCode.PARTY_CHANGED)
         if self.connection.status:
             super().disconnect(reason)
         else:
@@ -268,6 +270,8 @@ class RoomSession(PlayerSession, ABC):
 
     def housekeep(self) -> None:
         super().housekeep()
+        if self.seat:
+            self.seat.room.moveSeat(self.seat, self._player.team)
         if self.agent:
             self.agent.catchUp()
 

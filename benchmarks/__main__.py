@@ -10,13 +10,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import saves, server, world, zeus
+from benchmarks import matchqueue, rooms, saves, server, world, zeus
 from benchmarks.table import Row
 
 _SERVER = server.moving, server.firing, server.walls, server.full, server.memory, saves.saves
-BENCHMARKS = {
-    each.__name__: each for each in (*_SERVER, world.proxy, zeus.transfers, world.crowd, world.soak)
-}
+_CLUSTER = world.proxy, zeus.transfers, world.crowd, world.soak
+BENCHMARKS = {each.__name__: each for each in (*_SERVER, *_CLUSTER, rooms.rooms, matchqueue.queue)}
 
 
 def summary(runs: list[Row]) -> list[str]:
@@ -52,6 +51,7 @@ def main(runs: int, seconds: float, names: tuple[str, ...]) -> None:
             with tempfile.TemporaryDirectory() as folder:
                 for row in BENCHMARKS[name](Path(folder), seconds):
                     rows[row.work].append(row)
+                    click.echo(f"  {row.work}: {number(row.figure)} {row.unit}", err=True)
     table = Table("Work", "Figure", "Baseline", "Ratio", "Target", box=box.MARKDOWN)
     for measured in rows.values():
         table.add_row(*summary(measured))

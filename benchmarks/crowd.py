@@ -43,7 +43,7 @@ class Crowd:
         for number in range(count):
             walker = Walker(port, version, game, number)
             if game and number == count - 1:
-                self._syncClock(walker)
+                self.syncClock(walker)
             self.add(walker)
 
     def add(self, walker: Walker) -> None:
@@ -74,7 +74,8 @@ class Crowd:
         result.cpu = (process.cpuSeconds() - cpu) / (time.monotonic() - started)
         return result
 
-    def _syncClock(self, walker: Walker) -> None:
+    def syncClock(self, walker: Walker) -> None:
+        """Call it before the walker is added."""
         walker.udp.settimeout(10)
         samples = []
         for number in range(5):

@@ -1,5 +1,6 @@
 """The processes under measurement."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -23,7 +24,7 @@ def freePort() -> int:
 class Measured:
     def __init__(self, pid: int, output: Path) -> None:
         self.pid = pid
-        self._output = output
+        self._output, self._read = output, 0
 
     def cpuSeconds(self) -> float:
         """Of all its threads, in the kernel too."""
@@ -33,6 +34,13 @@ class Measured:
     def residentBytes(self) -> int:
         fields = dict(line.split(":") for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
         return int(fields["VmRSS"].split()[0]) * 1024
+
+    def printed(self) -> str:
+        """Its output since the last call."""
+        with self._output.open() as file:
+            file.seek(self._read)
+            text, self._read = file.read(), file.tell()
+        return text
 
     def waitFor(self, text: str) -> None:
         deadline = time.monotonic() + START_SECONDS
@@ -45,7 +53,8 @@ class Measured:
 @contextmanager
 def running(*command: object, ready: str = "", folder: Path = ROOT) -> Iterator[Measured]:
     with tempfile.NamedTemporaryFile() as output:
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output)
+        words, variables = list(map(str, command)), os.environ | {"PYTHONPATH": str(ROOT)}
+        process = subprocess.Popen(words, cwd=folder, env=variables, stdout=output, stderr=output)
         try:
             measured = Measured(process.pid, Path(output.name))
             measured.waitFor(ready)

@@ -5,6 +5,7 @@ import os
 import random
 import socket
 import struct
+from contextlib import suppress
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -15,8 +16,10 @@ from netgame.protocol import identity, v1, v3
 from netgame.protocol.packet import Packet
 from netgame.transport.channel import frame
 from netgame.transport.cipher import DatagramCipher
-from netgame.transport.tcpudp import PROBE, TOKEN_BYTES
+from netgame.transport.tcpudp import PROBE, RETRY_SECONDS, TOKEN_BYTES
 from netgame.transport.tls import TlsStream
+
+PATIENCE_SECONDS = 30
 
 
 class Walker:
@@ -38,7 +41,8 @@ class Walker:
         self.route: list[tuple[float, float]] = []
         self.at = (0.0, 0.0)
         if self.tcp:
-            self.tcp.settimeout(10)
+            self.tcp.settimeout(PATIENCE_SECONDS)
+            self.tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._join(game, number)
 
     def move(self, tick: int) -> None:
@@ -79,6 +83,9 @@ class Walker:
     def send(self, packet: bytes) -> None:
         self.udp.send(self._cipher.seal(packet) if self._cipher else packet)
 
+    def probe(self) -> None:
+        self.send(bytes([PROBE, 1]) + self._token)
+
     def open(self, datagram: bytes) -> bytes | None:
         """The packet in a datagram, unless it is the transport's own."""
         if self._cipher is None:
@@ -118,7 +125,8 @@ class Walker:
         self._send(v1.LocalPlayerInfo(f"bot{number}", 20, 20))
         self._await(v1.EnterGamePermission)
         self._send(v1.EnteredGameNotification())
-        self._send(v1.JoinTeamRequest(number % 2))
+        if game.teams:
+            self._send(v1.JoinTeamRequest(number % 2))
 
     def _shakeHands(self, tls: TlsStream) -> None:
         assert self.tcp
@@ -128,11 +136,16 @@ class Walker:
 
     def _probe(self, cipher: DatagramCipher) -> None:
         """The first echo brings the token, and the second shows that the server has taken it."""
-        self._cipher, token = cipher, bytes(TOKEN_BYTES)
-        self.udp.settimeout(10)
-        for _ in range(2):
-            self.send(bytes([PROBE, 1]) + token)
-            token = (cipher.open(self.udp.recv(2048)) or b"")[2:]
+        self._cipher, self._token = cipher, bytes(TOKEN_BYTES)
+        self.udp.settimeout(RETRY_SECONDS)
+        for _ in range(round(PATIENCE_SECONDS / RETRY_SECONDS)):
+            self.probe()
+            with suppress(TimeoutError):  # A busy server drops datagrams.
+                echo = cipher.open(self.udp.recv(2048)) or b""
+                self._token = echo[2:]
+                if echo[1:2] == b"\1":
+                    return
+        raise TimeoutError("the server echoes no probe")
 
     def _receive(self) -> bytes:
         assert self.tcp

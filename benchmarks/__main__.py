@@ -51,7 +51,7 @@ def main(runs: int, seconds: float, names: tuple[str, ...]) -> None:
             with tempfile.TemporaryDirectory() as folder:
                 for row in BENCHMARKS[name](Path(folder), seconds):
                     rows[row.work].append(row)
-                    click.echo(f"  {row.work}: {number(row.figure)} {row.unit}", err=True)
+                    click.echo("  " + " | ".join(filter(None, summary([row]))), err=True)
     table = Table("Work", "Figure", "Baseline", "Ratio", "Target", box=box.MARKDOWN)
     for measured in rows.values():
         table.add_row(*summary(measured))

@@ -1,5 +1,6 @@
-"""What 5,000 players in the queue do to the ticks and transfers of those who play."""
+"""What thousands of players in the queue do to the ticks and transfers of those who play."""
 
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -14,11 +15,11 @@ from benchmarks.table import Row, percentile
 from benchmarks.venues import ALONE, CLUSTER, Venue, logIn, playUntil, serving, takeWaits
 from netgame.util.sockets import raiseFileLimit
 
-WAITING, ASKS_PER_TICK = 5000, 25
+#: On two cores, a proxy with 5,000 players is too busy to log the last of them in.
+WAITING = {ALONE: 5000, CLUSTER: 2000}
+ASKS_PER_TICK = 25
 #: Beside the one room whose ticks are timed, this many players go from one brief room to the next.
 HOPPERS = 40
-#: A proxy has three sockets for each player.
-FILES = 3 * WAITING + 1000
 
 
 class Figure(NamedTuple):
@@ -64,14 +65,17 @@ class Watch:
 
 
 def queue(folder: Path, seconds: float) -> Iterator[Row]:
-    if raiseFileLimit() < FILES:
-        raise SystemExit(f"queue needs {FILES} open files; raise ulimit -Hn")
-    for how in (ALONE, CLUSTER):
+    for how, usual in WAITING.items():
+        count = int(os.environ.get("BENCH_WAITING", usual))
+        if count <= 0 or count % (10 * SEATS):
+            raise SystemExit(f"BENCH_WAITING must be a positive multiple of {10 * SEATS}")
+        if raiseFileLimit() < (files := 3 * count + 1000):  # A proxy has three sockets for each player.
+            raise SystemExit(f"queue needs {files} open files; raise ulimit -Hn")
         with serving(folder, how) as venue, Crowd(venue.port, 0, 3) as crowd:
-            yield from measure(how, venue, crowd, 2 * seconds)
+            yield from measure(how, venue, crowd, count, 2 * seconds)
 
 
-def measure(how: str, venue: Venue, crowd: Crowd, seconds: float) -> Iterator[Row]:
+def measure(how: str, venue: Venue, crowd: Crowd, count: int, seconds: float) -> Iterator[Row]:
     def play() -> list[Figure]:
         crowd.play(WARM_UP_SECONDS)
         watch.start()
@@ -80,29 +84,28 @@ def measure(how: str, venue: Venue, crowd: Crowd, seconds: float) -> Iterator[Ro
 
     def compare(state: str, figures: list[Figure], baseline: list[Figure], against: str) -> Iterator[Row]:
         for (what, unit, value), other in zip(figures, baseline, strict=True):
-            yield Row(f"{WAITING:,} {state}, {how}: {what}", unit, value, other.value, against)
+            yield Row(f"{count:,} {state}, {how}: {what}", unit, value, other.value, against)
 
     logIn(crowd, venue, range(SEATS), "timed")
     watch = Watch(venue, logIn(crowd, venue, range(SEATS, SEATS + HOPPERS), "brief"))
     empty, before = play(), venue.residentBytes()
 
     loners, logins = [], []
-    for first in range(FIRST_LONER, FIRST_LONER + WAITING, WAITING // 10):
+    for first in range(FIRST_LONER, FIRST_LONER + count, count // 10):
         cpu = venue.cpuSeconds()
-        loners += logIn(crowd, venue, range(first, first + WAITING // 10))
-        logins.append(1000 * (venue.cpuSeconds() - cpu) / (WAITING // 10))
+        loners += logIn(crowd, venue, range(first, first + count // 10))
+        logins.append(1000 * (venue.cpuSeconds() - cpu) / (count // 10))
     yield Row(
-        f"CPU for each of the last {WAITING // 10} logins, {how}", "ms", logins[-1], logins[0], "the first"
+        f"CPU for each of the last {count // 10} logins, {how}", "ms", logins[-1], logins[0], "the first"
     )
     yield Row(
-        f"  memory for a player in the menu, {how}", "KiB", (venue.residentBytes() - before) / WAITING / 1024
+        f"  memory for a player in the menu, {how}", "KiB", (venue.residentBytes() - before) / count / 1024
     )
     idle = play()
     yield from compare("in the menu", idle, empty, "nobody")
 
-    opening = Opening(
-        time.monotonic() + WAITING / ASKS_PER_TICK / Matches.tickRate + seconds + 4 * WARM_UP_SECONDS
-    )
+    asking = count / ASKS_PER_TICK / Matches.tickRate
+    opening = Opening(time.monotonic() + asking + seconds + 4 * WARM_UP_SECONDS)
     unasked = iter(loners)
 
     def ask(tick: int) -> None:
@@ -110,7 +113,7 @@ def measure(how: str, venue: Venue, crowd: Crowd, seconds: float) -> Iterator[Ro
             each.ask("awaited", opening)
 
     crowd.churn = ask
-    crowd.play(WAITING / ASKS_PER_TICK / Matches.tickRate + 1)
+    crowd.play(asking + 1)
     waiting = play()
     if time.monotonic() > opening.at:
         raise RuntimeError("the machine is too slow: matching began while waiting was being measured")
@@ -119,5 +122,5 @@ def measure(how: str, venue: Venue, crowd: Crowd, seconds: float) -> Iterator[Ro
     crowd.play(max(0.05, opening.at - time.monotonic()))
     watch.start()
     playUntil(crowd, lambda: all(each.waits for each in loners))
-    yield Row(f"{WAITING:,} matched at once, {how}: all have a room", "s", time.monotonic() - opening.at)
+    yield Row(f"{count:,} matched at once, {how}: all have a room", "s", time.monotonic() - opening.at)
     yield from compare("matched at once", watch.figures(), idle, "in the menu")

@@ -1,7 +1,7 @@
 """A player's connection, in front of the session that plays, and the table of all that a server has."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 
 from twisted.python.failure import Failure
@@ -24,7 +24,7 @@ from netgame.util.traffic import Traffic
 REQUEST_SECONDS = 5.0
 UNIDENTIFIED_FRAMES = 200
 
-HOUSEKEEPING_SECONDS = 0.5
+HOUSEKEEPING_SECONDS, HOUSEKEPT_AT_ONCE = 0.5, 100
 MAX_JOINING = 512
 #: A joining client asks for the time every 50 ms, so one that is quiet this long has stalled.
 STALLED_SECONDS = 0.5
@@ -148,11 +148,12 @@ class ConnectionTable:
         self.handshakes = HandshakeQueue(reactor)
         self.open: dict[Connection, None] = {}
         self.joining: dict[Connection, None] = {}
-        self._housekeeping = Timer(reactor)
+        self._housekeeping, self._nextFew = Timer(reactor), Timer(reactor)
+        self._unkept: deque[Connection] = deque()
 
     def add(self, connection: Connection) -> None:
         if not self.open:
-            self._housekeeping.repeat(HOUSEKEEPING_SECONDS, self._housekeep)
+            self._housekeeping.repeat(HOUSEKEEPING_SECONDS, self._startRound)
         self.open[connection] = self.joining[connection] = None
         if len(self.joining) > MAX_JOINING:
             _mostDispensable(list(self.joining)).refuse(Refusal.UNAVAILABLE, "too many are joining")
@@ -162,6 +163,8 @@ class ConnectionTable:
         self.joining.pop(connection, None)
         if not self.open:
             self._housekeeping.cancel()
+            self._nextFew.cancel()
+            self._unkept.clear()
 
     def closeAll(self, text: str) -> None:
         for connection in list(self.open):
@@ -180,8 +183,17 @@ class ConnectionTable:
         victim.refuse(Refusal.FULL, "the server is full")
         return True
 
+    def _startRound(self) -> None:
+        if not self._unkept:
+            self._unkept.extend(self.open)
+            self._housekeep()
+
     def _housekeep(self) -> None:
-        for connection in list(self.open):
+        """A few at a time, so that thousands of connections delay no tick."""
+        some = [self._unkept.popleft() for _ in range(min(HOUSEKEPT_AT_ONCE, len(self._unkept)))]
+        if self._unkept:
+            self._nextFew.start(0, self._housekeep)
+        for connection in some:
             try:
                 if connection.status:
                     connection.housekeep()

@@ -319,3 +319,17 @@ def test_player_who_is_kicked_while_held_keeps_no_seat_in_the_rematch(start):
     scene.advance(1)
 
     assert scene.rooms[ann.room.code].room.taken == 1
+
+
+def test_silence_is_heard_of_on_a_server_that_checks_its_connections_a_few_at_a_time(
+    startServer, monkeypatch
+):
+    monkeypatch.setattr("netgame.frontend.connection.HOUSEKEPT_AT_ONCE", 2)
+    server = startServer(Town)
+    clients = joinAll(server, "ann ben cat dan eve")
+
+    for each in clients:
+        each.process.pause()
+    server.advance(2)
+
+    assert all(each.onServer.isSilent for each in clients)

@@ -97,12 +97,8 @@ class LobbyView:
             PartyMember(_name(each.name), not index, each.isOnline, each.isMe) for index, each in members
         )
         party = Party(_name(state.party), listed) if state.party else None
-        before, wasSearching, self.party, self.isSearching = (
-            self.party,
-            self.isSearching,
-            party,
-            state.isSearching,
-        )
+        before, self.party = self.party, party
+        wasSearching, self.isSearching = self.isSearching, state.isSearching
         self.isAsking &= not (state.isSearching or state.refusal)
         if party != before:
             self._emit(events.PartyChanged(party and party.code, listed))

@@ -1,19 +1,12 @@
 """Why something was refused or ended."""
 
-from enum import StrEnum
 from typing import NamedTuple
 
+from netgame.util.textenum import TextEnum
 
-class Reason(StrEnum):
-    """Each member is spelled as on the wire, and has a `text` that a player can act on."""
 
-    text: str
-
-    def __new__(cls, code: str, text: str = "") -> "Reason":
-        member = str.__new__(cls, code)
-        member._value_ = code
-        member.text = text
-        return member
+class Reason(TextEnum):
+    """Why a login, a transfer or a save did not go on."""
 
     INVALID_SOURCE = "INVALID_SOURCE", "Only a game server can move a player."
     NOT_OWNER = "NOT_OWNER", "This server no longer holds you."

@@ -59,11 +59,11 @@ class Lobby:
         elif isinstance(message, m.RoomsSynced):
             self.directory.synced.add(server)
             self._settleIfDue()
-        elif isinstance(message, m.AboutPlayer) and self._early is None:
-            self._aboutPlayer(server, message)
-        elif isinstance(message, m.AboutPlayer) and len(self._early or ()) < MAX_EARLY_MESSAGES:
-            assert self._early is not None
-            self._early.append((server, message))
+        elif isinstance(message, m.AboutPlayer):
+            if self._early is None:
+                self._aboutPlayer(server, message)
+            elif len(self._early) < MAX_EARLY_MESSAGES:
+                self._early.append((server, message))
         self.members.flush()
 
     def serverLost(self, server: str) -> None:

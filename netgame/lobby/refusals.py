@@ -1,6 +1,6 @@
 """Why a player did not get a room, a party or a list."""
 
-from enum import StrEnum
+from netgame.util.textenum import TextEnum
 
 MAX_PARTY_SIZE = 16
 MAX_WAIT_SECONDS = 600
@@ -8,15 +8,8 @@ MAX_WAIT_SECONDS = 600
 REQUESTS, GUESSES, NEW_ROOMS = (10, 1), (10, 5), (5, 10)
 
 
-class RefusalCode(StrEnum):
-    """Each member is spelled as on the wire, and has a `text` that a player can act on."""
-
-    text: str
-
-    def __new__(cls, code: str, text: str = "") -> "RefusalCode":
-        member = str.__new__(cls, code)
-        member._value_, member.text = code, text
-        return member
+class RefusalCode(TextEnum):
+    """The `code` of a RoomRefused."""
 
     VETOED = "VETOED", "You are not allowed there."
     GAME_ONLY = "GAME_ONLY", "Only the game can take you there."

@@ -8,7 +8,6 @@ from netgame.cluster.messages import ReleasePlayer
 from netgame.cluster.reasons import Reason, Why
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Body
-from netgame.protocol.build import GameBuild
 from netgame.protocol.v1 import Refusal
 from netgame.server.rooms.table import RoomTable
 from netgame.shard.broadcasts import ClusterMessages
@@ -52,7 +51,7 @@ class GameAdmissions(GameHooks):
         return resident if resident and self._tickets.pop(resident) and self._isHeld(resident) else None
 
     def canServe(self, resident: Resident) -> bool:
-        return self._takes(resident.client)
+        return not self._rooms.objectionTo(resident.client)
 
     def hasPlace(self, resident: Resident, hasFreeSlot: bool) -> bool:
         """The limit on rooms bounds those who have a seat."""
@@ -74,7 +73,7 @@ class GameAdmissions(GameHooks):
         self._tickets = {e: own for e, own in self._tickets.items() if e is not resident and self._isHeld(e)}
         if session is None:
             return False
-        mayHold = self._takes(rejoin.client) if rejoin else release.mayHold
+        mayHold = not self._rooms.objectionTo(rejoin.client) if rejoin else release.mayHold
         if (
             mayHold
             and session.hold(Refusal.UNAVAILABLE, Why.of(release.reason).text)
@@ -95,10 +94,6 @@ class GameAdmissions(GameHooks):
 
     def broadcastReceived(self, number: int, payload: JsonObject) -> None:
         self._link.server.broadcasts.received(number, payload)
-
-    def _takes(self, client: str) -> bool:
-        """An original client describes nothing."""
-        return not (client and self._rooms.schema.build.objectionTo(GameBuild.fromText(client)))
 
     def _isHeld(self, resident: Resident) -> bool:
         return self._link.residents.get(resident.player) is resident and resident.avatar.isHeld

@@ -106,12 +106,8 @@ class SavedVisitor(SavedPlayer):
 
     def __init__(self, game: Game, stored: JsonObject, *places: Location | None) -> None:
         super().__init__(game, stored, *places)
-        self._homeTeam, self._home, self.team, self.places = (
-            self.team,
-            next(iter(self.places), None),
-            None,
-            [],
-        )
+        self._homeTeam, self._home = self.team, next(iter(self.places), None)
+        self.team, self.places = None, []
 
     def firstState(self, player: Player) -> Record:
         return self._placed(player, {})

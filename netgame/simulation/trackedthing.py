@@ -100,10 +100,8 @@ class TrackedThing:
                     break
                 except Exception:
                     unfit = unfit or name
-        fit, changed = (
-            type(self.last)(**found),
-            [n for n in self.private.sent if found[n] != getattr(self.last, n)],
-        )
+        fit = type(self.last)(**found)
+        changed = [name for name in self.private.sent if found[name] != getattr(self.last, name)]
         codec = self._public if self.thing.owner is None else self.private
         while changed and len(codec.encode(fit)) > MAX_THING_BYTES:
             changed.remove(name := self._longestField(fit, changed))

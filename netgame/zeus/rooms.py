@@ -41,16 +41,13 @@ class ClusterRooms:
             room = self.lobby.directory.rooms.get(code)
             return [room.server] if room else []
         shards, self._turn = list(self._config().shards.values()), self._turn + 1
-        hosts = [each.name for each in shards if each.rooms and self._links.isOpenToPlayers(each.name)]
+        hosts = list(self.roomServers())
         first = self._turn % max(1, len(hosts))
         return [*hosts[first:], *hosts[:first], *(each.name for each in shards if each.name not in hosts)]
 
     def fillIn(self, status: StatusReport) -> None:
-        directory, status.waiting, status.parties = (
-            self.lobby.directory,
-            self.lobby.waiting(),
-            len(self.lobby.parties),
-        )
+        directory = self.lobby.directory
+        status.waiting, status.parties = self.lobby.waiting(), len(self.lobby.parties)
         for server in status.servers:
             server.rooms = len(directory.roomsOn(server.name))
         for room in islice(directory.rooms.values(), MAX_REPORTED_ROOMS):

@@ -11,7 +11,6 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from netgame.frontend.connection import Connection
-from netgame.game.protocol import GameServerProtocol
 from netgame.game.rooms import Party, PartyMember, RoomRequest
 from netgame.lobby import messages as m
 from netgame.lobby.codes import cleanCode
@@ -35,7 +34,6 @@ class AgentOwner(Protocol):
     """A player's session."""
 
     connection: Connection
-    protocol: GameServerProtocol
     simulated: PlayerSimulation
     seat: Seat | None
 

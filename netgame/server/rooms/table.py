@@ -72,6 +72,10 @@ class RoomTable:
     def reserved(self, code: str, player: str) -> Seat | None:
         return room.reserved(player) if (room := self.byCode.get(code)) else None
 
+    def objectionTo(self, client: str) -> str | None:
+        """Why a client that describes itself so cannot play here. An original one describes nothing."""
+        return self.schema.build.objectionTo(GameBuild.fromText(client)) if client else None
+
     def sendToAll(self, message: Message) -> None:
         for each in self.simulations():
             if each.world.players:
@@ -128,8 +132,8 @@ class RoomTable:
         try:
             if self.isStopping:
                 raise LobbyRefusal(RefusalCode.DRAINING)
-            builds = {each.client for each in orders if each.client}
-            if objection := next(filter(None, map(self._objectionTo, builds)), None):
+            builds = {each.client for each in orders}
+            if objection := next(filter(None, map(self.objectionTo, builds)), None):
                 raise LobbyRefusal(RefusalCode.OUTDATED, f"You cannot play in that room: {objection}.")
             if room:
                 room.reserve(orders, request.watch)
@@ -145,9 +149,6 @@ class RoomTable:
                 self.link.toLobby(m.RoomClosed(request.code))
         else:
             self._report(room, [room.seats[each.player] for each in orders])
-
-    def _objectionTo(self, client: str) -> str | None:
-        return self.schema.build.objectionTo(GameBuild.fromText(client))
 
     def _open(self, request: m.ReserveSeats, spec: m.RoomSpec) -> HostedRoom:
         kinds, world = self.schema.rooms, self.world

@@ -71,6 +71,8 @@ class Ex0ProxyFactory:
         self.reactor, self.schema = reactor, schemaOf(game)
         links = ProxyFactory(reactor, config, name, secret, endpoint=endpoint, protocol=linkProtocol)
         self.linkFactory, self.link, self.isStopping = links, links.link, False
+        #: By UUID, the logins that are kept for the last packets of a client that has left.
+        self.draining: dict[str, Login] = {}
         self.connections = ConnectionTable(reactor, self.link.clock.now)
         self.traffic, own = self.connections.traffic, config.proxy(name)
         self._given = given = givenKey(own.certificate, own.key)

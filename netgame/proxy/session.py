@@ -37,7 +37,7 @@ class ProxySession(SessionHandler):
     def __init__(self, connection: ClientConnection, protocol: "Ex0ProxyProtocol") -> None:
         self.latencyTable = b""
         self._connection, self._protocol, factory = connection, protocol, protocol.factory
-        self._link, self._dialer = factory.link, factory.dialer
+        self._link, self._dialer, self._draining = factory.link, factory.dialer, factory.draining
         self._login: Login | None = None
         self._upstream: Upstream | None = None
         self._next: tuple[Address, str] | None = None
@@ -52,12 +52,8 @@ class ProxySession(SessionHandler):
     def playerId(self) -> int:
         return self._connection.resume.id
 
-    @property
-    def isDraining(self) -> bool:
-        return not self._connection.status
-
     def admit(self, identity: Identity) -> None:
-        if any(each.player == identity.uuid and each.avatar.isDraining for each in self._link.logins):
+        if self._draining.get(identity.uuid) in self._link.logins:
             # A new login would end the old one, and lose its last packets.
             self._timer.start(LOGIN_RETRY_SECONDS, self.admit, identity)
         elif self._connection.status:
@@ -158,6 +154,8 @@ class ProxySession(SessionHandler):
         # Only by the Drain can a shard tell a player who has quit from one whose proxy has gone.
         hasQuit = self._hearsQuitters and upstream and not self._protocol.factory.isStopping
         if self._login and (mayOwe or hasQuit):
+            if self._login in self._link.logins:
+                self._draining[self._login.player] = self._login
             self.reliableReceived(proxy.Drain().pack())
             self._drainFor(DRAIN_SECONDS)
         else:
@@ -168,6 +166,8 @@ class ProxySession(SessionHandler):
         login, self._login, self._next = self._login, None, None
         self._dropUpstream()
         if login is not None:
+            if self._draining.get(login.player) is login:
+                del self._draining[login.player]
             self._link.logout(login)
 
     def _drainFor(self, seconds: float) -> None:

@@ -324,6 +324,15 @@ class ReleaseIds(ZeusMessage): ...
 # Running a cluster
 
 
+class Peer(MessagePart):
+    """A shard that has a region."""
+
+    name: str
+    address: str
+    region: Box
+    draining: bool
+
+
 class ShardSettings(ZeusMessage):
     region: Box
     portals: tuple[Portal, ...]
@@ -331,6 +340,8 @@ class ShardSettings(ZeusMessage):
     maxPlayers: int
     draining: bool
     watched: bool
+    #: In the order of the file, with the receiver among them.
+    peers: tuple[Peer, ...] = ()
 
 
 class Broadcast(ZeusMessage):

@@ -107,7 +107,7 @@ def _isMethod(value: object) -> bool:
 
 
 class RecordMeta(msgspec.StructMeta):
-    """Record's metaclass. It takes `type`, `reliable` and `drawn` as keywords of the class."""
+    """Record's metaclass. It takes the keywords of a message's or a thing's class."""
 
     @classmethod
     def __prepare__(mcs, name: str, bases: tuple[type, ...], /, **options: object) -> _ClassBody:
@@ -120,7 +120,7 @@ class RecordMeta(msgspec.StructMeta):
         if namespace.pop("__classdictcell__", None):
             for method in [key for key, value in body.items() if _isMethod(value)]:
                 del body[method]
-        for keyword in ("type", "reliable", "drawn"):
+        for keyword in ("type", "reliable", "drawn", "crosses", "saved"):
             if (value := options.pop(keyword, None)) is not None:
                 namespace[keyword.upper()] = value
         return super().__new__(mcs, name, bases, namespace, **options)  # type: ignore[arg-type]

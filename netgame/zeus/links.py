@@ -126,9 +126,14 @@ class LinkTable:
     def sendSettings(self, only: PeerLink | None = None) -> None:
         config, watched = self._config(), self._isWatched
         levels = {name: world.level for name, world in config.worlds.items()}
+        peers = tuple(
+            m.Peer(each.name, str(each.address), each.region, each.name in self.draining)
+            for each in config.shards.values()
+            if each.region.world
+        )
         for link in [only] if only else self.withRole("shard"):
-            region, draining = config.shards[link.name].region, link.name in self.draining
-            link.send(m.ShardSettings(region, config.portals, levels, config.maxPlayers, draining, watched))
+            own = config.shards[link.name].region, config.portals, levels, config.maxPlayers
+            link.send(m.ShardSettings(*own, link.name in self.draining, watched, peers))
 
     def watch(self) -> dict[str, list[m.Position]]:
         self._setWatched(True)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from netgame.cluster.link.ids import ServerLink
 from netgame.cluster.link.shard.resident import Resident
-from netgame.cluster.messages import ReleasePlayer
+from netgame.cluster.messages import Peer, ReleasePlayer
 from netgame.cluster.reasons import Why
 from netgame.cluster.region import Box, Portal
 from netgame.cluster.reports import Durations
@@ -36,6 +36,9 @@ class GameHooks:
     def keeps(self, resident: Resident, release: ReleasePlayer) -> bool:
         """Called just before a release. True is allowed with `mayHold`, or takes the ticket of `rejoin`."""
         return False
+
+    def configured(self, peers: tuple[Peer, ...]) -> None:
+        """The shard's region, and the rest that follows Zeus's configuration, may have changed."""
 
     def linked(self) -> None:
         """Zeus has been told which players the shard holds."""

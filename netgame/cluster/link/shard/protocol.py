@@ -250,6 +250,7 @@ class ShardRole(LinkRole):
             self._drains.repeat(DRAIN_SECONDS, lambda: self._forEach(self._sendAway))
         if settings.watched and not self._isStopping:
             self._positions.repeat(POSITIONS_SECONDS, self._sendPositions)
+        callHook(self._game.configured, settings.peers)
 
     def _sendAway(self, resident: Resident) -> None:
         # Those in a room play on. Naming the destination keeps one who stands in a portal out of it.

@@ -15,7 +15,9 @@ from netgame.game.events import DisconnectCode as DisconnectCode
 from netgame.game.player import Player as Player
 from netgame.game.player import PlayerAway as PlayerAway
 from netgame.game.protocol import GameServerProtocol as GameServerProtocol
+from netgame.game.records import Mail as Mail
 from netgame.game.records import Message as Message
+from netgame.game.records import RemoteError as RemoteError
 from netgame.game.records import Thing as Thing
 from netgame.game.rooms import Party as Party
 from netgame.game.rooms import PartyMember as PartyMember

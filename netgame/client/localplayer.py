@@ -6,15 +6,24 @@ from typing import cast
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
 from netgame.client.state import ClientState
+from netgame.game.bounds import Bounds
 from netgame.game.player import Player
+from netgame.game.world import indexOf
 from netgame.netcode.latch import InputLatch
 from netgame.netcode.moves import MAX_FREEZE_SECONDS, MAX_LEAD_SECONDS
 from netgame.netcode.prediction import Prediction
 from netgame.protocol import v3
 from netgame.protocol.packet import MAX_SAFE_DATAGRAM_BYTES
+from netgame.wire.codec import codecFor
 from netgame.wire.record import Record
 
 MARGIN_SECONDS = 0.01
+
+
+class ClosedBorders:
+    """What the server keeps the player within, if anything. A LocalPlayer owns it; its `step` reads it."""
+
+    bounds: Bounds | None = None
 
 
 class LocalPlayer:
@@ -38,6 +47,7 @@ class LocalPlayer:
         self._window = min(fits, int(MAX_FREEZE_SECONDS * self._rate) + 10)
         self._timer, self._heartbeats = connection.newTimer(), connection.newTimer()
         self._movedAt = 0.0
+        self.border = ClosedBorders()
         self._prediction: Prediction[Record, Record] | None = None
         connection.when(ClientState.PLAYING, self._start)
 
@@ -51,7 +61,7 @@ class LocalPlayer:
 
     def spawn(self, series: int, tick: int, state: Record) -> None:
         self.series = series
-        self._prediction = Prediction(partial(_step, self._me), tick, state, self.TOLERANCE)
+        self._prediction = Prediction(partial(_step, self._me, self.border), tick, state, self.TOLERANCE)
         self._me.state = state
 
     def spectate(self) -> None:
@@ -107,10 +117,13 @@ class LocalPlayer:
         return v3.MOVES_HEAD.pack(v3.Moves.TYPE, firstTick % 65536, self.series, viewLag) + b"".join(moves)
 
 
-def _step(me: Player, state: Record, command: Record, tick: int) -> Record:
+def _step(me: Player, border: ClosedBorders, state: Record, command: Record, tick: int) -> Record:
     world = me.world
-    world.mover, world.tick, now = me, tick, world.tick
+    index = indexOf(world)
+    world.mover, world.tick, index.stepping, now = me, tick, me, world.tick
     try:
-        return cast(Record, world.game.step(state, command, world))
+        before = border.bounds and codecFor(type(state)).clone(state)
+        after = cast(Record, world.game.step(state, command, world))
+        return border.bounds.confine(world.game, before, after) if border.bounds and before else after
     finally:
-        world.tick = now
+        world.tick, index.stepping = now, None

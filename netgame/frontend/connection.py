@@ -8,7 +8,7 @@ from twisted.python.failure import Failure
 
 from netgame.game.protocol import ConnectionProtocol
 from netgame.protocol.identity import Identity
-from netgame.protocol.proxy import Attach, ResumeState
+from netgame.protocol.proxy import Attach, ResumeState, ShardGreeting
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.channel import PacketProtocol
 from netgame.transport.handshakes import HandshakeQueue
@@ -40,6 +40,10 @@ class SessionHandler:
 
     def showTicket(self, attach: Attach) -> None:
         """In place of `admit`, when a proxy has brought the client."""
+
+    def greetShard(self, greeting: ShardGreeting) -> bool:
+        """In place of both, for a link from another shard. Returns whether it has taken the channel over."""
+        return False
 
     def latencies(self) -> bytes:
         """The table for this client's next Ping."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, Protocol, TypeAlias, TypeVar, cast
 
-from netgame.game.records import Message
+from netgame.game.records import Message, RemoteError, Thing
 from netgame.game.rooms import Party
 from netgame.game.types import MaybeNone, StateT, Unchecked
 from netgame.undo.tracking import TrackedDict
@@ -22,7 +22,7 @@ T = TypeVar("T")
 Autopilot: TypeAlias = Callable[[Unchecked, Unchecked], Unchecked]
 
 #: What a hook may assign, and an undo puts back.
-_UNDONE = frozenset(("state", "team", "mobile", "name", "autopilot"))
+_UNDONE = frozenset(("state", "team", "mobile", "name", "autopilot", "viewpoint"))
 SENT_OUT = "You have been sent out of the room."
 
 
@@ -60,9 +60,14 @@ class Player(Generic[StateT]):
     """
 
     _authority: PlayerAuthority
+    _isCopy = False
     #: Who this is on every server and at every login. A guest has a new one each time.
     uuid = ""
     isGuest = isBot = False
+    #: On a server: whether this is a read-only copy of one whom another shard holds, or is going to.
+    isRemote = False
+    #: With a `viewRadius`, where a spectator sees from: `(x, y)`, `(x, y, z)`, or a player or thing.
+    viewpoint: tuple[float, ...] | Player | Thing | None = None
     #: Whether they watch a room without a seat, and so can join no team.
     isWatcher = False
     #: From `Game.silent` until `Game.resumed`.
@@ -70,6 +75,7 @@ class Player(Generic[StateT]):
     party: Party | MaybeNone = None
 
     def __init__(self, world: World[StateT], id: int, name: str) -> None:
+        self._touched: set[int] = vars(world)["_index"].touched
         self.world = world
         self.id = id
         self.name = name
@@ -90,6 +96,10 @@ class Player(Generic[StateT]):
     if not TYPE_CHECKING:  # A checker that saw it would accept any misspelt attribute.
 
         def __setattr__(self, name: str, value: object) -> None:
+            if self._isCopy and current.transaction:
+                raise RemoteError(self)
+            if name == "state":
+                self._touched.add(self.id)
             if name in _UNDONE and (transaction := current.transaction) and hasattr(self, "_authority"):
                 remember(self, name)
                 if name == "state":
@@ -104,7 +114,7 @@ class Player(Generic[StateT]):
     @property
     def data(self) -> JsonObject:
         """Saved with the player, as JSON. Raises PlayerAway when a change could no longer be saved."""
-        if not (self.present or current.onlyReads):
+        if not (self.present or current.onlyReads) or self._isCopy:
             checkPresent(self)
         return self._data
 
@@ -180,12 +190,16 @@ class Player(Generic[StateT]):
         self._authority.kick(reason)
 
 
-def setAuthority(player: Player, authority: PlayerAuthority) -> None:
+def setAuthority(player: Player, authority: PlayerAuthority, isCopy: bool = False) -> None:
     """Not a method, since a game may give its players attributes of any name."""
     object.__setattr__(player, "_authority", authority)
+    if isCopy:
+        vars(player).update(_isCopy=True, isRemote=True)
 
 
 def checkPresent(player: Player) -> None:
+    if getattr(player, "_isCopy"):  # noqa: B009
+        raise RemoteError(player)
     if not player.present:
         fault = f"{player!r} has left or is being transferred, so their data is closed"
         raise PlayerAway(f"{fault}; check player.present")

@@ -14,18 +14,51 @@ class Message(Record):
 
     `class Aim(Message, reliable=False)` may be lost, and must fit one datagram. With `drawn=True` a client
     gets it when its picture shows that tick. `type=40` is its packet type for the original clients.
+    One with `cumulative=True` adds to what `Game.introduce` tells, so a viewer gets none from before that.
     """
 
     RELIABLE: ClassVar[bool] = True
     DRAWN: ClassVar[bool] = False
+    CUMULATIVE: ClassVar[bool] = False
     TYPE: ClassVar[int | None] = None
+
+
+class Mail(Record):
+    """What `world.post` takes to a player or thing on any shard. `Hit` goes to `Game.onHit(target, hit)`."""
+
+
+class RemoteError(Exception):
+    """A game tried to change, remove or save a copy of a player or a thing that another shard holds."""
+
+    def __init__(self, subject: object) -> None:
+        fault = f"{subject!r:.80} is a read-only copy from across a border"
+        super().__init__(f"{fault}; check isRemote, and change it by world.post")
 
 
 class Thing(Record, dict=True):
     """Something that a world holds, and that is not a player.
 
     Change its fields on the server, and clients follow. Attributes that are not fields stay on the server.
+    With `crosses=True` it passes to the shard whose region it enters, and with `saved=True` it is stored.
     """
+
+    CROSSES: ClassVar[bool] = False
+    SAVED: ClassVar[bool] = False
+
+    if not TYPE_CHECKING:  # A checker that saw it would accept any misspelt attribute.
+
+        def __setattr__(self, name: str, value: object) -> None:
+            own = self.__dict__
+            if (touched := own.get("_touched")) is not None:
+                touched.add(own["_id"])
+            if own.get("_isRemote"):
+                raise RemoteError(self)
+            _assign(self, name, value)
+
+    @property
+    def isRemote(self) -> bool:
+        """On a server: whether it is a read-only copy of one that another shard holds, or is going to."""
+        return bool(self.__dict__.get("_isRemote"))
 
     @property
     def id(self) -> int:
@@ -51,6 +84,9 @@ class Thing(Record, dict=True):
         _revise(self, "_jumps", jumps, jumps + 1)
 
 
+_assign = Record.__setattr__
+
+
 def placed(kind: type[Record], x: float, y: float, z: float) -> dict[str, float]:
     """The values for those of the fields `x`, `y` and `z` that a record has."""
     point = {"x": x, "y": y, "z": z}
@@ -61,6 +97,10 @@ def placed(kind: type[Record], x: float, y: float, z: float) -> dict[str, float]
 def _revise(thing: Thing, name: str, before: object, value: object) -> None:
     """Change what clients are told of a thing, beside its fields."""
     own = thing.__dict__
+    if own.get("_isRemote"):
+        raise RemoteError(thing)
+    if (touched := own.get("_touched")) is not None:
+        touched.add(own["_id"])
     onUndo(own.__setitem__, name, before)
     own[name], own["_revision"] = value, own.get("_revision", 0) + 1
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, cast, get_ar
 
 from msgspec.structs import replace
 
-from netgame.game.records import Message, Thing, placed
+from netgame.game.grid import Point as Point
+from netgame.game.records import Mail, Message, Thing, placed
 from netgame.game.rooms import RoomRequest, Rooms
 from netgame.game.types import CommandT, LevelT, StateT
 from netgame.util.gamejson import JsonObject
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
     from netgame.game.player import Player
     from netgame.game.protocol import GameServerProtocol
     from netgame.game.world import World
-
-Point = tuple[float, float, float]
 
 
 class SaveError(Exception):
@@ -59,6 +58,10 @@ class Game(Generic[CommandT, StateT, LevelT]):
     teams: ClassVar[Sequence[str]] = ()
     things: ClassVar[Sequence[type[Thing]]] = ()
     messages: ClassVar[Sequence[type[Message]]] = ()
+    #: What `world.post` may take. Each class needs a method `on<Name>(target, mail)`.
+    mail: ClassVar[Sequence[type[Mail]]] = ()
+    #: A client is told of all within this distance, across borders too, and of nothing twice as far.
+    viewRadius: ClassVar[float | None] = None
     #: Levels that can be named instead of given as a file, and the one to use when none is named.
     levels: ClassVar[dict[str, Path]] = {}
     defaultLevel: ClassVar[str | Path | None] = None
@@ -104,6 +107,12 @@ class Game(Generic[CommandT, StateT, LevelT]):
     def left(self, player: Player[StateT]) -> None:
         """Called when a player has gone, to another shard too. Their last save has been made."""
 
+    def thingArrived(self, thing: Thing) -> None:
+        """Called when a thing has come from another shard, with its fields and no other attribute."""
+
+    def thingLeft(self, thing: Thing) -> None:
+        """Called when a thing has gone to another shard. It is a read-only copy from then on."""
+
     def quitting(self, player: Player[StateT]) -> None:
         """Called before the last save here of one who logs out, leaves a room, or is not back in time."""
 
@@ -136,7 +145,7 @@ class Game(Generic[CommandT, StateT, LevelT]):
             player.joinTeam(team)
 
     def sees(self, viewer: Player[StateT], subject: Player[StateT] | Thing) -> bool:
-        """Called each tick for every pair. What a viewer does not see is not sent to them."""
+        """Called each tick for every pair in range. What a viewer does not see is not sent to them."""
         return True
 
     def introduce(self, viewer: Player[StateT], player: Player[StateT]) -> None:

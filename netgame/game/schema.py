@@ -10,7 +10,7 @@ from typing import Generic, cast
 
 from netgame.game import events
 from netgame.game.messages import MessageCodec
-from netgame.game.records import Message, Thing
+from netgame.game.records import Mail, Message, Thing, placed
 from netgame.game.roomkinds import RoomKinds
 from netgame.game.rules import Game, recordsOf
 from netgame.game.types import CommandT
@@ -24,6 +24,7 @@ MAX_TICK_RATE = 120
 MAX_COMMAND_BYTES = 32
 MAX_STATE_BYTES = 512
 MAX_THING_BYTES = 1024
+MAX_MAIL_CLASSES = 255
 
 #: Their results are needed at once, or they run too often to be left waiting.
 _NEVER_ASYNC = "step spawn start tick sees saving migrate locate place quitting closing".split()  # noqa: SIM905
@@ -50,6 +51,7 @@ class Schema(Generic[CommandT]):
         #: The size of a state with its number, in version 1.
         self.originalStateBytes = 1 + (self.publicState.size or 0)
         self.thingIndex = {kind: index for index, kind in enumerate(game.things)}
+        self.mailIndex = {kind: index for index, kind in enumerate(game.mail)}
         self.messages = MessageCodec(game.__name__, game.messages)
         records = [codecFor(kind).describe() for kind in (command, state, *game.things)]
         digest = hashlib.sha256(repr((game.tickRate, list(game.teams), records)).encode()).digest()
@@ -80,11 +82,19 @@ def _checkDeclarations(game: type[Game]) -> None:
         or (type(game.oldestClient) is int and 0 <= game.oldestClient <= game.version)
     ):
         raise RecordError(f"{name}.oldestClient must be a whole number, at most {name}.version")
-    for listed, base, most in (("things", Thing, v3.NO_VALUE), ("messages", Message, MAX_MESSAGE_CLASSES)):
+    if not (
+        game.viewRadius is None or (type(game.viewRadius) in (int, float) and 0 < game.viewRadius < 1e30)
+    ):
+        raise RecordError(f"{name}.viewRadius must be a number above 0, or None")
+    for listed, base, most in (
+        ("things", Thing, v3.NO_VALUE),
+        ("messages", Message, MAX_MESSAGE_CLASSES),
+        ("mail", Mail, MAX_MAIL_CLASSES),
+    ):
         kinds = getattr(game, listed)
         if len(kinds) > most or not all(isinstance(kind, type) and issubclass(kind, base) for kind in kinds):
             raise RecordError(f"{name}.{listed} must list at most {most} subclasses of {base.__name__}")
-    for kind in (command, state, *game.things, *game.messages):
+    for kind in (command, state, *game.things, *game.messages, *game.mail):
         if any(isinstance(default, dataclasses.Field) for default in kind.__struct_defaults__):
             raise RecordError(f"{kind.__name__}: give a default directly; `= []` makes a new list each time")
     if not 0 < (codecFor(command).size or 0) <= MAX_COMMAND_BYTES:
@@ -95,6 +105,8 @@ def _checkDeclarations(game: type[Game]) -> None:
     if (codecFor(state).size or 0) > MAX_STATE_BYTES:
         raise RecordError(f"{name}: a state is at most {MAX_STATE_BYTES} bytes")
     for thing in game.things:
+        if thing.CROSSES and not placed(thing, 0, 0, 0):
+            raise RecordError(f"{thing.__name__} has no place, and so cannot cross; give it fields x and y")
         if clash := {"id", "owner"}.intersection(thing.__struct_fields__):
             field = f"{thing.__name__}.{clash.pop()}"
             raise RecordError(f"{field}: every Thing has that already; rename the field")
@@ -111,6 +123,12 @@ def _checkMethods(game: type[Game]) -> None:
     if game.step is Game.step:
         raise RecordError(f"{name} needs a method step(self, state, command, world)")
     handlers = ["on" + message.__name__ for message in game.messages]
+    for handler in ["on" + mail.__name__ for mail in game.mail]:
+        if handler in handlers:  # Or a client's message would be taken for mail.
+            raise RecordError(f"{name} lists two classes named {handler[2:]}; rename one")
+        if not hasattr(game, handler):
+            raise RecordError(f"{name} needs a method {handler}(self, target, mail)")
+        handlers.append(handler)
     spellings = {known.lower(): known for known in (*vars(Game), *handlers) if not known.startswith("_")}
     for member in dir(game):
         meant = spellings.get(member.replace("_", "").lower(), member)

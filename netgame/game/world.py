@@ -5,14 +5,15 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, NamedTuple, ParamSpec, Protocol, TypeVar, cast, overload
 
 from twisted.internet.defer import Deferred
 
+from netgame.game.index import WorldIndex
 from netgame.game.player import Autopilot, Player, checkPresent
-from netgame.game.records import Message, Thing
+from netgame.game.records import Mail, Message, Thing
 from netgame.game.rooms import Party, Room
-from netgame.game.types import GameT, LevelT, MaybeNone, StateT
+from netgame.game.types import GameT, LevelT, MaybeNone, StateT, Unchecked
 from netgame.undo.tracking import TrackedDict, reach
 from netgame.undo.transaction import remember
 from netgame.util.gamejson import JsonObject
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from netgame.game.rules import Game
 
 T = TypeVar("T", bound=Thing)
+S = TypeVar("S", bound=Player | Thing)
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -42,7 +44,10 @@ class WorldAuthority(Protocol):
     def addThing(self, thing: Thing, owner: Player | None) -> None: ...
     def removeThing(self, thing: Thing) -> None: ...
     def holds(self, x: float, y: float, z: float) -> bool: ...
-    def send(self, message: Message, team: int | None, exclude: Player | None) -> None: ...
+    def send(
+        self, message: Message, team: int | None, exclude: Player | None, about: Player | Thing | None
+    ) -> None: ...
+    def post(self, target: Player | Thing | int, mail: Mail) -> None: ...
     def tell(self, text: str, speaker: Player | None) -> None: ...
     def broadcast(self, message: Message) -> None: ...
     def save(self, players: list[Player], withWorld: bool) -> Deferred[bool]: ...
@@ -72,9 +77,6 @@ class World(Generic[StateT, LevelT, GameT]):
         self.room: Room | MaybeNone = room
         self.isMenu = isMenu
         self.tick = 0
-        #: By id, spectators too. On a server it leaves out whoever is still joining or is frozen.
-        self.players: dict[int, Player[StateT]] = {}
-        self.things: dict[int, Thing] = {}
         self._data: JsonObject = TrackedDict()
         #: For the server's dice. A test seeds it.
         self.random = random.Random()
@@ -84,6 +86,7 @@ class World(Generic[StateT, LevelT, GameT]):
         # Made last, and with its world already set, so that its __init__ may use that.
         rules = object.__new__(game)
         self.game, rules.world = cast(GameT, rules), cast(World, self)
+        self._index = WorldIndex(rules.locate, game.locate.__qualname__ != "Game.locate")
         game.__init__(rules)
 
     @property
@@ -91,6 +94,20 @@ class World(Generic[StateT, LevelT, GameT]):
         if self._authority is None:
             raise RuntimeError("only a server changes the world; step must only read it, so use Game.moved")
         return self._authority
+
+    @property
+    def players(self) -> dict[int, Player[StateT]]:
+        """By id, spectators too. On a server it leaves out whoever is still joining or is frozen.
+
+        There, it and `things`, `playing` and `all` hold the copies from across a border only in `step`.
+        """
+        index = self._index
+        return index.allPlayers if index.stepping and index.remotePlayers else index.players
+
+    @property
+    def things(self) -> dict[int, Thing]:
+        index = self._index
+        return index.allThings if index.stepping and index.remoteThings else index.things
 
     @property
     def data(self) -> JsonObject:
@@ -118,7 +135,30 @@ class World(Generic[StateT, LevelT, GameT]):
         return [player for player in self.playing if player is not self.mover]
 
     def all(self, kind: type[T]) -> list[T]:
-        return [thing for thing in self.things.values() if isinstance(thing, kind)]
+        index = self._index
+        copies = index.remoteThings.ofKind(kind).values() if index.stepping and index.remoteThings else ()
+        return cast(list[T], [*index.things.ofKind(kind).values(), *copies])
+
+    @overload
+    def near(
+        self, x: float, y: float, radius: float, kind: type[S], *, z: float | None = None
+    ) -> list[S]: ...
+    @overload
+    def near(
+        self, x: float, y: float, radius: float, *, z: float | None = None
+    ) -> list[Player[StateT] | Thing]: ...
+    def near(
+        self, x: float, y: float, radius: float, kind: type = object, *, z: float | None = None
+    ) -> list[Unchecked]:
+        """The players and things within `radius`, nearest first, with copies from across a border.
+
+        `kind` is Player or a class of thing. With no `z`, height is ignored. `step` does not find its mover.
+        """
+        return self._index.near(x, y, z, radius, kind)
+
+    def find(self, id: int) -> Player[StateT] | Thing | MaybeNone:
+        """The player or thing with that id, be it a copy from across a border; or None."""
+        return self._index.find(id)
 
     def add(self, thing: T, owner: Player | None = None) -> T:
         self._server.addThing(thing, owner)
@@ -132,12 +172,22 @@ class World(Generic[StateT, LevelT, GameT]):
         """Whether a player who stood there would stay on this server."""
         return self._server.holds(x, y, z)
 
-    def send(self, message: Message, team: int | None = None, exclude: Player | None = None) -> None:
-        """Send to everyone on this server, or to one team."""
-        self._server.send(message, team, exclude)
+    def send(
+        self,
+        message: Message,
+        team: int | None = None,
+        exclude: Player | None = None,
+        about: Player | Thing | None = None,
+    ) -> None:
+        """Send to everyone on this server, or with `about` to those on any who see that; or to one team."""
+        self._server.send(message, team, exclude, about)
+
+    def post(self, target: Player | Thing | int, mail: Mail) -> None:
+        """Call `Game.on<Name>(target, mail)` once, on the server that has the target; at once on this one."""
+        self._server.post(target, mail)
 
     def tell(self, text: str, speaker: Player | None = None) -> None:
-        """Show everyone on this server a line of chat, from a player or from the server."""
+        """Show a line of chat to everyone on this server; with a `viewRadius`, to those near a speaker."""
         self._server.tell(text, speaker)
 
     def sendToCluster(self, message: Message) -> None:
@@ -190,3 +240,8 @@ class World(Generic[StateT, LevelT, GameT]):
     def rewound(self, viewer: Player) -> Past[StateT]:
         """The others and the things that `viewer` saw when making their latest move, as they were then."""
         return self._server.rewound(viewer)
+
+
+def indexOf(world: World) -> WorldIndex:
+    """For whoever fills the world."""
+    return cast(WorldIndex, vars(world)["_index"])

@@ -1,4 +1,4 @@
-"""The packets between a proxy and a shard. A client neither gets nor may send one."""
+"""The packets between a proxy and a shard, or two shards. A client neither gets nor may send one."""
 
 from typing import Annotated, TypeAlias
 
@@ -9,7 +9,7 @@ from netgame.protocol.build import GameBuild
 from netgame.protocol.packet import Reliable
 from netgame.wire.record import Between, Record, f32, f64, rest, u8, u32
 
-TYPES = range(70, 80)
+TYPES = range(70, 79)
 #: The most players that a version-1 client can know of.
 MAX_SLOTS = 255
 HEARTBEAT_SECONDS = 2.5
@@ -95,3 +95,17 @@ class RoundTrip(Reliable, type=75):
 
 class Drain(Reliable, type=76):
     """Follows the last packet of a client that has left. The shard's echo says that it has acted on them."""
+
+
+class ShardGreeting(Reliable, type=77):
+    """The first packet each way between two shards. `digest` is of all that their games must agree on."""
+
+    name: str
+    proof: bytes
+    #: The same on every link of one process.
+    instance: str
+    digest: bytes
+
+
+#: The type of every later one.
+SHARD_FRAME = 78

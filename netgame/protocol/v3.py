@@ -4,7 +4,7 @@ import struct
 from typing import NamedTuple
 
 from netgame.protocol.packet import Lossy, Reliable, headOf, text
-from netgame.wire.record import Record, rest, u8, u16, u32
+from netgame.wire.record import Record, f64, rest, u8, u16, u32
 
 NO_TEAM = 255
 LAST_ID = 2**32 - 1
@@ -47,6 +47,8 @@ class EnterWorld(Reliable, type=52):
 
 #: It is the menu; a crash would bring the player to the menu, for a proxy.
 IN_MENU, FROM_MENU = 1, 2
+#: If the world is the same, the client forgets nothing until the InSight that follows.
+KEEPS_VIEW = 4
 
 
 class LevelRequest(Reliable, type=56):
@@ -100,6 +102,13 @@ class PlayerRenamed(Reliable, type=67):
     name: text
 
 
+class InSight(Reliable, type=68):
+    """Follows KEEPS_VIEW. The client forgets the players and things that are not listed."""
+
+    players: list[PlayerEntry]
+    things: list[u32]
+
+
 class Chat(Reliable, type=60):
     """`speaker` is 0 for the server."""
 
@@ -132,6 +141,12 @@ class TransferRefused(Reliable, type=59):
     reason: text
 
 
+class ClosedBorder(Reliable, type=79):
+    """The player goes no farther out of a box: its least x, y and z, and its greatest. Empty lifts that."""
+
+    bounds: list[f64]
+
+
 class LeftRoom(Reliable, type=69):
     reason: text
 
@@ -149,7 +164,8 @@ class Snapshot(Stamped, type=20):
     """The players with ids from `firstId` to `lastId` whom this client may see.
 
     With OWN, `body` starts with OWN_HEAD and the client's exact state. Each other player is a varint that is
-    added to the last id, or at first to `firstId`; a byte; and a state: rounded, unless EXACT.
+    added to the last id, or at first to `firstId`; a byte; and a state: rounded, unless EXACT. With THINGS,
+    before the other players come two bytes of length and the entries of a ThingsMoved for every id.
     """
 
     flags: u8
@@ -159,7 +175,7 @@ class Snapshot(Stamped, type=20):
 
 
 #: STILL says that the update has no ThingsMoved.
-OWN, MOBILE, EXACT, STILL = 1, 2, 4, 8
+OWN, MOBILE, EXACT, STILL, THINGS = 1, 2, 4, 8, 16
 SNAPSHOT_HEAD = headOf(Snapshot)
 OWN_HEAD = struct.Struct(">BH")  # series, tick
 #: The byte has two bits that count jumps, and six for the state's age in ticks.
@@ -179,6 +195,8 @@ THING_HEAD = struct.Struct(">IBB")  # id; the index of its class, or NO_VALUE; f
 NO_VALUE = 255
 #: JUMPS is two bits that count teleports.
 JUMPS, OWNED, REMOVED = 3, 4, 8
+#: The upper four bits are the value's age in ticks, for a copy that has come late from another shard.
+AGE_SHIFT, MAX_THING_AGE = 4, 15
 #: A thing is in every ThingsMoved until it has been still this long, and then in one ThingsChanged.
 REST_TICKS = 4
 

@@ -72,8 +72,8 @@ class Replicator(Viewer, ABC):
     def leftRoom(self, reason: str) -> None:
         """The player is about to be detached from a room."""
 
-    def transferRejected(self, code: str) -> None:
-        """The player plays on here."""
+    def transferRejected(self, code: str | None) -> None:
+        """The player plays on here. With no code, they are not to be told again."""
 
     def housekeep(self) -> None:
         """Called twice a second, also while the client gets no updates."""

@@ -4,13 +4,14 @@ from typing import Protocol
 
 from netgame.cluster.link.shard.hooks import GameHooks
 from netgame.cluster.link.shard.resident import Resident
-from netgame.cluster.messages import ReleasePlayer
+from netgame.cluster.messages import Peer, ReleasePlayer
 from netgame.cluster.reasons import Reason, Why
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Body
 from netgame.protocol.v1 import Refusal
 from netgame.server.rooms.table import RoomTable
 from netgame.shard.broadcasts import ClusterMessages
+from netgame.shard.neighbours.exchange import NeighbourExchange
 from netgame.simulation.saves import readPlayer
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
@@ -23,6 +24,7 @@ class _Server(Protocol):
 
     rooms: RoomTable
     broadcasts: ClusterMessages
+    neighbours: NeighbourExchange | None
 
 
 class _Link(Protocol):
@@ -85,6 +87,10 @@ class GameAdmissions(GameHooks):
         if session.connection.endsByPlayer or release.reason in _QUITS:
             session.quit()
         return False
+
+    def configured(self, peers: tuple[Peer, ...]) -> None:
+        if neighbours := self._link.server.neighbours:
+            neighbours.configure(peers)
 
     def linked(self) -> None:
         self._rooms.linkMade()

@@ -96,6 +96,12 @@ class ProxiedConnection(Connection):
                 self.reliableReceived(packet)
 
     def _firstReceived(self, packet: bytes) -> None:
+        if packet[0] == proxy.ShardGreeting.TYPE and self.channel.binding:
+            if self.handler.greetShard(proxy.ShardGreeting.unpack(packet)):
+                self.connectionLost("it is a link from another shard")
+            else:
+                self.refuse(Refusal.UNAVAILABLE, "no such shard is known here")
+            return
         if packet[0] != proxy.Attach.TYPE or not self.channel.binding:
             self.handshakeRefused("a shard takes players only from a proxy")
             self.refuse(Refusal.DISMISSED, "connect to a proxy")

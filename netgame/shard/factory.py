@@ -16,6 +16,7 @@ from netgame.shard.broadcasts import ClusterMessages
 from netgame.shard.connection import ProxiedConnection
 from netgame.shard.host import ShardHost
 from netgame.shard.link import GameShardProtocol
+from netgame.shard.neighbours.exchange import NeighbourExchange, needsNeighbours
 from netgame.shard.session import ShardSession
 from netgame.simulation.roster import checkMaxPlayers
 from netgame.simulation.world import Simulation
@@ -64,7 +65,13 @@ class ShardServerFactory(ServerFactory):
         self.traffic, host = self.connections.traffic, ShardHost(self.link, schema)
         self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self
-        self.simulation.startsOnDemand = not region.world or (game.menu and bool(game.rooms))
+        #: None if the game has nothing to pass straight to other shards.
+        self.neighbours: NeighbourExchange | None = None
+        if region.world and needsNeighbours(game):
+            self.neighbours = NeighbourExchange(self.simulation, self.link, self.traffic)
+        self.simulation.startsOnDemand = not region.world or (
+            game.menu and bool(game.rooms) and not self.neighbours
+        )
         self.world, self.rooms = self.simulation.world, RoomTable(self.simulation, host, self.link)
         self.broadcasts, host.sendToAll = ClusterMessages(self.rooms), self.rooms.sendToAll
 
@@ -76,7 +83,7 @@ class ShardServerFactory(ServerFactory):
         self.rooms.stop()
         stopped = hookEnded().addCallback(lambda _: self.rooms.endRooms())
         stopped = stopped.addCallback(lambda _: self.linkFactory.stop())
-        return stopped.addCallback(lambda _: self.connections.closeAll("the server is stopping"))
+        return stopped.addCallback(lambda _: self._closeAll())
 
     def buildConnection(self) -> ProxiedConnection:
         protocol = self.buildProtocol()
@@ -84,6 +91,11 @@ class ShardServerFactory(ServerFactory):
         connection = ProxiedConnection(self.connections, protocol)
         connection.handler = ShardSession(connection, protocol, self)
         return connection
+
+    def _closeAll(self) -> None:
+        self.connections.closeAll("the server is stopping")
+        if self.neighbours:
+            self.neighbours.stop()
 
     def _checkBorders(self) -> None:
         for each in list(self.simulation.roster.entered.values()):

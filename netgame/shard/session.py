@@ -1,5 +1,6 @@
 """A player's session on a shard: how they arrive, when they cross a border, and what goes with them."""
 
+from math import dist
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -9,19 +10,21 @@ from twisted.python.failure import Failure
 from netgame.cluster.link.shard.arrivals import TicketRefused
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Reason, Why
+from netgame.game.grid import Point
 from netgame.game.player import PlayerAway
 from netgame.game.protocol import GameServerProtocol
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Standing
 from netgame.protocol import v3
 from netgame.protocol.identity import Identity
-from netgame.protocol.proxy import Attach
+from netgame.protocol.proxy import Attach, ShardGreeting
 from netgame.protocol.v1 import Refusal
 from netgame.server.replicator import ReplicatorState
 from netgame.server.rooms.session import Names, RoomSession
 from netgame.server.session import FROZEN, JOINING, PLAYING
 from netgame.shard.borders import ONE_LEVEL_ONLY, BorderWatch
 from netgame.shard.broadcasts import Heard
+from netgame.shard.carriedview import CarriedView
 from netgame.shard.connection import ProxiedConnection
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.playerhooks import GAME_ERROR
@@ -59,6 +62,7 @@ class TransferState(msgspec.Struct):
     heard: Heard
     handoff: Handoff | None
     told: Standing | None = None
+    sight: CarriedView | None = None
 
 
 class ShardSession(RoomSession):
@@ -72,17 +76,21 @@ class ShardSession(RoomSession):
         super().__init__(connection, protocol, shard.rooms)
         self._link, self._game = shard.link, shard.simulation.game
         self._worldName, self._placesNewPlayers = shard.world.name, shard.placesNewPlayers
-        self._broadcasts = shard.broadcasts
+        self._broadcasts, self._neighbours = shard.broadcasts, shard.neighbours
         self._admission: Deferred[None] | None = None
         self._resident: Resident | None = None
         self._savedTeam: int | None = None
         #: The kind of room that a transfer is for.
         self._boundFor: str | None = None
+        self._wasChangingWorld = False
         self._heard = Heard(0, shard.simulation.now())
 
     def showTicket(self, attach: Attach) -> None:
         self._admission = self._link.admit(attach.ticket).addCallback(self._admitted, attach)
         self._admission.addErrback(self._notAdmitted)
+
+    def greetShard(self, greeting: ShardGreeting) -> bool:
+        return bool(self._neighbours and self._neighbours.accept(self.connection.channel, greeting))
 
     @property
     def current(self) -> PlayerSimulation | None:
@@ -98,6 +106,7 @@ class ShardSession(RoomSession):
 
     def dropped(self, reason: Why) -> None:
         """The shard no longer holds the player."""
+        self.simulated.isHandedOver &= reason.code is Reason.TRANSFERRED
         self.detach(reason.text)
         self._closeAgent()
         if reason.code is Reason.TRANSFERRED:
@@ -109,7 +118,11 @@ class ShardSession(RoomSession):
     def transferState(self, destination: Location | None) -> TransferState:
         isWalking = self._resident and self._resident.room is None and self.current and self._boundFor is None
         handoff = self._handOff(destination) if isWalking else None
-        return TransferState(*self.names(), self._heard, handoff, self.agent.told if self.agent else None)
+        sightings = self._roster.sightings if isWalking and self._roster.surroundings else None
+        view = CarriedView.of(self.simulated, sightings.interest) if sightings else None
+        return TransferState(
+            *self.names(), self._heard, handoff, self.agent.told if self.agent else None, view
+        )
 
     def _handOff(self, destination: Location | None) -> Handoff | None:
         """None unless the player is to go on from where they stand."""
@@ -144,8 +157,11 @@ class ShardSession(RoomSession):
         if self.current:
             self._roster.freeze(self._player)
             self._become(FROZEN)
+            self.simulated.isHandedOver = self._isInSight(destination)
             isMenu = self._resident and self._resident.room == MENU and self._link.draining
-            if not isMenu and (name := self._boundFor or destination.world) != self._player.world.name:
+            name = self._boundFor or destination.world
+            self._wasChangingWorld = not isMenu and name != self._player.world.name
+            if self._wasChangingWorld:
                 self._replicator.worldChanging(name)
             self._guard(self.protocol.transferStarted)
             self.closing()
@@ -156,14 +172,28 @@ class ShardSession(RoomSession):
         if self.current:
             self._roster.thaw(self._player)
             self._become(PLAYING if self.connection.resume.entered else JOINING)
-            self._replicator.transferRejected(reason.code)
+            self.simulated.isHandedOver = False
+            isNews = self._player.world is not self._table.world.world or self._guard(self.borders.close)
+            self._replicator.transferRejected(reason.code if isNews or self._wasChangingWorld else None)
             self._broadcasts.catchUp(self._player, self._heard)
-            self._player.tell(reason.text)
+            if isNews:
+                self._player.tell(reason.text)
             self._guard(self.protocol.transferRejected, reason.code.value)
         else:
             self._notTransferred(reason, wasForRoom)
         if self.connection.status and not (self._resident and self._resident.frozen):
             self.connection.thaw()
+
+    def _isInSight(self, destination: Location) -> bool:
+        """Whether one who sees the player now may see them there."""
+        radius, anchor = self._game.viewRadius, self._anchors().get(self._player.id)
+        if not (radius and anchor and self._resident) or self._boundFor or self._resident.room:
+            return False
+        there = destination.x, destination.y, destination.z
+        return destination.world == self._worldName and dist(anchor, there) <= 2 * radius
+
+    def _anchors(self) -> dict[int, Point]:
+        return self._roster.sightings.interest.anchors if self._roster.sightings else {}
 
     def _admitted(self, resident: Resident, attach: Attach) -> None:
         self._resident, held = resident, resident.avatar
@@ -202,6 +232,8 @@ class ShardSession(RoomSession):
             return
         resident.avatar, self._heard = self, carried.heard if carried else self._heard
         self.borders.inSpentPortal = not (resident.byLogin or handoff)
+        if carried and carried.sight:
+            carried.sight.restore(self.simulated)
         # The state in a handoff has not been through `migrate`.
         isSame = handoff and not self.simulated.saved.wasMigrated
         if handoff and isSame and self._replicator.canResume(handoff.replicator, handoff.team):
@@ -215,6 +247,8 @@ class ShardSession(RoomSession):
             if carried:
                 self._broadcasts.catchUp(self._player, self._heard)
             self._flush([self.simulated])  # The tick that fell during the switch reached nobody.
+        if self._neighbours:
+            self._neighbours.playerArrived(self._player.id, resident.source)
 
     def _notTransferred(self, reason: Why, wasForRoom: bool) -> None:
         """For a player who has left a room, and so is in no world."""
@@ -242,7 +276,7 @@ class ShardSession(RoomSession):
         assert self._resident
         self._resident.room, saved, teams = code, self.simulated.saved, self._game.teams
         self._savedTeam = teams.index(saved.team) if saved.team in teams else None
-        self.borders = BorderWatch(self._link, self._player, self.connection.resume)
+        self.borders = BorderWatch(self._link, self.simulated, self.connection.resume, self._anchors())
         self.borders.inSpentPortal = True
 
     def _placesOf(self, data: JsonObject, saved: Location | None) -> tuple[Location | None, ...]:

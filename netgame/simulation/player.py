@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,13 +9,14 @@ from math import inf
 from typing import Protocol, TypeVar, cast
 from weakref import ref
 
+from netgame.game.bounds import Bounds
 from netgame.game.player import Autopilot, Player, setAuthority
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.records import Message
 from netgame.game.rules import Game
 from netgame.game.schema import Schema
 from netgame.game.types import MaybeNone
-from netgame.game.world import World
+from netgame.game.world import World, indexOf
 from netgame.netcode.moves import MoveQueue
 from netgame.netcode.timeline import Timeline
 from netgame.protocol.identity import Identity
@@ -24,6 +24,7 @@ from netgame.protocol.v1 import Status
 from netgame.simulation.playerhooks import PlayerHooks
 from netgame.simulation.roster import Roster
 from netgame.simulation.saves import SavedPlayer
+from netgame.simulation.sight import Sight
 from netgame.simulation.things import ThingTracker
 from netgame.simulation.viewer import Viewer
 from netgame.undo.atomic import Atomic
@@ -37,8 +38,6 @@ from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.record import Record, RecordError
 
 T = TypeVar("T")
-#: In a game that hides: the ids that a player saw, from each recent tick on.
-Sight = deque[tuple[int, frozenset[int]]]
 
 #: How far behind their own player a client is taken to draw the others, unless it says.
 DEFAULT_VIEW_LAG_SECONDS = 0.1
@@ -69,7 +68,7 @@ class PlayerSimulation:
     def __init__(self, simulation: WorldParts, id: int, identity: Identity, saved: SavedPlayer) -> None:
         self._world, self._game, self._roster = simulation.world, simulation.game, simulation.roster
         self._sendTo, self._schema, self._log = simulation.move, simulation.schema, simulation.log
-        self._things = simulation.things
+        self._things, self._index = simulation.things, indexOf(self._world)
         self._quantize, self._clone = self._schema.quantizeState, self._schema.state.clone
         self._watchesMoves = type(self._game).moved is not Game.moved
         #: Used for every `step`, since making one would add a tenth to a move's cost.
@@ -85,11 +84,17 @@ class PlayerSimulation:
         self.viewer = Viewer()
         self.moves = MoveQueue(self._schema.command, self._world.tickRate)
         self.history = self._newHistory()
-        self.sight: Sight = deque(maxlen=self._world.tickRate + 2 if self._roster.hides else 0)
+        self.sight = Sight(id, 2 * self._world.tickRate + 2) if self._roster.sightings else None
+        #: Whether they have been transferred to another shard of this world.
+        self.isHandedOver = False
+        #: Set while a border is closed to them.
+        self.bounds: Bounds | None = None
+        #: Whether they come as a spectator, even in a game without teams.
+        self.comesToWatch = False
         self.quantized: Record | MaybeNone = None
         #: Counts the ticks that had a spawn or a teleport.
         self.life, self._lifeTick = 0, -1
-        self._lifeStart, self._toldName = -inf, identity.name
+        self.lifeStart, self._toldName = -inf, identity.name
         #: The tick of the first update that their viewer gets.
         self.firstTick = 0
         self.viewLag = DEFAULT_VIEW_LAG_SECONDS
@@ -99,10 +104,11 @@ class PlayerSimulation:
         """Introduce the player and the others to each other, and spawn the player if they have a team."""
         player, roster, teams = self.player, self._roster, self._game.teams
         self._hearOfOthers()
-        if player.team is None and self._mayPlay and (self.saved.team is not None or not teams):
+        hasTeam = self.saved.team is not None or not (teams or self.comesToWatch)
+        if player.team is None and self._mayPlay and hasTeam:
             self.joinTeam(teams.index(self.saved.team) if teams else 0)
         else:
-            for each in list(roster.values()):
+            for each in roster.listenersOf(player):
                 if each is not self or player.team is None:
                     roster.introduce(each.player, player)
 
@@ -115,12 +121,12 @@ class PlayerSimulation:
 
     def depart(self) -> None:
         """Cut the references that lead back to the player, so that they are freed with the game's last."""
-        setAuthority(self.player, DepartedPlayer(self.player, self.history, self._lifeStart, self._log))
+        setAuthority(self.player, DepartedPlayer(self.player, self.history, self.lifeStart, self._log))
         self.viewer, self.hooks.session = Viewer(), None
 
     def move(self, tick: int, left: int) -> None:
         """Apply the moves that the clock allows, up to `left` of them."""
-        player, moves, world = self.player, self.moves, self._world
+        player, moves, world, index = self.player, self.moves, self._world, self._index
         take = moves.take if player.autopilot is None else self._takeFromAutopilot
         if not player.mobile:
             moves.restart(tick)
@@ -130,13 +136,17 @@ class PlayerSimulation:
             elif self._schema.state.holdsDicts:
                 self.revertState()  # An equal dict may be in another order than the client's.
             # The tick that the move leads to, as the client has it, however late the move has come.
-            world.mover, world.tick = player, moves.tick
+            world.mover, world.tick, index.stepping = player, moves.tick, player
             try:
                 with self._stepTransaction:
-                    self.quantized = state = self._quantize(self._game.step(player.state, command, world))
+                    state = self._quantize(self._game.step(player.state, command, world))
             finally:
-                world.tick = tick
+                world.tick, index.stepping = tick, None
+            if self.bounds:
+                state = self._quantize(self.bounds.confine(self._game, self.quantized, state))
+            self.quantized = state
             _assign(player, "state", self._clone(state))
+            index.touched.add(player.id)
             self.history.samples.append((moves.tick, state))
             if self._watchesMoves:
                 self.guard(self._game.moved, player, command)
@@ -159,12 +169,9 @@ class PlayerSimulation:
             raise TypeError(f"an autopilot must return a {codec.cls.__name__}, not {command!r:.60}")
         return cast(Record, codec.quantize(command))
 
-    def see(self, tick: int, ids: frozenset[int]) -> None:
-        if not self.sight or self.sight[-1][1] != ids:
-            self.sight.append((tick, ids))
-
-    def seenAt(self, tick: float) -> frozenset[int]:
-        return next((ids for at, ids in reversed(self.sight) if at <= tick), self.sight[0][1])
+    @property
+    def stateTick(self) -> int:
+        return self.moves.tick
 
     def quantize(self) -> None:
         """Take in what the game did to `player.state`. Raises RecordError, and then undoes it."""
@@ -181,12 +188,17 @@ class PlayerSimulation:
         """Raises RecordError if the game has put into `player.state` what does not fit."""
         state = self.player.state
         if state is not None and state != self.quantized:
+            self._index.touched.add(self.player.id)
             self._quantize(state)
 
     def resume(self, team: int, tick: int, state: Record) -> None:
         """Continue another server's simulation, with no spawn."""
-        self.player.team = team
+        self.player.team, life = team, self.life
         self._setState(state, tick)
+        self.life, self._lifeTick = life, -1
+        if (copy := self._roster.copies.get(self.player.id)) and copy.quantized and copy.life == life:
+            self.history, self.lifeStart = copy.history.copy(), copy.lifeStart
+            self.history.add(tick, self.quantized)
         self.moves.resume(tick, self._world.tick)
 
     def restart(self) -> None:
@@ -223,7 +235,7 @@ class PlayerSimulation:
         return Location(self._world.name, *self._game.locate(state))
 
     def stateAt(self, tick: float) -> Record:
-        return self.history.at(max(tick, self._lifeStart))
+        return self.history.at(max(tick, self.lifeStart))
 
     def renamed(self) -> None:
         if self._toldName != self.player.name:
@@ -295,9 +307,10 @@ class PlayerSimulation:
         return not (self.player.isWatcher or self._world.isMenu)
 
     def _hearOfOthers(self) -> None:
-        for other in list(self._roster.entered):
+        roster = self._roster
+        for other in roster.knownTo(self) if roster.surroundings else list(roster.entered):
             if other is not self.player:
-                self._roster.introduce(self.player, other)
+                roster.introduce(self.player, other)
 
     def _beginLife(self, state: Record) -> None:
         if not self.viewer.getsUnsentFields:
@@ -307,11 +320,11 @@ class PlayerSimulation:
         self._roster.announce(self.player)
 
     def _setState(self, state: Record, tick: int) -> None:
-        remember(self, "quantized", "life", "history", "_lifeStart", "_lifeTick")
+        remember(self, "quantized", "life", "history", "lifeStart", "_lifeTick")
         self.quantized = state = self._quantize(state)
         wasDrawn, self.player.state = self.player.state is not None, self._clone(state)
         self.life += self._lifeTick != self._things.nextTick
-        self._lifeStart, self._lifeTick = tick, self._things.nextTick
+        self.lifeStart, self._lifeTick = tick, self._things.nextTick
         self.history = self.history.copy() if wasDrawn else self._newHistory()
         self.history.add(tick, state, jump=True)
 

@@ -211,3 +211,5 @@ def _checkStates(own: Player, roster: Roster, transaction: Transaction) -> None:
         isOwn = all(each is own.state for each in transaction.states)
         for each in filter(None, map(roster.find, (own,) if isOwn else own.world.players.values())):
             each.checkState()
+        if not isOwn:
+            roster.checkCopies()

@@ -1,12 +1,15 @@
 """What a player's screen held a moment ago."""
 
+from collections import ChainMap
 from collections.abc import Callable
 from typing import TypeVar
 
 from netgame.game.player import Player
 from netgame.game.world import MAX_REWIND_SECONDS, Past, World
+from netgame.netcode.timeline import Timeline
 from netgame.simulation.roster import Roster
 from netgame.simulation.things import ThingTracker
+from netgame.wire.record import Record
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -25,24 +28,32 @@ class _Screen(dict[K, V]):
 
 def rewind(world: World, roster: Roster, things: ThingTracker, viewer: Player) -> Past:
     """Players who have left or become spectators since are left out, as a game can do nothing to them."""
+
+    def history(player: Player) -> Timeline[Record]:
+        if (shown := roster.shown(player.id)) is None or player is viewer or shown.player.state is None:
+            raise KeyError(player)
+        return shown.history
+
     own = roster.find(viewer)
     moved = own.moves.tick if own else 0
     then = max(world.time - MAX_REWIND_SECONDS, (moved - 1) / world.tickRate - viewer.viewLag)
     tick = then * world.tickRate
     listed = max(tick, own.firstTick if own else 0)  # A first update is drawn at once.
-    players = {each: roster[each.id].history for each in world.playing if each is not viewer}
     lately = [*things.removed, *(tracked for tracked, isRemoval in things.journal if isRemoval)]
-    tracked = {each.id: each for each in lately} | things.tracked
-    drawnPlayers = [each for each, history in players.items() if history.isDrawnAt(listed)]
-    drawnThings = [id for id, each in tracked.items() if each.history.isDrawnAt(listed)]
-    if roster.hides:
-        seen = own.seenAt(tick) if own and own.sight else roster.idsSeenBy(viewer)
-        drawnPlayers = [each for each in drawnPlayers if each.id in seen]
-        drawnThings = [id for id in drawnThings if id in seen]
+    tracked = ChainMap(things.tracked, {each.id: each for each in lately})
+    if own and own.sight:
+        seen = sorted(own.sight.at(tick))
+        others = [each.player for each in map(roster.shown, seen) if each and each.player.state is not None]
+        others = [each for each in others if each.present or each.isRemote]
+        ids = [id for id in seen if id in things.tracked or id in tracked]
+    else:
+        others, ids = roster.seen(viewer, world.playing), list(tracked)
+    drawnPlayers = [each for each in others if each is not viewer and history(each).isDrawnAt(listed)]
+    drawnThings = [id for id in ids if tracked[id].history.isDrawnAt(listed)]
     if own and (lacked := own.viewer.lacked(listed)):
         drawnThings = [id for id in drawnThings if id not in lacked]
     return Past(
         then,
-        _Screen(drawnPlayers, lambda player: players[player].at(tick)),
+        _Screen(drawnPlayers, lambda player: history(player).at(tick)),
         _Screen(drawnThings, lambda id: tracked[id].at(tick)),
     )

@@ -7,9 +7,9 @@ from math import inf
 from typing import NamedTuple
 
 from netgame.game.player import Player
-from netgame.game.records import Thing, identify
+from netgame.game.records import RemoteError, Thing, identify
 from netgame.game.schema import Schema
-from netgame.game.world import World
+from netgame.game.world import World, indexOf
 from netgame.protocol import v3
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.undo.tracking import trackRecords
@@ -17,7 +17,8 @@ from netgame.undo.transaction import Transaction, afterHook, onCommit, onUndo
 from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.record import RecordError
 
-MAX_THINGS = 20_000
+#: Without a `viewRadius`, and with one.
+MAX_THINGS, MAX_THINGS_WITH_RADIUS = 20_000, 200_000
 
 
 class ThingEvent(NamedTuple):
@@ -30,19 +31,34 @@ class ThingEvent(NamedTuple):
 class ThingTracker:
     """Keeps `world.things`, for the Simulation that owns it."""
 
+    #: The Roster sets it: whoever has that UUID, or a stand-in for them.
+    ownerOf: Callable[[str], Player]
+
     def __init__(self, world: World, schema: Schema, log: ThrottledLog, newId: Callable[[], int]) -> None:
         self._world, self._schema, self._log, self._newId = world, schema, log, newId
+        self._index = indexOf(world)
+        self._limit = MAX_THINGS_WITH_RADIUS if schema.game.viewRadius else MAX_THINGS
+        #: With those that are leaving for another shard, and the copies of other shards' things.
         self.tracked: dict[int, TrackedThing] = {}
         #: Those that went within the last second, and so may still be on a screen.
         self.removed: deque[TrackedThing] = deque()
         #: What has happened since the last tick's updates, and the number of its first event.
         self.journal: list[ThingEvent] = []
         self.journalStart = 0
-        #: As of the last `capture`: what is changing, by id, and what has just stopped.
-        self.moving: list[TrackedThing] = []
+        #: By id, those that have changed lately; and those that have stopped in this update.
+        self.moving: dict[int, TrackedThing] = {}
         self.resting: list[TrackedThing] = []
         #: By their owner's UUID.
         self.owned: dict[str, set[TrackedThing]] = {}
+        #: Told of each thing that the game has added, changed or (with True) removed.
+        self.listeners: list[Callable[[TrackedThing, bool], None]] = []
+        #: For a shard to set. They are told of `adopt`, with its `source`, and of `handedOver`.
+        self.adopted: Callable[[int, str | None], None] = lambda id, source: None
+        self.lingers: Callable[[int], bool] = lambda id: False
+        #: Those that hold a list, dict or record, and so can change unseen.
+        self._compared: set[int] = set()
+        self._started: list[int] = []
+        self._refreshed: dict[int, None] = {}
         self._order, self._isInOrder, self._publishedTick = count(), True, -1
         for kind in schema.game.things:
             trackRecords(kind, isState=False)
@@ -57,33 +73,81 @@ class ThingTracker:
         return max(self._world.tick, self._publishedTick + 1)
 
     def add(self, thing: Thing, owner: Player | None) -> None:
-        world, name = self._world, type(thing).__name__
+        name = type(thing).__name__
         if type(thing) not in self._schema.thingIndex:
             raise RecordError(f"{name} is not listed in {self._schema.game.__name__}.things")
-        if world.things.get(thing.id) is thing:
+        if self._index.things.get(thing.id) is thing:
             raise ValueError(f"this {name} is in the world already")
-        if len(self.tracked) >= MAX_THINGS:
-            raise ValueError(f"a world holds at most {MAX_THINGS} things")
+        if thing.id in self.tracked and self.tracked[thing.id].thing is thing:
+            raise RemoteError(thing)
+        if len(self._index.things) >= self._limit:
+            raise ValueError(f"a world holds at most {self._limit} things")
         # One that is used again does not keep the owner that it had.
         if owner is not None or (
             thing.id and vars(thing).get("_removedAt", inf) >= vars(thing).get("_revision", 0)
         ):
             thing.owner = owner
         onUndo(identify, thing, thing.id, thing.owner)
-        identify(thing, self._newId(), thing.owner)
-        index = self._schema.thingIndex[type(thing)]
-        tracked = TrackedThing(thing, index, next(self._order), world.tickRate + 2, self.nextTick)
-        self.tracked[thing.id], world.things[thing.id] = tracked, thing
+        tracked = self._track(thing, self._newId(), thing.owner)
         onUndo(self._delete, tracked)
-        onCommit(self._record, ThingEvent(tracked, False))
+        onCommit(self._record, ThingEvent(tracked, False), True)
 
     def remove(self, thing: Thing) -> None:
-        if tracked := self.tracked.get(thing.id):
-            self._refresh(tracked, self.nextTick)
+        if vars(thing).get("_isRemote"):
+            raise RemoteError(thing)
+        if thing.id in self._index.things:
+            self.discard(self.tracked[thing.id], isByGame=True)
+
+    def discard(self, tracked: TrackedThing, isByGame: bool = False) -> None:
+        """Take out of the world one of any kind. The listeners hear only of what the game does."""
+        if self.tracked.get(tracked.id) is tracked:
+            if not (isRemote := tracked.id in self._index.remoteThings):
+                self._refresh(tracked, self.nextTick)
             self._delete(tracked)
             tracked.attributes["_removedAt"] = tracked.revision
-            onUndo(self._putBack, tracked)
-            onCommit(self._record, ThingEvent(tracked, True))
+            onUndo(self._putBack, tracked, isRemote)
+            onCommit(self._record, ThingEvent(tracked, True), isByGame)
+
+    def adopt(
+        self,
+        value: Thing,
+        id: int,
+        ownerUuid: str | None,
+        source: str | None = None,
+        jumps: int | None = None,
+    ) -> Thing:
+        """Make the world's own a thing from the store, or from the shard `source`. Raises RecordError."""
+        if tracked := self.tracked.get(id):
+            onUndo(self._setRemote, tracked, id in self._index.remoteThings, tracked.isCopy)
+        tracked = self._assign(value, id, ownerUuid, self.nextTick, jumps)
+        self._setRemote(tracked, False, False)
+        onCommit(self.adopted, id, source)
+        return tracked.thing
+
+    def release(self, tracked: TrackedThing) -> None:
+        """It is leaving, and is read-only until it is adopted again or `handedOver`."""
+        self._refresh(tracked, self.nextTick)
+        tracked.valueTick = self._world.tick
+        self._setRemote(tracked, True, False)
+
+    def handedOver(self, tracked: TrackedThing) -> None:
+        """Another shard has it now."""
+        tracked.isCopy = True
+        if not self.lingers(tracked.id):
+            self.discard(tracked)
+
+    def copy(self, value: Thing, id: int, ownerUuid: str | None, tick: int, jumps: int) -> None:
+        """Show another shard's thing as it was at that tick."""
+        if id in self.tracked and tick < self.tracked[id].valueTick:
+            return
+        if not (tracked := self._assign(value, id, ownerUuid, tick, jumps)).isCopy:
+            self._setRemote(tracked, True, True)
+
+    def checkCopies(self) -> None:
+        """Raises RemoteError if the running hook has changed a list, dict or record in a copy."""
+        for id in self._compared.intersection(self._index.remoteThings) if self._index.remoteThings else ():
+            if self.tracked[id].thing != self.tracked[id].last:
+                raise RemoteError(self.tracked[id].last)
 
     def returnTo(self, player: Player) -> None:
         """Give a player who has come back the things that they owned."""
@@ -99,26 +163,43 @@ class ThingTracker:
                     self.tracked[thing.id].private.encode(thing)
             transaction = transaction.outer
 
-    def capture(self, tick: int, mayRest: bool) -> None:
-        """Find what has changed. Things come to rest only in an update that goes to every viewer."""
-        self.moving, self.resting = [], []
+    def capture(self, tick: int) -> list[int]:
+        """Find what the game has changed, and return those ids."""
+        own = self._index.things
+        for id in self._index.takeChanged() | self._compared:
+            if id in own:
+                tracked = self.tracked[id]
+                try:
+                    isSame = (
+                        tracked.thing == tracked.last and tracked.attributes["_revision"] == tracked.revision
+                    )
+                except Exception:  # A stray value may not compare.
+                    isSame = False
+                if not isSame:
+                    self._refresh(tracked, tick)
+        changed, self._refreshed = list(self._refreshed), {}
+        for id in filter(own.__contains__, changed) if self.listeners else ():
+            for listener in self.listeners:
+                listener(self.tracked[id], False)
+        return changed
+
+    def beginUpdate(self, tick: int, mayRest: bool) -> None:
+        """Things come to rest only in an update that goes to every viewer."""
         for tracked, _ in self.journal:
             tracked.history.since = min(tick, tracked.history.since)
-        for tracked in self.tracked.values():
-            try:
-                isSame = tracked.thing == tracked.last and tracked.attributes["_revision"] == tracked.revision
-            except Exception:  # A stray value may not compare.
-                isSame = False
-            if not isSame:
-                self._refresh(tracked, tick)
-            if not tracked.changedAt:
-                continue
-            if mayRest and tick - tracked.changedAt >= v3.REST_TICKS:
-                tracked.changedAt = 0
-                self.resting.append(tracked)
-            else:
-                self.moving.append(tracked)
-        self.moving.sort(key=lambda each: each.id)
+        moving, since = self.moving, tick - v3.REST_TICKS
+        self.resting = [each for each in moving.values() if each.changedAt <= since] if mayRest else []
+        for tracked in self.resting:
+            tracked.changedAt = 0
+            tracked.setAge(0)
+            del moving[tracked.id]
+        for id in moving.keys() & self._index.remoteThings.keys() if self._index.remoteThings else ():
+            moving[id].setAge(tick - moving[id].valueTick)
+
+    def takeStarted(self) -> list[int]:
+        """Those that have joined `moving` since the last call."""
+        started, self._started = self._started, []
+        return started
 
     def published(self, tick: int) -> None:
         """Every viewer has been told of the journal."""
@@ -130,31 +211,81 @@ class ThingTracker:
             self.removed.popleft()
         self.journalStart, self.journal, self._publishedTick = self.journalEnd, [], tick
 
+    def _track(self, thing: Thing, id: int, owner: Player | None) -> TrackedThing:
+        identify(thing, id, owner)
+        index = self._schema.thingIndex[type(thing)]
+        tracked = TrackedThing(thing, index, next(self._order), self._world.tickRate + 2, self.nextTick)
+        self._put(tracked, False)
+        return tracked
+
+    def _assign(
+        self, value: Thing, id: int, ownerUuid: str | None, tick: int, jumps: int | None
+    ) -> TrackedThing:
+        """One that is known stays the same object, so that neither clients nor the game notice."""
+        tracked = self.tracked.get(id)
+        if tracked and type(tracked.thing) is not type(value):
+            self.discard(tracked)
+            tracked = None
+        before = tracked.ownerUuid if tracked else None
+        owner = (
+            tracked.thing.owner if tracked and before == ownerUuid else ownerUuid and self.ownerOf(ownerUuid)
+        )
+        if tracked is None:
+            tracked = self._track(value, id, owner or None)
+            tracked.valueTick = tick
+            if jumps:
+                tracked.assign(value, self.nextTick, jumps)
+            onUndo(self._delete, tracked)
+            onCommit(self._record, ThingEvent(tracked, False), False)
+            return tracked
+        identify(tracked.thing, id, owner or None)
+        if value != tracked.last or before != ownerUuid or jumps not in (None, tracked.jumps):
+            tracked.assign(value, tick, tracked.jumps if jumps is None else jumps)
+            self._index.touched.add(id)
+            self._changed(tracked, self.nextTick, before, before != ownerUuid)
+        return tracked
+
+    def _setRemote(self, tracked: TrackedThing, isRemote: bool, isCopy: bool) -> None:
+        tracked.isCopy = isCopy
+        self._index.remove(tracked.id)
+        self._index.add(tracked.thing, isRemote)
+        tracked.setAge(0)
+
     def _refresh(self, tracked: TrackedThing, tick: int) -> None:
-        owner, revision = tracked.ownerUuid, tracked.revision
+        owner, revision, last = tracked.ownerUuid, tracked.revision, tracked.last
         try:
             tracked.capture(tick)
         except RecordError:
             self._log.failure("Clients keep the last good value of thing {id}", id=tracked.id)
-        if tracked.revision != revision:
-            self._disown(tracked, owner)
+        if tracked.last is not last:
+            self._refreshed[tracked.id] = None
+            self._changed(tracked, tick, owner, tracked.revision != revision)
+
+    def _changed(self, tracked: TrackedThing, tick: int, formerOwner: str | None, hasNewOwner: bool) -> None:
+        tracked.changedAt = tick
+        if tracked.id not in self.moving:
+            self.moving[tracked.id] = tracked
+            self._started.append(tracked.id)
+        if hasNewOwner:
+            self._disown(tracked, formerOwner)
             self._own(tracked)
 
-    def _record(self, event: ThingEvent) -> None:
+    def _record(self, event: ThingEvent, isByGame: bool) -> None:
         self.journal.append(event)
         if event.isRemoval:
             self._disown(event.tracked, event.tracked.ownerUuid)
         else:
             self._own(event.tracked)
+        for listener in self.listeners if isByGame else ():
+            listener(*event)
 
     def _own(self, tracked: TrackedThing) -> None:
         if tracked.ownerUuid is not None:
             self.owned.setdefault(tracked.ownerUuid, set()).add(tracked)
             # A game may give a thing to a player who has left, and has come back since.
-            if (owner := tracked.thing.owner) and not owner.present:
-                for player in self._world.players.values():
-                    if player.uuid == owner.uuid:
-                        identify(tracked.thing, tracked.thing.id, player)
+            owner = tracked.thing.owner
+            if owner and not owner.present and (player := self.ownerOf(owner.uuid)).present:
+                identify(tracked.thing, tracked.thing.id, player)
 
     def _disown(self, tracked: TrackedThing, uuid: str | None) -> None:
         if uuid in self.owned:
@@ -162,16 +293,29 @@ class ThingTracker:
             if not self.owned[uuid]:
                 del self.owned[uuid]
 
-    def _delete(self, tracked: TrackedThing) -> None:
-        del self.tracked[tracked.id], self._world.things[tracked.id]
+    def _put(self, tracked: TrackedThing, isRemote: bool) -> None:
+        self.tracked[tracked.id] = tracked
+        self._index.add(tracked.thing, isRemote)
+        if tracked.private.holdsMutables:
+            self._compared.add(tracked.id)
 
-    def _putBack(self, tracked: TrackedThing) -> None:
-        self.tracked[tracked.id], self._world.things[tracked.id] = tracked, tracked.thing
+    def _delete(self, tracked: TrackedThing) -> None:
+        del self.tracked[tracked.id]
+        self._index.remove(tracked.id)
+        self._compared.discard(tracked.id)
+        self.moving.pop(tracked.id, None)
+
+    def _putBack(self, tracked: TrackedThing, isRemote: bool) -> None:
+        self._put(tracked, isRemote)
+        if tracked.changedAt:
+            self.moving[tracked.id] = tracked
+            self._started.append(tracked.id)
         self._isInOrder = False
         afterHook(self._restoreOrder)
 
     def _restoreOrder(self) -> None:
         if not self._isInOrder:
-            things, self._isInOrder = self._world.things, True
+            things, self._isInOrder = self._index.things, True
+            things.byKind.clear()
             for id in sorted(things, key=lambda id: self.tracked[id].order):
                 things[id] = things.pop(id)

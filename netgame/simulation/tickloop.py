@@ -42,6 +42,13 @@ class TickLoop:
     def start(self) -> None:
         self._wakeAfter(self._world.tick)
 
+    def charge(self, work: Callable[[], None]) -> None:
+        """Do a part of a tick that has had to wait, and count its time."""
+        started, now = time.perf_counter(), self._now()
+        work()
+        self.busySeconds += time.perf_counter() - started
+        self.load += self._now() - now
+
     def _wakeAfter(self, tick: int) -> None:
         self._timer.start(max(0.0, (tick + 1) / self._world.tickRate - self._now()) + 1e-6, self._wake)
 

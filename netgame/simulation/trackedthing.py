@@ -5,15 +5,16 @@ from copy import deepcopy
 from functools import cache
 from math import inf
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
+from netgame.game.grid import Point
+from netgame.game.index import pointOf
 from netgame.game.records import Thing, identify
-from netgame.game.rules import Point
 from netgame.game.schema import MAX_THING_BYTES
 from netgame.netcode.timeline import Timeline
 from netgame.protocol import v3
 from netgame.wire.codec import Audience, codecFor
-from netgame.wire.record import RecordError, fieldsOf
+from netgame.wire.record import RecordError
 
 
 class TrackedThing:
@@ -29,19 +30,35 @@ class TrackedThing:
         #: The tick of its last change, or 0 once it has come to rest.
         self.changedAt = 0
         self.revision = self.attributes.setdefault("_revision", 0)
-        self._index, self._public = index, codecFor(type(thing), Audience.PUBLIC)
+        self.kind, self._public = index, codecFor(type(thing), Audience.PUBLIC)
         self._hasPrivate = _hasPrivateFields(type(thing))
-        self._teleports, self._jumps, self._fault = self.attributes.get("_jumps", 0), 0, ""
-        self._point: Point | None = None
+        self._teleports, self.jumps, self._fault = self.attributes.get("_jumps", 0), 0, ""
+        #: Whether another shard holds it; and if so, or if it is leaving, the tick that its value is of.
+        self.isCopy, self.valueTick = False, 0
+        self.entry = self.ownersEntry = b""
         self._take(thing, tick)
+        self.isPlaced = pointOf(self.last) is not None
 
     @property
     def point(self) -> Point:
         """Its fields `x`, `y` and `z`, each 0 if absent."""
-        if self._point is None:
-            x, y, z = (getattr(self.last, axis) if axis else 0.0 for axis in _axesOf(type(self.last)))
-            self._point = x, y, z
-        return self._point
+        return pointOf(self.last) or (0.0, 0.0, 0.0)
+
+    def assign(self, value: Thing, tick: int, jumps: int) -> None:
+        """Take a value from another shard or from the store. Raises RecordError."""
+        self._take(value, tick, jumps=jumps)
+        for name in value.__struct_fields__:
+            force_setattr(self.thing, name, getattr(value, name))
+        self.valueTick = tick
+
+    def setAge(self, age: int) -> None:
+        at = v3.THING_HEAD.size - 1
+        bits = max(0, min(age, v3.MAX_THING_AGE)) << v3.AGE_SHIFT
+        if bits != self.entry[at] & v3.MAX_THING_AGE << v3.AGE_SHIFT:
+            self.entry, self.ownersEntry = (
+                b"%b%c%b" % (each[:at], each[at] % (1 << v3.AGE_SHIFT) | bits, each[at + 1 :])
+                for each in (self.entry, self.ownersEntry)
+            )
 
     def entryFor(self, uuid: str) -> bytes:
         return self.ownersEntry if uuid == self.ownerUuid else self.entry
@@ -67,8 +84,8 @@ class TrackedThing:
             if self._fault != before:
                 raise error if isinstance(error, RecordError) else RecordError(self._fault) from None
 
-    def _take(self, value: Thing, tick: int, checksSize: bool = True) -> None:
-        owner, jumps = self.thing.owner, self.attributes.get("_jumps", 0)
+    def _take(self, value: Thing, tick: int, checksSize: bool = True, jumps: int | None = None) -> None:
+        owner, teleports = self.thing.owner, self.attributes.get("_jumps", 0)
         longest = public = self._public.encode(value)
         if self._hasPrivate:
             longest = self.private.encode(value)
@@ -76,15 +93,15 @@ class TrackedThing:
             raise RecordError(
                 f"{type(value).__name__}.{self._longestField(value)}: it all passes {MAX_THING_BYTES} bytes"
             )
-        hasJumped, self._teleports = jumps != self._teleports, jumps
-        self._jumps = (self._jumps + hasJumped) & v3.JUMPS
+        if jumps is None:
+            jumps = (self.jumps + (teleports != self._teleports)) & v3.JUMPS
+        hasJumped, self.jumps, self._teleports = jumps != self.jumps, jumps, teleports
         self.last = self._public.clone(value)
         self.ownerUuid = None if owner is None else owner.uuid
-        self.entry = self.ownersEntry = v3.THING_HEAD.pack(self.id, self._index, self._jumps) + public
+        self.entry = self.ownersEntry = v3.THING_HEAD.pack(self.id, self.kind, jumps) + public
         if owner is not None:
-            self.ownersEntry = v3.THING_HEAD.pack(self.id, self._index, self._jumps | v3.OWNED) + longest
+            self.ownersEntry = v3.THING_HEAD.pack(self.id, self.kind, jumps | v3.OWNED) + longest
         self.history.add(tick, self.last, jump=hasJumped)
-        self._point = None
 
     def _fitFields(self) -> tuple[Thing, str]:
         """The thing with each unfit field replaced by its last value or by zero, and the first such field."""
@@ -119,9 +136,3 @@ class TrackedThing:
 @cache
 def _hasPrivateFields(kind: type[Thing]) -> bool:
     return codecFor(kind, Audience.PUBLIC).hidesFields
-
-
-@cache
-def _axesOf(kind: type[Thing]) -> list[str | None]:
-    numbers = {field.name for field in fieldsOf(kind) if field.kind in (int, float)}
-    return [axis if axis in numbers else None for axis in "xyz"]

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from netgame.game.bounds import Bounds
 from netgame.game.player import Player
 
 
@@ -29,8 +30,17 @@ class Viewer:
     def chat(self, speaker: Player | None, text: str) -> None: ...
     def deliver(self, message: PackedMessage) -> None: ...
 
+    def playerSighted(self, player: Player) -> None:
+        """In place of `playerJoined`, with a `viewRadius`: the player has come near."""
+
+    def playerKept(self, player: Player) -> None:
+        """In place of `playerSighted`: the client's last shard had told it of the player."""
+
     def playerChanged(self, player: Player) -> None:
         """The player has a new life, or has become a spectator."""
+
+    def borderClosed(self, bounds: Bounds | None) -> None:
+        """The player is kept within these, or with None no longer."""
 
     def hearsOf(self, player: Player) -> bool:
         """Whether `playerChanged` would tell the client now."""

@@ -12,7 +12,7 @@ from netgame.game.rules import Game
 from netgame.undo.transaction import Transaction, current
 from netgame.util.throttledlog import ThrottledLog
 
-T = TypeVar("T", Player, Thing)
+T = TypeVar("T", bound=Player | Thing)
 #: Given an error in a hook for a pair, drops the player whose fault it is, and returns them.
 Blame = Callable[[Failure, Callable[..., object], Player, Player | Thing], Player | None]
 

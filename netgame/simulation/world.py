@@ -10,11 +10,11 @@ from twisted.internet.threads import deferToThreadPool
 
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
-from netgame.game.records import Message
+from netgame.game.records import Mail, Message, Thing
 from netgame.game.rooms import Room
 from netgame.game.rules import Game
 from netgame.game.schema import Schema
-from netgame.game.world import Past, World
+from netgame.game.world import Past, World, indexOf
 from netgame.netcode.moves import MAX_MOVES_PER_TICK
 from netgame.protocol.identity import Identity
 from netgame.simulation.bots import Bots
@@ -65,6 +65,19 @@ class WorldHost(Protocol):
         """Whether a player who stood there would stay with this host."""
 
 
+class Exchange(Protocol):
+    """What passes between a shard's world and those of the other shards."""
+
+    def changed(self, ids: list[int]) -> None:
+        """The game has changed these things."""
+
+    def ticked(self, publish: Callable[[], None]) -> None:
+        """Call `publish`, at once or very soon, and before the next tick."""
+
+    def flush(self) -> None:
+        """Send what should not wait for the next tick."""
+
+
 @dataclass(eq=False)
 class Simulation:
     """The authority of one World, on the game clock `now`. The server that hosts it owns it."""
@@ -84,6 +97,8 @@ class Simulation:
     def __post_init__(self) -> None:
         #: Called at the end of each tick, once the viewers have been updated.
         self.ticked: Callable[[], None] = lambda: None
+        #: A shard sets it, to swap news with its neighbours.
+        self.exchange: Exchange | None = None
         trackRecords(self.schema.state.cls)
         #: As they were before the game could change them.
         self.roomOptions = self.schema.rooms.encode(self.room.kind, self.room.options) if self.room else b""
@@ -93,13 +108,14 @@ class Simulation:
         )
         self.game: Game = self.world.game
         self.things: ThingTracker = ThingTracker(self.world, self.schema, self.log, self.newId)
-        self.roster: Roster = Roster(self.world, self.schema, self.log, self.things)
+        self.roster: Roster = Roster(self.world, self.schema, self.log, self.things, self.now, self.run)
         self.addThing, self.removeThing = self.things.add, self.things.remove
+        self.send, self._index = self.roster.sendAll, indexOf(self.world)
         self.move: Callable[[PlayerSimulation, Location], None] = self.host.move
         self._bots = Bots(self.world, self.roster, self._loadBot)
         self.addBot, self.removeBot = self._bots.add, self._bots.remove
         self._unstarted: JsonObject = {}
-        self.loop = TickLoop(self.reactor, self.now, self.world, self._simulate, self._publish)
+        self.loop = TickLoop(self.reactor, self.now, self.world, self._simulate, self._finishTick)
         self._flushTimer, self._flushedAt = Timer(self.reactor), -1.0
         self._isFlushDue = False
         self._atomic = Atomic(self._checkStates)
@@ -165,12 +181,17 @@ class Simulation:
     def holds(self, x: float, y: float, z: float) -> bool:
         return self.host.holds(Location(self.name, x, y, z))
 
-    def send(self, message: Message, team: int | None = None, exclude: Player | None = None) -> None:
-        everyone = self.roster.entered
-        self.roster.send(message, [p for p in everyone if p is not exclude and team in (None, p.team)])
+    def post(self, target: Player | Thing | int, mail: Mail) -> None:
+        if self._index.stepping:
+            raise RuntimeError("step must only read the world, so post from Game.moved")
+        if not isinstance(target, Player | Thing | int):
+            raise TypeError(f"mail is for a player, a thing or the id of one, not {target!r:.60}")
+        if isinstance(target, Player) and not target.present and self.roster.withUuid(target.uuid).present:
+            target = self.roster.withUuid(target.uuid)  # They have logged in again, with a new id.
+        self.roster.postbox.post(target if isinstance(target, int) else target.id, mail)
 
     def tell(self, text: str, speaker: Player | None) -> None:
-        self.roster.tell(text, speaker, list(self.roster.entered))
+        self.roster.tell(text, speaker)
 
     def broadcast(self, message: Message) -> None:
         self.schema.messages.pack(message)  # A mistake shows even if nobody is there.
@@ -212,14 +233,35 @@ class Simulation:
         return rewind(self.world, self.roster, self.things, viewer)
 
     def newId(self) -> int:
-        while (id := self.host.newId()) in self.roster or id in self.world.things:
+        while (id := self.host.newId()) in self.roster or id in self.things.tracked:
             pass
         return id
 
     def flush(self, players: list[PlayerSimulation]) -> None:
         """Give these players an extra update now. What a running hook has done may yet be undone."""
         if players and current.transaction is None:
+            self.capture(self.things.nextTick)
             self._update(players, self.things.nextTick, isExtra=True)
+
+    def capture(self, tick: int) -> None:
+        """Take in what the game has done to the players' states and to the things."""
+        sightings = self.roster.sightings
+        for player in self.world.players.values():
+            each = self.roster[player.id]
+            try:
+                if player.state != each.quantized and player.state is not None:
+                    each.quantize()
+                if sightings:
+                    sightings.placePlayer(player)
+            except Exception:
+                each.hooks.failed()
+        changed = self.things.capture(tick)
+        if sightings:
+            sightings.placeThings(changed)
+        else:
+            self.things.takeStarted()
+        if self.exchange:
+            self.exchange.changed(changed)
 
     def flushSoon(self) -> None:
         """For a viewer that has news, so that it does not wait long for a tick."""
@@ -233,6 +275,8 @@ class Simulation:
 
     def _flushNews(self) -> None:
         self._isFlushDue, self._flushedAt = False, self.now()
+        if self.exchange:
+            self.exchange.flush()
         self.flush([each for each in self.roster.entered.values() if each.viewer.hasNews])
 
     def _startThread(self, function: Callable[[], T], result: Deferred[T]) -> None:
@@ -252,20 +296,24 @@ class Simulation:
         world.mover = None
         self.run("tick", self.game.tick)
 
+    def _finishTick(self) -> None:
+        self.capture(self.world.tick)
+        if self.exchange:
+            self.exchange.ticked(self._publish)
+        else:
+            self._publish()
+
     def _publish(self) -> None:
+        if self.exchange:  # Mail has come meanwhile, and other hooks may have run.
+            self.capture(self.world.tick)
         self._update(self.roster.entered.values(), self.world.tick, isExtra=False)
         self.things.published(self.world.tick)
+        if self.roster.sightings:
+            self.roster.sightings.published()
         self.ticked()
 
     def _update(self, players: Iterable[PlayerSimulation], tick: int, isExtra: bool) -> None:
-        for player in self.world.players.values():
-            each = self.roster[player.id]
-            try:
-                if player.state != each.quantized and player.state is not None:
-                    each.quantize()
-            except Exception:
-                each.hooks.failed()
-        self.things.capture(tick, mayRest=not isExtra)
+        self.things.beginUpdate(tick, mayRest=not isExtra)
         self.roster.updateViewers(players, tick, isExtra)
 
     def _checkStates(self, transaction: Transaction) -> None:
@@ -276,3 +324,5 @@ class Simulation:
             except RecordError:
                 transaction.cancelled = True
                 self.roster[id].hooks.drop()
+        if transaction.states:
+            self.roster.checkCopies()

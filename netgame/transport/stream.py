@@ -180,6 +180,10 @@ class SecureStream(Protocol):
         self.traffic.bytesOut += len(data)
         self._write(data)
 
+    @property
+    def isBackedUp(self) -> bool:
+        return self._unread is not None
+
     def pauseProducing(self) -> None:
         self._unread = self._unread or 0
 

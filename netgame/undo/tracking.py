@@ -303,7 +303,7 @@ def trackRecords(cls: type[Record], isState: bool = True) -> None:
                 parent = [slot.__get__(record)]
                 slot.__set__(record, None)
                 slot.__set__(record, reach(parent, 0))
-                if isState:
+                if isState or vars(record).get("_isRemote"):
                     transaction.states.append(record)
             return slot.__get__(record)
 

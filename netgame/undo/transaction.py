@@ -22,7 +22,9 @@ log = Logger("netgame")
 class Transaction:
     """A context that an exception undoes. Whoever runs the hook owns it, and may enter it again."""
 
-    __slots__ = ("cancelled", "copied", "effects", "last", "outer", "saves", "shared", "states", "undo")
+    __slots__ = (
+        "cancelled", "copied", "effects", "last", "outer", "saves", "shared", "states", "statesFiled", "undo",
+    )  # fmt: skip
 
     def __init__(self) -> None:
         self.undo: list[Call] = []
@@ -36,6 +38,8 @@ class Transaction:
         self.shared: list[Json] = []
         #: The states, and parts of states, that may have changed.
         self.states: list[object] = []
+        #: How many of those the world's index knows of.
+        self.statesFiled = 0
         #: Set it to undo the transaction with no exception.
         self.cancelled = False
 

@@ -84,6 +84,10 @@ class Codec(Generic[R]):
         self.description = self.describe()
         #: If so, two equal records may differ in the order of their keys, until they are quantized.
         self.holdsDicts = any(isinstance(each, values.Dict) for each in _parts(self))
+        #: Whether it can change with no assignment to one of its own fields.
+        self.holdsMutables = any(
+            isinstance(each, values.List | values.Dict | Codec) for each in _parts(self) if each is not self
+        )
         numbers = {name: value for name, value in self.sent.items() if isinstance(value, Number)}
         if numbers and len(numbers) == len(self.sent):
             vars(self).update(_compile(cls, numbers, self.encode, self.read))

@@ -11,14 +11,17 @@ from netgame.client.v3.inbox import END, THINGS, Inbox
 from netgame.client.v3.players import PlayerStates
 from netgame.client.v3.things import ThingCopies
 from netgame.game import events
+from netgame.game.bounds import Bounds
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
 from netgame.game.records import Thing
+from netgame.game.world import indexOf
 from netgame.netcode.timeline import Timeline
 from netgame.protocol import v1, v3
 from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.protocol.v3 import Stamp
 from netgame.util.text import printable
+from netgame.wire.codec import codecFor
 from netgame.wire.record import Malformed, Record
 
 #: Of the datagrams that have overtaken their News.
@@ -98,14 +101,15 @@ class V3Replica(Replica):
         isMenu, code = bool(visit.flags & v3.IN_MENU), visit.room and visit.room.code
         isAnother = (name, isMenu, code) != (world.name, world.isMenu, world.room and world.room.code)
         self._inbox.endVisit(endsPicture=isAnother)
-        for event in self.clear():
+        keepsView = visit.flags & v3.KEEPS_VIEW and not isAnother and visit.playerId == self._me.id
+        for event in () if keepsView else self.clear():
             self._emit(event)
         if isAnother:
             self._localPlayer.spectate()
         staysInMenu = isMenu and self.lobby.inMenu  # Only its server has changed.
         world.room, world.isMenu = self.lobby.enter(name, visit.room, isMenu), isMenu
         self._visit, self._world.name, self._me.id = visit, name, visit.playerId
-        self._newsCount, self._newest = 0, Stamp(0, 0)
+        self._newsCount, self._newest, self._localPlayer.border.bounds = 0, Stamp(0, 0), None
         self._early.clear()
         if level := self._levels.withDigest(visit.level, visit.digest):
             self._useLevel(level)
@@ -115,7 +119,7 @@ class V3Replica(Replica):
             self._connection.send(v3.LevelRequest(visit.digest))
         for entry in visit.players:
             self._add(entry.id, entry.name, entry.team)
-        if staysInMenu:
+        if staysInMenu or (keepsView and not world.room):
             self._resume()
         else:
             self._arrived()
@@ -161,6 +165,13 @@ class V3Replica(Replica):
             elif item[0] == v3.ThingsChanged.TYPE:
                 for step in self._things.readChanged(stamp.tick, item[1:], bool(news.flags & v3.FIRST)):
                     inbox.add(step)
+            elif item[0] == v3.InSight.TYPE:
+                inSight = v3.InSight.unpack(item)
+                inbox.add(partial(self._keepPlayers, inSight.players))
+                for step in self._things.keepOnly(stamp.tick, inSight.things):
+                    inbox.add(step)
+            elif item[0] == v3.ClosedBorder.TYPE:
+                self._localPlayer.border.bounds = _boundsOf(codecFor(v3.ClosedBorder).decode(item, 1).bounds)
             elif item[0] == v3.Spawn.TYPE:
                 self._spawn(v3.Spawn.unpack(item))
             elif item[0] in _ITEMS:
@@ -170,6 +181,16 @@ class V3Replica(Replica):
         for _ in range(len(self._early)):
             self._whenDue(*self._early.popleft())
         inbox.release()
+
+    def _keepPlayers(self, entries: list[v3.PlayerEntry]) -> None:
+        for id in self._world.players.keys() - {entry.id for entry in entries}:
+            self._remove(id)
+        for entry in entries:
+            if (player := self._world.players.get(entry.id)) is None:
+                self._joined(entry.id, entry.name, entry.team)
+            elif entry.team != (self.SPECTATOR if player.team is None else player.team):
+                self._joinedTeam(entry.id, entry.team)
+            self._itemReceived(v3.PlayerRenamed(entry.id, entry.name))
 
     def _spawn(self, spawn: v3.Spawn) -> None:
         """At once, since the snapshots that a waiting message needs are of the new life."""
@@ -226,6 +247,7 @@ class V3Replica(Replica):
         )
         if (isOld and not isReliable) or not self._connection.state.inGame:
             return
+        indexOf(self._world).takeChanged()
         if snapshot.flags & v3.OWN:
             state, offset = self._schema.ownState.read(snapshot.body, v3.OWN_HEAD.size)
             series, tick = v3.OWN_HEAD.unpack_from(snapshot.body)
@@ -234,6 +256,11 @@ class V3Replica(Replica):
                     self._tickOf(tick, 65536), state, bool(snapshot.flags & v3.MOBILE)
                 )
             self._confirmOwn()
+        if snapshot.flags & v3.THINGS:
+            start = offset + 2
+            offset = start + int.from_bytes(snapshot.body[offset:start])
+            head = snapshot.tick, snapshot.visit, snapshot.news
+            self._thingsMoved(v3.ThingsMoved(*head, 0, v3.LAST_ID, snapshot.body[start:offset]))
         if isThisVisit:
             self._newest = self._newest if isOld else stamp
             if self._hooks.watchesOthers:
@@ -284,3 +311,10 @@ class V3Replica(Replica):
             action()
         else:
             self._early.append((stamp, action))
+
+
+def _boundsOf(numbers: list[float]) -> Bounds | None:
+    match numbers:
+        case left, bottom, floor, right, top, ceiling:
+            return Bounds((left, bottom, floor), (right, top, ceiling))
+    return None

@@ -8,6 +8,7 @@ from math import inf
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.records import Thing, identify
+from netgame.game.world import indexOf
 from netgame.netcode.timeline import Timeline
 from netgame.protocol import v3
 from netgame.wire.codec import Audience, codecFor
@@ -31,6 +32,7 @@ class ThingCopies:
 
     def __init__(self, kinds: Sequence[type[Thing]], me: Player, emit: Callable[[object], None]) -> None:
         self._me, self._world, self._emit = me, me.world, emit
+        self._index = indexOf(me.world)
         self._copies: dict[int, _Copy] = {}
         #: Those in the world, and those that have left it, until the screen has caught up.
         self._onScreen: dict[_Copy, None] = {}
@@ -44,7 +46,8 @@ class ThingCopies:
     def clear(self) -> list[object]:
         """Returns the events to emit."""
         gone = [events.ThingRemoved(thing) for thing in self._world.things.values()]
-        self._world.things.clear()
+        for id in list(self._world.things):
+            self._index.remove(id)
         self._copies, self._onScreen, self._fading = {}, {}, []
         return [*gone]
 
@@ -66,11 +69,17 @@ class ThingCopies:
             elif not copy and record is not None:
                 history: Timeline[Thing] = Timeline(self._world.tickRate + 8, v3.REST_TICKS)
                 history.since = -inf if wereThere else tick
-                history.add(tick, record)
+                history.add(tick - (flags >> v3.AGE_SHIFT), record)
                 thing = codecFor(type(record)).clone(record)
                 identify(thing, id, self._me if flags & v3.OWNED else None)
                 self._copies[id] = _Copy(thing, history, flags & v3.JUMPS)
                 yield partial(self._add, self._copies[id])
+
+    def keepOnly(self, tick: int, ids: Sequence[int]) -> Iterator[Callable[[], None]]:
+        for id in self._copies.keys() - ids:
+            copy = self._copies.pop(id)
+            copy.history.until = tick
+            yield partial(self._remove, copy)
 
     def shown(self, tick: float) -> list[Thing]:
         self.forgetBefore(tick)
@@ -104,17 +113,18 @@ class ThingCopies:
         thing = copy.thing
         if type(record) is not type(thing):
             raise Malformed("a thing has changed its kind")
-        if copy.history.add(tick, record, jump=flags & v3.JUMPS != copy.jumps):
+        if copy.history.add(tick - (flags >> v3.AGE_SHIFT), record, jump=flags & v3.JUMPS != copy.jumps):
             copy.jumps = flags & v3.JUMPS
             identify(thing, thing.id, self._me if flags & v3.OWNED else None)
             for name in record.__struct_fields__:
                 setattr(thing, name, getattr(record, name))
 
     def _add(self, copy: _Copy) -> None:
-        self._world.things[copy.thing.id], self._onScreen[copy] = copy.thing, None
+        self._index.add(copy.thing)
+        self._onScreen[copy] = None
         self._emit(events.ThingAdded(copy.thing))
 
     def _remove(self, copy: _Copy) -> None:
-        if self._world.things.pop(copy.thing.id, None) is not None:
+        if self._index.remove(copy.thing.id) is not None:
             self._fading.append(copy)
             self._emit(events.ThingRemoved(copy.thing))

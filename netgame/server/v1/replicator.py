@@ -29,8 +29,8 @@ class V1Replicator(Replicator):
         self._updates, self._levelName = simulation.shared(UpdateCache), simulation.levelFile.name
         self._slots, self._ownSlots = Slots(self._resume), self._updates.ownSlots
         self._ownSlots[self._player] = self._resume.playerId
-        #: Players for whom no slot is free yet.
-        self._waiting: dict[Player, None] = {}
+        #: The ids of those for whom no slot is free yet.
+        self._waiting: dict[int, None] = {}
         self._onlySeriesOne = True
 
     def handOff(self) -> ReplicatorState:
@@ -51,22 +51,28 @@ class V1Replicator(Replicator):
             slots.pending.add(index)
         if previous and previous.changedAt is not None:
             slots.changedAt[resume.playerId] = previous.changedAt
-        others = [each.player for each in self._roster.values() if each is not self._own]
+        others = [each for each in self._roster.knownTo(self._own) if each is not self._player]
         for player in others if resume.introduced else self._sendRoster(others):
             self.playerJoined(player)
 
     def playerJoined(self, player: Player) -> None:
+        self.playerSighted(player)
+        if player.team is not None and player.id in self._slots.indexOf:
+            self._roster.introduce(self._player, player)
+
+    def playerSighted(self, player: Player) -> None:
         index = self._slots.take(player, self._now(), self._ownSlots.get(player))
         if index is None:
-            self._waiting[player] = None
+            self._waiting[player.id] = None
             return
         self._send(v1.PlayerJoinedServer(index, player.name))
         if player.team is not None:
             self.playerChanged(player)
-            self._roster.introduce(self._player, player)
+
+    playerKept = playerJoined
 
     def playerLeft(self, player: Player) -> None:
-        self._waiting.pop(player, None)
+        self._waiting.pop(player.id, None)
         self._slots.vacate(player, self._now())
 
     def hearsOf(self, player: Player) -> bool:
@@ -171,15 +177,16 @@ class V1Replicator(Replicator):
     def _teamAndState(self, player: Player) -> tuple[int, bytes]:
         if player.team is None:
             return SPECTATOR, b""
-        simulated, codec = self._roster[player.id], self._schema.publicState
+        simulated, codec = self._roster.shown(player.id), self._schema.publicState
+        assert simulated
         seen = player is self._player or self._roster.seen(self._player, [player])
         state = codec.encode(simulated.quantized if seen else codec.zero())
-        return player.team, bytes([simulated.moves.tick % 256]) + state
+        return player.team, bytes([simulated.stateTick % 256]) + state
 
     def _advanceSlots(self) -> None:
         for index, team in self._slots.advance(self._now(), self._updates.playing()):
             self._send(v1.PlayerLeftServer(index) if team == FREE else v1.PlayerJoinedTeam(index, team))
         while self._waiting and FREE in self._slots.teams:
-            player = next(iter(self._waiting))
-            del self._waiting[player]
-            self.playerJoined(player)
+            del self._waiting[id := next(iter(self._waiting))]
+            if shown := self._roster.shown(id):
+                self.playerJoined(shown.player)

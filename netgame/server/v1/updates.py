@@ -11,6 +11,7 @@ from netgame.game.rules import Point
 from netgame.protocol import v1
 from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.server.v1.slots import Slots
+from netgame.simulation.copies import ShownPlayer
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.world import Simulation
 
@@ -64,8 +65,8 @@ class UpdateCache:
         update = self._updates.get((key, group))
         if update is None:
             entries = self._entries if group is None else self._nearby(group)
-            if self._roster.hides:
-                entries = _only(viewer.sight[-1][1], entries)
+            if self._roster.hides and viewer.sight:
+                entries = _only(viewer.sight.players, entries)
             update = _HEAD + b"".join(map(entries.get, active, repeat(b"\0")))
             if not self._roster.hides:
                 self._updates[key, group] = update
@@ -74,7 +75,8 @@ class UpdateCache:
     def latencies(self, slots: Slots) -> bytes:
         if self._pingRevision != self._roster.revision:
             self._pingRevision = self._roster.revision
-            self._latencies = {id: v1.Ping.table([each.player.latency]) for id, each in self._roster.items()}
+            everyone: list[tuple[int, ShownPlayer]] = [*self._roster.items(), *self._roster.copies.items()]
+            self._latencies = {id: v1.Ping.table([each.player.latency]) for id, each in everyone}
         return b"".join(map(self._latencies.get, slots.ids, repeat(bytes(2))))
 
     def playing(self) -> Container[int]:
@@ -85,7 +87,7 @@ class UpdateCache:
     def _encode(self) -> None:
         playing, encode = dict(self._roster.playing()), self._schema.publicState.encode
         self._entries = {
-            id: b"\1%c%b" % (each.moves.tick % 256, encode(each.quantized)) for id, each in playing.items()
+            id: b"\1%c%b" % (each.stateTick % 256, encode(each.quantized)) for id, each in playing.items()
         }
         if self._world.tick % REGROUP_TICKS == 0 or playing.keys() != self._ids.keys():
             self._groups = {}
@@ -96,7 +98,7 @@ class UpdateCache:
 
     def _groupOf(self, viewer: Player, capacity: int) -> Neighbourhood:
         if not self._groups:
-            points = {id: self._locate(self._roster[id].quantized) for id in self._ids}
+            points = {id: self._locate(each.quantized) for id, each in self._roster.playing()}
             for members in _divide(list(points), points, capacity // 3):
                 self._groups |= dict.fromkeys(members, Neighbourhood(members, points, capacity))
         return self._groups.get(viewer.id) or next(iter(self._groups.values()))

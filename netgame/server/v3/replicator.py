@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache, partial
 
 from netgame.frontend.connection import Connection
+from netgame.game.bounds import Bounds
 from netgame.game.player import Player
 from netgame.protocol import v1, v3
 from netgame.protocol.packet import headOf, unwrap
@@ -28,6 +29,7 @@ UNSURE_SECONDS = 3.0
 _packHead, _packOwn, _packThings = v3.SNAPSHOT_HEAD.pack, v3.OWN_HEAD.pack, v3.THINGS_HEAD.pack
 _SNAPSHOT, _OWN_MOBILE, _ENVELOPE = v3.Snapshot.TYPE, v3.OWN | v3.MOBILE, v3.Envelope.TYPE
 _readMovesHead, _MOVES_AT = v3.MOVES_HEAD.unpack_from, v3.MOVES_HEAD.size
+_ROOM = v3.MAX_UPDATE_BYTES - v3.SNAPSHOT_HEAD.size - 2
 _LOSSY_ROOM = v3.MAX_UPDATE_BYTES - headOf(v3.LossyNews).size - 1
 
 
@@ -61,15 +63,22 @@ class V3Replicator(Replicator):
         self._batchDue = self._unsureUntil = 0.0
         #: False while an update needs no more than its snapshot.
         self._hasWork = True
+        #: Until the first update, for a client that keeps its view: the players that stay in it.
+        self._kept: list[v3.PlayerEntry] | None = None
 
     def begin(self, previous: ReplicatorState | None) -> None:
-        resume, level, players = self._resume, self._level, [each.player for each in self._roster.values()]
+        resume, level, players = self._resume, self._level, self._roster.knownTo(self._own)
+        keepsView = (
+            self._roster.surroundings and resume.introduced and self._player not in self._roster.entered
+        )
+        self._kept = [] if keepsView else None
+        flags = resume.flags & ~v3.KEEPS_VIEW | (v3.KEEPS_VIEW if keepsView else 0)
         resume.visit = (resume.visit + 1) % 256
         place = self._world.name, level.name, level.digest
         entries, head = [_entry(each) for each in players], None
         if room := self._world.room:
             head = v3.RoomHead(room.code, self._roomOptions, room.size)
-        self._send(v3.EnterWorld(resume.visit, resume.flags, self._player.id, *place, entries, head))
+        self._send(v3.EnterWorld(resume.visit, flags, self._player.id, *place, entries, head))
         if not resume.introduced:
             resume.introduced = True
             self._send(v1.EnterGamePermission())
@@ -84,6 +93,17 @@ class V3Replicator(Replicator):
 
     def playerJoined(self, player: Player) -> None:
         self._queue(_joined(player.id, _team(player), _name(player)), False)
+
+    def playerSighted(self, player: Player) -> None:
+        """It goes before the messages of this update, which may name the player."""
+        items, left = self._items, _left(player.id)
+        at = next((index for index in range(len(items), 0, -1) if items[index - 1][0] == left), 0)
+        items.insert(at, (_joined(player.id, _team(player), _name(player)), 0, True))
+        self._hurry()
+
+    def playerKept(self, player: Player) -> None:
+        if self._kept is not None:
+            self._kept.append(_entry(player))
 
     def playerLeft(self, player: Player) -> None:
         self._queue(_left(player.id), False)
@@ -116,15 +136,20 @@ class V3Replicator(Replicator):
     def leftRoom(self, reason: str) -> None:
         self._queue(v3.LeftRoom(reason).pack())
 
-    def transferRejected(self, code: str) -> None:
+    def transferRejected(self, code: str | None) -> None:
         self._backlog.isAbandoned = False
-        self._queue(v3.TransferRefused(code).pack())
+        if code:
+            self._queue(v3.TransferRefused(code).pack())
+
+    def borderClosed(self, bounds: Bounds | None) -> None:
+        self._queue(v3.ClosedBorder([*bounds.low, *bounds.high] if bounds else []).pack())
 
     def update(self, tick: int, isExtra: bool) -> None:
         player, own, snapshots = self._player, self._own, self._snapshots
         send: Callable[[bytes], None] = self._channel.sendLossy
         packets: list[bytes] | None = None
-        if self._hasWork or isExtra:
+        sight = own.sight
+        if self._hasWork or isExtra or (sight and (sight.changed or sight.journal or sight.resting)):
             if not self._resume.entered:  # A new client for a player who is here already.
                 return
             self._sendNews(tick, isExtra)
@@ -135,11 +160,18 @@ class V3Replicator(Replicator):
         if player.state is not None:
             flags = _OWN_MOBILE if player.mobile and player.autopilot is None else v3.OWN
             body = _packOwn(self._resume.series, own.moves.tick % 65536) + self._encodeOwn(own.quantized)
-        parts, tick = snapshots.players(tick, own.sight), tick % 65536
-        moved = self._tracker.moving and snapshots.things(
-            player.uuid, self._things.seen, self._things.waiting
-        )
+        parts, tick, moved = snapshots.players(tick, sight), tick % 65536, None
+        if sight and sight.moving:
+            moved = snapshots.thingsIn(sight, player.uuid)
+        elif not sight and self._tracker.moving:
+            moved = snapshots.things(player.uuid, self._things.waiting)
         common = snapshots.encoding if moved else snapshots.encoding | v3.STILL
+        if (
+            moved
+            and len(moved) == len(parts) == 1
+            and len(body) + len(parts[0][2]) + len(moved[0][2]) <= _ROOM
+        ):
+            flags, body, moved = flags | v3.THINGS, body + len(moved[0][2]).to_bytes(2) + moved[0][2], None
         for firstId, lastId, entries in parts:
             send(_packHead(_SNAPSHOT, tick, visit, count, flags | common, firstId, lastId) + body + entries)
             flags, body = 0, b""
@@ -153,7 +185,7 @@ class V3Replicator(Replicator):
         return self._things.lacked(tick)
 
     def latencies(self) -> bytes:
-        return self._snapshots.latencies()
+        return self._snapshots.latencies(self._own)
 
     def movesReceived(self, packet: bytes) -> None:
         own, size = self._own, len(packet) - _MOVES_AT
@@ -189,7 +221,7 @@ class V3Replicator(Replicator):
             self._news.send()
 
     def _queue(self, item: bytes, isUrgent: bool = True) -> None:
-        isUrgent = isUrgent or len(self._roster) <= CROWD
+        isUrgent = isUrgent or len(self._roster) <= CROWD or bool(self._roster.surroundings)
         self._items.append((item, self._tracker.journalEnd, isUrgent))
         self._hasWork = True
         if isUrgent:
@@ -204,15 +236,19 @@ class V3Replicator(Replicator):
         news.tick = tick
         while self._unsent and news.hasRoom:
             news.add(self._unsent.popleft())
+        kept, self._kept = self._kept, None
+        if kept is not None and self._own.sight:
+            news.add(v3.InSight(kept, list(self._own.sight.ids - self._own.sight.players)).pack())
         if self._hasThings:
             positions = [position for item, position, _ in self._items if item[0] == _ENVELOPE]
-            self._things.beginUpdate(tick, positions[0] if positions else None)
+            self._things.beginUpdate(tick, positions[0] if positions else None, kept is not None)
             backlog.release()
         self._writeItems()
         if news.isUrgent or (news.items and (isExtra or self._lossy or self._world.time >= self._batchDue)):
             news.send()
             self._batchDue = self._world.time + BATCH_SECONDS
-        self._hasWork = self._hasThings or bool(news.items or self._unsent)
+        isFollowing = self._things.waiting or backlog.messages if self._own.sight else self._hasThings
+        self._hasWork = bool(isFollowing or news.items or self._unsent)
         if backlog.size > MAX_HELD_BYTES >= held:
             self._own.hooks.kick("the connection is too slow for this world")
 

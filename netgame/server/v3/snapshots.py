@@ -1,14 +1,17 @@
 """One tick's players and moving things as datagrams, encoded once however many clients get them."""
 
 import struct
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import cycle, islice
 
+from netgame.game.player import Player
 from netgame.game.schema import MAX_STATE_BYTES
 from netgame.protocol import v3
-from netgame.simulation.player import Sight
+from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.sight import Sight
+from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
 from netgame.wire.record import Record
 
@@ -19,6 +22,7 @@ PING_TURN_SECONDS = 2.5
 #: The entries of one datagram, after the first and last id that it covers.
 Part = tuple[int, int, bytes]
 
+_THINGS_ROOM = v3.MAX_UPDATE_BYTES - v3.THINGS_HEAD.size
 _GOLDEN_RATIO = 0.618034
 _varint = lru_cache(1024)(v3.varint)
 _BYTES = [bytes([number]) for number in range(256)]
@@ -38,31 +42,50 @@ class SnapshotCache:
         #: The Snapshot's flag for how the players are encoded.
         self.encoding = 0
 
-    def players(self, tick: int, sight: Sight) -> list[Part]:
+    def players(self, tick: int, sight: Sight | None) -> list[Part]:
         """Those whom a viewer sees, which in a game that hides nothing is all."""
         if self._revision != self._roster.revision:
             self._revision, self._entries = self._roster.revision, self._encode(tick)
-            self._everyone = [] if sight else self._splitPlayers(self._entries)
+            self._parts: dict[frozenset[int] | None, list[Part]] = {}
+            self._moving: list[TrackedThing] | None = None
             self._allMoving: list[Part] | None = None
-        return self._everyone or self._splitPlayers(filter(sight[-1][1].__contains__, self._entries))
+        ids = sight.players if sight else None
+        if (parts := self._parts.get(ids)) is None:
+            shown = self._entries if ids is None else filter(self._entries.__contains__, sorted(ids))
+            parts = self._parts[ids] = self._splitPlayers(shown)
+        return parts
 
-    def things(self, uuid: str, seen: Collection[int] | None, waiting: Collection[int]) -> list[Part]:
-        """Call it after `players`."""
+    def thingsIn(self, sight: Sight, uuid: str) -> list[Part]:
         moving = self._things.moving
-        if seen is None and not waiting and uuid not in self._things.owned:
+        ids = sorted(filter(moving.__contains__, sight.moving & sight.ids))
+        if uuid in self._things.owned:
+            entries = [moving[id].entryFor(uuid) for id in ids]
+        else:
+            entries = [moving[id].entry for id in ids]
+        if len(joined := b"".join(entries)) > _THINGS_ROOM:
+            return self._splitThings(zip(ids, entries, strict=True))
+        return [(0, v3.LAST_ID, joined)] if joined else []
+
+    def things(self, uuid: str, waiting: Collection[int]) -> list[Part]:
+        """For a viewer who sees everything. Call it after `players`."""
+        self._moving = moving = self._moving or [each for _, each in sorted(self._things.moving.items())]
+        if not waiting and uuid not in self._things.owned:
             self._allMoving = self._allMoving or self._splitThings((each.id, each.entry) for each in moving)
             return self._allMoving
-        known = (each for each in moving if each.id not in waiting and (seen is None or each.id in seen))
-        return self._splitThings((each.id, each.entryFor(uuid)) for each in known)
+        return self._splitThings((each.id, each.entryFor(uuid)) for each in moving if each.id not in waiting)
 
-    def latencies(self) -> bytes:
+    def latencies(self, own: PlayerSimulation) -> bytes:
+        if self._roster.surroundings:
+            return self._pingTable(self._roster.knownTo(own))
         if self._pingRevision != self._roster.revision:
-            players, count = [each.player for each in self._roster.values()], len(self._roster)
-            start = int(self._world.time / PING_TURN_SECONDS) * LATENCIES_PER_PING % count
-            turn = islice(cycle(players), start, start + min(count, LATENCIES_PER_PING))
-            entries = (v3.LATENCY.pack(each.id, min(65535, round(each.latency * 10_000))) for each in turn)
-            self._pingRevision, self._latencies = self._roster.revision, b"".join(entries)
+            self._pingRevision = self._roster.revision
+            self._latencies = self._pingTable(self._roster.knownTo(own))
         return self._latencies
+
+    def _pingTable(self, players: Sequence[Player]) -> bytes:
+        start = int(self._world.time / PING_TURN_SECONDS) * LATENCIES_PER_PING % len(players)
+        turn = islice(cycle(players), start, start + min(len(players), LATENCIES_PER_PING))
+        return b"".join(v3.LATENCY.pack(each.id, min(65535, round(each.latency * 10_000))) for each in turn)
 
     def _encode(self, tick: int) -> dict[int, bytes]:
         if self._schema.quantizedState is not None:
@@ -75,7 +98,7 @@ class SnapshotCache:
     def _encodeWith(self, tick: int, encode: Callable[[Record], bytes]) -> dict[int, bytes]:
         entries, oldest = {}, v3.MAX_AGE
         for id, each in self._roster.playing():
-            age = tick - each.moves.tick
+            age = tick - each.stateTick
             if not 0 <= age <= oldest:
                 age = 0 if age < 0 else oldest
             entries[id] = _BYTES[each.life % 4 << 6 | age] + encode(each.quantized)
@@ -93,9 +116,9 @@ class SnapshotCache:
         return [*parts, (firstId, v3.LAST_ID, bytes(batch))]
 
     def _splitThings(self, entries: Iterable[tuple[int, bytes]]) -> list[Part]:
-        parts, batch, firstId, room = [], bytearray(), 0, v3.MAX_UPDATE_BYTES - v3.THINGS_HEAD.size
+        parts, batch, firstId = [], bytearray(), 0
         for id, entry in entries:
-            if len(batch) + len(entry) > room:
+            if len(batch) + len(entry) > _THINGS_ROOM:
                 parts.append((firstId, id - 1, bytes(batch)))
                 firstId, batch = id, bytearray()
             batch += entry

@@ -9,6 +9,7 @@ from math import dist
 from netgame.protocol import v3
 from netgame.server.v3.news import NewsWriter
 from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.things import ThingEvent
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
 
@@ -32,7 +33,9 @@ class ThingFeed:
         #: How much of the journal has been read; None before the first update.
         self._position: int | None = None
         #: In a game that hides, the things in sight.
-        self.seen: set[int] | None = None
+        self.seen: set[int] | None = set() if own.sight else None
+        self._sight, sightings = own.sight, simulation.roster.sightings
+        self._anchors = sightings.interest.anchors if sightings else {}
         #: By tick, those that were sent late.
         self._late: deque[tuple[int, list[int]]] = deque(maxlen=own.player.world.tickRate + 2)
 
@@ -43,31 +46,32 @@ class ThingFeed:
     def lacked(self, tick: float) -> set[int]:
         return (self.waiting.keys() - self._stale).union(*(ids for at, ids in self._late if at > tick))
 
-    def beginUpdate(self, tick: int, firstMessageAt: int | None) -> None:
+    def beginUpdate(self, tick: int, firstMessageAt: int | None, mayKnow: bool) -> None:
         """Write all but the journal, which must then be read to its end.
 
         `firstMessageAt` is the place in it of this update's first message, which needs the world as it was.
+        With `mayKnow`, the client may have any of the things of a first update from its last shard.
         """
-        things, isFirst, sight = self._things, self._position is None, self._own.sight
+        things, isFirst, sight = self._things, self._position is None, self._sight
         self._news.flags = v3.FIRST if isFirst else 0
         if self._life != self._own.life:
             self._moveOrigin()
         if self._position is None:
-            self._position = max(
-                things.journalStart, things.journalEnd if firstMessageAt is None else firstMessageAt
-            )
+            self._position = things.journalEnd if firstMessageAt is None else firstMessageAt
         if isFirst or sight:
-            unread = things.journal[self._position - things.journalStart :]
+            unread = self._unread(things.journalEnd)
             added = {tracked.id for tracked, isRemoval in unread if not isRemoval}
             if sight:
-                self._followSight(sight[-1][1], added)
+                self._followSight(sight.ids if isFirst else sight.changed, added)
             else:
                 self.waiting = {id: each for id, each in things.tracked.items() if id not in added}
                 self._sort(dict.fromkeys(self.waiting, self.generation))
+            if mayKnow:
+                self._stale |= self.waiting.keys()
             for tracked, isRemoval in () if firstMessageAt is None else unread:
                 if isRemoval and tracked.id not in added and tracked.id not in (self.seen or ()):
                     self._add(tracked)
-        for tracked in () if isFirst else things.resting:
+        for tracked in () if isFirst else sight.resting if sight else things.resting:
             if self.seen is None or tracked.id in self.seen:
                 self._write(tracked, isKnown=True)
         if self._queue and (sent := self._load()) and not isFirst:
@@ -75,32 +79,41 @@ class ThingFeed:
 
     def readJournal(self, end: int) -> Iterator[Callable[[], None]]:
         """Write the things that were added. For each removal, yield what writes it."""
-        start = self._things.journalStart
         if self._position is None or end <= self._position:
             return
-        events, self._position = self._things.journal[self._position - start : end - start], end
+        events, self._position = self._unread(end), end
         for tracked, isRemoval in events:
             if not isRemoval:
                 self._add(tracked)
             elif self.seen is None or tracked.id in self.seen:
                 yield partial(self._remove, tracked.id, tracked)
 
+    def _unread(self, end: int) -> list[ThingEvent]:
+        first, start = self._position or 0, self._things.journalStart
+        if self._sight:
+            return [event for number, event in self._sight.journal if first <= number < end]
+        return self._things.journal[max(0, first - start) : max(0, end - start)]
+
     def _add(self, tracked: TrackedThing) -> None:
-        if self.seen is not None:
+        if self._sight and self.seen is not None:
             isGone = tracked.id not in self._things.tracked
-            if not (self._wouldSee(tracked.thing) if isGone else tracked.id in self._own.sight[-1][1]):
+            if not (self._wouldSee(tracked.thing) if isGone else tracked.id in self._sight.ids):
                 return
             self.seen.add(tracked.id)
         self._write(tracked, isKnown=False)
 
-    def _followSight(self, sight: frozenset[int], added: set[int]) -> None:
-        tracked, self.seen = self._things.tracked, self.seen or set()
-        for id in sorted(self.seen - sight):
-            if id in tracked:
-                self._remove(id, None)
-        for id in sight - self.seen - added:
-            if id in tracked:
-                self.seen.add(id)
+    def _followSight(self, ids: set[int], added: set[int]) -> None:
+        assert self._sight and self.seen is not None
+        tracked, seen, sight = self._things.tracked, self.seen, self._sight.ids
+        self._origin = self._anchors.get(self._own.player.id, self._origin)
+        for id in ids:
+            if id not in tracked:
+                continue
+            if id not in sight:
+                if id in seen:
+                    self._remove(id, None)
+            elif id not in seen and id not in added:
+                seen.add(id)
                 self._wait(tracked[id])
 
     def _write(self, tracked: TrackedThing, isKnown: bool) -> None:
@@ -115,7 +128,9 @@ class ThingFeed:
 
     def _remove(self, id: int, gone: TrackedThing | None) -> None:
         """One that has `gone` from the world while it moved comes with its last value, to be drawn to."""
-        if self.seen is not None:
+        if self._sight and self.seen is not None:
+            if gone and id in self._things.tracked and id in self._sight.ids:  # It is back, as a new copy.
+                return
             self.seen.discard(id)
         if self.waiting.pop(id, None) and id not in self._stale:
             return

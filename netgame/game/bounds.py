@@ -1,0 +1,43 @@
+"""A shard's region with a margin round it, and stopping whatever would go on past that."""
+
+from typing import NamedTuple, cast
+
+from netgame.game.grid import Point
+from netgame.game.rules import Game
+from netgame.wire.record import Record
+
+#: In place of no bound.
+FAR = 1e30
+
+
+class Bounds(NamedTuple):
+    """A box, with `low` inside it and `high` not."""
+
+    low: Point
+    high: Point
+
+    def contains(self, point: Point) -> bool:
+        low, high = self
+        return low[0] <= point[0] < high[0] and low[1] <= point[1] < high[1] and low[2] <= point[2] < high[2]
+
+    def overlaps(self, other: "Bounds") -> bool:
+        return all(
+            self.low[axis] < other.high[axis] and other.low[axis] < self.high[axis] for axis in range(3)
+        )
+
+    def stop(self, before: Point, after: Point) -> Point:
+        """Where a step ends at a closed border: it may leave the box, and then go no farther out.
+
+        So whoever stands there is outside, and crosses when the border opens.
+        """
+        x, y, z = (
+            was if high <= was < now or now < was < low else now
+            for was, now, low, high in zip(before, after, *self, strict=True)
+        )
+        return x, y, z
+
+    def confine(self, game: Game, before: Record, after: Record) -> Record:
+        """The same for a player's state. The server and the client's prediction both apply it."""
+        point = game.locate(after)
+        stopped = self.stop(game.locate(before), point)
+        return after if stopped == tuple(point) else cast(Record, game.place(after, *stopped))

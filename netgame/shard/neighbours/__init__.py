@@ -1,0 +1,1 @@
+"""What passes directly between shards: copies of what is near a border, mail, and things that cross."""

@@ -1,0 +1,102 @@
+"""Handing the things that cross a border, and are not saved, straight to the next shard."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice
+
+from netgame.cluster.link.shard.protocol import ShardProtocol
+from netgame.game.grid import Point
+from netgame.game.records import Thing, placed
+from netgame.game.world import World
+from netgame.shard.borders import boundsOf
+from netgame.shard.neighbours.feed import reportThing
+from netgame.shard.neighbours.frames import Parcel, ThingNews
+from netgame.shard.neighbours.mesh import Neighbour
+from netgame.simulation.trackedthing import TrackedThing
+from netgame.simulation.world import Simulation
+from netgame.util.location import Location
+from netgame.wire.codec import codecFor
+from netgame.wire.record import RecordError
+
+#: So that redrawing a border, or draining, stalls no tick.
+EXAMINED_PER_TICK = 1_000
+
+
+class Crossings:
+    """A thing is read-only here before it is sent, so it is never simulated twice. The exchange owns this."""
+
+    def __init__(
+        self, simulation: Simulation, link: ShardProtocol, handedOver: Callable[[int, Neighbour], None]
+    ) -> None:
+        self._simulation, self._things, self._link = simulation, simulation.things, link
+        self._handedOver, self._game = handedOver, simulation.game
+        self._kinds = {kind for kind in self._game.things if kind.CROSSES and not kind.SAVED}
+        #: Those that are to leave, and where each was when last looked at.
+        self._leaving: dict[int, Point] = {}
+        self._bounds = boundsOf(link.region, self._game.borderMargin)
+        if self._kinds:
+            self._things.listeners.append(self._changed)
+
+    def configured(self) -> None:
+        self._bounds = boundsOf(self._link.region, self._game.borderMargin)
+        for thing in [thing for kind in self._kinds for thing in self._simulation.world.all(kind)]:
+            self._changed(self._things.tracked[thing.id], False)
+
+    def send(self, neighbours: Iterable[Neighbour]) -> bool:
+        """Returns whether it has changed any thing, by stopping it at a closed border."""
+        takers, hasChanged = [each for each in neighbours if each.isUp and not each.peer.draining], False
+        for id in list(islice(self._leaving, EXAMINED_PER_TICK)):
+            before = self._leaving.pop(id, None)
+            tracked = self._things.tracked.get(id)
+            if before is None or tracked is None or not self._mustLeave(tracked):
+                continue
+            here = Location(self._simulation.name, *tracked.point)
+            taker = next((each for each in takers if each.peer.region.contains(here)), None)
+            if taker and self._handOver(tracked, taker):
+                hasChanged = True
+                continue
+            self._leaving[id] = point = self._bounds.stop(before, tracked.point)
+            if point != tracked.point:
+                hasChanged = True
+                for name, value in placed(type(tracked.thing), *point).items():
+                    setattr(tracked.thing, name, value)
+        return hasChanged
+
+    def receive(self, report: ThingNews) -> None:
+        value = codecFor(self._game.things[report.kind]).decode(report.value)
+        if sightings := self._simulation.roster.sightings:
+            sightings.interest.carry(report.id, report.anchor)
+        thing = self._things.adopt(value, report.id, report.owner, jumps=report.jumps)
+        self._changed(self._things.tracked[thing.id], False)
+        self._simulation.run("thingArrived", partial(_arrived, thing))
+
+    def _mustLeave(self, tracked: TrackedThing) -> bool:
+        return not tracked.isCopy and (self._link.draining or not self._bounds.contains(tracked.point))
+
+    def _changed(self, tracked: TrackedThing, isRemoval: bool) -> None:
+        if type(tracked.thing) in self._kinds and not isRemoval and self._mustLeave(tracked):
+            self._leaving.setdefault(tracked.id, tracked.point)
+
+    def _handOver(self, tracked: TrackedThing, taker: Neighbour) -> bool:
+        thing, sightings = tracked.thing, self._simulation.roster.sightings
+        try:
+            value = codecFor(type(thing)).encode(thing)
+        except RecordError:
+            self._simulation.log.failure("Thing {id} cannot cross the border", id=tracked.id)
+            return False
+        report = reportThing(tracked, sightings.interest.anchors if sightings else {}, value)
+        if not taker.courier.add(Parcel(thing=report)):
+            return False
+        self._things.release(tracked)
+        self._handedOver(tracked.id, taker)
+        self._things.handedOver(tracked)
+        self._simulation.run("thingLeft", partial(_left, thing))
+        return True
+
+
+def _arrived(thing: Thing, world: World) -> object:
+    return world.game.thingArrived(thing)
+
+
+def _left(thing: Thing, world: World) -> object:
+    return world.game.thingLeft(thing)

@@ -1,0 +1,250 @@
+"""A shard's dealings with the others in each tick.
+
+The shards tick together. Each simulates, sends its frames, and waits a moment for those of its neighbours
+before it updates its clients, so that they see both sides of a border at the same tick.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from netgame.cluster.link.shard.protocol import ShardProtocol
+from netgame.cluster.messages import Peer
+from netgame.game.rules import Game
+from netgame.protocol.proxy import ShardGreeting
+from netgame.shard.borders import boundsOf
+from netgame.shard.neighbours.crossings import Crossings
+from netgame.shard.neighbours.feed import StripFeed
+from netgame.shard.neighbours.frames import Frame
+from netgame.shard.neighbours.mesh import ROUND_SECONDS, Mesh, Neighbour
+from netgame.shard.neighbours.mirror import Mirror
+from netgame.shard.neighbours.routes import MailRoutes
+from netgame.simulation.notices import Notice
+from netgame.simulation.world import Simulation
+from netgame.transport.channel import Channel
+from netgame.util.timer import Timer
+from netgame.util.traffic import Traffic
+from netgame.wire.codec import codecFor
+
+#: How long an update waits for a neighbour: this long, and no more than this share of a tick.
+WAIT_SECONDS, WAIT_SHARE = 0.02, 0.4
+#: In view radii past the margin: as far as an anchor is in range of a viewer who has overshot the margin.
+STRIP = 2.0
+
+
+def needsNeighbours(game: type[Game]) -> bool:
+    return bool(game.viewRadius or game.mail or any(kind.CROSSES for kind in game.things))
+
+
+class NeighbourExchange:
+    """The Exchange of a shard's world. The shard's factory owns it."""
+
+    def __init__(self, simulation: Simulation, link: ShardProtocol, traffic: Traffic) -> None:
+        self._simulation, self._link, self._world = simulation, link, simulation.world
+        roster, schema, reactor = simulation.roster, simulation.schema, simulation.reactor
+        mail = [codecFor(kind).describe() for kind in schema.game.mail]
+        digest = hashlib.sha256(repr((schema.build.records, schema.build.messages, mail)).encode()).digest()
+        seed = lambda: link.factory.welcome.keySeed  # noqa: E731
+        self.mesh = Mesh(reactor, link.name, seed, digest, self, traffic, simulation.log)
+        self.routes = MailRoutes(simulation, self.mesh, simulation.flushSoon)
+        self._crossings = Crossings(simulation, link, self.routes.learn)
+        self._interest = roster.sightings.interest if roster.sightings and roster.surroundings else None
+        self._mirror = Mirror(simulation, self._interest, ()) if self._interest else None
+        self._feeds: dict[Neighbour, StripFeed] = {}
+        #: Since the last frames.
+        self._changed: set[int] = set()
+        self._notices: list[Notice] = []
+        #: While the update of a tick waits: what makes it.
+        self._publish: Callable[[], None] | None = None
+        self._deadline, self._waiting, self._rounds = 0.0, Timer(reactor), Timer(reactor)
+        self._isStopped = False
+        simulation.exchange, simulation.things.adopted = self, self._adopted
+        roster.lingers = simulation.things.lingers = self._lingers
+        if self._interest and roster.surroundings:
+            self._interest.reported, notices = set(), roster.surroundings.notices
+            notices.origin, notices.relay = link.name, self._relay
+
+    def configure(self, peers: tuple[Peer, ...]) -> None:
+        if self._isStopped:
+            return
+        self.mesh.configure(peers)
+        self._crossings.configured()
+        if self._mirror:
+            self._mirror.neighbours = self.mesh.neighbours.values()
+        for neighbour in self._linked():
+            self.linkMade(neighbour)
+        self._rounds.repeat(ROUND_SECONDS, self._housekeep, first=0)
+
+    def stop(self) -> None:
+        self._isStopped = True
+        self._rounds.cancel()
+        self._finishTick()
+        self.flush()
+        self.mesh.configure(())
+
+    def accept(self, channel: Channel, greeting: ShardGreeting) -> bool:
+        return self._link.worldLoaded and self.mesh.accept(channel, greeting)
+
+    def idsInUse(self) -> Iterable[int]:
+        """Those that have left lately too, which their next shard may not have had when it was asked."""
+        parcels = (parcel for each in self.mesh.neighbours.values() for parcel in each.courier.unacknowledged)
+        return [*self.routes.addresses, *(parcel.thing.id for parcel in parcels if parcel.thing)]
+
+    def playerArrived(self, id: int, source: str | None) -> None:
+        if self._interest and self._interest.reported is not None:
+            self._interest.reported.add(id)
+        self.routes.arrived(id, source)
+
+    # Exchange
+
+    def changed(self, ids: list[int]) -> None:
+        self._changed.update(ids)
+
+    def ticked(self, publish: Callable[[], None]) -> None:
+        simulation, world = self._simulation, self._world
+        if self._crossings.send(self.mesh.neighbours.values()):
+            simulation.capture(world.tick)
+        self._send(world.tick, True, self._linked())
+        wait = min(WAIT_SECONDS, WAIT_SHARE / world.tickRate)
+        self._publish, self._deadline = publish, simulation.now() + wait
+        for neighbour in self._linked():
+            self._applyDue(neighbour)
+        if self._isAwaiting():
+            self._waiting.start(wait, simulation.loop.charge, self._finishTick)
+        else:
+            self._finishTick()
+
+    def flush(self) -> None:
+        self._simulation.capture(self._simulation.things.nextTick)
+        self._send(self._simulation.things.nextTick, False, self._linked())
+
+    # MeshListener
+
+    def linkMade(self, neighbour: Neighbour) -> None:
+        """And again when a region changes."""
+        game, region = self._simulation.game, neighbour.peer.region
+        if not (self._interest and game.viewRadius):
+            return
+        strip = boundsOf(region, STRIP * game.viewRadius + game.borderMargin)
+        if region.world != self._world.name:
+            self._feeds.pop(neighbour, None)
+        elif neighbour in self._feeds:
+            self._feeds[neighbour].moveStrip(strip)
+        elif strip.overlaps(boundsOf(self._link.region, game.viewRadius + game.borderMargin)):
+            self._feeds[neighbour] = StripFeed(self._simulation, self._interest, strip)
+
+    def linkLost(self, neighbour: Neighbour) -> None:
+        self._feeds.pop(neighbour, None)
+        neighbour.early.clear()
+        neighbour.isSteady = neighbour.expectsFrame = False
+        if self._mirror:
+            self._mirror.linkLost(neighbour)
+
+    def frameReceived(self, neighbour: Neighbour, frame: Frame) -> None:
+        neighbour.early.append(frame)
+        if frame.isTick:
+            ahead = frame.tick - self._world.tick
+            neighbour.isPrompt = ahead > 0 or (ahead == 0 and self._simulation.now() <= self._deadline)
+        self._simulation.loop.charge(partial(self._take, neighbour))
+
+    def _take(self, neighbour: Neighbour) -> None:
+        self._applyDue(neighbour)
+        if not self._isAwaiting():
+            self._finishTick()
+
+    def _linked(self) -> list[Neighbour]:
+        return [each for each in self.mesh.neighbours.values() if each.isUp]
+
+    def _isAwaiting(self) -> bool:
+        tick = self._world.tick
+        return any(
+            each.isSteady and each.isPrompt and each.tick < tick for each in self.mesh.neighbours.values()
+        )
+
+    def _finishTick(self) -> None:
+        publish, self._publish = self._publish, None
+        if publish:
+            self._waiting.cancel()
+            if self._mirror:
+                self._mirror.tidy()
+            publish()
+
+    def _send(self, tick: int, isTick: bool, neighbours: list[Neighbour], isDue: bool = False) -> None:
+        """Every feed must be given what has happened, so `neighbours` is all that are linked."""
+        changed, notices, moved = self._changed, self._notices, set[int]()
+        self._changed, self._notices = set(), []
+        if self._interest and self._interest.reported:
+            moved, self._interest.reported = self._interest.reported, set()
+        for neighbour in neighbours:
+            frame = Frame(tick, isTick)
+            if (feed := self._feeds.get(neighbour)) and neighbour.link:
+                feed.fill(frame, moved, changed, notices, not neighbour.link.channel.isBackedUp)
+            neighbour.courier.fill(frame)
+            if (
+                not frame.isEmpty
+                or (isDue and not neighbour.hasSent)
+                or (isTick and (frame.isSteady or neighbour.expectsFrame))
+            ):
+                neighbour.send(frame)
+            if isTick:
+                neighbour.expectsFrame = frame.isSteady
+
+    def _applyDue(self, neighbour: Neighbour) -> None:
+        """A frame waits for its tick here, or a thing that crosses would take that tick's step twice."""
+        early, world = neighbour.early, self._world
+        while early and (
+            not early[0].isTick or early[0].tick <= world.tick or len(early) > world.tickRate + 4
+        ):
+            self._apply(neighbour, early.popleft())
+
+    def _apply(self, neighbour: Neighbour, frame: Frame) -> None:
+        roster, routes = self._simulation.roster, self.routes
+        if frame.isTick:
+            neighbour.tick, neighbour.isSteady = frame.tick, frame.isSteady
+        for id in self._mirror.show(neighbour, frame) if self._mirror else ():
+            roster.postbox.retry(id)
+        for parcel in neighbour.courier.open(frame):
+            if parcel.letter:
+                roster.postbox.route(parcel.letter)
+            elif parcel.thing:
+                self._crossings.receive(parcel.thing)
+            else:
+                routes.learn(parcel.arrived, neighbour)
+        for notice in frame.notices if roster.surroundings else ():
+            assert roster.surroundings
+            roster.surroundings.notices.received(neighbour.name, notice)
+        left = [id for id in frame.gone if id in roster.copies] + frame.handedOver
+        if self._mirror:
+            self._mirror.hide(neighbour, frame)
+        for id in left:
+            if not routes.isHere(id):
+                routes.learn(id, neighbour)
+
+    def _housekeep(self) -> None:
+        if not (self._link.worldLoaded or self._linked()):
+            return
+        self.mesh.housekeep()
+        self.routes.forgetOld()
+        if self._mirror:
+            self._mirror.tidy()
+        if not all(each.hasSent for each in self._linked()):
+            self._send(self._simulation.things.nextTick, False, self._linked(), isDue=True)
+        for neighbour in self._linked():
+            neighbour.hasSent = False
+
+    def _relay(self, notice: Notice) -> None:
+        self._notices.append(notice)
+        self._simulation.flushSoon()
+
+    def _adopted(self, id: int, source: str | None) -> None:
+        if self._interest and (tracked := self._simulation.things.tracked.get(id)) and tracked.isPlaced:
+            self._interest.moved(id, tracked.point)
+            self._changed.add(id)
+        self.playerArrived(id, source)
+
+    def _lingers(self, id: int) -> bool:
+        if self._mirror and self._interest and self._interest.reported is not None:
+            self._mirror.linger(id)
+            self._interest.reported.add(id)
+        self._simulation.roster.postbox.retry(id)
+        return self._mirror is not None

@@ -1,0 +1,98 @@
+"""Telling one neighbour of this shard's players and things that are near its region."""
+
+from collections.abc import Iterable
+
+from netgame.game.bounds import Bounds
+from netgame.game.grid import Point
+from netgame.protocol.v1 import MAX_NAME_BYTES
+from netgame.shard.neighbours.frames import Frame, PlayerNews, ThingNews
+from netgame.simulation.interest import Interest
+from netgame.simulation.notices import Notice
+from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.trackedthing import TrackedThing
+from netgame.simulation.world import Simulation
+from netgame.util.text import printable
+from netgame.wire.codec import Codec
+from netgame.wire.record import Record
+
+#: Of the things that a neighbour has yet to hear of: how many one frame looks at, and how many it holds.
+EXAMINED_PER_FRAME, NEW_PER_FRAME = 10_000, 1_000
+
+
+class StripFeed:
+    """Lasts as long as one link. The NeighbourExchange owns it."""
+
+    def __init__(self, simulation: Simulation, interest: Interest, strip: Bounds) -> None:
+        self._roster, self._things, self._anchors = simulation.roster, simulation.things, interest.anchors
+        self._state = simulation.schema.state
+        self._listed: set[int] = set()
+        self._players: set[int] = set()
+        #: To be examined, the last first, so that what is new does not wait for a whole world to be sent.
+        self._due: dict[int, None] = {}
+        self.moveStrip(strip)
+
+    def moveStrip(self, strip: Bounds) -> None:
+        self._strip = strip
+        self._due = dict.fromkeys([*self._things.tracked, *self._listed, *self._roster])
+
+    def fill(
+        self, frame: Frame, moved: Iterable[int], changed: set[int], notices: list[Notice], hasRoom: bool
+    ) -> None:
+        """`moved` have a new anchor or holder, or have gone. `changed` things have a new value."""
+        listed, due, tracked = self._listed, self._due, self._things.tracked
+        # Before any is struck off, since a thing's last step here is of interest to a third shard.
+        frame.things += [reportThing(tracked[id], self._anchors) for id in changed & listed if id in tracked]
+        wereListed = {each.about for each in notices} & listed
+        for id in moved:
+            if id in listed or id in self._roster:
+                self._examine(id, frame)
+            elif id in tracked and not tracked[id].isCopy:
+                due.pop(id, None)
+                due[id] = None
+        most = len(frame.things) + NEW_PER_FRAME
+        for _ in range(min(len(due), EXAMINED_PER_FRAME) if hasRoom else 0):
+            self._examine(due.popitem()[0], frame)
+            if len(frame.things) >= most:
+                break
+        frame.players = [_reportPlayer(self._roster[id], self._anchors, self._state) for id in self._players]
+        frame.notices = [
+            e for e in notices if e.about in listed or e.about in wereListed or self._isCopy(e.about)
+        ]
+        frame.isSteady = bool(self._players or due) or not listed.isdisjoint(self._things.moving)
+
+    def _examine(self, id: int, frame: Frame) -> None:
+        player, thing, anchor = self._roster.get(id), self._things.tracked.get(id), self._anchors.get(id)
+        isOwn = player.player in self._roster.entered if player else thing and not thing.isCopy
+        if not (isOwn and anchor and self._strip.contains(anchor)):
+            if id in self._listed:
+                (frame.handedOver if self._isCopy(id) else frame.gone).append(id)
+                self._listed.discard(id)
+                self._players.discard(id)
+        elif id not in self._listed:
+            self._listed.add(id)
+            if thing:
+                frame.things.append(reportThing(thing, self._anchors))
+            else:
+                self._players.add(id)
+
+    def _isCopy(self, id: int) -> bool:
+        return id in self._roster.copies or (id in self._things.tracked and self._things.tracked[id].isCopy)
+
+
+def reportThing(tracked: TrackedThing, anchors: dict[int, Point], value: bytes | None = None) -> ThingNews:
+    """By default with the fields that its owner's client would get."""
+    value = tracked.private.encode(tracked.last) if value is None else value
+    anchor = anchors.get(tracked.id) or tracked.point
+    return ThingNews(tracked.id, tracked.kind, value, tracked.ownerUuid, tracked.jumps, anchor)
+
+
+def _reportPlayer(own: PlayerSimulation, anchors: dict[int, Point], codec: Codec[Record]) -> PlayerNews:
+    player = own.player
+    state = None if player.state is None else codec.encode(own.quantized)
+    team, flags = (
+        player.team if player.team is None else int(player.team),
+        (player.isBot, player.isGuest, player.isSilent),
+    )
+    details = printable(str(player.name), MAX_NAME_BYTES), team, bool(player.mobile), player.latency, *flags
+    where = anchors[player.id], state, own.stateTick, own.life
+    return PlayerNews(player.id, player.uuid, *where, not player.present, details)

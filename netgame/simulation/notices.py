@@ -1,0 +1,109 @@
+"""Messages and chat for whoever sees a player or a thing, here and on other shards.
+
+Each shard numbers its own. A player who changes shard takes along the last number that they heard from each,
+and the next shard gives them the rest, so that they get each once.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+import msgspec
+
+from netgame.game.player import Player
+from netgame.simulation.sight import Sight
+from netgame.simulation.viewer import PackedMessage, Viewer
+
+#: A transfer between neighbours takes far less, unless it fails.
+RECALL_SECONDS, MAX_RECALLED = 15.0, 8192
+#: By the name of a shard, the number of its last notice. Under ANY is one before which all are stale.
+Heard = dict[str, int]
+ANY, NUMBERS_PER_SECOND = "*", 1_000_000
+#: A notice reaches a neighbour within this long, or the link counts as lost.
+TRANSIT_SECONDS = 1.5
+
+
+class Onlooker(Protocol):
+    """A PlayerSimulation."""
+
+    player: Player
+    viewer: Viewer
+    sight: Sight | None
+
+
+class Notice(msgspec.Struct, array_like=True):
+    """For those who see `about`; with a `text`, for all who are in range of that speaker."""
+
+    about: int
+    messages: list[PackedMessage] = []
+    text: str = ""
+    speaker: str = ""
+    team: int | None = None
+    exclude: int = 0
+    isCumulative: bool = False
+    #: The one viewer that it is for; and whether it answers their request for an introduction.
+    only: int = 0
+    isAnswer: bool = False
+    number: int = 0
+
+
+class Notices:
+    """A world's Roster owns it. `audienceOf` gives the players who have an id in range."""
+
+    def __init__(
+        self,
+        now: Callable[[], float],
+        audienceOf: Callable[[int], Iterable[Onlooker]],
+        chat: Callable[[Viewer, Sight, Notice], None],
+    ) -> None:
+        self._now, self._audienceOf, self._chat = now, audienceOf, chat
+        #: A shard sets them: its name, and what takes a notice to its neighbours.
+        self.origin = ""
+        self.relay: Callable[[Notice], None] | None = None
+        self.heard: Heard = {}
+        self._recalled: deque[tuple[float, str, Notice]] = deque(maxlen=MAX_RECALLED)
+
+    def publish(self, notice: Notice) -> None:
+        if self.relay:
+            # From the clock, so that the numbers still rise after a restart.
+            notice.number = max(self.heard.get(self.origin, 0) + 1, int(self._now() * NUMBERS_PER_SECOND))
+            self.relay(notice)
+        self.received(self.origin, notice)
+
+    def received(self, origin: str, notice: Notice) -> None:
+        for listener in self._audienceOf(notice.about):
+            if listener.player.present and listener.sight and not listener.sight.hasMissed:
+                self._deliver(origin, notice, listener)
+        if self.relay and not notice.isAnswer:
+            self.heard[origin], now = notice.number, self._now()
+            self._recalled.append((now, origin, notice))
+            while self._recalled[0][0] < now - RECALL_SECONDS:
+                self._recalled.popleft()
+
+    def heardByNow(self, before: Heard) -> Heard:
+        heard = self.heard | {ANY: int((self._now() - TRANSIT_SECONDS) * NUMBERS_PER_SECOND)}
+        return heard | {origin: number for origin, number in before.items() if number > heard.get(origin, 0)}
+
+    def catchUp(self, listener: Onlooker) -> None:
+        """For a player who was frozen, here or on another shard."""
+        assert listener.sight
+        near, stale = listener.sight.near, listener.sight.heard.get(ANY, 0)
+        for _, origin, notice in self._recalled:
+            if notice.number > stale and notice.about in near:
+                self._deliver(origin, notice, listener)
+
+    def _deliver(self, origin: str, notice: Notice, listener: Onlooker) -> None:
+        player, sight, about = listener.player, listener.sight, notice.about
+        assert sight
+        isFor = notice.only in (0, player.id) and notice.exclude != player.id
+        if not (isFor and notice.team in (None, player.team) and notice.number > sight.heard.get(origin, -1)):
+            return
+        if notice.text:
+            self._chat(listener.viewer, sight, notice)
+        elif about in sight.ids and not (
+            notice.isCumulative and notice.isAnswer != (about in sight.unintroduced)
+        ):
+            if notice.isAnswer:
+                sight.unintroduced.discard(about)
+            for message in notice.messages:
+                listener.viewer.deliver(message)

@@ -1,0 +1,145 @@
+"""In a game with a `viewRadius`: telling each viewer of the players who come near, copies included."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from netgame.game.player import Player
+from netgame.game.records import Message
+from netgame.game.world import World, indexOf
+from netgame.simulation.copies import PlayerCopy, ShownPlayer
+from netgame.simulation.notices import Heard, Notice, Notices, Onlooker
+from netgame.simulation.postbox import Enclosure, Postbox
+from netgame.simulation.sight import Sight
+from netgame.simulation.sightings import Sightings
+from netgame.simulation.viewer import PackedMessage, Viewer
+from netgame.undo.transaction import Transaction, onCommit
+
+
+class _Roster(Protocol):
+    """A Roster."""
+
+    copies: dict[int, PlayerCopy]
+    postbox: Postbox
+    introduces: bool
+
+    def __getitem__(self, id: int, /) -> Onlooker: ...
+    def shown(self, id: int) -> ShownPlayer | None: ...
+    def introduce(self, viewer: Player, player: Player) -> None: ...
+    def pack(self, message: Message) -> PackedMessage: ...
+
+
+class Surroundings:
+    """A world's Roster owns it. It is also the Forwarder of the copies."""
+
+    def __init__(self, world: World, roster: _Roster, sightings: Sightings, now: Callable[[], float]) -> None:
+        self._world, self._roster, self._sightings, self._interest = (
+            world,
+            roster,
+            sightings,
+            sightings.interest,
+        )
+        self.notices = Notices(now, self._audienceOf, self._chat)
+        #: While `introduce` runs for a copy: that copy, and what has been sent to it.
+        self._introduction: tuple[Player, list[PackedMessage]] | None = None
+
+    def listenersOf(self, id: int) -> list[int]:
+        """The others who have been told of a player."""
+        return [
+            each.viewerId
+            for each in self._interest.watchersOf(id)
+            if id in each.players and each.viewerId != id
+        ]
+
+    def look(self, own: Onlooker, sight: Sight) -> None:
+        """Tell a viewer who has come and gone."""
+        for id in sorted(self._sightings.look(own.player, sight)):
+            if id == own.player.id or not (shown := self._roster.shown(id)):
+                continue
+            if id not in sight.players:
+                sight.unintroduced.discard(id)
+                own.viewer.playerLeft(shown.player)
+            elif id in sight.carriedPlayers:
+                own.viewer.playerKept(shown.player)
+            else:
+                own.viewer.playerSighted(shown.player)
+                if self._roster.introduces:
+                    sight.unintroduced.add(id)
+                    sight.hasStrangers = True
+        sight.carriedPlayers = ()
+
+    def update(self, own: Onlooker, sight: Sight) -> None:
+        self.look(own, sight)
+        if not (sight.hasStrangers and own.player.present):
+            return
+        if sight.hasMissed:
+            self.notices.catchUp(own)
+        sight.hasStrangers = sight.hasMissed = False
+        for id in sorted(sight.unintroduced):
+            shown = self._roster.shown(id)
+            assert shown
+            if id in self._roster.copies and own.viewer.hearsOf(shown.player):
+                self.ask(own.player, shown.player)
+            else:
+                sight.unintroduced.discard(id)
+                if own.viewer.hearsOf(shown.player):
+                    self._roster.introduce(own.player, shown.player)
+
+    def ask(self, viewer: Player, copy: Player) -> None:
+        """Have the shard that holds a player introduce them, since only it has their data."""
+        if (sight := self._roster[viewer.id].sight) and self._roster.introduces:
+            sight.unintroduced.add(copy.id)
+            self._roster.postbox.enclose(copy.id, Enclosure.INTRODUCTION, viewer.id.to_bytes(4))
+
+    def introduceFrom(self, viewerId: int, player: Player, isAnswer: bool = True) -> None:
+        """Introduce one of this shard's players to a viewer on another."""
+        messages: list[PackedMessage] = []
+        if shown := self._roster.shown(viewerId):
+            if viewerId not in self._roster.copies:  # They have come here since, and will ask again.
+                if sight := self._roster[viewerId].sight:
+                    sight.hasStrangers = True
+                return
+            outer, self._introduction = self._introduction, (shown.player, messages)
+            try:
+                with Transaction():
+                    self._roster.introduce(shown.player, player)
+            finally:
+                self._introduction = outer
+        notice = Notice(player.id, messages, isCumulative=True, only=viewerId, isAnswer=isAnswer)
+        onCommit(self.notices.publish, notice)
+
+    def announceToCopies(self, player: Player) -> None:
+        """A player of this shard has a new life or team."""
+        if self._roster.copies and self._roster.introduces:
+            for id in sorted(self._interest.inRangeOf(player.id) & self._roster.copies.keys()):
+                self.introduceFrom(id, player, isAnswer=False)
+
+    def freeze(self, sight: Sight) -> Heard:
+        """A frozen player gets no notices, until they are thawed or have arrived."""
+        sight.heard = self.notices.heardByNow(sight.heard)
+        sight.hasStrangers = sight.hasMissed = True
+        return sight.heard
+
+    def send(self, player: Player, message: Message) -> None:
+        if self._introduction and self._introduction[0] is player:
+            onCommit(self._introduction[1].append, self._roster.pack(message))
+        else:
+            self._roster.postbox.send(player, message)
+
+    def tell(self, player: Player, text: str) -> None:
+        self._roster.postbox.tell(player, text)
+
+    def _audienceOf(self, id: int) -> list[Onlooker]:
+        """By where the subject is now, which may be only just."""
+        self._sightings.placeNow(id, indexOf(self._world).find(id))
+        audience = [self._roster[sight.viewerId] for sight in self._interest.watchersOf(id)]
+        for each in audience:
+            if each.sight and id in each.sight.toggled:
+                self.look(each, each.sight)
+        return audience
+
+    def _chat(self, viewer: Viewer, sight: Sight, notice: Notice) -> None:
+        speaker = self._roster.shown(notice.about) if notice.about in sight.players else None
+        viewer.chat(
+            speaker.player if speaker else None,
+            notice.text if speaker else f"{notice.speaker}: {notice.text}",
+        )

@@ -27,7 +27,10 @@ MAX_THING_BYTES = 1024
 MAX_MAIL_CLASSES = 255
 
 #: Their results are needed at once, or they run too often to be left waiting.
-_NEVER_ASYNC = "step spawn start tick sees saving migrate locate place quitting closing".split()  # noqa: SIM905
+_NEVER_ASYNC = (
+    "step", "spawn", "start", "tick", "sees", "saving", "migrate", "locate", "place", "quitting", "closing",
+    "populate", "regionChanged",
+)  # fmt: skip
 _CLASS_METHODS = ("readLevel", "canStand", "outline")
 
 
@@ -137,7 +140,7 @@ def _checkMethods(game: type[Game]) -> None:
         if re.match("on[A-Z]", member) and member not in handlers and _takesAMessage(getattr(game, member)):
             raise RecordError(f"{name}.{member} would never be called: {name}.messages has no {member[2:]}")
     for hook in _NEVER_ASYNC:
-        if inspect.iscoroutinefunction(getattr(game, hook)):
+        if inspect.iscoroutinefunction(getattr(game, hook, None)):
             raise RecordError(f"{name}.{hook} cannot be async")
     for hook in _CLASS_METHODS:
         if inspect.isfunction(inspect.getattr_static(game, hook)):

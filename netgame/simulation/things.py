@@ -64,6 +64,10 @@ class ThingTracker:
             trackRecords(kind, isState=False)
 
     @property
+    def isFull(self) -> bool:
+        return len(self._index.things) >= self._limit
+
+    @property
     def journalEnd(self) -> int:
         return self.journalStart + len(self.journal)
 
@@ -80,7 +84,7 @@ class ThingTracker:
             raise ValueError(f"this {name} is in the world already")
         if thing.id in self.tracked and self.tracked[thing.id].thing is thing:
             raise RemoteError(thing)
-        if len(self._index.things) >= self._limit:
+        if self.isFull:
             raise ValueError(f"a world holds at most {self._limit} things")
         # One that is used again does not keep the owner that it had.
         if owner is not None or (

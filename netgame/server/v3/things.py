@@ -62,7 +62,7 @@ class ThingFeed:
             unread = self._unread(things.journalEnd)
             added = {tracked.id for tracked, isRemoval in unread if not isRemoval}
             if sight:
-                self._followSight(sight.ids if isFirst else sight.changed, added)
+                self._followSight(sight.ids if isFirst else sight.changed, added, unread)
             else:
                 self.waiting = {id: each for id, each in things.tracked.items() if id not in added}
                 self._sort(dict.fromkeys(self.waiting, self.generation))
@@ -102,17 +102,17 @@ class ThingFeed:
             self.seen.add(tracked.id)
         self._write(tracked, isKnown=False)
 
-    def _followSight(self, ids: set[int], added: set[int]) -> None:
+    def _followSight(self, ids: set[int], added: set[int], unread: list[ThingEvent]) -> None:
         assert self._sight and self.seen is not None
         tracked, seen, sight = self._things.tracked, self.seen, self._sight.ids
         self._origin = self._anchors.get(self._own.player.id, self._origin)
+        # Those are removed in their turn among the messages.
+        gone = {each.id for each, isRemoval in unread if isRemoval and each.id not in tracked}
         for id in ids:
-            if id not in tracked:
-                continue
             if id not in sight:
-                if id in seen:
+                if id in seen and id not in gone:
                     self._remove(id, None)
-            elif id not in seen and id not in added:
+            elif id not in seen and id not in added and id in tracked:
                 seen.add(id)
                 self._wait(tracked[id])
 

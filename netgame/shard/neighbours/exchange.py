@@ -237,7 +237,9 @@ class NeighbourExchange:
         self._simulation.flushSoon()
 
     def _adopted(self, id: int, source: str | None) -> None:
-        if self._interest and (tracked := self._simulation.things.tracked.get(id)) and tracked.isPlaced:
+        tracked = self._simulation.things.tracked.get(id)
+        if self._mirror and self._interest and tracked and tracked.isPlaced:
+            self._mirror.adopted(tracked)
             self._interest.moved(id, tracked.point)
             self._changed.add(id)
         self.playerArrived(id, source)

@@ -29,11 +29,13 @@ class StripFeed:
         self._players: set[int] = set()
         #: To be examined, the last first, so that what is new does not wait for a whole world to be sent.
         self._due: dict[int, None] = {}
-        self.moveStrip(strip)
+        self._strip = strip
+        self._examineAll()
 
     def moveStrip(self, strip: Bounds) -> None:
-        self._strip = strip
-        self._due = dict.fromkeys([*self._things.tracked, *self._listed, *self._roster])
+        if strip != self._strip:
+            self._strip = strip
+            self._examineAll()
 
     def fill(
         self, frame: Frame, moved: Iterable[int], changed: set[int], notices: list[Notice], hasRoom: bool
@@ -59,6 +61,9 @@ class StripFeed:
             e for e in notices if e.about in listed or e.about in wereListed or self._isCopy(e.about)
         ]
         frame.isSteady = bool(self._players or due) or not listed.isdisjoint(self._things.moving)
+
+    def _examineAll(self) -> None:
+        self._due = dict.fromkeys([*self._things.tracked, *self._listed, *self._roster])
 
     def _examine(self, id: int, frame: Frame) -> None:
         player, thing, anchor = self._roster.get(id), self._things.tracked.get(id), self._anchors.get(id)

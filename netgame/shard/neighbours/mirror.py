@@ -7,10 +7,12 @@ who is here is not copied, though the shard that they came from may not yet know
 from collections.abc import Iterable
 
 from netgame.game.records import Thing
+from netgame.shard.neighbours.feed import reportThing
 from netgame.shard.neighbours.frames import Frame, PlayerNews, ThingNews
 from netgame.shard.neighbours.mesh import Neighbour
 from netgame.simulation.copies import COPIED
 from netgame.simulation.interest import Interest
+from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
 from netgame.wire.codec import Audience, Codec, codecFor
 
@@ -63,6 +65,10 @@ class Mirror:
 
     def linger(self, id: int) -> None:
         self._orphans[id] = self._now() + HANDOVER_SECONDS
+
+    def adopted(self, tracked: TrackedThing) -> None:
+        if self._sourcesOf(tracked.id):
+            self._shadowed[tracked.id] = reportThing(tracked, self._interest.anchors), tracked.valueTick
 
     def tidy(self) -> None:
         """Call it on every tick, and every round."""

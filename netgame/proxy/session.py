@@ -44,6 +44,7 @@ class ProxySession(SessionHandler):
         self._waited = 0.0
         self._backlog: list[bytes] = []
         self._backlogBytes = self._attempts = 0
+        self._moves = b""
         self._build, self._timer = factory.schema.build, Timer(factory.reactor)
         self._mayDrain, self._hasMenu = True, factory.schema.game.menu
         self._hearsQuitters = factory.schema.game.quitting is not Game.quitting
@@ -101,9 +102,12 @@ class ProxySession(SessionHandler):
         backlog, self._backlog, self._backlogBytes = self._backlog, [], 0
         for packet in backlog:
             self.reliableReceived(packet)
+        if self._moves:  # Or the new shard would be a tick behind, until the client repeats them.
+            self.lossyReceived(self._moves)
 
     def upstreamLost(self) -> None:
         self._dropUpstream()
+        self._moves = b""
         if self._next is not None:
             self.switchIfDue()
         elif not self._connection.status:
@@ -123,6 +127,8 @@ class ProxySession(SessionHandler):
             self._connection.refuse(Refusal.UNAVAILABLE, "too many messages are waiting for a server")
 
     def lossyReceived(self, packet: bytes) -> None:
+        if packet[0] == v3.Moves.TYPE:
+            self._moves = packet
         # A client must not speak for the proxy in its probe of the path.
         if self._upstream is not None and self._upstream.open and packet[0] != PROBE:
             self._upstream.channel.sendLossy(packet)

@@ -1,7 +1,7 @@
 """The connection that a proxy makes to a shard, for one player."""
 
 from netgame.frontend.connection import REQUEST_SECONDS, Connection
-from netgame.protocol import proxy, v1
+from netgame.protocol import proxy, v1, v3
 from netgame.protocol.packet import MAX_MESSAGE_BYTES
 from netgame.protocol.v1 import Refusal, Status
 from netgame.server.versions import REPLICATORS
@@ -20,6 +20,7 @@ class ProxiedConnection(Connection):
         #: The client's reliable packets wait here until the player is admitted, and while they are frozen.
         self._held: list[bytes] | None = []
         self._heldBytes = self._taken = 0
+        self._earlyMoves = b""
         self._heardAtAge = self._closeAtAge = 0.0
         self._hasTicket = self.endsByPlayer = False
         self.sendUpdate, self.channel.maxPacketBytes = self.channel.sendLossy, MAX_ATTACH_BYTES
@@ -55,6 +56,8 @@ class ProxiedConnection(Connection):
         self.datagramAtAge = self.age
         if packet[0] == self._movesType:
             self._movesReceived(packet)
+        elif self._held is not None and packet[0] == v3.Moves.TYPE:
+            self._earlyMoves = packet
         else:
             self.handler.lossyReceived(packet)
 
@@ -94,6 +97,9 @@ class ProxiedConnection(Connection):
         for packet in held:
             if self.status:
                 self.reliableReceived(packet)
+        moves, self._earlyMoves = self._earlyMoves, b""
+        if moves and self.status:
+            self.channel.deliverLossy(moves)
 
     def _firstReceived(self, packet: bytes) -> None:
         if packet[0] == proxy.ShardGreeting.TYPE and self.channel.binding:

@@ -14,12 +14,13 @@ from netgame.game.rules import Game
 from netgame.protocol.proxy import ShardGreeting
 from netgame.shard.borders import boundsOf
 from netgame.shard.neighbours.crossings import Crossings
-from netgame.shard.neighbours.feed import StripFeed
+from netgame.shard.neighbours.feed import Changes, StripFeed
 from netgame.shard.neighbours.frames import Frame
 from netgame.shard.neighbours.mesh import ROUND_SECONDS, Mesh, Neighbour
 from netgame.shard.neighbours.mirror import Mirror
 from netgame.shard.neighbours.routes import MailRoutes
 from netgame.simulation.notices import Notice
+from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
 from netgame.transport.channel import Channel
 from netgame.util.timer import Timer
@@ -51,9 +52,7 @@ class NeighbourExchange:
         self._interest = roster.sightings.interest if roster.sightings and roster.surroundings else None
         self._mirror = Mirror(simulation, self._interest, ()) if self._interest else None
         self._feeds: dict[Neighbour, StripFeed] = {}
-        #: Since the last frames.
-        self._changed: set[int] = set()
-        self._notices: list[Notice] = []
+        self._changes = Changes()
         #: While the update of a tick waits: what makes it.
         self._publish: Callable[[], None] | None = None
         self._deadline, self._waiting, self._rounds = 0.0, Timer(reactor), Timer(reactor)
@@ -61,7 +60,8 @@ class NeighbourExchange:
         simulation.exchange, simulation.things.adopted = self, self._adopted
         roster.lingers = simulation.things.lingers = self._lingers
         if self._interest and roster.surroundings:
-            self._interest.reported, notices = set(), roster.surroundings.notices
+            self._interest.reported, notices = self._changes.moved, roster.surroundings.notices
+            simulation.things.listeners.append(self._thingChanged)
             notices.origin, notices.relay = link.name, self._relay
 
     def configure(self, peers: tuple[Peer, ...]) -> None:
@@ -91,14 +91,13 @@ class NeighbourExchange:
         return [*self.routes.addresses, *(parcel.thing.id for parcel in parcels if parcel.thing)]
 
     def playerArrived(self, id: int, source: str | None) -> None:
-        if self._interest and self._interest.reported is not None:
-            self._interest.reported.add(id)
+        self._changes.moved.add(id)
         self.routes.arrived(id, source)
 
     # Exchange
 
     def changed(self, ids: list[int]) -> None:
-        self._changed.update(ids)
+        self._changes.changed.update(ids)
 
     def ticked(self, publish: Callable[[], None]) -> None:
         simulation, world = self._simulation, self._world
@@ -171,14 +170,13 @@ class NeighbourExchange:
 
     def _send(self, tick: int, isTick: bool, neighbours: list[Neighbour], isDue: bool = False) -> None:
         """Every feed must be given what has happened, so `neighbours` is all that are linked."""
-        changed, notices, moved = self._changed, self._notices, set[int]()
-        self._changed, self._notices = set(), []
-        if self._interest and self._interest.reported:
-            moved, self._interest.reported = self._interest.reported, set()
+        changes, self._changes = self._changes, Changes()
+        if self._interest:
+            self._interest.reported = self._changes.moved
         for neighbour in neighbours:
             frame = Frame(tick, isTick)
             if (feed := self._feeds.get(neighbour)) and neighbour.link:
-                feed.fill(frame, moved, changed, notices, not neighbour.link.channel.isBackedUp)
+                feed.fill(frame, changes, not neighbour.link.channel.isBackedUp)
             neighbour.courier.fill(frame)
             if (
                 not frame.isEmpty
@@ -233,20 +231,25 @@ class NeighbourExchange:
             neighbour.hasSent = False
 
     def _relay(self, notice: Notice) -> None:
-        self._notices.append(notice)
+        self._changes.notices.append(notice)
         self._simulation.flushSoon()
+
+    def _thingChanged(self, tracked: TrackedThing, isRemoval: bool) -> None:
+        if isRemoval:
+            self._changes.removed.append(tracked)
+            self._changes.moved.add(tracked.id)
 
     def _adopted(self, id: int, source: str | None) -> None:
         tracked = self._simulation.things.tracked.get(id)
         if self._mirror and self._interest and tracked and tracked.isPlaced:
             self._mirror.adopted(tracked)
             self._interest.moved(id, tracked.point)
-            self._changed.add(id)
+            self._changes.changed.add(id)
         self.playerArrived(id, source)
 
     def _lingers(self, id: int) -> bool:
-        if self._mirror and self._interest and self._interest.reported is not None:
+        if self._mirror:
             self._mirror.linger(id)
-            self._interest.reported.add(id)
+            self._changes.moved.add(id)
         self._simulation.roster.postbox.retry(id)
         return self._mirror is not None

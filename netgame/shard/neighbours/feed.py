@@ -1,6 +1,6 @@
 """Telling one neighbour of this shard's players and things that are near its region."""
 
-from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from netgame.game.bounds import Bounds
 from netgame.game.grid import Point
@@ -17,6 +17,18 @@ from netgame.wire.record import Record
 
 #: Of the things that a neighbour has yet to hear of: how many one frame looks at, and how many it holds.
 EXAMINED_PER_FRAME, NEW_PER_FRAME = 10_000, 1_000
+
+
+@dataclass
+class Changes:
+    """What has happened since the last frames. The NeighbourExchange owns it."""
+
+    #: Those that have a new anchor or holder, or have gone.
+    moved: set[int] = field(default_factory=set)
+    #: The things that have a new value, and those that the game has removed.
+    changed: set[int] = field(default_factory=set)
+    removed: list[TrackedThing] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
 
 class StripFeed:
@@ -37,15 +49,16 @@ class StripFeed:
             self._strip = strip
             self._examineAll()
 
-    def fill(
-        self, frame: Frame, moved: Iterable[int], changed: set[int], notices: list[Notice], hasRoom: bool
-    ) -> None:
-        """`moved` have a new anchor or holder, or have gone. `changed` things have a new value."""
-        listed, due, tracked = self._listed, self._due, self._things.tracked
-        # Before any is struck off, since a thing's last step here is of interest to a third shard.
-        frame.things += [reportThing(tracked[id], self._anchors) for id in changed & listed if id in tracked]
+    def fill(self, frame: Frame, changes: Changes, hasRoom: bool) -> None:
+        listed, due, tracked, notices = self._listed, self._due, self._things.tracked, changes.notices
+        # Before any is struck off: a thing is drawn to its last value, even if it has only just come.
+        last = [each for each in changes.removed if each.changedAt or each.history.since > frame.tick]
+        last = [each for each in last if each.isPlaced and self._strip.contains(each.point)]
+        listed.update(each.id for each in last)
+        last += filter(None, map(tracked.get, changes.changed & listed))
+        frame.things += [reportThing(each, self._anchors) for each in last]
         wereListed = {each.about for each in notices} & listed
-        for id in moved:
+        for id in changes.moved:
             if id in listed or id in self._roster:
                 self._examine(id, frame)
             elif id in tracked and not tracked[id].isCopy:

@@ -85,6 +85,7 @@ class Thing(Record, dict=True):
 
 
 _assign = Record.__setattr__
+_OWN_ATTRIBUTES = "_id", "_owner", "_revision", "_jumps", "_removedAt", "_touched", "_isRemote"
 
 
 def placed(kind: type[Record], x: float, y: float, z: float) -> dict[str, float]:
@@ -108,3 +109,9 @@ def _revise(thing: Thing, name: str, before: object, value: object) -> None:
 def identify(thing: Thing, id: int, owner: "Player | None") -> None:
     """Not a method, since a game may give its things fields of any name."""
     thing.__dict__.update(_id=id, _owner=owner)
+
+
+def dropAttributes(thing: Thing) -> None:
+    """Those that the game has given it, which do not follow it to another shard, nor wait for it here."""
+    for name in vars(thing).keys() - _OWN_ATTRIBUTES:
+        del vars(thing)[name]

@@ -102,7 +102,7 @@ class PlayerRenamed(Reliable, type=67):
     name: text
 
 
-class InSight(Reliable, type=68):
+class InSight(Reliable, type=83):
     """Follows KEEPS_VIEW. The client forgets the players and things that are not listed."""
 
     players: list[PlayerEntry]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 from typing import NoReturn, Protocol, TypeVar, cast
+from weakref import proxy
 
 from netgame.game.player import Player, setAuthority
 from netgame.game.records import Message, RemoteError
@@ -46,15 +47,14 @@ class Forwarder(Protocol):
 class PlayerCopy:
     """Makes a Player that cannot be changed, and is its authority. The world's Roster owns it.
 
-    With the id 0 it stands in for the owner of a thing, who is nowhere near.
+    One that has departed at once, with the id 0, stands in for the owner of a thing, who is nowhere near.
     """
 
     connection, viewLag = None, 0.0
 
     def __init__(self, world: World, id: int, uuid: str, forwarder: Forwarder, log: ThrottledLog) -> None:
         self.player: Player = Player(world, id, "")
-        self.player.uuid, self.player.present = uuid, bool(id)
-        self.send, self.tell = partial(forwarder.send, self.player), partial(forwarder.tell, self.player)
+        self.player.uuid, self._forwarder = uuid, forwarder
         self.quantized: Record | MaybeNone = None
         self.history: Timeline[Record] = Timeline(world.tickRate + 2, maxGap=world.tickRate)
         self.life, self.lifeStart, self.stateTick = 0, -inf, 0
@@ -69,8 +69,17 @@ class PlayerCopy:
         self.quantized, self.stateTick, self.life = state, tick, life
         self.player.state = state and self._clone(state)
 
-    def depart(self) -> None:
-        self.player.present = False
+    def depart(self) -> Player:
+        """From now on the Player owns this, so that both are freed with the game's last reference."""
+        player, self.player = self.player, proxy(self.player)
+        vars(player)["present"] = False
+        return player
+
+    def send(self, message: Message) -> None:
+        self._forwarder.send(self.player, message)
+
+    def tell(self, text: str) -> None:
+        self._forwarder.tell(self.player, text)
 
     @property
     def location(self) -> Location | None:

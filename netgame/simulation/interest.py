@@ -5,7 +5,7 @@ SLACK from it. So whatever stands still or shuffles costs nothing, and a walker 
 """
 
 from collections.abc import Collection
-from math import dist
+from math import dist, isfinite
 
 from netgame.game.grid import Grid, Point
 from netgame.simulation.sight import Sight
@@ -54,7 +54,10 @@ class Interest:
                     sight.near.add(id)
                     sight.toggled ^= {id}
         elif (anchor := self.anchors.get(id)) is None or dist(anchor, point) > self._slack:
-            self.anchor(id, point)
+            x, y, z = map(float, point)
+            if not all(map(isfinite, (x, y, z))):
+                raise ValueError(f"{point} is no place")
+            self.anchor(id, (x, y, z))
 
     def anchor(self, id: int, point: Point) -> None:
         if self.anchors.get(id) != point:

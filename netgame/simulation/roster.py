@@ -13,7 +13,7 @@ from netgame.game.records import Message, RemoteError, Thing
 from netgame.game.rules import Game
 from netgame.game.schema import Schema
 from netgame.game.world import World, indexOf
-from netgame.protocol.v1 import MAX_CHAT_BYTES
+from netgame.protocol.v1 import MAX_CHAT_BYTES, MAX_NAME_BYTES
 from netgame.simulation.copies import COPIED, PlayerCopy, ShownPlayer
 from netgame.simulation.notices import Notice
 from netgame.simulation.postbox import Postbox
@@ -89,7 +89,7 @@ class Roster(dict[int, "PlayerSimulation"]):
     def withUuid(self, uuid: str) -> Player:
         """The player or their copy; or one who is not `present`."""
         if (player := self._byUuid.get(uuid)) is None:
-            player = self._byUuid[uuid] = PlayerCopy(self._world, 0, uuid, self.postbox, self._log).player
+            player = self._byUuid[uuid] = PlayerCopy(self._world, 0, uuid, self.postbox, self._log).depart()
         return player
 
     def playing(self) -> list[tuple[int, ShownPlayer]]:
@@ -194,8 +194,8 @@ class Roster(dict[int, "PlayerSimulation"]):
 
     def removeCopy(self, id: int) -> None:
         if copy := self.copies.pop(id, None):
-            copy.depart()
             self._forget(copy.player)
+            copy.depart()
 
     def checkCopies(self) -> None:
         """Raises RemoteError if the running hook has changed a copy in place."""
@@ -239,8 +239,8 @@ class Roster(dict[int, "PlayerSimulation"]):
         self, message: Message, team: int | None, exclude: Player | None, about: Player | Thing | None
     ) -> None:
         if about is not None and self.surroundings:
-            notice = Notice(about.id, [self.pack(message)], team=team, isCumulative=message.CUMULATIVE)
-            notice.exclude = exclude.id if exclude else 0
+            notice = Notice(about.id, [self.pack(message)], isCumulative=message.CUMULATIVE)
+            notice.team, notice.exclude = None if team is None else int(team), exclude.id if exclude else 0
             onCommit(self.surroundings.notices.publish, notice)
         else:
             players = [each for each in self.entered if each is not exclude and team in (None, each.team)]
@@ -252,7 +252,8 @@ class Roster(dict[int, "PlayerSimulation"]):
             return
         if players is None and speaker and self.surroundings and self.shown(speaker.id):
             onCommit(
-                self.surroundings.notices.publish, Notice(speaker.id, text=text, speaker=str(speaker.name))
+                self.surroundings.notices.publish,
+                Notice(speaker.id, text=text, speaker=printable(str(speaker.name), MAX_NAME_BYTES)),
             )
         else:
             onCommit(self._chat, text, speaker, list(self.entered) if players is None else players)

@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from netgame.game.player import Player
-from netgame.game.records import RemoteError, Thing, identify
+from netgame.game.records import RemoteError, Thing, dropAttributes, identify
 from netgame.game.schema import Schema
 from netgame.game.world import World, indexOf
 from netgame.protocol import v3
@@ -137,6 +137,7 @@ class ThingTracker:
     def handedOver(self, tracked: TrackedThing) -> None:
         """Another shard has it now."""
         tracked.isCopy = True
+        dropAttributes(tracked.thing)
         if not self.lingers(tracked.id):
             self.discard(tracked)
 
@@ -149,7 +150,7 @@ class ThingTracker:
 
     def checkCopies(self) -> None:
         """Raises RemoteError if the running hook has changed a list, dict or record in a copy."""
-        for id in self._compared.intersection(self._index.remoteThings) if self._index.remoteThings else ():
+        for id in self._index.remoteThings.keys() & self._compared:
             if self.tracked[id].thing != self.tracked[id].last:
                 raise RemoteError(self.tracked[id].last)
 
@@ -197,7 +198,7 @@ class ThingTracker:
             tracked.changedAt = 0
             tracked.setAge(0)
             del moving[tracked.id]
-        for id in moving.keys() & self._index.remoteThings.keys() if self._index.remoteThings else ():
+        for id in moving.keys() & self._index.remoteThings.keys():
             moving[id].setAge(tick - moving[id].valueTick)
 
     def takeStarted(self) -> list[int]:
@@ -314,8 +315,9 @@ class ThingTracker:
         if tracked.changedAt:
             self.moving[tracked.id] = tracked
             self._started.append(tracked.id)
-        self._isInOrder = False
-        afterHook(self._restoreOrder)
+        if not self._schema.game.viewRadius:  # In a large world, sorting would stall the tick.
+            self._isInOrder = False
+            afterHook(self._restoreOrder)
 
     def _restoreOrder(self) -> None:
         if not self._isInOrder:

@@ -1,9 +1,16 @@
 """What players see across a border, and as they cross it."""
 
+import gc
+import weakref
+
 import pytest
 
 from netgame import Location, Message, Player, RemoteError, events, playerId, u32
+from netgame.protocol.proxy import ShardGreeting
+from netgame.protocol.v1 import JoinServerRefuse
 from netgame.testing import Conditions
+from netgame.transport.channel import PacketProtocol
+from netgame.transport.dial import Dialer
 from tests.large.steppe import (
     QUARTERS,
     Rock,
@@ -369,3 +376,50 @@ def test_shards_with_different_releases_do_not_link(startCluster):
     cluster.advance(2)
 
     assert worldAt(cluster, -5, 0).find(rock.id) is None
+
+
+def test_link_from_whoever_lacks_the_key_of_the_shards_is_refused(startCluster):
+    class Impostor(PacketProtocol):
+        def connectionMade(self):
+            self.channel.sendReliable(ShardGreeting("alice", bytes(32), "impostor", b"").pack())
+
+        def reliableReceived(self, packet):
+            answers.append(packet[0])
+
+    cluster, answers = startCluster(Steppe), []
+    ann, _ = join(cluster, "Ann", -10, 0), join(cluster, "Ben", 10, 0)
+    seen = len(ann.events)
+
+    Dialer.to(cluster.network.process("impostor"), cluster.config.shard("bob").address).connect(Impostor())
+    cluster.advance(2)
+
+    assert answers == [JoinServerRefuse.TYPE] and ann.events[seen:] == []
+
+
+def test_copy_of_a_player_who_has_gone_is_freed_at_once(cluster):
+    ann, ben = join(cluster, "Ann", -10, -10), join(cluster, "Ben", 10, -10)
+    copy = weakref.ref(ann.onServer.world.find(ben.me.id))
+
+    gc.disable()
+    try:
+        ben.leave()
+        cluster.advance(0.5)
+        assert copy() is None
+    finally:
+        gc.enable()
+
+
+def test_slow_shard_still_updates_its_clients(startCluster):
+    def tick(self, world):
+        if world.holds(-1, 0) and isSlow:
+            cluster.network.now += 0.07
+
+    isSlow = False
+    cluster = startCluster(steppe(tick=tick))
+    ann, ben = join(cluster, "Ann", -10, 0), join(cluster, "Ben", 10, 0)
+
+    isSlow = True
+    ben.setInput(Stride(1))
+    cluster.advance(3)
+
+    assert ann.world.players[ben.me.id].state.x > 50

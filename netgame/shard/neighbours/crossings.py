@@ -89,8 +89,8 @@ class Crossings:
             return False
         self._things.release(tracked)
         self._handedOver(tracked.id, taker)
-        self._things.handedOver(tracked)
         self._simulation.run("thingLeft", partial(_left, thing))
+        self._things.handedOver(tracked)
         return True
 
 

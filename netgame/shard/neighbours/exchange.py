@@ -27,8 +27,8 @@ from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
 from netgame.wire.codec import codecFor
 
-#: How long an update waits for a neighbour: this long, and no more than this share of a tick.
-WAIT_SECONDS, WAIT_SHARE = 0.02, 0.4
+#: How long an update waits for a neighbour: this long, and no more than this share of what is left of the tick.
+WAIT_SECONDS, WAIT_SHARE = 0.02, 0.5
 #: In view radii past the margin: as far as an anchor is in range of a viewer who has overshot the margin.
 STRIP = 2.0
 
@@ -104,11 +104,12 @@ class NeighbourExchange:
         if self._crossings.send(self.mesh.neighbours.values()):
             simulation.capture(world.tick)
         self._send(world.tick, True, self._linked())
-        wait = min(WAIT_SECONDS, WAIT_SHARE / world.tickRate)
-        self._publish, self._deadline = publish, simulation.now() + wait
+        now = simulation.now()
+        wait = min(WAIT_SECONDS, WAIT_SHARE * ((world.tick + 1) / world.tickRate - now))
+        self._publish, self._deadline = publish, now + wait
         for neighbour in self._linked():
             self._applyDue(neighbour)
-        if self._isAwaiting():
+        if wait > 0 and self._isAwaiting():
             self._waiting.start(wait, simulation.loop.charge, self._finishTick)
         else:
             self._finishTick()

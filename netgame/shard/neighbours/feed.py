@@ -100,7 +100,7 @@ class StripFeed:
 def reportThing(tracked: TrackedThing, anchors: dict[int, Point], value: bytes | None = None) -> ThingNews:
     """By default with the fields that its owner's client would get."""
     value = tracked.private.encode(tracked.last) if value is None else value
-    anchor = anchors.get(tracked.id) or tracked.point
+    anchor = anchors.get(tracked.id, (0.0, 0.0, 0.0))
     return ThingNews(tracked.id, tracked.kind, value, tracked.ownerUuid, tracked.jumps, anchor)
 
 

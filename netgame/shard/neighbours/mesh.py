@@ -27,6 +27,7 @@ from netgame.wire.record import Malformed
 
 #: Silence is counted in rounds, so that a stall of this process closes no link.
 ROUND_SECONDS, SILENT_ROUNDS, GREETING_ROUNDS, REDIAL_ROUNDS = 0.25, 4, 20, 2
+QUIET_FAILURES = 6
 MAX_FRAME_BYTES = 64 * 1024 * 1024
 _FRAME = bytes([proxy.SHARD_FRAME])
 
@@ -40,7 +41,9 @@ class Neighbour:
         #: The link that is being made or is in use; and whether the other end has greeted this one on it.
         self.link: ShardLink | None = None
         self.isUp = False
-        self.silentRounds, self.hasSent, self.problem = REDIAL_ROUNDS, False, ""
+        self.silentRounds, self.hasSent = REDIAL_ROUNDS, False
+        #: How often a link has failed since one was up, and the last reason that was logged.
+        self.failures, self.problem = 0, ""
         #: The frames of ticks that this shard has yet to simulate.
         self.early: deque[Frame] = deque()
         #: The tick of its newest frame, whether another is to follow, and whether that came in good time.
@@ -182,16 +185,19 @@ class Mesh:
             neighbour.link.close("its release of the game has other records, messages or mail")
         else:
             self._log.info("{name} is linked to {other}", name=self._name, other=neighbour.name)
-            neighbour.isUp, neighbour.problem = True, ""
+            neighbour.isUp, neighbour.failures, neighbour.problem = True, 0, ""
             neighbour.courier.linked(greeting.instance)
             self.listener.linkMade(neighbour)
 
     def lost(self, neighbour: Neighbour, reason: str) -> None:
         wasUp, neighbour.isUp, neighbour.link, neighbour.silentRounds = neighbour.isUp, False, None, 0
-        if reason != neighbour.problem:
+        neighbour.failures += 1
+        # Shards start one after another, so the first failures are no news.
+        if wasUp or (neighbour.failures >= QUIET_FAILURES and reason != neighbour.problem):
             neighbour.problem = reason
+            text = "{name} has no link to {other} at {address}: {why}"
             self._log.warn(
-                "{name} has no link to {other}: {why}", name=self._name, other=neighbour.name, why=reason
+                text, name=self._name, other=neighbour.name, address=neighbour.peer.address, why=reason
             )
         if wasUp:
             self.listener.linkLost(neighbour)

@@ -15,7 +15,7 @@ from netgame.util.location import Location
 ONE_LEVEL_ONLY = "That way leads to another world, which this client cannot load."
 
 
-class _Link(Protocol):
+class _TransferLink(Protocol):
     """A GameShardProtocol."""
 
     region: Box
@@ -31,7 +31,7 @@ class BorderWatch:
     """Starts one player's transfers, and holds them at a closed border. Their ShardSession owns it."""
 
     def __init__(
-        self, link: _Link, own: PlayerSimulation, resume: ResumeState, anchors: dict[int, Point]
+        self, link: _TransferLink, own: PlayerSimulation, resume: ResumeState, anchors: dict[int, Point]
     ) -> None:
         player = own.player
         self._link, self._own, self._player, self._resume, self._anchors = link, own, player, resume, anchors

@@ -1,5 +1,6 @@
 """Mail: delivering it here, holding it while its target changes shard, and passing it on."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from enum import IntEnum
 
@@ -58,7 +59,7 @@ class Postbox:
         #: A shard sets it, and it returns whether a way is known. With none, letters go no further.
         self.forward: Callable[[Letter], bool] | None = None
         #: By target, oldest first.
-        self._held: dict[int, list[Letter]] = {}
+        self._held: OrderedDict[int, list[Letter]] = OrderedDict()
         self._heldBytes = 0
 
     def post(self, target: int, mail: Mail) -> None:
@@ -82,19 +83,23 @@ class Postbox:
             onCommit(self.route, letter)
 
     def route(self, letter: Letter) -> None:
-        if self.forward is None or letter.time < self._world.time - LETTER_SECONDS or self._deliver(letter):
+        stale = self._world.time - LETTER_SECONDS
+        if self.forward is None or letter.time < stale or self._deliver(letter):
             return
         if letter.hops >= MAX_HOPS or not self.forward(letter):
             letter.hops = 0
             self._held.setdefault(letter.target, []).append(letter)
             self._heldBytes += len(letter.body) + ENVELOPE_BYTES
-            while self._heldBytes > MAX_HELD_BYTES:
-                self._take(next(iter(self._held)))
+            while self._held and (self._heldBytes > MAX_HELD_BYTES or self._oldest()[-1].time < stale):
+                self._take(self._oldest()[-1].target)
 
     def retry(self, target: int) -> None:
         """There is news of where they are."""
         for letter in self._take(target) if target in self._held else ():
             self.route(letter)
+
+    def _oldest(self) -> list[Letter]:
+        return next(iter(self._held.values()))
 
     def _take(self, target: int) -> list[Letter]:
         letters = self._held.pop(target)

@@ -27,7 +27,7 @@ from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
 from netgame.wire.codec import codecFor
 
-#: How long an update waits for a neighbour: this long, and no more than this share of what is left of the tick.
+#: How long an update waits for a neighbour: this long, and at most this share of the rest of the tick.
 WAIT_SECONDS, WAIT_SHARE = 0.02, 0.5
 #: In view radii past the margin: as far as an anchor is in range of a viewer who has overshot the margin.
 STRIP = 2.0

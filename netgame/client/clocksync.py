@@ -41,7 +41,10 @@ class ClockSync:
             wait = SYNC_SECONDS if self._clock.count >= WINDOW else EARLY_SYNC_SECONDS
         self._timer.start(wait, self._ask)
         self._number = (self._number + 1) % 256
-        self._sentAt[self._number] = self._seconds()
+        if self._connection.hasLevel is False:  # The answer will queue behind a level, and tell nothing.
+            self._sentAt.pop(self._number, None)
+        else:
+            self._sentAt[self._number] = self._seconds()
         self._connection.send(v1.TimeRequest(self._number))
 
     def _answered(self, response: v1.TimeResponse) -> None:

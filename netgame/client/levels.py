@@ -7,7 +7,7 @@ from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.util.errors import SetupError
 
-MAX_KEPT_LEVELS = 16
+MAX_KEPT_LEVELS, MAX_KEPT_BYTES = 16, 64 * 1024 * 1024
 
 
 class LevelCache:
@@ -17,6 +17,7 @@ class LevelCache:
         self._game = game
         self._folder = folder
         self._byDigest = {b"": LevelFile()}
+        self._unfinished = b"", bytearray()
 
     def named(self, name: str) -> LevelFile:
         """A bundled level, or a file in the folder, found by comparing names, not by building a path."""
@@ -34,7 +35,14 @@ class LevelCache:
                 self.keep(LevelFile.load(self._game, name if name in self._game.levels else None))
         return self._byDigest.get(digest)
 
+    def startOf(self, digest: bytes) -> bytearray:
+        """What has come of a level so far, for a download to add to. Only the last one's is kept."""
+        if digest != self._unfinished[0]:
+            self._unfinished = digest, bytearray()
+        return self._unfinished[1]
+
     def keep(self, level: LevelFile) -> None:
         self._byDigest[level.digest] = level
-        if len(self._byDigest) > MAX_KEPT_LEVELS:
+        kept = self._byDigest.values()
+        while len(kept) > MAX_KEPT_LEVELS or sum(len(each.data) for each in kept) > MAX_KEPT_BYTES:
             del self._byDigest[next(digest for digest in self._byDigest if digest)]

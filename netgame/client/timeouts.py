@@ -68,7 +68,8 @@ class Timeouts:
         if self._packetsSeen != self._connection.packetsReceived:
             self._packetsSeen = self._connection.packetsReceived
             self._endSilence()
-        self._age += waited
+        if self._connection.hasLevel is not False:  # A download has its own deadline.
+            self._age += waited
         if self._probe and self._probe.isUnanswered and self._frozen < FROZEN_SECONDS - self._limit:
             self._frozen += waited
         else:

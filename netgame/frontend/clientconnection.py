@@ -16,15 +16,16 @@ from netgame.frontend.connection import (
 )
 from netgame.frontend.dialect import Dialect
 from netgame.game.protocol import ConnectionProtocol
-from netgame.protocol import proxy, v1
+from netgame.protocol import proxy, v1, v3
 from netgame.protocol.identity import Identity
-from netgame.protocol.packet import Reliable
+from netgame.protocol.packet import MAX_LARGE_LEVEL_BYTES, Reliable, piecesIn
 from netgame.protocol.v1 import Refusal, Status
 from netgame.transport.tcpudp import CARRIED
 from netgame.util.ratelimit import TokenBucket
 from netgame.util.text import printable
 from netgame.wire.record import Malformed
 
+#: It starts again whenever the client has got further with its level.
 JOIN_SECONDS = 30.0
 SILENCE_SECONDS = 90.0
 START_POLL_SECONDS = 0.01
@@ -59,6 +60,7 @@ class ClientConnection(Connection):
         rate = authenticator.schema.game.tickRate + EXTRA_DATAGRAMS
         self._datagrams = TokenBucket(rate, 2 * rate)
         self._heardAtAge, self._signature = 0.0, b""
+        self._progressAtAge, self._furthest = 0.0, v3.LevelRequest(0, 0, 0)
         #: The reliable packet that the join needs next.
         self._expected: type[Reliable] | None = v1.JoinServerRequest
 
@@ -82,6 +84,8 @@ class ClientConnection(Connection):
                     raise Malformed("entered the game without permission")
                 self.enter()
                 self._ping()
+            elif packet[0] == v3.LevelRequest.TYPE and self.resume.version == 3:
+                self._noteProgress(v3.LevelRequest.unpack(packet))
             self.handler.reliableReceived(packet)
         elif self._expected is not None and packet[0] == self._expected.TYPE:
             expected, self._expected = self._expected, None
@@ -134,7 +138,7 @@ class ClientConnection(Connection):
         self._datagrams.take(self.age, 0)
         self.isQuiet = self.age - self._heardAtAge > QUIET_SECONDS
         if self.status is not Status.IN_GAME:
-            if self.age > (JOIN_SECONDS if self.resume.version else REQUEST_SECONDS):
+            if self.age - self._progressAtAge > (JOIN_SECONDS if self.resume.version else REQUEST_SECONDS):
                 self.channel.close("the join took too long")
         elif self.age - self._heardAtAge > SILENCE_SECONDS:
             self.channel.close(f"silent for {SILENCE_SECONDS:.0f} s")
@@ -195,6 +199,11 @@ class ClientConnection(Connection):
         self.dialect.admitted()
         name = printable(info.name, v1.MAX_NAME_BYTES).strip() or "Unnamed Player"
         self.handler.admit(Identity(self._uuid, name, self._isGuest))
+
+    def _noteProgress(self, request: v3.LevelRequest) -> None:
+        reached = self._furthest.end if self._furthest.visit == request.visit else 0
+        if request.visit == self.resume.visit and reached < request.end <= piecesIn(MAX_LARGE_LEVEL_BYTES):
+            self._progressAtAge, self._furthest = self.age, request
 
     def _ping(self) -> None:
         """If one is due. An unanswered one is repeated every time."""

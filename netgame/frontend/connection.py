@@ -19,6 +19,7 @@ from netgame.util.reactor import Reactor, useSteadyClock
 from netgame.util.throttledlog import ThrottledLog
 from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
+from netgame.util.turns import TurnQueue
 
 #: How long a peer may take over its first packet, and what it may send before it has said who it is.
 REQUEST_SECONDS = 5.0
@@ -30,6 +31,8 @@ MAX_JOINING = 512
 STALLED_SECONDS = 0.5
 #: Any other client asks for it every second.
 QUIET_SECONDS = 4.0
+#: Pieces of levels, for all clients together.
+PIECES_PER_SECOND, PIECES_BURST = 800, 8
 
 
 class SessionHandler:
@@ -150,6 +153,7 @@ class ConnectionTable:
         self.log = ThrottledLog(reactor.seconds)
         self.traffic = Traffic()
         self.handshakes = HandshakeQueue(reactor)
+        self.levelPieces = TurnQueue(reactor, PIECES_PER_SECOND, PIECES_BURST)
         self.open: dict[Connection, None] = {}
         self.joining: dict[Connection, None] = {}
         self._housekeeping, self._nextFew = Timer(reactor), Timer(reactor)

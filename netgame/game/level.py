@@ -6,9 +6,16 @@ from pathlib import Path
 from typing import Self
 
 from netgame.game.rules import Game
-from netgame.protocol.packet import MAX_LEVEL_BYTES
+from netgame.protocol.packet import MAX_LARGE_LEVEL_BYTES, MAX_LEVEL_BYTES
 from netgame.util.errors import SetupError
 from netgame.util.text import printable
+
+
+def checkLevelSize(game: type[Game], size: int) -> None:
+    """Raises ValueError."""
+    if size > (MAX_LARGE_LEVEL_BYTES if game.viewRadius else MAX_LEVEL_BYTES):
+        small, large = MAX_LEVEL_BYTES >> 20, MAX_LARGE_LEVEL_BYTES >> 20
+        raise ValueError(f"a level is at most {small} MiB, or {large} MiB in a game with a viewRadius")
 
 
 @dataclass(frozen=True)
@@ -23,8 +30,7 @@ class LevelFile:
     @classmethod
     def parse(cls, game: type[Game], name: str, data: bytes) -> Self:
         """Raises ValueError."""
-        if len(data) > MAX_LEVEL_BYTES:
-            raise ValueError(f"a level is at most {MAX_LEVEL_BYTES} bytes")
+        checkLevelSize(game, len(data))
         return cls(printable(name, 255), data, game.readLevel(data), hashlib.sha256(data).digest())
 
     @classmethod
@@ -36,7 +42,7 @@ class LevelFile:
         path = game.levels.get(str(level), folder / level)
         try:
             with path.open("rb") as file:
-                return cls.parse(game, path.stem, file.read(MAX_LEVEL_BYTES + 1))
+                return cls.parse(game, path.stem, file.read(MAX_LARGE_LEVEL_BYTES + 1))
         except OSError as error:
             bundled = f" (bundled levels: {', '.join(game.levels)})" if game.levels else ""
             raise SetupError(f"{path}: {error.strerror}{bundled}") from None

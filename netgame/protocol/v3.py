@@ -52,10 +52,18 @@ KEEPS_VIEW = 4
 
 
 class LevelRequest(Reliable, type=56):
-    digest: bytes
+    """Asks for the pieces from `first` to just before `end`. None is sent twice in a visit."""
+
+    visit: u8
+    first: u16
+    end: u16
 
 
-class LevelData(Reliable, type=57):
+class LevelPiece(Reliable, type=57):
+    """`size` is the whole level's. Each piece is compressed alone, so any server can go on from any."""
+
+    size: u32
+    index: u16
     data: rest
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from netgame.frontend.clientconnection import ClientConnection
 from netgame.frontend.connection import HOUSEKEEPING_SECONDS
 from netgame.protocol import proxy, v1
-from netgame.protocol.packet import MAX_LEVEL_BYTES, Reliable
+from netgame.protocol.packet import MAX_SERVER_PACKET_BYTES, Reliable
 from netgame.protocol.v1 import Refusal
 from netgame.transport.channel import PacketProtocol
 from netgame.transport.dial import Dialer
@@ -38,7 +38,7 @@ class Upstream(PacketProtocol):
         self._dialling.addErrback(lambda failure: self.connectionLost(failure.getErrorMessage()))
 
     def connectionMade(self) -> None:
-        self.open, self.channel.maxPacketBytes = True, MAX_LEVEL_BYTES + 1
+        self.open, self.channel.maxPacketBytes = True, MAX_SERVER_PACKET_BYTES
         self.send(self._attach)
         self._dialect.upstreamOpened()
         self._session.upstreamOpened()

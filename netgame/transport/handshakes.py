@@ -6,52 +6,19 @@ from functools import cache
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame.transport.serverkey import ServerKey
-from netgame.util.ratelimit import TokenBucket
 from netgame.util.reactor import Reactor
-from netgame.util.timer import Timer
+from netgame.util.turns import TurnQueue
 
 HANDSHAKES_PER_SECOND, HANDSHAKES_BURST = 800, 16
-WAIT_SECONDS = 0.01
-
-Step = Callable[[], None]
 
 
-class HandshakeQueue:
-    """Hosts take turns, so one that floods delays mostly itself. A server's table of connections owns it."""
+class HandshakeQueue(TurnQueue):
+    """Each step costs as much as signing with the server's key. A server's table of connections owns it."""
 
     def __init__(self, reactor: Reactor) -> None:
+        super().__init__(reactor, HANDSHAKES_PER_SECOND, HANDSHAKES_BURST)
         #: Asked for each connection. Whoever runs the server replaces it with a key that lasts.
         self.key: Callable[[], ServerKey] = cache(lambda: ServerKey(Ed25519PrivateKey.generate()))
-        self._seconds = reactor.seconds
-        self._budget = TokenBucket(HANDSHAKES_PER_SECOND, HANDSHAKES_BURST)
-        self._waiting: dict[str, dict[Step, None]] = {}
-        self._timer = Timer(reactor)
 
-    def add(self, host: str, step: Step) -> None:
-        """Call `step`, at once if there is time for it. A step that is waiting is not added again."""
-        wasIdle = not self._waiting
-        self._waiting.setdefault(host, {})[step] = None
-        if wasIdle:
-            self._run()
-
-    def discard(self, host: str, step: Step) -> None:
-        steps = self._waiting.get(host, {})
-        steps.pop(step, None)
-        if not steps:
-            self._waiting.pop(host, None)
-        if not self._waiting:
-            self._timer.cancel()
-
-    def _run(self) -> None:
-        now, cost = self._seconds(), self.key().cost
-        try:
-            while self._waiting and self._budget.take(now):
-                self._budget.left -= cost - 1
-                host = next(iter(self._waiting))
-                steps = self._waiting[host] = self._waiting.pop(host)
-                step = next(iter(steps))
-                self.discard(host, step)
-                step()
-        finally:
-            if self._waiting:
-                self._timer.start(WAIT_SECONDS, self._run)
+    def cost(self) -> float:
+        return self.key().cost

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from netgame.client.replica import Replica
 from netgame.client.state import ClientState
+from netgame.client.v3.download import LevelDownload
 from netgame.client.v3.inbox import END, THINGS, Inbox
 from netgame.client.v3.players import PlayerStates
 from netgame.client.v3.things import ThingCopies
 from netgame.game import events
 from netgame.game.bounds import Bounds
-from netgame.game.level import LevelFile
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.world import indexOf
@@ -22,7 +22,7 @@ from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.protocol.v3 import Stamp
 from netgame.util.text import printable
 from netgame.wire.codec import codecFor
-from netgame.wire.record import Malformed, Record
+from netgame.wire.record import Record
 
 #: Of the datagrams that have overtaken their News.
 MAX_EARLY_DATAGRAMS = 256
@@ -60,6 +60,7 @@ class V3Replica(Replica):
         self._things = ThingCopies(self._schema.game.things, self._me, self._emit)
         self._others = PlayerStates(self._schema, self._me, self.histories)
         self._inbox = Inbox(self._connection, self.shownTick)
+        self._download = LevelDownload(self._connection, self._levels)
         self._visit = v3.EnterWorld(-1, 0, 0, "", "", b"", [])
         self._newsCount, self._newest, self._updatedTick = 0, Stamp(0, 0), 0
         self._unannouncedSpawns = 0
@@ -69,7 +70,7 @@ class V3Replica(Replica):
         self.lobby.start(self._connection)
         handle = self._connection.handle
         handle(v3.EnterWorld, self._enterWorld)
-        handle(v3.LevelData, self._levelData)
+        handle(v3.LevelPiece, self._levelPiece)
         handle(v3.News, self._news)
         handle(v3.Snapshot, self._snapshot)
         handle(v3.ThingsMoved, self._thingsMoved)
@@ -116,7 +117,7 @@ class V3Replica(Replica):
         else:
             self._connection.hasLevel = False
             self._connection.advance(ClientState.CHANGING_WORLD)
-            self._connection.send(v3.LevelRequest(visit.digest))
+            self._download.start(visit)
         for entry in visit.players:
             self._add(entry.id, entry.name, entry.team)
         if staysInMenu or (keepsView and not world.room):
@@ -124,19 +125,11 @@ class V3Replica(Replica):
         else:
             self._arrived()
 
-    def _levelData(self, sent: v3.LevelData) -> None:
-        if self._connection.hasLevel is not False:
-            return
-        try:
-            level = LevelFile.parse(self._schema.game, self._visit.level, sent.data)
-        except ValueError as error:
-            raise Malformed(f"the level cannot be read: {error}") from None
-        if level.digest != self._visit.digest:
-            raise Malformed("the level does not match its checksum")
-        self._levels.keep(level)
-        self._useLevel(level)
-        self._arrived()
-        self._inbox.release()
+    def _levelPiece(self, piece: v3.LevelPiece) -> None:
+        if level := self._download.pieceReceived(piece):
+            self._useLevel(level)
+            self._arrived()
+            self._inbox.release()
 
     def _arrived(self) -> None:
         if self._connection.hasLevel:

@@ -3,12 +3,12 @@
 from netgame.client.session import ClientSession
 from netgame.client.v3.replica import V3Replica
 from netgame.protocol import identity, v1
-from netgame.protocol.packet import MAX_LEVEL_BYTES
+from netgame.protocol.packet import MAX_SERVER_PACKET_BYTES
 from netgame.wire.record import Malformed
 
 
 class V3Session(ClientSession):
-    """Also judges the server, proves who the player is, and lets the channel take levels."""
+    """Also judges the server, proves who the player is, and lets the channel take long packets."""
 
     VERSION = 3
     SILENCE_SECONDS, PROBES = 10.0, True
@@ -50,5 +50,5 @@ class V3Session(ClientSession):
         super()._accepted(accept)
 
     def _openLossyChannel(self) -> None:
-        self.connection.channel.maxPacketBytes = MAX_LEVEL_BYTES + 1
+        self.connection.channel.maxPacketBytes = MAX_SERVER_PACKET_BYTES
         self._introduce()

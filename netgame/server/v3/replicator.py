@@ -11,6 +11,7 @@ from netgame.protocol import v1, v3
 from netgame.protocol.packet import headOf, unwrap
 from netgame.server.replicator import Replicator, ReplicatorState
 from netgame.server.v3.backlog import MAX_HELD_BYTES, MessageBacklog
+from netgame.server.v3.levelsender import LevelSender
 from netgame.server.v3.news import FULL_BYTES, NewsWriter
 from netgame.server.v3.snapshots import SnapshotCache
 from netgame.server.v3.things import ThingFeed
@@ -46,7 +47,7 @@ class V3Replicator(Replicator):
         self._snapshots, self._tracker = simulation.shared(SnapshotCache), simulation.things
         self._level, self._encodeOwn = simulation.levelFile, self._schema.ownState.encode
         self._roomOptions = simulation.roomOptions
-        self._levelRequests, self._seconds = TokenBucket(0.1, 2), simulation.reactor.seconds
+        self._levelSender, self._seconds = LevelSender(connection, self._level), simulation.reactor.seconds
         self._flushSoon, self._hasThings = simulation.flushSoon, bool(self._schema.thingIndex)
         self._news = NewsWriter(self._channel.sendReliable, self._resume, self._player, self._seconds)
         self._things = ThingFeed(simulation, own, self._news)
@@ -208,9 +209,7 @@ class V3Replicator(Replicator):
                 self._isAsked = True
                 self._hurry()
         elif packet[0] == v3.LevelRequest.TYPE:
-            level, digest = self._level, v3.LevelRequest.unpack(packet).digest
-            if digest == level.digest and self._levelRequests.take(self._seconds()):
-                self._send(v3.LevelData(level.data))
+            self._levelSender.requested(v3.LevelRequest.unpack(packet))
         else:
             return False
         return True

@@ -29,7 +29,7 @@ def judged(row: Row, *costs: Cost) -> Row:
     """A server that has fallen behind does less, and must not meet a target by that."""
     if all(each.isCarried for each in costs):
         return row
-    return row._replace(work=f"{row.work}: TOO MUCH for this machine", limit=None)
+    return row._replace(work=f"{row.work}: NOT CARRIED by this machine", limit=None)
 
 
 def colyseus(command: str, workload: str) -> dict[str, float]:
@@ -71,7 +71,7 @@ def shards(folder: Path, seconds: float) -> Iterator[Row]:
             split = roam(work, seconds, isSplit=True)
         except OSError as error:
             print(f"  {name}: {error}", file=sys.stderr)
-            yield Row(f"{name}: TOO MUCH for this machine, some were dropped", "updates/s", 0)
+            yield Row(f"{name}: NOT CARRIED by this machine, some were dropped", "updates/s", 0)
             continue
         lone = roam(work, seconds)
         yield judged(Row(name, CPU, split.simulating, lone.simulating, "one server", 1.4), split, lone)

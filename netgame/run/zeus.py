@@ -12,8 +12,9 @@ from netgame.cluster.secrets import ensureSecrets, fingerprintFor
 from netgame.game.level import LevelFile
 from netgame.game.rules import Game
 from netgame.run.loading import loadCluster
+from netgame.status.outline import Outline
 from netgame.status.site import StatusSite
-from netgame.status.zeus import Outline, ZeusStatus
+from netgame.status.zeus import ZeusStatus
 from netgame.util.errors import SetupError
 from netgame.zeus.factory import ZeusFactory
 

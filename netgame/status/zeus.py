@@ -1,6 +1,6 @@
 """Zeus's pages: the live map, and the whole cluster in numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from importlib.resources import files
 from zlib import crc32
@@ -10,10 +10,9 @@ import msgspec
 from netgame.cluster.reasons import Reason
 from netgame.cluster.reports import COMMITTED
 from netgame.status.metrics import Scrape
+from netgame.status.outline import Outline, drawable
 from netgame.status.site import Answer, Pages
 from netgame.zeus.factory import ZeusFactory
-
-Outline = Sequence[Sequence[tuple[float, float]]]
 
 STANDBY = "standby: another Zeus is active, or the store cannot be reached"
 
@@ -32,7 +31,7 @@ class ZeusStatus:
     def redraw(self, outlines: Mapping[str, Outline]) -> None:
         """Call it after a reload. Running shards keep their levels, so a known world keeps its walls."""
         config = self._zeus.config
-        self._outlines = {name: self._outlines.get(name, outlines[name]) for name in config.worlds}
+        self._outlines = {name: drawable(self._outlines.get(name, outlines[name])) for name in config.worlds}
         layout = {
             "worlds": [{"name": name, "outline": walls} for name, walls in self._outlines.items()],
             "shards": [

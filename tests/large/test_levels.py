@@ -1,5 +1,6 @@
 """How a level of up to 16 MiB reaches a client."""
 
+import json
 import random
 import tracemalloc
 import zlib
@@ -13,6 +14,7 @@ from netgame.game.level import LevelFile
 from netgame.protocol import v3
 from netgame.protocol.packet import LEVEL_PIECE_BYTES as PIECE
 from netgame.server.v3.levelsender import LevelSender
+from netgame.status.zeus import ZeusStatus
 from netgame.testing.sockets import StreamEnd
 from netgame.transport.listen import Listener
 from netgame.util.errors import SetupError
@@ -278,3 +280,15 @@ def test_a_client_keeps_only_a_few_large_levels(tmp_path):
     for number in range(6):
         cache.keep(LevelFile("map", NOISE, None, bytes([number])))
     assert [number for number in range(6) if cache.withDigest("map", bytes([number]))] == [2, 3, 4, 5]
+
+
+def test_the_status_page_gets_only_the_widest_of_a_large_levels_walls(startCluster):
+    pebbles = [[(x, 0), (x + 1, 0), (x, 1)] for x in range(30_000)]
+    hill, coast = [(0, 5), (90, 5), (0, 90)], [(x, x % 2) for x in range(50_000)]
+    status = ZeusStatus(startCluster(Atlas).zeus, {"overworld": [*pebbles, hill, coast]})
+
+    outline = json.loads(status.pages()["/layout.json"]().body)["worlds"][0]["outline"]
+
+    assert 19_000 < sum(map(len, outline)) <= 20_000
+    assert outline[0][-1][0] > 49_990
+    assert outline[1] == [list(each) for each in hill]

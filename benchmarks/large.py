@@ -70,8 +70,8 @@ def shards(folder: Path, seconds: float) -> Iterator[Row]:
         try:
             split = roam(work, seconds, isSplit=True)
         except OSError as error:
-            print(f"  {name}: {error}", file=sys.stderr)
-            yield Row(f"{name}: NOT CARRIED by this machine, some were dropped", "updates/s", 0)
+            print(f"  {name}: {error!r}", file=sys.stderr)
+            yield Row(f"{name}: NOT CARRIED by this machine, players were lost", "updates/s", 0)
             continue
         lone = roam(work, seconds)
         yield judged(Row(name, CPU, split.simulating, lone.simulating, "one server", 1.4), split, lone)

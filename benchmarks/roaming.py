@@ -23,6 +23,8 @@ from benchmarks.world import QUARTERS
 
 GAME = "benchmarks.plains:Plains"
 WARM_UP_SECONDS = 5
+#: For all to join. The first are silent meanwhile, and a server drops them after 90 s.
+JOIN_SECONDS = 80
 #: Below these, ticks or moves were lost, and the servers did less than the whole work.
 LEAST_RATE, LEAST_STEPS = 19.8, 19
 
@@ -70,13 +72,13 @@ def _serving(work: Workload, isSplit: bool) -> Iterator[Venue]:
 
 
 def roam(work: Workload, seconds: float, isSplit: bool = False) -> Cost:
-    """On a lone server, or on four shards behind a proxy. Raises OSError if a player is dropped."""
+    """On a lone server, or on four shards behind a proxy. Raises OSError if a player is lost or late."""
     with _serving(work, isSplit) as venue, Herd(venue.port, 0, 3) as herd:
         join = partial(Roamer, venue.port, work)
         herd.syncClock(first := join(0))
         pool = ThreadPoolExecutor(JOINS_AT_ONCE)
         try:
-            roamers = [first, *pool.map(join, range(1, work.players))]
+            roamers = [first, *pool.map(join, range(1, work.players), timeout=JOIN_SECONDS)]
         finally:
             pool.shutdown(cancel_futures=True)
         for each in roamers:

@@ -1,5 +1,6 @@
 """What goes with a player to the next shard, so that their client's picture goes on unbroken."""
 
+from collections.abc import Callable
 from typing import Self
 
 import msgspec
@@ -7,6 +8,7 @@ import msgspec
 from netgame.game.grid import Point
 from netgame.game.player import Player
 from netgame.game.records import Thing
+from netgame.simulation.copies import ShownPlayer
 from netgame.simulation.interest import Interest
 from netgame.simulation.player import PlayerSimulation
 from netgame.util.location import Location
@@ -28,20 +30,26 @@ class CarriedView(msgspec.Struct):
 
     world: str
     life: int
-    players: list[int]
+    #: Each one's id and life; -1 for one who is to be introduced again.
+    players: list[tuple[int, int]]
     fringe: list[int]
     heard: dict[str, int]
     watching: Watching | None
 
     @classmethod
-    def of(cls, own: PlayerSimulation, interest: Interest) -> Self:
+    def of(
+        cls, own: PlayerSimulation, interest: Interest, shown: Callable[[int], ShownPlayer | None]
+    ) -> Self:
         player, sight, watching = own.player, own.sight, None
         assert sight
         if player.team is None:
             viewpoint = None if player.viewpoint is None else interest.anchors.get(player.id)
             follows = player.viewpoint.id if isinstance(player.viewpoint, Player | Thing) else 0
             watching = Watching(viewpoint, follows, own.location)
-        players, fringe = sorted(sight.players - sight.unintroduced), interest.fringeOf(player.id)
+        unsure, fringe = sight.unintroduced | sight.outdated, interest.fringeOf(player.id)
+        players = [
+            (id, -1 if id in unsure else each.life) for id in sorted(sight.players) if (each := shown(id))
+        ]
         return cls(player.world.name, own.life, players[:MAX_IDS], fringe[:MAX_IDS], sight.heard, watching)
 
     def restore(self, own: PlayerSimulation) -> None:
@@ -49,7 +57,7 @@ class CarriedView(msgspec.Struct):
         player, sight = own.player, own.sight
         if sight is None or player.world.name != self.world or player.world.room:
             return
-        own.life, sight.carriedPlayers, sight.carried = self.life, set(self.players), self.fringe
+        own.life, sight.carriedPlayers, sight.carried = self.life, dict(self.players), self.fringe
         sight.heard, sight.hasMissed, sight.hasStrangers = self.heard, True, True
         if (watching := self.watching) and watching.viewpoint:
             own.comesToWatch, own.saved.places = True, [watching.home] if watching.home else []

@@ -119,7 +119,7 @@ class ShardSession(RoomSession):
         isWalking = self._resident and self._resident.room is None and self.current and self._boundFor is None
         handoff = self._handOff(destination) if isWalking else None
         sightings = self._roster.sightings if isWalking and self._roster.surroundings else None
-        view = CarriedView.of(self.simulated, sightings.interest) if sightings else None
+        view = CarriedView.of(self.simulated, sightings.interest, self._roster.shown) if sightings else None
         return TransferState(
             *self.names(), self._heard, handoff, self.agent.told if self.agent else None, view
         )

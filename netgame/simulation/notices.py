@@ -21,6 +21,8 @@ Heard = dict[str, int]
 ANY, NUMBERS_PER_SECOND = "*", 1_000_000
 #: A notice reaches a neighbour within this long, or the link counts as lost.
 TRANSIT_SECONDS = 1.5
+#: A lossy message that has waited this long for a transfer is lost.
+LOSSY_SECONDS = 0.5
 
 
 class Onlooker(Protocol):
@@ -45,6 +47,8 @@ class Notice(msgspec.Struct, array_like=True):
     only: int = 0
     isAnswer: bool = False
     number: int = 0
+    #: For a cumulative one about a player: the life that it belongs to.
+    life: int = 0
 
 
 class Notices:
@@ -55,8 +59,9 @@ class Notices:
         now: Callable[[], float],
         audienceOf: Callable[[int], Iterable[Onlooker]],
         chat: Callable[[Viewer, Sight, Notice], None],
+        lifeOf: Callable[[int], int],
     ) -> None:
-        self._now, self._audienceOf, self._chat = now, audienceOf, chat
+        self._now, self._audienceOf, self._chat, self._lifeOf = now, audienceOf, chat, lifeOf
         #: A shard sets them: its name, and what takes a notice to its neighbours.
         self.origin = ""
         self.relay: Callable[[Notice], None] | None = None
@@ -71,9 +76,7 @@ class Notices:
         self.received(self.origin, notice)
 
     def received(self, origin: str, notice: Notice) -> None:
-        for listener in self._audienceOf(notice.about):
-            if listener.player.present and listener.sight and not listener.sight.hasMissed:
-                self._deliver(origin, notice, listener)
+        self._deliver(origin, notice, self._audienceOf(notice.about))
         if self.relay and not notice.isAnswer:
             self.heard[origin], now = notice.number, self._now()
             self._recalled.append((now, origin, notice))
@@ -88,22 +91,32 @@ class Notices:
         """For a player who was frozen, here or on another shard."""
         assert listener.sight
         near, stale = listener.sight.near, listener.sight.heard.get(ANY, 0)
-        for _, origin, notice in self._recalled:
-            if notice.number > stale and notice.about in near:
-                self._deliver(origin, notice, listener)
+        listener.sight.hasMissed, lostBefore = False, self._now() - LOSSY_SECONDS
+        for time, origin, notice in self._recalled:
+            isLost = time < lostBefore and notice.messages and not notice.messages[0].reliable
+            if notice.number > stale and notice.about in near and not isLost:
+                self._deliver(origin, notice, [listener])
 
-    def _deliver(self, origin: str, notice: Notice, listener: Onlooker) -> None:
-        player, sight, about = listener.player, listener.sight, notice.about
-        assert sight
-        isFor = notice.only in (0, player.id) and notice.exclude != player.id
-        if not (isFor and notice.team in (None, player.team) and notice.number > sight.heard.get(origin, -1)):
-            return
-        if notice.text:
-            self._chat(listener.viewer, sight, notice)
-        elif about in sight.ids and not (
-            notice.isCumulative and notice.isAnswer != (about in sight.unintroduced)
-        ):
-            if notice.isAnswer:
-                sight.unintroduced.discard(about)
-            for message in notice.messages:
-                listener.viewer.deliver(message)
+    def _deliver(self, origin: str, notice: Notice, listeners: Iterable[Onlooker]) -> None:
+        """One loop, since it runs for every viewer of every shot."""
+        about, only, exclude, team = notice.about, notice.only, notice.exclude, notice.team
+        number, isCumulative, messages = notice.number, notice.isCumulative, notice.messages
+        if isCumulative and origin != self.origin and notice.life < self._lifeOf(about):
+            return  # The frame that brought it has begun another life, of which they will be told afresh.
+        for listener in listeners:
+            player, sight = listener.player, listener.sight
+            if sight is None or sight.hasMissed or not player.present or player.id == exclude:
+                continue
+            if (only and only != player.id) or (team is not None and team != player.team):
+                continue
+            if sight.heard and number <= sight.heard.get(origin, -1):
+                continue
+            if notice.text:
+                self._chat(listener.viewer, sight, notice)
+            elif about in sight.ids and not (
+                isCumulative and notice.isAnswer != (about in sight.unintroduced)
+            ):
+                if notice.isAnswer:
+                    sight.unintroduced.discard(about)
+                for message in messages:
+                    listener.viewer.deliver(message)

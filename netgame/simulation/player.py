@@ -107,8 +107,8 @@ class PlayerSimulation:
         hasTeam = self.saved.team is not None or not (teams or self.comesToWatch)
         if player.team is None and self._mayPlay and hasTeam:
             self.joinTeam(teams.index(self.saved.team) if teams else 0)
-        else:
-            for each in roster.listenersOf(player):
+        else:  # With a radius, whoever knows of a newcomer has been introduced on their last shard.
+            for each in [self] if roster.surroundings else roster.listenersOf(player):
                 if each is not self or player.team is None:
                     roster.introduce(each.player, player)
 

@@ -149,6 +149,8 @@ class Roster(dict[int, "PlayerSimulation"]):
             self.sightings.interest.addViewer(newcomer.sight)
         self._world.players[player.id], newcomer.firstTick = player, self._things.nextTick
         newcomer.hooks.logIn(newcomer.meetOthers)
+        if self.surroundings and self.sightings and player in self.entered:
+            onCommit(self.sightings.placeNow, player.id, player)  # Or they would miss this tick's notices.
         onCommit(self.postbox.retry, player.id)
 
     def freeze(self, player: Player) -> None:
@@ -215,17 +217,15 @@ class Roster(dict[int, "PlayerSimulation"]):
     def announce(self, player: Player) -> None:
         """Tell everyone of a player's new life or team."""
         for each in self.listenersOf(player):
+            if self.surroundings and each.sight and not each.player.present:
+                onCommit(each.sight.outdated.add, player.id)
+                continue
             hears = each.viewer.hearsOf(player)
             onCommit(self._announceTo, each, player)
-            # The shard that holds a player introduces each new life of theirs to the viewers elsewhere.
-            if (
-                hears
-                and player.id not in self.copies
-                and not (each.sight and player.id in each.sight.unintroduced)
+            if hears and (
+                player.id in self.copies or not (each.sight and player.id in each.sight.unintroduced)
             ):
                 self.introduce(each.player, player)
-        if self.surroundings and self.find(player):
-            self.surroundings.announceToCopies(player)
 
     def pack(self, message: Message) -> PackedMessage:
         codec = self._schema.messages
@@ -241,6 +241,8 @@ class Roster(dict[int, "PlayerSimulation"]):
         if about is not None and self.surroundings:
             notice = Notice(about.id, [self.pack(message)], isCumulative=message.CUMULATIVE)
             notice.team, notice.exclude = None if team is None else int(team), exclude.id if exclude else 0
+            if message.CUMULATIVE and (shown := self.shown(about.id)):
+                notice.life = shown.life
             onCommit(self.surroundings.notices.publish, notice)
         else:
             players = [each for each in self.entered if each is not exclude and team in (None, each.team)]

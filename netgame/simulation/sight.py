@@ -25,9 +25,11 @@ class Sight:
         self.changed: set[int] = set()
         self.resting: list[TrackedThing] = []
         self.journal: list[tuple[int, ThingEvent]] = []
-        #: What the last shard had shown this client: things at the edge of range, and players.
+        #: What the last shard had shown this client: things at the edge of range, and each player's life.
         self.carried: Collection[int] = ()
-        self.carriedPlayers: Collection[int] = ()
+        self.carriedPlayers: dict[int, int] = {}
+        #: The players who began a life or changed team while the viewer was frozen.
+        self.outdated: set[int] = set()
         #: The players in sight for whom `Game.introduce` has yet to be called.
         self.unintroduced: set[int] = set()
         #: The notices that they had when they were last frozen; and whether they have yet to get the rest.

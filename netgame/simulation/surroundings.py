@@ -38,7 +38,7 @@ class Surroundings:
             sightings,
             sightings.interest,
         )
-        self.notices = Notices(now, self._audienceOf, self._chat)
+        self.notices = Notices(now, self._audienceOf, self._chat, self._lifeOf)
         #: While `introduce` runs for a copy: that copy, and what has been sent to it.
         self._introduction: tuple[Player, list[PackedMessage]] | None = None
 
@@ -60,17 +60,23 @@ class Surroundings:
                 own.viewer.playerLeft(shown.player)
             elif id in sight.carriedPlayers:
                 own.viewer.playerKept(shown.player)
+                if sight.carriedPlayers[id] != shown.life:
+                    sight.outdated.add(id)
             else:
                 own.viewer.playerSighted(shown.player)
                 if self._roster.introduces:
                     sight.unintroduced.add(id)
                     sight.hasStrangers = True
-        sight.carriedPlayers = ()
+        sight.carriedPlayers = {}
 
     def update(self, own: Onlooker, sight: Sight) -> None:
         self.look(own, sight)
         if not (sight.hasStrangers and own.player.present):
             return
+        outdated, sight.outdated = sight.outdated & sight.players, set()
+        for each in filter(None, map(self._roster.shown, sorted(outdated))):
+            own.viewer.playerChanged(each.player)
+            sight.unintroduced.add(each.player.id)
         if sight.hasMissed:
             self.notices.catchUp(own)
         sight.hasStrangers = sight.hasMissed = False
@@ -90,7 +96,7 @@ class Surroundings:
             sight.unintroduced.add(copy.id)
             self._roster.postbox.enclose(copy.id, Enclosure.INTRODUCTION, viewer.id.to_bytes(4))
 
-    def introduceFrom(self, viewerId: int, player: Player, isAnswer: bool = True) -> None:
+    def introduceFrom(self, viewerId: int, player: Player) -> None:
         """Introduce one of this shard's players to a viewer on another."""
         messages: list[PackedMessage] = []
         if shown := self._roster.shown(viewerId):
@@ -104,14 +110,9 @@ class Surroundings:
                     self._roster.introduce(shown.player, player)
             finally:
                 self._introduction = outer
-        notice = Notice(player.id, messages, isCumulative=True, only=viewerId, isAnswer=isAnswer)
+        notice = Notice(player.id, messages, isCumulative=True, only=viewerId, isAnswer=True)
+        notice.life = self._lifeOf(player.id)
         onCommit(self.notices.publish, notice)
-
-    def announceToCopies(self, player: Player) -> None:
-        """A player of this shard has a new life or team."""
-        if self._roster.copies and self._roster.introduces:
-            for id in sorted(self._interest.inRangeOf(player.id) & self._roster.copies.keys()):
-                self.introduceFrom(id, player, isAnswer=False)
 
     def freeze(self, sight: Sight) -> Heard:
         """A frozen player gets no notices, until they are thawed or have arrived."""
@@ -128,14 +129,16 @@ class Surroundings:
     def tell(self, player: Player, text: str) -> None:
         self._roster.postbox.tell(player, text)
 
+    def _lifeOf(self, id: int) -> int:
+        return shown.life if (shown := self._roster.shown(id)) else 0
+
     def _audienceOf(self, id: int) -> list[Onlooker]:
         """By where the subject is now, which may be only just."""
         self._sightings.placeNow(id, indexOf(self._world).find(id))
-        audience = [self._roster[sight.viewerId] for sight in self._interest.watchersOf(id)]
-        for each in audience:
-            if each.sight and id in each.sight.toggled:
-                self.look(each, each.sight)
-        return audience
+        roster, sights = self._roster, self._interest.watchersOf(id)
+        for sight in [each for each in sights if id in each.toggled]:
+            self.look(roster[sight.viewerId], sight)
+        return [roster[sight.viewerId] for sight in sights]
 
     def _chat(self, viewer: Viewer, sight: Sight, notice: Notice) -> None:
         speaker = self._roster.shown(notice.about) if notice.about in sight.players else None

@@ -75,12 +75,13 @@ class SnapshotCache:
         return self._splitThings((each.id, each.entryFor(uuid)) for each in moving if each.id not in waiting)
 
     def latencies(self, own: PlayerSimulation) -> bytes:
-        if self._roster.surroundings:
-            return self._pingTable(self._roster.knownTo(own))
         if self._pingRevision != self._roster.revision:
             self._pingRevision = self._roster.revision
-            self._latencies = self._pingTable(self._roster.knownTo(own))
-        return self._latencies
+            self._latencies: dict[frozenset[int] | None, bytes] = {}
+        ids = own.sight.players | {own.player.id} if own.sight and self._roster.surroundings else None
+        if ids not in self._latencies:
+            self._latencies[ids] = self._pingTable(self._roster.knownTo(own))
+        return self._latencies[ids]
 
     def _pingTable(self, players: Sequence[Player]) -> bytes:
         start = int(self._world.time / PING_TURN_SECONDS) * LATENCIES_PER_PING % len(players)

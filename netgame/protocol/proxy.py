@@ -24,6 +24,8 @@ class KnownPlayer(Record):
 
     playerId: u8
     team: u8
+    #: A checksum, since 255 names would not fit an Attach.
+    name: u32 = 0
 
 
 class ResumeState(Record):

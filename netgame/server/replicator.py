@@ -7,19 +7,31 @@ import msgspec
 from netgame.frontend.connection import Connection
 from netgame.game.records import Message
 from netgame.protocol.packet import Reliable
+from netgame.protocol.proxy import KnownPlayer
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.viewer import Viewer
 from netgame.simulation.world import Simulation
 from netgame.wire.values import Budget
 
 
+class CarriedSlot(msgspec.Struct, array_like=True):
+    """One slot of a version-1 client. The fields are as in Slots."""
+
+    known: KnownPlayer
+    id: int
+    life: int
+    isActive: bool
+    changedAt: float
+    mentionedAt: float
+    mentionableAt: float
+
+
 class ReplicatorState(msgspec.Struct, omit_defaults=True):
     """What the next server's replicator needs, to tell whether the client is still in the same life."""
 
     series: int
-    #: Version 1 only; see Slots.
-    changedAt: float | None = msgspec.field(name="changed_at", default=None)
-    mentionedAt: list[float] | None = msgspec.field(name="mentioned_at", default=None)
+    #: Version 1 only.
+    slots: list[CarriedSlot] = []
 
 
 class Replicator(Viewer, ABC):

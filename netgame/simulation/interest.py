@@ -79,6 +79,10 @@ class Interest:
         if self.reported is not None:
             self.reported.add(id)
 
+    def covers(self, viewerId: int, point: Point) -> bool:
+        """Whether one who stood there could be in a viewer's range."""
+        return viewerId in self.anchors and dist(self.anchors[viewerId], point) <= self._leave + self._slack
+
     def inRangeOf(self, id: int) -> set[int]:
         """All who may have it in range."""
         return self._subjects.within(self.anchors[id], self._leave) if id in self.anchors else set()

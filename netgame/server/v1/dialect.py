@@ -9,7 +9,7 @@ from netgame.frontend.dialect import Dialect
 from netgame.protocol import proxy, v1
 from netgame.protocol.packet import Reliable
 from netgame.protocol.v1 import SPECTATOR, Refusal, Status
-from netgame.server.v1.slots import guardSeconds, ownTeam
+from netgame.server.v1.slots import checksum, guardSeconds, ownTeam
 
 #: The Go client counts up to the clock from zero. This is 256 cycles of the one-byte tick number.
 CLOCK_PERIOD_SECONDS = 256 * 12.8
@@ -112,9 +112,14 @@ class V1Dialect(Dialect):
         elif kind == v1.CurrentPlayersInfo.TYPE:
             stateBytes = self._authenticator.schema.originalStateBytes
             entries = v1.CurrentPlayersInfo.unpack(packet).entries(stateBytes)
-            resume.known = [proxy.KnownPlayer(at, entry.team) for at, entry in enumerate(entries) if entry]
+            resume.known = [
+                proxy.KnownPlayer(at, entry.team, checksum(entry.name))
+                for at, entry in enumerate(entries)
+                if entry
+            ]
         elif kind == v1.PlayerJoinedServer.TYPE:
-            resume.known.append(proxy.KnownPlayer(v1.PlayerJoinedServer.unpack(packet).playerId, SPECTATOR))
+            new = v1.PlayerJoinedServer.unpack(packet)
+            resume.known.append(proxy.KnownPlayer(new.playerId, SPECTATOR, checksum(new.name)))
         elif kind == v1.PlayerLeftServer.TYPE:
             left = v1.PlayerLeftServer.unpack(packet).playerId
             resume.known = [each for each in resume.known if each.playerId != left]

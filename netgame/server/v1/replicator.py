@@ -1,5 +1,8 @@
 """What one version-1 client is told."""
 
+from heapq import nsmallest
+from math import dist, inf
+
 from netgame.frontend.connection import Connection
 from netgame.game.player import Player
 from netgame.game.records import Message
@@ -8,13 +11,19 @@ from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.protocol.v1 import SPECTATOR
 from netgame.server.replicator import Replicator, ReplicatorState
 from netgame.server.v1.messages import packetsOf, playerIds, translated
-from netgame.server.v1.slots import FREE, NOBODY, Slots, ownTeam
+from netgame.server.v1.slots import FREE, NOBODY, UNTOLD, Slots, ownTeam
 from netgame.server.v1.updates import UpdateCache
+from netgame.simulation.copies import ShownPlayer
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.viewer import PackedMessage
 from netgame.simulation.world import Simulation
 from netgame.wire.record import Malformed
 from netgame.wire.values import Budget
+
+#: A player gives up their slot only to one who is this many times nearer, so that the two do not take turns.
+MAKE_WAY_RATIO = 1.25
+#: A lossy message that has waited this long for a transfer is lost.
+STALE_SECONDS = 0.5
 
 
 class V1Replicator(Replicator):
@@ -26,16 +35,19 @@ class V1Replicator(Replicator):
     def __init__(self, connection: Connection, simulation: Simulation, own: PlayerSimulation) -> None:
         super().__init__(connection, simulation, own)
         self._sendUpdate, self._now = connection.sendUpdate, simulation.now
+        self._locate = simulation.game.locate
         self._updates, self._levelName = simulation.shared(UpdateCache), simulation.levelFile.name
         self._slots, self._ownSlots = Slots(self._resume), self._updates.ownSlots
         self._ownSlots[self._player] = self._resume.playerId
-        #: The ids of those for whom no slot is free yet.
-        self._waiting: dict[int, None] = {}
+        #: The ids of those for whom no slot is free.
+        self._waiting: set[int] = set()
+        #: The ids of those whose slots may be out of date. The next update sees to them.
+        self._unsure: set[int] = set()
+        self._staleUntil = self._world.time - STALE_SECONDS
         self._onlySeriesOne = True
 
     def handOff(self) -> ReplicatorState:
-        slots, resume = self._slots, self._resume
-        return ReplicatorState(resume.series, slots.changedAt[resume.playerId], slots.mentionedAt.tolist())
+        return ReplicatorState(self._resume.series, self._slots.carried())
 
     def canResume(self, previous: ReplicatorState, team: int) -> bool:
         return super().canResume(previous, team) and ownTeam(self._resume) == team
@@ -43,59 +55,81 @@ class V1Replicator(Replicator):
     def begin(self, previous: ReplicatorState | None) -> None:
         resume, slots, now = self._resume, self._slots, self._now()
         slots.take(self._player, now, resume.playerId)
-        # Unless the last shard says otherwise, any of its players may just have fired.
-        mentionedAt = (previous and previous.mentionedAt) or [now] * resume.slots
-        for index, team in [(each.playerId, each.team) for each in resume.known]:
-            slots.teams[index], slots.changedAt[index] = team, now
-            slots.mentionedAt[index] = mentionedAt[index]
-            slots.pending.add(index)
-        if previous and previous.changedAt is not None:
-            slots.changedAt[resume.playerId] = previous.changedAt
+        slots.restore(previous.slots if previous else [], now)
+        self._unsure.update(slots.indexOf.keys() - {self._player.id})
         others = [each for each in self._roster.knownTo(self._own) if each is not self._player]
         for player in others if resume.introduced else self._sendRoster(others):
             self.playerJoined(player)
 
     def playerJoined(self, player: Player) -> None:
         self.playerSighted(player)
-        if player.team is not None and player.id in self._slots.indexOf:
-            self._roster.introduce(self._player, player)
+        self._introduce(player)
 
     def playerSighted(self, player: Player) -> None:
-        index = self._slots.take(player, self._now(), self._ownSlots.get(player))
-        if index is None:
-            self._waiting[player.id] = None
-            return
-        self._send(v1.PlayerJoinedServer(index, player.name))
-        if player.team is not None:
+        slots, now = self._slots, self._now()
+        if not self._player.present:
+            self._unsure.add(player.id)
+            slots.vacate(player.id, now)
+        elif player.id in slots.indexOf or slots.retake(player) is not None:
             self.playerChanged(player)
+        elif (index := slots.take(player, now, self._ownSlots.get(player))) is not None:
+            self._send(v1.PlayerJoinedServer(index, player.name))
+            if player.team is not None:
+                self.playerChanged(player)
+        else:
+            self._waiting.add(player.id)
 
-    playerKept = playerJoined
+    def playerKept(self, player: Player) -> None:
+        self._unsure.add(player.id)
 
     def playerLeft(self, player: Player) -> None:
-        self._waiting.pop(player.id, None)
-        self._slots.vacate(player, self._now())
+        self._waiting.discard(player.id)
+        self._unsure.discard(player.id)
+        self._slots.vacate(player.id, self._now())
 
     def hearsOf(self, player: Player) -> bool:
         index = self._slots.indexOf.get(player.id)
-        return index is not None and (player.team is not None or self._slots.teams[index] == SPECTATOR)
+        if index is None or self._mustWait(player):
+            return False
+        return player.team is not None or self._slots.teams[index] == SPECTATOR
 
     def playerChanged(self, player: Player) -> None:
         slots, index = self._slots, self._slots.indexOf.get(player.id)
         if index is None:
             return
-        if player.team is None and slots.teams[index] != SPECTATOR:
+        if self._mustWait(player):
+            slots.lives[index] = UNTOLD
+            self._unsure.add(player.id)
+        elif player.team is None and slots.teams[index] != SPECTATOR:
             slots.silence(index, self._now())
-            return
-        team, state = self._teamAndState(player)
-        slots.setTeam(index, team, self._now())
-        if player is self._player and team != SPECTATOR:
-            self._resume.series = (self._resume.series + 1) % 256
-        self._send(v1.PlayerJoinedTeam(index, team, state))
+        else:
+            team, state = self._teamAndState(player)
+            slots.setTeam(index, team, self._now())
+            slots.lives[index] = self._shown(player).life
+            if player is self._player and team != SPECTATOR:
+                self._resume.series = (self._resume.series + 1) % 256
+            self._send(v1.PlayerJoinedTeam(index, team, state))
 
     def update(self, tick: int, isExtra: bool) -> None:
-        if self._slots.pending:
+        self._staleUntil = self._world.time - STALE_SECONDS
+        if self._unsure and self._player.present:
+            self._catchUp()
+        if self._slots.pending and self._player.present:
             self._advanceSlots()
         self._sendUpdate(self._updates.update(self._own, self._slots))
+
+    def housekeep(self) -> None:
+        """When more are in sight than there are slots, the far make way for the near."""
+        if not self._waiting:
+            return
+        slots = self._slots
+        seated = sorted(slots.indexOf.keys() - {self._player.id}, key=self._distanceTo, reverse=True)
+        comingFree = len(slots.ids) - len(slots.indexOf)
+        for far, near in zip(seated, sorted(self._waiting, key=self._distanceTo)[comingFree:], strict=False):
+            if self._distanceTo(far) <= MAKE_WAY_RATIO * self._distanceTo(near):
+                break
+            slots.vacate(far, self._now())
+            self._waiting.add(far)
 
     def chat(self, speaker: Player | None, text: str) -> None:
         index = self._slots.indexOf.get(speaker.id) if speaker else None
@@ -113,10 +147,11 @@ class V1Replicator(Replicator):
                 return
             if not message.reliable:
                 # Once frozen, nothing more: the next shard is told when each slot was last named.
-                isSafe = slots.active[index] != NOBODY and message.time >= slots.mentionableAt[index]
-                if not (isSafe and self._player.present):
+                time = message.time
+                isSafe = slots.active[index] != NOBODY and time >= slots.mentionableAt[index]
+                if not (isSafe and self._player.present and time > self._staleUntil):
                     return
-                slots.mentionedAt[index] = message.time
+                slots.mentionedAt[index] = time
         if packet := packets[indices, self._resume.clockOffset]:
             (self._channel.sendReliable if message.reliable else self._channel.sendLossy)(packet)
 
@@ -168,6 +203,7 @@ class V1Replicator(Replicator):
             else:
                 entries[index] = entry
                 self._slots.setTeam(index, entry.team, now)
+                self._slots.lives[index] = self._shown(player).life
         resume.introduced, resume.level = True, self._levelName
         self._send(v1.LoadLevel(resume.level))
         self._send(v1.CurrentPlayersInfo.of(entries))
@@ -177,16 +213,55 @@ class V1Replicator(Replicator):
     def _teamAndState(self, player: Player) -> tuple[int, bytes]:
         if player.team is None:
             return SPECTATOR, b""
-        simulated, codec = self._roster.shown(player.id), self._schema.publicState
-        assert simulated
+        shown, codec = self._shown(player), self._schema.publicState
         seen = player is self._player or self._roster.seen(self._player, [player])
-        state = codec.encode(simulated.quantized if seen else codec.zero())
-        return player.team, bytes([simulated.stateTick % 256]) + state
+        state = codec.encode(shown.quantized if seen else codec.zero())
+        return player.team, bytes([shown.stateTick % 256]) + state
+
+    def _shown(self, player: Player) -> ShownPlayer:
+        shown = self._roster.shown(player.id)
+        assert shown
+        return shown
+
+    def _mustWait(self, player: Player) -> bool:
+        """The slots stay as they are during a transfer. And a new life may have begun out of sight."""
+        if player is self._player:
+            return False
+        if not self._player.present:
+            return True
+        sightings = self._roster.sightings
+        if not (sightings and self._roster.surroundings) or player.state is None:
+            return False
+        isInRange = sightings.interest.covers(self._player.id, self._locate(player.state))
+        return not (isInRange and self._roster.seen(self._player, [player]))
+
+    def _catchUp(self) -> None:
+        slots, unsure, self._unsure = self._slots, self._unsure, set()
+        known = {each.id: each for each in self._roster.knownTo(self._own)}
+        for id in unsure - known.keys():
+            slots.vacate(id, self._now())
+        for player in [known[id] for id in sorted(unsure & known.keys())]:
+            index, team = slots.indexOf.get(player.id), SPECTATOR if player.team is None else player.team
+            if index is None or (slots.teams[index], slots.lives[index]) != (team, self._shown(player).life):
+                self.playerJoined(player)
+
+    def _introduce(self, player: Player) -> None:
+        isDueAnyway = self._own.sight and player.id in self._own.sight.unintroduced
+        if player.team is not None and self.hearsOf(player) and not isDueAnyway:
+            self._roster.introduce(self._player, player)
 
     def _advanceSlots(self) -> None:
         for index, team in self._slots.advance(self._now(), self._updates.playing()):
             self._send(v1.PlayerLeftServer(index) if team == FREE else v1.PlayerJoinedTeam(index, team))
-        while self._waiting and FREE in self._slots.teams:
-            del self._waiting[id := next(iter(self._waiting))]
-            if shown := self._roster.shown(id):
-                self.playerJoined(shown.player)
+        if self._waiting and (free := self._slots.teams.count(FREE)):
+            for id in nsmallest(free, self._waiting, key=self._distanceTo):
+                self._waiting.discard(id)
+                if shown := self._roster.shown(id):
+                    self.playerJoined(shown.player)
+
+    def _distanceTo(self, id: int) -> float:
+        """A spectator is farther than any who plays."""
+        shown, here = self._roster.shown(id), self._player.location
+        if shown is None or shown.player.state is None:
+            return inf
+        return dist(self._locate(shown.quantized), (here.x, here.y, here.z) if here else (0, 0, 0))

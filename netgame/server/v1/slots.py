@@ -1,4 +1,4 @@
-"""Which of this server's players stands in each slot of one version-1 client, and what may be said of them.
+"""Which player stands in each slot of one version-1 client, and what may be said of them.
 
 The original clients freeze or crash on news of a player they do not know, and UDP overtakes TCP. So a player
 is kept out of datagrams for a moment after the client is told of them, and for a moment before it is told
@@ -7,11 +7,12 @@ that they have gone. If TCP is later still, the client's connection holds datagr
 
 from array import array
 from collections.abc import Container, Iterator
-from math import inf
+from zlib import crc32
 
 from netgame.game.player import Player
-from netgame.protocol.proxy import ResumeState
+from netgame.protocol.proxy import KnownPlayer, ResumeState
 from netgame.protocol.v1 import SPECTATOR
+from netgame.server.replicator import CarriedSlot
 
 #: The C++ client crashes if a player leaves while their grenade, with its 3 s fuse, is in the air.
 LINGER_SECONDS = 3.2
@@ -21,8 +22,14 @@ MESSAGE_PATIENCE = 3
 NOBODY = 0
 #: In place of a team: the client knows of nobody in this slot.
 FREE = 255
-#: Long ago, but not minus infinity: these times cross shards as JSON.
-NEVER = -1e6
+#: Not infinite, since these times cross shards as JSON.
+NEVER, FOR_EVER = -1e6, 1e30
+#: In place of a life: the client's idea of the player is not to be built on.
+UNTOLD = -1
+
+
+def checksum(name: str) -> int:
+    return crc32(name.encode(errors="replace"))
 
 
 def guardSeconds(resume: ResumeState) -> float:
@@ -44,6 +51,9 @@ class Slots:
         #: By slot: its player's id, or NOBODY once they have gone; and the team that the client believes.
         self.ids = array("I", [NOBODY]) * resume.slots
         self.teams = bytearray([FREE]) * resume.slots
+        #: By slot: the checksum of the name that the client shows, and the life that it was last told of.
+        self.names = self.ids[:]
+        self.lives = array("i", [UNTOLD]) * resume.slots
         #: By slot, the id of the player whom updates show in it.
         self.active = self.ids[:]
         self.activeKey = self.active.tobytes()
@@ -54,17 +64,51 @@ class Slots:
         self.mentionableAt = self.changedAt[:]
         self.pending: set[int] = set()
 
+    def carried(self) -> list[CarriedSlot]:
+        columns = self.ids, self.lives, map(bool, self.active), self.changedAt, self.mentionedAt
+        rows = zip(self.teams, self.names, zip(*columns, self.mentionableAt, strict=True), strict=True)
+        return [
+            CarriedSlot(KnownPlayer(index, team, name), *row)
+            for index, (team, name, row) in enumerate(rows)
+            if team != FREE
+        ]
+
+    def restore(self, carried: list[CarriedSlot], now: float) -> None:
+        """Start from what the client knows. A slot that the last shard does not vouch for has no player."""
+        vouched = {slot.known.playerId: slot for slot in carried}
+        for known in self._resume.known:
+            index, slot = known.playerId, vouched.get(known.playerId)
+            if slot is None or slot.known != known:  # Its player may just have come, or have fired.
+                slot = CarriedSlot(known, NOBODY, UNTOLD, False, now, now, self._mentionableFrom(index, now))
+            self.teams[index], self.names[index], self.lives[index] = known.team, known.name, slot.life
+            self.changedAt[index], self.mentionedAt[index] = slot.changedAt, slot.mentionedAt
+            self.mentionableAt[index] = slot.mentionableAt
+            if slot.id != NOBODY and index != self._resume.playerId:
+                self.indexOf[slot.id], self.ids[index] = index, slot.id
+            if slot.isActive:
+                self._show(index, self.ids[index])
+            self.pending.add(index)
+
     def take(self, player: Player, now: float, index: int | None) -> int | None:
-        """Give the player a slot: this one if it is free, so that clients share their updates."""
+        """Give the player a free slot: this one if it is, so that clients share their updates."""
         if index is None or index >= len(self.teams) or self.teams[index] != FREE:
             index = self.teams.find(FREE)
             if index < 0:
                 return None
         self.indexOf[player.id], self.ids[index], self.teams[index] = index, player.id, SPECTATOR
+        self.names[index], self.lives[index] = checksum(player.name), UNTOLD
         self.changedAt[index] = self.mentionedAt[index] = NEVER
-        isOwn = index == self._resume.playerId
-        self.mentionableAt[index] = inf if isOwn else now + MESSAGE_PATIENCE * guardSeconds(self._resume)
+        self.mentionableAt[index] = self._mentionableFrom(index, now)
         return index
+
+    def retake(self, player: Player) -> int | None:
+        """Give the player an empty slot that still shows their name, or the client would list them twice."""
+        name = checksum(player.name)
+        for index in sorted(self.pending):
+            if self.ids[index] == NOBODY and self.names[index] == name:
+                self.indexOf[player.id], self.ids[index] = index, player.id
+                return index
+        return None
 
     def setTeam(self, index: int, team: int, now: float) -> None:
         if self.teams[index] == SPECTATOR:
@@ -78,8 +122,8 @@ class Slots:
             self.changedAt[index] = now
         self.pending.add(index)
 
-    def vacate(self, player: Player, now: float) -> None:
-        if (index := self.indexOf.pop(player.id, None)) is not None:
+    def vacate(self, id: int, now: float) -> None:
+        if (index := self.indexOf.pop(id, None)) is not None:
             self.ids[index] = NOBODY
             self.silence(index, now)
 
@@ -100,6 +144,13 @@ class Slots:
                     self.pending.add(index)
                 if self.teams[index] != team:
                     yield index, self.teams[index]
+
+    def _mentionableFrom(self, index: int, now: float) -> float:
+        return (
+            FOR_EVER
+            if index == self._resume.playerId
+            else now + MESSAGE_PATIENCE * guardSeconds(self._resume)
+        )
 
     def _show(self, index: int, id: int) -> None:
         self.active[index] = id

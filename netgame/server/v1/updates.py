@@ -10,7 +10,7 @@ from netgame.game.player import Player
 from netgame.game.rules import Point
 from netgame.protocol import v1
 from netgame.protocol.packet import MAX_PACKET_BYTES
-from netgame.server.v1.slots import Slots
+from netgame.server.v1.slots import NOBODY, Slots
 from netgame.simulation.copies import ShownPlayer
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.world import Simulation
@@ -61,7 +61,8 @@ class UpdateCache:
         active, key, group = slots.active, slots.activeKey, None
         if len(active) + self._size > MAX_PACKET_BYTES:
             room = MAX_PACKET_BYTES - len(_HEAD) - len(active)
-            group = self._groupOf(viewer.player, room // self._schema.originalStateBytes)
+            if len(active) - active.count(NOBODY) > (capacity := room // self._schema.originalStateBytes):
+                group = self._groupOf(viewer.player, capacity)
         update = self._updates.get((key, group))
         if update is None:
             entries = self._entries if group is None else self._nearby(group)

@@ -38,12 +38,17 @@ class Ex0Bot(Ex0ClientProtocol):
         self._ticksLeft = self._slowTicks = self._runsLeft = 0
         self._goal = (0.0, 0.0)
         self._burstPhase = self.random.uniform(0, BURST_SECONDS + PAUSE_SECONDS)
-        self._wanted = RIFLE
+        self._wanted, self._picksTeam = RIFLE, False
 
     def onEntered(self, event: events.Entered) -> None:
-        if self.me.team is None:
+        self._picksTeam = True
+
+    def updated(self) -> None:
+        """The others come into sight with the first update."""
+        if self._picksTeam and self.me.team is None:
             teams = [player.team for player in self.world.players.values()]
             self.joinTeam(min((0, 1), key=lambda team: teams.count(team) + self.random.random()))
+        self._picksTeam = False
 
     def onSpawned(self, event: events.Spawned) -> None:
         self._ticksLeft = self._runsLeft = 0

@@ -58,7 +58,7 @@ class WeaponAction(Message, type=4, reliable=False):
     detail: rest = b""
 
 
-class PlayerWasHit(Message, type=40):
+class PlayerWasHit(Message, type=40, cumulative=True):
     """A client takes every new life to start at full health, and adds these."""
 
     player: playerId

@@ -1,7 +1,7 @@
 """Bullets and grenades, which advance in steps counted from the moment of the shot, and whom they hurt."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,12 +13,14 @@ from netgame.game.world import MAX_REWIND_SECONDS
 
 STEP_SECONDS = 0.05
 BULLET_SPEED, GRENADE_SPEED = 275.0, 10.0
-#: A grenade's fuse. No level is so large that a bullet needs longer.
+#: A grenade's fuse, and the longest that a bullet flies.
 LIFE_STEPS = 60
 #: For this many steps a grenade flies; then it rolls.
 FLYING_STEPS = 35
 BLAST_RADIUS = 20 * RADIUS
 Target = Player[Pose]
+#: Gives the living who now stand within a radius of a point.
+TargetsNear = Callable[[float, float, float], list[Target]]
 
 
 @dataclass(slots=True)
@@ -77,42 +79,49 @@ def blastDamage(distance: float) -> float:
 
 
 class Shot:
-    """A projectile on a server, whose hits are judged where its shooter saw the targets. The game owns it."""
+    """A projectile on a server, whose hits are judged where its shooter saw the targets. The game owns it.
 
-    def __init__(self, shooter: Player, projectile: Projectile) -> None:
+    It stays on the shard where it was fired. A bullet falls short at `reach`, so that it hits nobody of whom
+    that shard might have no copy.
+    """
+
+    def __init__(self, shooter: Player, projectile: Projectile, reach: float | None) -> None:
         self.shooter = shooter
         self.projectile = projectile
         self._viewLag = shooter.viewLag
+        self._rangeLeft = reach or math.inf
 
-    def advance(self, now: float, level: Level, targets: list[Target]) -> Iterator[tuple[Target, float]]:
+    def advance(self, now: float, level: Level, near: TargetsNear) -> Iterator[tuple[Target, float]]:
         """Catch up with `now`, yielding each victim and their damage."""
         projectile = self.projectile
         while projectile.time < now and not projectile.spent:
             x, y = projectile.x, projectile.y
             seenAt = max(now - MAX_REWIND_SECONDS, projectile.time + STEP_SECONDS / 2 - self._viewLag)
+            # Rewinding is the costly part, so skip whoever cannot have run this far from the shot since.
+            slack = RADIUS + 2 * RUN_SPEED * ((now - seenAt) / STEP_SECONDS + 1)
             share = projectile.advance(level)
             if projectile.weapon == RIFLE:
-                if hit := self._firstHit(x, y, share * BULLET_SPEED, seenAt, now, targets):
-                    projectile.spent = True
+                length = min(share * BULLET_SPEED, self._rangeLeft)
+                self._rangeLeft -= length
+                hit = self._firstHit(x, y, length, seenAt, slack, near)
+                projectile.spent |= hit is not None or self._rangeLeft <= 0
+                if hit:
                     yield hit
             elif projectile.spent:
-                for target in [each for each in targets if each.state is not None]:
-                    pose = target.stateAt(now if target is self.shooter else seenAt)
+                for target in near(projectile.x, projectile.y, BLAST_RADIUS + slack):
+                    # By id, since a thrower who has changed shard is another Player.
+                    pose = target.stateAt(now if target.id == self.shooter.id else seenAt)
                     if damage := blastDamage(math.hypot(pose.x - projectile.x, pose.y - projectile.y)):
                         yield target, damage
 
     def _firstHit(
-        self, x: float, y: float, length: float, seenAt: float, now: float, targets: list[Target]
+        self, x: float, y: float, length: float, seenAt: float, slack: float, near: TargetsNear
     ) -> tuple[Target, float] | None:
         towardX, towardY = self.projectile.dx / BULLET_SPEED, self.projectile.dy / BULLET_SPEED
-        # Rewinding is the costly part, so skip whoever cannot have run from the line of fire since.
-        reach = RADIUS + 2 * RUN_SPEED * ((now - seenAt) / STEP_SECONDS + 1)
-        first, firstAt = None, math.inf
-        for target in targets:
-            offX, offY = target.state.x - x, target.state.y - y
-            if not (-reach < offX * towardY - offY * towardX < reach) or target is self.shooter:
-                continue
-            if not -reach < offX * towardX + offY * towardY < length + reach:
+        first, firstAt, half = None, math.inf, length / 2
+        for target in near(x + towardX * half, y + towardY * half, half + slack):
+            aside = (target.state.x - x) * towardY - (target.state.y - y) * towardX
+            if not -slack < aside < slack or target.id == self.shooter.id:
                 continue
             pose = target.stateAt(seenAt)
             along = (pose.x - x) * towardX + (pose.y - y) * towardY

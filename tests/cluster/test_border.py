@@ -30,6 +30,10 @@ CELLAR = {
 }
 
 
+class Blinkered(Ex0):
+    viewRadius = None
+
+
 @pytest.fixture
 def cluster(startCluster):
     return startCluster(Ex0, CELLAR)
@@ -74,14 +78,16 @@ def test_no_gap_between_updates_passes_110_ms(network, cluster, writeSeconds):
     assert crossings(cluster) == 1 and max(b - a for a, b in zip(times, times[1:], strict=False)) < 0.11
 
 
-def test_the_roster_changes_and_health_ammunition_team_and_score_go_along(cluster):
+@pytest.mark.parametrize("game", [Ex0, Blinkered])
+def test_health_ammunition_team_and_score_go_along_and_with_no_radius_the_roster_changes(startCluster, game):
+    cluster, far = startCluster(game, CELLAR), ["stayer"] if game.viewRadius else []
     stayer, host = cluster.join("stayer"), cluster.join("host")
     host.onServer.sendTo(Location("overworld", 100, 40))
     walker, original = cluster.join("walker", team=1), StrictClient(cluster).play()
-    game = walker.onServer.world.game
-    game.soldier(walker.onServer).kills = 4
+    rules = walker.onServer.world.game
+    rules.soldier(walker.onServer).kills = 4
     for player in cluster.shards["alice"].world.playing:
-        game.hurt(player, 25)
+        rules.hurt(player, 25)
     walker.fire(0)
     walker.setInput(EAST)
     original.move = EAST
@@ -90,9 +96,11 @@ def test_the_roster_changes_and_health_ammunition_team_and_score_go_along(cluste
     assert (
         sorted(each.name for each in walker.world.players.values())
         == original.names
-        == ["host", "original", "walker"]
+        == ["host", "original", *far, "walker"]
     )
-    assert [each.name for each in stayer.world.players.values()] == ["stayer"]
+    assert sorted(each.name for each in stayer.world.players.values()) == (
+        original.names if far else ["stayer"]
+    )
     soldier = walker.onServer.world.game.soldier(walker.onServer)
     assert (soldier.health, soldier.kills, soldier.arsenal.rounds[0], walker.onServer.team) == (75, 4, 30, 1)
     assert (
@@ -103,7 +111,9 @@ def test_the_roster_changes_and_health_ammunition_team_and_score_go_along(cluste
     )
 
 
-def test_crossing_again_and_again_does_not_fill_an_original_clients_slots(cluster):
+@pytest.mark.parametrize("game, listed", [(Ex0, 7), (Blinkered, 4)])
+def test_crossing_again_and_again_does_not_fill_an_original_clients_slots(startCluster, game, listed):
+    cluster = startCluster(game)
     for x in (-100, -100, -100, 100, 100, 100):
         cluster.join().onServer.sendTo(Location("overworld", x, 40))
     original = StrictClient(cluster).play()
@@ -113,7 +123,7 @@ def test_crossing_again_and_again_does_not_fill_an_original_clients_slots(cluste
         cluster.runUntil(lambda before=before: crossings(cluster) > before)
         original.move = WEST if original.move is EAST else EAST
         cluster.advance(0.5)
-        assert len(original.known) == 4
+        assert len(original.known) == listed
 
 
 def test_walking_along_the_border_does_not_bounce(cluster):
@@ -168,7 +178,7 @@ def test_after_a_rejection_the_player_plays_on_and_is_told_why(startCluster, cau
         "TARGET_DOWN" if cause == "down" else "TARGET_REJECT"
     )
     assert player.received(events.ChatLine)[0].text.startswith("The server for that part of the world is")
-    assert cluster.ownerOf(player) == "alice" and player.onServer.state.x > 130 and player.corrections == 0
+    assert cluster.ownerOf(player) == "alice" and 8 <= player.onServer.state.x == player.state.x < 12
 
 
 def test_players_stay_on_alice_when_bob_never_answers(cluster):
@@ -183,7 +193,7 @@ def test_players_stay_on_alice_when_bob_never_answers(cluster):
     cluster.runUntil(lambda: player.received(events.TransferRejected))
     player.setInput(WEST)
     original.move = WEST
-    cluster.advance(4)
+    cluster.advance(2)
     assert player.received(events.TransferRejected)[0].reason == "TARGET_TIMEOUT"
     assert cluster.ownerOf(player) == "alice" and original.me.team == 0 and original.me.state[1] < -20
 

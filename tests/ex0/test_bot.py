@@ -56,7 +56,7 @@ def test_bot_walks_from_shard_to_shard(startCluster):
     cluster = startCluster(Ex0)
     bot = addBot(cluster)
 
-    cluster.runUntil(lambda: len(bot.received(events.WorldEntered)) > 3, timeout=120)
+    cluster.runUntil(lambda: cluster.zeus.transferOutcomes["COMMITTED"] >= 3, timeout=120)
 
     assert not bot.received(events.Disconnected)
 

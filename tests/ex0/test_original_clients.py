@@ -10,15 +10,20 @@ from netgame.testing import Network, SimulatedCluster, SimulatedServer
 from tests.strict import RawClient, StrictClient
 
 
-def test_the_join_is_the_originals_packet_for_packet(startServer):
-    server = startServer(Ex0, maxPlayers=2)
+@pytest.mark.parametrize(
+    "radius, roster, later",
+    [(None, b"\3ann\2\3ben\2", []), (Ex0.viewRadius, b"\0\3ben\2", [(25, b"\0\3ann")])],
+)
+def test_the_join_is_the_originals_packet_for_packet(startServer, radius, roster, later):
+    """But that with a radius the others come into sight only once the client has entered."""
+    server = startServer(type("Mod", (Ex0,), {"viewRadius": radius}), maxPlayers=2)
     first = RawClient(server, "ann").climb(4)
     second = RawClient(server, "ben").climb(4)
     server.advance(0.1)
     second.process.kill()
     server.advance(0.5)
 
-    assert second.frames == [(2, b"\1\1"), (5, b""), (20, b"arena"), (21, b"\3ann\2\3ben\2"), (6, b"")]
+    assert second.frames == [(2, b"\1\1"), (5, b""), (20, b"arena"), (21, roster), (6, b""), *later]
     assert first.frames[5:] == [(25, b"\1\3ben"), (26, b"\1")]
     assert [data for data in first.datagrams if data[0] == 2][:2] == [b"\2\1\0\0", b"\2\2\0\0"]
 
@@ -88,15 +93,11 @@ def test_nothing_breaks_under_random_joins_leaves_shots_deaths_and_crossings(log
     for original in originals:
         original.move = Move()
     server.advance(12)
+    everyone = [player for each in server.servers() for player in each.world.players.values()]
+    truth = sorted((p.name, 2 if p.team is None else p.team) for p in everyone)
+    health = {p.name: p.world.game.soldier(p).health for p in everyone if p.team is not None}
     for original in originals:
-        [here] = [
-            each
-            for each in server.servers()
-            if original.name in {p.name for p in each.world.players.values()}
-        ]
-        truth = {p.name: (2 if p.team is None else p.team) for p in here.world.players.values()}
-        assert {known.name.decode(): known.team for known in original.known.values()} == truth
-        health = {p.name: here.world.game.soldier(p).health for p in here.world.playing}
+        assert sorted((known.name.decode(), known.team) for known in original.known.values()) == truth
         assert {k.name.decode(): k.health for k in original.known.values() if k.team != 2} == health
         assert original.actions and {25, 26, 28, 40, 11} <= set(original.kinds)
     assert kind is SimulatedServer or server.zeus.transferOutcomes["COMMITTED"] > 30

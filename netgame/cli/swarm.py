@@ -221,7 +221,7 @@ class _Measured(GameClientProtocol):
 
     _swarm: Swarm
     _updatedAt: float | None = None
-    _counted = 0
+    _counted = _countedTransfers = 0
 
     def eventReceived(self, event: object) -> object:
         if isinstance(event, events.MenuEntered):
@@ -233,6 +233,8 @@ class _Measured(GameClientProtocol):
         if self._updatedAt is not None:
             swarm.gaps.add(now - self._updatedAt)
         swarm.corrections += self.corrections - self._counted
+        swarm.transfers += self.quietTransfers - self._countedTransfers
+        self._countedTransfers = self.quietTransfers
         self._updatedAt, self._counted = None if self.inMenu else now, self.corrections
         super().updated()
 

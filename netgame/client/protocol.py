@@ -111,6 +111,11 @@ class GameClientProtocol(RoomCalls, Generic[CommandT, StateT, LevelT]):
         return self.__localPlayer.corrections
 
     @property
+    def quietTransfers(self) -> int:
+        """How often the client has changed shard with no WorldEntered."""
+        return self.__replica.quietTransfers
+
+    @property
     def players(self) -> list[Avatar[StateT]]:
         """Everyone in sight, as of this instant."""
         if self.status is not Status.IN_GAME:

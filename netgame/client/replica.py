@@ -35,7 +35,7 @@ class Replica:
     ) -> None:
         #: By id, the recent states of each other player who is in sight.
         self.histories: dict[int, Timeline[Record]] = {}
-        self.updatedAt, self.lobby = 0.0, lobby
+        self.updatedAt, self.quietTransfers, self.lobby = 0.0, 0, lobby
         self._seconds = connection.reactor.seconds
         self._schema = connection.schema
         self._levels = levels

@@ -121,6 +121,7 @@ class V3Replica(Replica):
         for entry in visit.players:
             self._add(entry.id, entry.name, entry.team)
         if staysInMenu or (keepsView and not world.room):
+            self.quietTransfers += not staysInMenu
             self._resume()
         else:
             self._arrived()

@@ -114,7 +114,7 @@ class _Demo:
     def _introduce(self) -> None:
         jobs = {
             "zeus": "keeps players' data and moves them between shards",
-            "alice": "runs the west of the arena",
+            "alice": "runs the west of the arena; players see and shoot across the border",
             "bob": "runs the east; a portal at its far end leads to the cellar",
             "carol": "runs the cellar; a portal in its north alcove leads back",
             "gate": "is the proxy that players stay connected to",

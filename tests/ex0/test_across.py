@@ -1,10 +1,12 @@
 """Alice holds x < 0 and Bob the rest. A player is handed over 8 past the border."""
 
+import random
+
 import pytest
 
 from netgame import Ex0ServerProtocol, Location, Message, events
 from netgame.ex0 import FORWARD, FULL_HEALTH, LAUNCHER, RIFLE, Ex0, Move, WeaponAction
-from netgame.testing import TWO_SHARDS
+from netgame.testing import TWO_SHARDS, Network, SimulatedCluster
 from tests.ex0.test_combat import EAST, shoot, soldier, standing
 from tests.strict import StrictClient
 
@@ -218,6 +220,45 @@ def test_what_happens_while_a_watcher_is_between_shards_is_not_missed(cluster, l
         cluster.advance(2)
         assert known(original, "ben").health == soldier(ben).health
         assert seenBy(ann, ben).health == soldier(ben).health
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_client_agrees_with_the_shards_after_random_hits_lives_and_crossings(loggedErrors, seed):
+    cluster, dice = SimulatedCluster(Network(seed), Ex0), random.Random(seed)
+    ours = [standing(cluster, -5, name=f"ours{n}") for n in range(2)]
+    originals = [originalAt(cluster, 5, name=f"original{n}") for n in range(2)]
+
+    def everyone():
+        return [player for each in cluster.servers() for player in each.world.players.values()]
+
+    for _ in range(10):
+        cluster.disk.writeSeconds = dice.choice([0.002, 0.04, 0.15])
+        for _ in range(40):
+            cluster.advance(dice.uniform(0, 0.04))
+            for player in dice.sample(everyone(), min(1, len(everyone()))):
+                game, roll = player.world.game, dice.random()
+                if roll < 0.5:
+                    game.hurt(
+                        player.world.find(dice.choice(everyone()).id) or player, dice.randint(-3, 9), player
+                    )
+                elif roll < 0.8:
+                    player.teleport(dice.uniform(-30, 30), 0)
+                else:
+                    player.joinTeam(dice.choice([0, 0, 1, 1, None]))
+        cluster.advance(1.5)
+
+        soldiers = {each.name: (each.team, each.world.game.soldier(each)) for each in everyone()}
+        truth = {name: (team, it.health) for name, (team, it) in soldiers.items() if team is not None}
+        for each in ours:
+            assert {it.name: (it.team, each.soldier(it).health) for it in each.world.playing} == truth
+            scores = {it.name: each.soldier(it).kills for it in each.world.players.values()}
+            assert scores == {name: it.kills for name, (_, it) in soldiers.items()}
+        for each in originals:
+            assert each.names == sorted(soldiers)
+            assert {
+                it.name.decode(): (it.team, it.health) for it in each.known.values() if it.team != 2
+            } == truth
+    assert crossings(cluster) > 20
 
 
 def test_a_mod_that_needs_its_attackers_data_costs_the_victim_nothing(startCluster, loggedErrors):

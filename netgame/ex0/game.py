@@ -95,6 +95,8 @@ class Ex0(Game[Move, Pose, Level]):
     def spawn(self, player: Player[Pose]) -> Pose:
         """Anywhere clear in this server's region; failing that, where the player is."""
         world, rng = self.world, self.world.random
+        if player.location is None:
+            player.viewpoint = None  # From now on they watch from where they last stood.
         left, bottom, right, top = world.level.bounds
         for _ in range(SPAWN_ATTEMPTS):
             x, y = round(rng.uniform(left, right)), round(rng.uniform(bottom, top))

@@ -19,7 +19,6 @@ class CarriedSlot(msgspec.Struct, array_like=True):
 
     known: KnownPlayer
     id: int
-    life: int
     isActive: bool
     changedAt: float
     mentionedAt: float

@@ -320,6 +320,14 @@ def test_on_a_very_large_level_the_far_are_neither_listed_nor_hit(startServer, p
     assert soldier(near).health < 100 == soldier(beyond).health
 
 
+def test_one_who_has_played_watches_from_where_they_stood(startServer, plain):
+    server = startServer(Ex0, level=plain)
+    ann, _ = standing(server, 15_000), standing(server, 15_100, name="ben")
+    ann.joinTeam(None)
+    server.advance(0.5)
+    assert [each.name for each in ann.players] == ["ben"]
+
+
 def test_a_newcomer_watches_from_the_middle_of_the_level(startServer, tmp_path):
     (path := tmp_path / "offset.wwl").write_text("1 4 9000 0 9500 0 9500 500 9000 500 800 600")
     server = startServer(Ex0, level=path)

@@ -11,9 +11,8 @@ from netgame.protocol.packet import MAX_PACKET_BYTES, unwrap
 from netgame.protocol.v1 import SPECTATOR
 from netgame.server.replicator import Replicator, ReplicatorState
 from netgame.server.v1.messages import packetsOf, playerIds, translated
-from netgame.server.v1.slots import FREE, NOBODY, UNTOLD, Slots, ownTeam
+from netgame.server.v1.slots import FREE, NOBODY, Slots, ownTeam
 from netgame.server.v1.updates import UpdateCache
-from netgame.simulation.copies import ShownPlayer
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.viewer import PackedMessage
 from netgame.simulation.world import Simulation
@@ -22,8 +21,6 @@ from netgame.wire.values import Budget
 
 #: A player gives up their slot only to one who is this many times nearer, so that the two do not take turns.
 MAKE_WAY_RATIO = 1.25
-#: A lossy message that has waited this long for a transfer is lost.
-STALE_SECONDS = 0.5
 
 
 class V1Replicator(Replicator):
@@ -41,9 +38,9 @@ class V1Replicator(Replicator):
         self._ownSlots[self._player] = self._resume.playerId
         #: The ids of those for whom no slot is free.
         self._waiting: set[int] = set()
-        #: The ids of those whose slots may be out of date. The next update sees to them.
-        self._unsure: set[int] = set()
-        self._staleUntil = self._world.time - STALE_SECONDS
+        #: For the next update: those to tell of afresh; and those who came with a slot, but may be unseen.
+        self._due: set[int] = set()
+        self._carried: set[int] = set()
         self._onlySeriesOne = True
 
     def handOff(self) -> ReplicatorState:
@@ -56,7 +53,7 @@ class V1Replicator(Replicator):
         resume, slots, now = self._resume, self._slots, self._now()
         slots.take(self._player, now, resume.playerId)
         slots.restore(previous.slots if previous else [], now)
-        self._unsure.update(slots.indexOf.keys() - {self._player.id})
+        self._carried = slots.indexOf.keys() - {self._player.id}
         others = [each for each in self._roster.knownTo(self._own) if each is not self._player]
         for player in others if resume.introduced else self._sendRoster(others):
             self.playerJoined(player)
@@ -67,9 +64,9 @@ class V1Replicator(Replicator):
 
     def playerSighted(self, player: Player) -> None:
         slots, now = self._slots, self._now()
+        self._waiting.discard(player.id)
         if not self._player.present:
-            self._unsure.add(player.id)
-            slots.vacate(player.id, now)
+            self._due.add(player.id)
         elif player.id in slots.indexOf or slots.retake(player) is not None:
             self.playerChanged(player)
         elif (index := slots.take(player, now, self._ownSlots.get(player))) is not None:
@@ -80,11 +77,13 @@ class V1Replicator(Replicator):
             self._waiting.add(player.id)
 
     def playerKept(self, player: Player) -> None:
-        self._unsure.add(player.id)
+        index = self._slots.indexOf.get(player.id)
+        if index is None or self._slots.teams[index] != (SPECTATOR if player.team is None else player.team):
+            self._due.add(player.id)
 
     def playerLeft(self, player: Player) -> None:
         self._waiting.discard(player.id)
-        self._unsure.discard(player.id)
+        self._due.discard(player.id)
         self._slots.vacate(player.id, self._now())
 
     def hearsOf(self, player: Player) -> bool:
@@ -98,21 +97,18 @@ class V1Replicator(Replicator):
         if index is None:
             return
         if self._mustWait(player):
-            slots.lives[index] = UNTOLD
-            self._unsure.add(player.id)
+            self._due.add(player.id)
         elif player.team is None and slots.teams[index] != SPECTATOR:
             slots.silence(index, self._now())
         else:
             team, state = self._teamAndState(player)
             slots.setTeam(index, team, self._now())
-            slots.lives[index] = self._shown(player).life
             if player is self._player and team != SPECTATOR:
                 self._resume.series = (self._resume.series + 1) % 256
             self._send(v1.PlayerJoinedTeam(index, team, state))
 
     def update(self, tick: int, isExtra: bool) -> None:
-        self._staleUntil = self._world.time - STALE_SECONDS
-        if self._unsure and self._player.present:
+        if (self._due or self._carried) and self._player.present:
             self._catchUp()
         if self._slots.pending and self._player.present:
             self._advanceSlots()
@@ -147,11 +143,10 @@ class V1Replicator(Replicator):
                 return
             if not message.reliable:
                 # Once frozen, nothing more: the next shard is told when each slot was last named.
-                time = message.time
-                isSafe = slots.active[index] != NOBODY and time >= slots.mentionableAt[index]
-                if not (isSafe and self._player.present and time > self._staleUntil):
+                isSafe = slots.active[index] != NOBODY and message.time >= slots.mentionableAt[index]
+                if not (isSafe and self._player.present):
                     return
-                slots.mentionedAt[index] = time
+                slots.mentionedAt[index] = message.time
         if packet := packets[indices, self._resume.clockOffset]:
             (self._channel.sendReliable if message.reliable else self._channel.sendLossy)(packet)
 
@@ -203,7 +198,6 @@ class V1Replicator(Replicator):
             else:
                 entries[index] = entry
                 self._slots.setTeam(index, entry.team, now)
-                self._slots.lives[index] = self._shown(player).life
         resume.introduced, resume.level = True, self._levelName
         self._send(v1.LoadLevel(resume.level))
         self._send(v1.CurrentPlayersInfo.of(entries))
@@ -213,15 +207,11 @@ class V1Replicator(Replicator):
     def _teamAndState(self, player: Player) -> tuple[int, bytes]:
         if player.team is None:
             return SPECTATOR, b""
-        shown, codec = self._shown(player), self._schema.publicState
+        shown, codec = self._roster.shown(player.id), self._schema.publicState
+        assert shown
         seen = player is self._player or self._roster.seen(self._player, [player])
         state = codec.encode(shown.quantized if seen else codec.zero())
         return player.team, bytes([shown.stateTick % 256]) + state
-
-    def _shown(self, player: Player) -> ShownPlayer:
-        shown = self._roster.shown(player.id)
-        assert shown
-        return shown
 
     def _mustWait(self, player: Player) -> bool:
         """The slots stay as they are during a transfer. And a new life may have begun out of sight."""
@@ -236,14 +226,12 @@ class V1Replicator(Replicator):
         return not (isInRange and self._roster.seen(self._player, [player]))
 
     def _catchUp(self) -> None:
-        slots, unsure, self._unsure = self._slots, self._unsure, set()
+        due, carried, self._due, self._carried = self._due, self._carried, set(), set()
         known = {each.id: each for each in self._roster.knownTo(self._own)}
-        for id in unsure - known.keys():
-            slots.vacate(id, self._now())
-        for player in [known[id] for id in sorted(unsure & known.keys())]:
-            index, team = slots.indexOf.get(player.id), SPECTATOR if player.team is None else player.team
-            if index is None or (slots.teams[index], slots.lives[index]) != (team, self._shown(player).life):
-                self.playerJoined(player)
+        for id in carried - known.keys():
+            self._slots.vacate(id, self._now())
+        for id in sorted(due & known.keys()):
+            self.playerJoined(known[id])
 
     def _introduce(self, player: Player) -> None:
         isDueAnyway = self._own.sight and player.id in self._own.sight.unintroduced

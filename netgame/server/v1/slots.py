@@ -24,8 +24,6 @@ NOBODY = 0
 FREE = 255
 #: Not infinite, since these times cross shards as JSON.
 NEVER, FOR_EVER = -1e6, 1e30
-#: In place of a life: the client's idea of the player is not to be built on.
-UNTOLD = -1
 
 
 def checksum(name: str) -> int:
@@ -51,9 +49,8 @@ class Slots:
         #: By slot: its player's id, or NOBODY once they have gone; and the team that the client believes.
         self.ids = array("I", [NOBODY]) * resume.slots
         self.teams = bytearray([FREE]) * resume.slots
-        #: By slot: the checksum of the name that the client shows, and the life that it was last told of.
+        #: By slot, the checksum of the name that the client shows.
         self.names = self.ids[:]
-        self.lives = array("i", [UNTOLD]) * resume.slots
         #: By slot, the id of the player whom updates show in it.
         self.active = self.ids[:]
         self.activeKey = self.active.tobytes()
@@ -65,8 +62,8 @@ class Slots:
         self.pending: set[int] = set()
 
     def carried(self) -> list[CarriedSlot]:
-        columns = self.ids, self.lives, map(bool, self.active), self.changedAt, self.mentionedAt
-        rows = zip(self.teams, self.names, zip(*columns, self.mentionableAt, strict=True), strict=True)
+        columns = self.ids, map(bool, self.active), self.changedAt, self.mentionedAt, self.mentionableAt
+        rows = zip(self.teams, self.names, zip(*columns, strict=True), strict=True)
         return [
             CarriedSlot(KnownPlayer(index, team, name), *row)
             for index, (team, name, row) in enumerate(rows)
@@ -79,8 +76,8 @@ class Slots:
         for known in self._resume.known:
             index, slot = known.playerId, vouched.get(known.playerId)
             if slot is None or slot.known != known:  # Its player may just have come, or have fired.
-                slot = CarriedSlot(known, NOBODY, UNTOLD, False, now, now, self._mentionableFrom(index, now))
-            self.teams[index], self.names[index], self.lives[index] = known.team, known.name, slot.life
+                slot = CarriedSlot(known, NOBODY, False, now, now, self._mentionableFrom(index, now))
+            self.teams[index], self.names[index] = known.team, known.name
             self.changedAt[index], self.mentionedAt[index] = slot.changedAt, slot.mentionedAt
             self.mentionableAt[index] = slot.mentionableAt
             if slot.id != NOBODY and index != self._resume.playerId:
@@ -96,7 +93,7 @@ class Slots:
             if index < 0:
                 return None
         self.indexOf[player.id], self.ids[index], self.teams[index] = index, player.id, SPECTATOR
-        self.names[index], self.lives[index] = checksum(player.name), UNTOLD
+        self.names[index] = checksum(player.name)
         self.changedAt[index] = self.mentionedAt[index] = NEVER
         self.mentionableAt[index] = self._mentionableFrom(index, now)
         return index

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, ParamSpec, Protocol, Type
 
 from twisted.internet.defer import Deferred
 
+from netgame.game.grid import Point
 from netgame.game.index import WorldIndex
 from netgame.game.player import Autopilot, Player, checkPresent
 from netgame.game.records import Mail, Message, Thing
@@ -76,6 +77,8 @@ class World(Generic[StateT, LevelT, GameT]):
         #: None outside one. In a room, `name` is its kind.
         self.room: Room | MaybeNone = room
         self.isMenu = isMenu
+        #: For drawing: the least and the greatest corner of each portal's entrance. No bound is 1e30.
+        self.portals: list[tuple[Point, Point]] = []
         self.tick = 0
         self._data: JsonObject = TrackedDict()
         #: For the server's dice. A test seeds it.

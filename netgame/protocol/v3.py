@@ -155,6 +155,12 @@ class ClosedBorder(Reliable, type=79):
     bounds: list[f64]
 
 
+class Portals(Reliable, type=84):
+    """The entrances in this world, each a box as in ClosedBorder. A visit starts with none."""
+
+    boxes: list[list[f64]]
+
+
 class LeftRoom(Reliable, type=69):
     reason: text
 

@@ -6,10 +6,12 @@ from netgame.cluster.link.shard.hooks import GameHooks
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.messages import Peer, ReleasePlayer
 from netgame.cluster.reasons import Reason, Why
+from netgame.cluster.region import Portal
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Body
 from netgame.protocol.v1 import Refusal
 from netgame.server.rooms.table import RoomTable
+from netgame.shard.borders import boundsOf
 from netgame.shard.broadcasts import ClusterMessages
 from netgame.shard.neighbours.exchange import NeighbourExchange
 from netgame.simulation.saves import readPlayer
@@ -31,6 +33,7 @@ class _Link(Protocol):
     """A GameShardProtocol, which is given its server after it has made this."""
 
     residents: dict[str, Resident]
+    portals: tuple[Portal, ...]
 
     @property
     def server(self) -> _Server: ...
@@ -89,6 +92,8 @@ class GameAdmissions(GameHooks):
         return False
 
     def configured(self, peers: tuple[Peer, ...]) -> None:
+        world, entrances = self._rooms.world.world, [each.entrance for each in self._link.portals]
+        world.portals = [boundsOf(each, 0) for each in entrances if each.world == world.name]
         if neighbours := self._link.server.neighbours:
             neighbours.configure(peers)
 

@@ -148,6 +148,16 @@ def test_a_portal_sends_the_world_change_and_loads_the_level(cluster):
     assert cluster.ownerOf(player) == "carol" and (player.state.x, player.state.y) == (30, 10)
 
 
+def test_both_ends_know_the_portals_of_their_own_world(cluster):
+    player, entrance = cluster.join(), ((-200, -1e30, -1e30), (-150, 1e30, 1e30))
+    assert player.world.portals == player.onServer.world.portals == [entrance]
+
+    for world, portals in (("overworld", [entrance]), ("cellar", [])):
+        player.onServer.sendTo(Location(world, 30, 10))
+        cluster.advance(1)
+        assert player.world.portals == portals and cluster.ownerOf(player) != "alice"
+
+
 def test_a_portal_to_another_world_stays_shut_for_an_original_client(cluster):
     client = StrictClient(cluster).play()
     client.move = WEST

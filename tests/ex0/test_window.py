@@ -14,6 +14,7 @@ from netgame.testing import TWO_SHARDS
 pygame = pytest.importorskip("pygame")
 
 from netgame.ex0.window import Window, hud  # noqa: E402
+from netgame.ex0.window.scenery import VIEW_UNITS  # noqa: E402
 
 SIZE = (640, 400)
 MIDDLE = (320, 200)
@@ -212,3 +213,21 @@ def test_window_loads_another_world_and_survives_losing_the_proxy(sit, startClus
     cluster.start("gate")
     seat.waitUntil(lambda: seat.window.notice is None)
     assert seat.client.me.team == 0 and not seat.window.controls.inMenu
+
+
+def test_window_shows_a_player_across_the_border_and_a_portal(sit, startCluster):
+    def colourAt(x, y):
+        scale = math.hypot(*SIZE) / VIEW_UNITS
+        return seat.window.screen.get_at((round(MIDDLE[0] + (x + 50) * scale), round(MIDDLE[1] - y * scale)))
+
+    cluster = startCluster(Ex0)
+    seat, enemy = sit(cluster).play(), cluster.join(team=1)
+    enemy.onServer.teleport(50, 0)
+    seat.wait(0.5)
+    floor = colourAt(-200, 0)
+    assert cluster.ownerOf(enemy) == "bob" and colourAt(50, 0).b > 200
+
+    west = {"from": {"world": "overworld", "x": [None, -150]}, "to": {"world": "overworld", "x": 50, "y": 0}}
+    cluster.reload({"portals": [west]})
+    seat.wait(1)
+    assert colourAt(-200, 0).b > floor.b + 50

@@ -71,6 +71,7 @@ class V3Replica(Replica):
         handle = self._connection.handle
         handle(v3.EnterWorld, self._enterWorld)
         handle(v3.LevelPiece, self._levelPiece)
+        handle(v3.Portals, self._portals)
         handle(v3.News, self._news)
         handle(v3.Snapshot, self._snapshot)
         handle(v3.ThingsMoved, self._thingsMoved)
@@ -112,6 +113,7 @@ class V3Replica(Replica):
         self._visit, self._world.name, self._me.id = visit, name, visit.playerId
         self._newsCount, self._newest, self._localPlayer.border.bounds = 0, Stamp(0, 0), None
         self._early.clear()
+        world.portals = []
         if level := self._levels.withDigest(visit.level, visit.digest):
             self._useLevel(level)
         else:
@@ -131,6 +133,9 @@ class V3Replica(Replica):
             self._useLevel(level)
             self._arrived()
             self._inbox.release()
+
+    def _portals(self, portals: v3.Portals) -> None:
+        self._world.portals = list(filter(None, map(_boundsOf, portals.boxes)))
 
     def _arrived(self) -> None:
         if self._connection.hasLevel:

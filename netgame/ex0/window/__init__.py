@@ -118,7 +118,8 @@ class Window(AbstractContextManager["Window"]):
         camera.at = Vector2(own.x, own.y) if own else camera.at + pan
         self.effects.advance(client, [Vector2(each.state.x, each.state.y) for each in living])
 
-        self._scenery.draw(screen, shadows=own is not None)
+        self._scenery.portals = client.world.portals
+        self._scenery.draw(screen, own is not None, self._now)
         self.effects.drawShots(screen, camera)
         for avatar, soldier in figures:
             facing = controls.aim if avatar.isMe and soldier.alive else avatar.state.facing

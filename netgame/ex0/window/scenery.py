@@ -1,5 +1,6 @@
 """The level as the camera sees it: its floor, the light and shadow on it, its walls, and its small map."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 
@@ -8,14 +9,16 @@ from pygame import FRect, Surface, Vector2
 
 from netgame.ex0.level import Contour, Level, edgesOf, surround
 from netgame.ex0.window import paint
+from netgame.game.grid import Point
 
 #: A window of any shape shows this much of the world along its diagonal.
 VIEW_UNITS = 860.0
 FLOOR, TILE, SEAM = (68, 85, 116), (73, 91, 123), (92, 112, 148)
 WALL, RIM = (13, 17, 28), (120, 160, 214)
 LIT, UNLIT, SHADOW = (255, 250, 240), (140, 146, 166), (108, 114, 136)
+PORTAL = (178, 120, 255)
 TILE_UNITS = 40
-MAP_PIXELS = 170
+MAP_PIXELS, RING_PIXELS = 170, 36
 _CLEAR = (255, 0, 255)
 
 
@@ -32,10 +35,12 @@ class Camera:
 
 
 class Scenery:
-    """The pictures of one level, at one size of window. The window owns it."""
+    """The pictures of one level and its portals, at one size of window. The window owns it."""
 
     def __init__(self, level: Level, camera: Camera) -> None:
         self.level, self.camera = level, camera
+        #: As in `world.portals`.
+        self.portals: Sequence[tuple[Point, Point]] = ()
         outlines = [(contour, edgesOf(contour)) for contour in level.contours]
         depths = [sum(surround(edges, *c[0]) for o, edges in outlines if o is not c) for c in level.contours]
         byDepth = sorted(zip(depths, level.contours, strict=True))
@@ -51,7 +56,7 @@ class Scenery:
         self._mapScale = MAP_PIXELS / max(right - left, top - bottom, 1)
         self._map = self._drawMap()
 
-    def draw(self, screen: Surface, shadows: bool) -> None:
+    def draw(self, screen: Surface, shadows: bool, now: float) -> None:
         """It is lit from the middle of the screen."""
         camera, period = self.camera, 2 * self._tile
         screen.blit(self._floor, [offset % period - period for offset in camera.toScreen(0, 0)])
@@ -63,6 +68,9 @@ class Scenery:
             for start, end in zip(points, points[1:] + points[:1], strict=True):
                 self._castShadow(start, end)
         screen.blit(self._light, (0, 0), special_flags=pygame.BLEND_RGB_MULT)
+        for box in self._portalBoxes():
+            corner = camera.toScreen(box.left, box.bottom)
+            _drawPortal(screen, FRect(corner, Vector2(box.size) * camera.scale), now)
         self._walls.fill(WALL)
         for points, isFloor in shapes:
             pygame.draw.polygon(self._walls, _CLEAR if isFloor else WALL, points)
@@ -75,8 +83,22 @@ class Scenery:
         box = self._map.get_rect(topright=(screen.width - 26, 26))
         paint.panel(screen, box.inflate(20, 20))
         screen.blit(self._map, box)
+        for portal in self._portalBoxes():
+            corner = box.topleft + self._onMap(portal.left, portal.bottom)
+            screen.fill(
+                paint.mix(FLOOR, PORTAL, 0.7), (corner, Vector2(portal.size) * self._mapScale + (1, 1))
+            )
         for x, y, colour in dots:
             pygame.draw.aacircle(screen, colour, box.topleft + self._onMap(x, y), 3)
+
+    def _portalBoxes(self) -> list[FRect]:
+        """In the level's units, and cut to it, since an entrance may have no bound."""
+        left, bottom, right, top = self.level.bounds
+        corners = [
+            (max(low[0], left), max(low[1], bottom), min(high[0], right), min(high[1], top))
+            for low, high in self.portals
+        ]
+        return [FRect(x, y, toX - x, toY - y) for x, y, toX, toY in corners if x < toX and y < toY]
 
     def _castShadow(self, start: Vector2, end: Vector2) -> None:
         middle, seen = self.camera.middle, self._light.get_frect().clipline(start, end)
@@ -104,6 +126,20 @@ class Scenery:
         for contour, isFloor in self._shapes:
             pygame.draw.polygon(large, (*FLOOR, 220 * isFloor), [self._onMap(*at) * 3 for at in contour])
         return pygame.transform.smoothscale(large, size)
+
+
+def _drawPortal(screen: Surface, box: FRect, now: float) -> None:
+    """A pulsing patch, with rings that sink into it."""
+    box = box.clip(screen.get_rect().inflate(2 * RING_PIXELS, 2 * RING_PIXELS))
+    if not box:
+        return
+    tint = paint.mix((0, 0, 0), PORTAL, 0.3 + 0.05 * math.sin(3 * now))
+    screen.fill(tint, box.clip(screen.get_rect()), pygame.BLEND_RGB_ADD)
+    pygame.draw.rect(screen, PORTAL, box, 2)
+    for ring in range(3):
+        sunk = (now / 2 + ring / 3) % 1
+        inset = -sunk * min(2 * RING_PIXELS, *box.size)
+        pygame.draw.rect(screen, paint.mix(PORTAL, (124, 115, 190), sunk), box.inflate(inset, inset), 1)
 
 
 def _box(contour: Contour) -> FRect:

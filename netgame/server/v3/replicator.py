@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from netgame.frontend.connection import Connection
 from netgame.game.bounds import Bounds
+from netgame.game.grid import Point
 from netgame.game.player import Player
 from netgame.protocol import v1, v3
 from netgame.protocol.packet import headOf, unwrap
@@ -66,6 +67,7 @@ class V3Replicator(Replicator):
         self._hasWork = True
         #: Until the first update, for a client that keeps its view: the players that stay in it.
         self._kept: list[v3.PlayerEntry] | None = None
+        self._portals: list[tuple[Point, Point]] = []
 
     def begin(self, previous: ReplicatorState | None) -> None:
         resume, level, players = self._resume, self._level, self._roster.knownTo(self._own)
@@ -80,6 +82,7 @@ class V3Replicator(Replicator):
         if room := self._world.room:
             head = v3.RoomHead(room.code, self._roomOptions, room.size)
         self._send(v3.EnterWorld(resume.visit, flags, self._player.id, *place, entries, head))
+        self._tellPortals()
         if not resume.introduced:
             resume.introduced = True
             self._send(v1.EnterGamePermission())
@@ -215,9 +218,15 @@ class V3Replicator(Replicator):
         return True
 
     def housekeep(self) -> None:
+        self._tellPortals()
         if self._items and not self._resume.entered:
             self._writeItems()
             self._news.send()
+
+    def _tellPortals(self) -> None:
+        if self._portals != self._world.portals:
+            self._portals = self._world.portals
+            self._send(v3.Portals([[*low, *high] for low, high in self._portals]))
 
     def _queue(self, item: bytes, isUrgent: bool = True) -> None:
         isUrgent = isUrgent or len(self._roster) <= CROWD or bool(self._roster.surroundings)

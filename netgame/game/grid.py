@@ -1,5 +1,6 @@
 """Finding the points that are near a place."""
 
+from itertools import product
 from math import dist
 from typing import TypeAlias
 
@@ -44,9 +45,7 @@ class Grid:
             return list(cells.values())
         if z is not None and len(layers) > 1:
             layers = layers.intersection(self._span(z, radius))
-        rows = self._span(y, radius)
-        keys = [(column, row, layer) for layer in layers for column in self._span(x, radius) for row in rows]
-        return list(filter(None, map(cells.get, keys)))
+        return list(filter(None, map(cells.get, product(self._span(x, radius), self._span(y, radius), layers))))
 
     def _cellOf(self, point: Point) -> _Cell:
         size = self._size

@@ -103,7 +103,7 @@ class V3Replicator(Replicator):
         items, left = self._items, _left(player.id)
         at = next((index for index in range(len(items), 0, -1) if items[index - 1][0] == left), 0)
         items.insert(at, (_joined(player.id, _team(player), _name(player)), 0, True))
-        self._hurry()
+        self._hasWork = True
 
     def playerKept(self, player: Player) -> None:
         if self._kept is not None:
@@ -296,9 +296,9 @@ class V3Replicator(Replicator):
         self.hasNews = news.hasMessages = self._isAsked = False
 
 
-# Every client is told the same, so each of these is made once.
-_joined = lru_cache(4)(lambda *entry: v3.PlayerJoined(v3.PlayerEntry(*entry)).pack())
-_left = lru_cache(4)(lambda id: v3.PlayerLeft(id).pack())
+# Many clients are told the same, so each of these is made once.
+_joined = lru_cache(2048)(lambda *entry: v3.PlayerJoined(v3.PlayerEntry(*entry)).pack())
+_left = lru_cache(2048)(lambda id: v3.PlayerLeft(id).pack())
 _teamChanged = lru_cache(4)(lambda id, team: v3.TeamChanged(id, team).pack())
 _messageIds = lru_cache(16)(frozenset[int])
 _printableName = lru_cache(1024)(lambda name: printable(name, v1.MAX_NAME_BYTES))

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 
 from netgame.game.player import Player
 from netgame.game.schema import MAX_STATE_BYTES
@@ -49,21 +49,20 @@ class SnapshotCache:
             self._parts: dict[frozenset[int] | None, list[Part]] = {}
             self._moving: list[TrackedThing] | None = None
             self._allMoving: list[Part] | None = None
+            self._movingEntries = {id: each.entry for id, each in self._things.moving.items()} if sight else {}
         ids = sight.players if sight else None
         if (parts := self._parts.get(ids)) is None:
-            shown = self._entries if ids is None else filter(self._entries.__contains__, sorted(ids))
-            parts = self._parts[ids] = self._splitPlayers(shown)
+            parts = self._parts[ids] = self._splitPlayers(self._entries) if ids is None else self._partsOf(ids)
         return parts
 
     def thingsIn(self, sight: Sight, uuid: str) -> list[Part]:
-        moving = self._things.moving
-        ids = sorted(filter(moving.__contains__, sight.moving & sight.ids))
+        """Call it after `players`."""
+        entries, ids = self._movingEntries, sight.moving & sight.ids if self._roster.hides else sight.moving
         if uuid in self._things.owned:
-            entries = [moving[id].entryFor(uuid) for id in ids]
-        else:
-            entries = [moving[id].entry for id in ids]
-        if len(joined := b"".join(entries)) > _THINGS_ROOM:
-            return self._splitThings(zip(ids, entries, strict=True))
+            moving = self._things.moving
+            entries = {id: moving[id].entryFor(uuid) for id in ids if id in moving}
+        if len(joined := b"".join(filter(None, map(entries.get, ids)))) > _THINGS_ROOM:
+            return self._splitThings((id, entries[id]) for id in sorted(entries.keys() & ids))
         return [(0, v3.LAST_ID, joined)] if joined else []
 
     def things(self, uuid: str, waiting: Collection[int]) -> list[Part]:
@@ -105,6 +104,14 @@ class SnapshotCache:
             entries[id] = _BYTES[each.life % 4 << 6 | age] + encode(each.quantized)
         return entries
 
+    def _partsOf(self, ids: frozenset[int]) -> list[Part]:
+        """Mostly all are playing and fit one datagram, which takes no loop."""
+        layout, order = _layoutOf(ids)
+        entries = tuple(map(self._entries.get, order))
+        if None not in entries and len(joined := layout % entries) <= self._room:
+            return [(0, v3.LAST_ID, joined)]
+        return self._splitPlayers(filter(self._entries.__contains__, order))
+
     def _splitPlayers(self, ids: Iterable[int]) -> list[Part]:
         entries, parts, batch, firstId, previous = self._entries, [], bytearray(), 0, 0
         for id in ids:
@@ -128,3 +135,11 @@ class SnapshotCache:
         # A line that is too narrow loses the end of each burst, so that is a different part each time.
         start = int(self._world.tick * _GOLDEN_RATIO % 1 * len(parts))
         return parts[start:] + parts[:start]
+
+
+@lru_cache(2048)
+def _layoutOf(ids: frozenset[int]) -> tuple[bytes, list[int]]:
+    """A format with the gap before each id and a place for its entry; and the ids in order."""
+    order = sorted(ids)
+    gaps = [_varint(id - previous).replace(b"%", b"%%") for previous, id in pairwise([0, *order])]
+    return b"%b".join([*gaps, b""]), order

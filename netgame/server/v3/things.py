@@ -14,6 +14,14 @@ from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
 
 
+#: So many that come into sight at once go in any order.
+FEW = 32
+
+
+def _removal(id: int) -> bytes:
+    return v3.THING_HEAD.pack(id, v3.NO_VALUE, v3.REMOVED)
+
+
 class ThingFeed:
     """Writes the things that appear, go or come to rest into a client's News. A V3Replicator owns it.
 
@@ -62,7 +70,7 @@ class ThingFeed:
             unread = self._unread(things.journalEnd)
             added = {tracked.id for tracked, isRemoval in unread if not isRemoval}
             if sight:
-                self._followSight(sight.ids if isFirst else sight.changed, added, unread)
+                self._followSight(sight.ids if isFirst else sight.changed, added, unread, isFirst)
             else:
                 self.waiting = {id: each for id, each in things.tracked.items() if id not in added}
                 self._sort(dict.fromkeys(self.waiting, self.generation))
@@ -102,19 +110,23 @@ class ThingFeed:
             self.seen.add(tracked.id)
         self._write(tracked, isKnown=False)
 
-    def _followSight(self, ids: set[int], added: set[int], unread: list[ThingEvent]) -> None:
+    def _followSight(self, ids: set[int], added: set[int], unread: list[ThingEvent], isFirst: bool) -> None:
         assert self._sight and self.seen is not None
         tracked, seen, sight = self._things.tracked, self.seen, self._sight.ids
-        self._origin = self._anchors.get(self._own.player.id, self._origin)
         # Those are removed in their turn among the messages.
         gone = {each.id for each, isRemoval in unread if isRemoval and each.id not in tracked}
-        for id in ids:
-            if id not in sight:
-                if id in seen and id not in gone:
-                    self._remove(id, None)
-            elif id not in seen and id not in added and id in tracked:
-                seen.add(id)
+        lost, found = (ids & seen) - sight - gone, tracked.keys() & ((ids & sight) - seen - added)
+        seen |= found
+        if isFirst or self.waiting or len(found) > FEW or not self._news.hasRoom:
+            self._origin = self._anchors.get(self._own.player.id, self._origin)
+            for id in lost:
+                self._remove(id, None)
+            for id in found:
                 self._wait(tracked[id])
+        elif lost or found:  # As nearly always for a walker: nothing needs to queue.
+            seen -= lost
+            entries = [tracked[id].entryFor(self._uuid) for id in found]
+            self._news.addThing(b"".join([*map(_removal, lost), *entries]))
 
     def _write(self, tracked: TrackedThing, isKnown: bool) -> None:
         if tracked.id in self.waiting:
@@ -140,7 +152,7 @@ class ThingFeed:
             entry[v3.THING_HEAD.size - 1] |= v3.REMOVED
             self._news.addThing(bytes(entry))
         else:
-            self._news.addThing(v3.THING_HEAD.pack(id, v3.NO_VALUE, v3.REMOVED))
+            self._news.addThing(_removal(id))
 
     def _mayShow(self, tracked: TrackedThing) -> bool:
         """One that has gone may have changed since it was last seen."""

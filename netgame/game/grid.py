@@ -1,7 +1,6 @@
 """Finding the points that are near a place."""
 
 from itertools import product
-from math import dist
 from typing import TypeAlias
 
 Point: TypeAlias = tuple[float, float, float]
@@ -34,10 +33,6 @@ class Grid:
             if not self._cells[key]:
                 del self._cells[key]
 
-    def within(self, centre: Point, radius: float) -> set[int]:
-        cells = self.around(*centre, radius)
-        return {id for cell in cells for id, point in cell.items() if dist(point, centre) <= radius}
-
     def around(self, x: float, y: float, z: float | None, radius: float) -> list[dict[int, Point]]:
         """The cells that may hold a point within `radius`; with no `z`, at any height."""
         cells, layers = self._cells, self._layers
@@ -45,7 +40,9 @@ class Grid:
             return list(cells.values())
         if z is not None and len(layers) > 1:
             layers = layers.intersection(self._span(z, radius))
-        return list(filter(None, map(cells.get, product(self._span(x, radius), self._span(y, radius), layers))))
+        return list(
+            filter(None, map(cells.get, product(self._span(x, radius), self._span(y, radius), layers)))
+        )
 
     def _cellOf(self, point: Point) -> _Cell:
         size = self._size

@@ -13,8 +13,8 @@ from netgame.simulation.interest import Interest
 from netgame.simulation.player import PlayerSimulation
 from netgame.util.location import Location
 
-#: So that it fits a transfer. Beyond this many, things at the edge of sight go a little early.
-MAX_IDS = 30_000
+#: So that it fits a transfer. Any more are told of afresh.
+MAX_PLAYERS = 30_000
 
 
 class Watching(msgspec.Struct):
@@ -32,7 +32,6 @@ class CarriedView(msgspec.Struct):
     life: int
     #: Each one's id and life; -1 for one who is to be introduced again.
     players: list[tuple[int, int]]
-    fringe: list[int]
     heard: dict[str, int]
     watching: Watching | None
 
@@ -45,19 +44,22 @@ class CarriedView(msgspec.Struct):
         if player.team is None:
             viewpoint = None if player.viewpoint is None else interest.anchors.get(player.id)
             follows = player.viewpoint.id if isinstance(player.viewpoint, Player | Thing) else 0
+            if isinstance(player.viewpoint, tuple | list):
+                x, y, z, *_ = map(float, (*player.viewpoint, 0))
+                viewpoint = x, y, z
             watching = Watching(viewpoint, follows, own.location)
-        unsure, fringe = sight.unintroduced | sight.outdated, interest.fringeOf(player.id)
+        unsure = sight.unintroduced | sight.outdated
         players = [
             (id, -1 if id in unsure else each.life) for id in sorted(sight.players) if (each := shown(id))
         ]
-        return cls(player.world.name, own.life, players[:MAX_IDS], fringe[:MAX_IDS], sight.heard, watching)
+        return cls(player.world.name, own.life, players[:MAX_PLAYERS], sight.heard, watching)
 
     def restore(self, own: PlayerSimulation) -> None:
         """Before the player enters the world."""
         player, sight = own.player, own.sight
         if sight is None or player.world.name != self.world or player.world.room:
             return
-        own.life, sight.carriedPlayers, sight.carried = self.life, dict(self.players), self.fringe
+        own.life, sight.carriedPlayers = self.life, dict(self.players)
         sight.heard, sight.hasMissed, sight.hasStrangers = self.heard, True, True
         if (watching := self.watching) and watching.viewpoint:
             own.comesToWatch, own.saved.places = True, [watching.home] if watching.home else []

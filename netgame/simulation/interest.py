@@ -1,49 +1,70 @@
 """Interest management: which players and things are in range of each viewer.
 
-Range is judged between anchors. An anchor is where its subject last stood, and follows only once they are
-SLACK from it. So whatever stands still or shuffles costs nothing, and a walker costs a search now and then.
+Each is filed in a cell of a grid, and stays there until it is SLACK outside it. A viewer has in range the
+cells around their own that could hold anything within the radius. So nothing is measured, whatever stands
+still costs nothing, and a step into the next cell looks only at the cells along the edge of range.
 """
 
-from collections.abc import Collection
-from math import dist, isfinite
+from collections.abc import Collection, Iterable
+from functools import cache, lru_cache
+from itertools import product
+from math import dist, hypot
+from typing import TypeVar
 
-from netgame.game.grid import Grid, Point
+from netgame.game.grid import Point
 from netgame.simulation.sight import Sight
 
-#: In view radii. Both ends of a pair may be SLACK off, so all within 1 are in range and none beyond 2 are.
-SLACK, ENTER, LEAVE = 0.2, 1.4, 1.6
+T = TypeVar("T")
+
+#: In view radii. With these, nothing in range is twice the radius away; or 2.4 times, if heights differ.
+CELL, SLACK, FARTHEST = 0.29, 0.05, 2.0
+#: A cell's key is one number, so that adding two is a step. Cells past the last one are that one.
+_ROW, _LAYER, _LAST_CELL = 2**31, 2**62, 2**29
 
 
 class Interest:
-    """Keeps each `Sight.near`. With no radius, everything is in range. A world's Visibility owns it."""
+    """Keeps each `Sight.near`. With no radius, everything is in range. A world's Sightings owns it."""
 
     def __init__(self, radius: float | None) -> None:
         self.radius = radius
-        self._slack, self._enter, self._leave = (share * (radius or 1) for share in (SLACK, ENTER, LEAVE))
-        self._subjects, self._viewers = Grid(self._enter), Grid(self._enter)
-        self.anchors = self._subjects.points
+        self._size, self._reach = CELL * (radius or 1), (CELL / 2 + SLACK) * (radius or 1)
+        #: By id, the middle of each one's cell.
+        self.anchors: dict[int, Point] = {}
         #: The ids whose anchors have moved since whoever sets this last emptied it.
         self.reported: set[int] | None = None
+        self._keys: dict[int, int] = {}
+        self._subjects: dict[int, set[int]] = {}
+        self._viewers: dict[int, set[Sight]] = {}
         self._sights: dict[int, Sight] = {}
-        self._watchers: dict[int, set[Sight]] = {}
         self._everywhere: set[int] = set()
-        self._unsettled: set[int] = set()
+        #: Until anything leaves the cells at height 0, no others are looked at.
+        self._isFlat = True
 
     def watchersOf(self, id: int) -> Collection[Sight]:
-        return self._sights.values() if id in self._everywhere else self._watchers.get(id, ())
+        if id in self._everywhere:
+            return self._sights.values()
+        return [sight for cell in map(self._viewers.get, self._around(id)) if cell for sight in cell]
+
+    def inRangeOf(self, id: int) -> set[int]:
+        return self._idsIn(self._around(id))
+
+    def covers(self, viewerId: int, point: Point) -> bool:
+        """Whether one who stood there could be in a viewer's range."""
+        return viewerId in self.anchors and dist(self.anchors[viewerId], point) <= FARTHEST * (
+            self.radius or 0
+        )
 
     def addViewer(self, sight: Sight) -> None:
         """They see nothing that has a place until they have one too."""
-        self._sights[sight.viewerId] = sight
-        sight.near |= self._everywhere
-        sight.toggled |= self._everywhere
-        self._unsettled.add(sight.viewerId)
+        id = sight.viewerId
+        self._sights[id] = sight
+        sight.flip(self._everywhere | self.inRangeOf(id))
+        if id in self._keys:
+            self._viewers.setdefault(self._keys[id], set()).add(sight)
 
     def removeViewer(self, id: int) -> None:
-        if sight := self._sights.pop(id, None):
-            self._viewers.remove(id)
-            for each in sight.near - self._everywhere:
-                self._unwatch(sight, each)
+        if (sight := self._sights.pop(id, None)) and id in self._keys:
+            _discard(self._viewers, self._keys[id], sight)
 
     def moved(self, id: int, point: Point | None) -> None:
         """One with no place is in range of everyone."""
@@ -51,90 +72,86 @@ class Interest:
             if id not in self._everywhere:
                 self._everywhere.add(id)
                 for sight in self._sights.values():
-                    sight.near.add(id)
-                    sight.toggled ^= {id}
-        elif (anchor := self.anchors.get(id)) is None or dist(anchor, point) > self._slack:
-            x, y, z = map(float, point)
-            if not all(map(isfinite, (x, y, z))):
-                raise ValueError(f"{point} is no place")
-            self.anchor(id, (x, y, z))
+                    sight.flip({id})
+            return
+        anchor, reach = self.anchors.get(id), self._reach
+        if not (
+            anchor
+            and -reach <= point[0] - anchor[0] <= reach
+            and -reach <= point[1] - anchor[1] <= reach
+            and -reach <= point[2] - anchor[2] <= reach
+        ):
+            self._file(id, point, anchor)
 
     def anchor(self, id: int, point: Point) -> None:
-        if self.anchors.get(id) != point:
-            self._subjects.put(id, point)
-            self._unsettled.add(id)
-            if self.reported is not None:
-                self.reported.add(id)
-
-    def carry(self, id: int, anchor: Point) -> None:
-        """The anchor that it had on its last shard."""
-        if self.radius:
-            self.anchor(id, anchor)
+        """Put it in the cell of that point, with no slack: as for a copy, which has its original's anchor."""
+        if self.radius and self.anchors.get(id) != point:
+            self._file(id, point, None)
 
     def remove(self, id: int) -> None:
-        for sight in list(self.watchersOf(id)):
-            self._lose(sight, id)
+        for sight in self.watchersOf(id):
+            sight.flip({id})
         self._everywhere.discard(id)
-        self._subjects.remove(id)
+        if (key := self._keys.pop(id, None)) is not None:
+            _discard(self._subjects, key, id)
+            del self.anchors[id]
         if self.reported is not None:
             self.reported.add(id)
 
-    def covers(self, viewerId: int, point: Point) -> bool:
-        """Whether one who stood there could be in a viewer's range."""
-        return viewerId in self.anchors and dist(self.anchors[viewerId], point) <= self._leave + self._slack
-
-    def inRangeOf(self, id: int) -> set[int]:
-        """All who may have it in range."""
-        return self._subjects.within(self.anchors[id], self._leave) if id in self.anchors else set()
-
-    def fringeOf(self, id: int) -> list[int]:
-        """Those whom a viewer may have in range only because they had them already."""
-        if (centre := self.anchors.get(id)) is None or id not in self._sights:
-            return []
-        near, inner = self._sights[id].near - self._everywhere, self._enter - 2 * self._slack
-        return [each for each in near if dist(self.anchors[each], centre) > inner]
-
-    def settle(self) -> None:
-        """Bring the sights up to date. The result does not depend on the order in which things have moved."""
-        if not self._unsettled:
+    def _file(self, id: int, point: Point, anchor: Point | None) -> None:
+        """Each axis keeps its slack, or one who walks along a cell's edge would go to and fro."""
+        size, reach = self._size, self._reach
+        column, row, layer = (
+            round(max(-_LAST_CELL, min((was if abs(now - was) <= reach else now) / size, _LAST_CELL)))
+            for now, was in zip(point, anchor or point, strict=True)
+        )
+        old, new, own = self._keys.get(id), column + row * _ROW + layer * _LAYER, self._sights.get(id)
+        if old == new:
             return
-        unsettled, self._unsettled = self.anchors.keys() & self._unsettled, set()
-        anchors, sights, viewers = self.anchors, self._sights, self._viewers
-        lookers = unsettled & sights.keys()
-        for id in lookers:
-            viewers.put(id, anchors[id])
-        for id in unsettled if sights else ():
-            point, watchers = anchors[id], self._watchers.get(id, ())
-            inside = {sights[each] for each in viewers.within(point, self._enter)}
-            for sight in inside.difference(watchers):
-                self._gain(sight, id)
-            for sight in [each for each in watchers if each not in inside]:
-                if dist(anchors[sight.viewerId], point) > self._leave:
-                    self._lose(sight, id)
-        for id in lookers:
-            self._look(sights[id], anchors[id])
+        self._isFlat &= not layer
+        self._keys[id], self.anchors[id] = new, (column * size, row * size, layer * size)
+        if old is None:
+            edge, flipped = list(map(new.__add__, _mask(self._isFlat))), {id}
+        else:
+            edge, flipped = list(map(old.__add__, _edge(new - old, self._isFlat))), set()
+            _discard(self._subjects, old, id)
+            if own:
+                _discard(self._viewers, old, own)
+        for cell in filter(None, map(self._viewers.get, edge)):
+            for sight in cell:
+                sight.flip({id})
+        if own:
+            own.flip(flipped | self._idsIn(edge))
+            self._viewers.setdefault(new, set()).add(own)
+        self._subjects.setdefault(new, set()).add(id)
+        if self.reported is not None:
+            self.reported.add(id)
 
-    def _look(self, sight: Sight, centre: Point) -> None:
-        anchors, inside = self.anchors, self._subjects.within(centre, self._enter)
-        for id in (inside | (anchors.keys() & sight.carried) if sight.carried else inside) - sight.near:
-            self._gain(sight, id)
-        for id in sight.near - inside:
-            if id in anchors and dist(anchors[id], centre) > self._leave:
-                self._lose(sight, id)
-        sight.carried = ()
+    def _around(self, id: int) -> Iterable[int]:
+        return map(self._keys[id].__add__, _mask(self._isFlat)) if id in self._keys else ()
 
-    def _gain(self, sight: Sight, id: int) -> None:
-        sight.near.add(id)
-        sight.toggled ^= {id}
-        self._watchers.setdefault(id, set()).add(sight)
+    def _idsIn(self, keys: Iterable[int]) -> set[int]:
+        return set[int]().union(*filter(None, map(self._subjects.get, keys)))
 
-    def _lose(self, sight: Sight, id: int) -> None:
-        sight.near.discard(id)
-        sight.toggled ^= {id}
-        self._unwatch(sight, id)
 
-    def _unwatch(self, sight: Sight, id: int) -> None:
-        if watchers := self._watchers.get(id):
-            watchers.discard(sight)
-            if not watchers:
-                del self._watchers[id]
+def _discard(cells: dict[int, set[T]], key: int, member: T) -> None:
+    cells[key].discard(member)
+    if not cells[key]:
+        del cells[key]
+
+
+@cache
+def _mask(isFlat: bool) -> frozenset[int]:
+    """The steps from a cell to those in range of it."""
+    steps = range(-round(1 / CELL) - 2, round(1 / CELL) + 3)
+    return frozenset(
+        column + row * _ROW + layer * _LAYER
+        for column, row, layer in product(steps, steps, [0] if isFlat else steps)
+        if hypot(*(max(0, (abs(each) - 1) * CELL - 2 * SLACK) for each in (column, row, layer))) <= 1
+    )
+
+
+@lru_cache(128)
+def _edge(step: int, isFlat: bool) -> tuple[int, ...]:
+    """The steps from a cell to those that are in range of either it or the one at `step`, and not of both."""
+    return tuple(_mask(isFlat) ^ {step + each for each in _mask(isFlat)})

@@ -270,7 +270,7 @@ class Roster(dict[int, "PlayerSimulation"]):
         self.revision += 1
         sightings, surroundings, hides = self.sightings, self.surroundings, self.hides
         if sightings:
-            sightings.settle()
+            sightings.passOn()
         for each in list(players):
             try:
                 if sightings and (sight := each.sight) and (hides or sight.toggled or sight.hasStrangers):

@@ -1,14 +1,13 @@
 """What one player sees, in a game that does not show them everything."""
 
 from collections import deque
-from collections.abc import Collection
 
 from netgame.simulation.things import ThingEvent
 from netgame.simulation.trackedthing import TrackedThing
 
 
 class Sight:
-    """Ids of players and things. A PlayerSimulation owns it, and the world's Visibility keeps it."""
+    """Ids of players and things. A PlayerSimulation owns it, and the world's Sightings keeps it."""
 
     def __init__(self, viewerId: int, historyLength: int) -> None:
         self.viewerId = viewerId
@@ -25,8 +24,7 @@ class Sight:
         self.changed: set[int] = set()
         self.resting: list[TrackedThing] = []
         self.journal: list[tuple[int, ThingEvent]] = []
-        #: What the last shard had shown this client: things at the edge of range, and each player's life.
-        self.carried: Collection[int] = ()
+        #: What the last shard had shown this client: each player's id, and their life.
         self.carriedPlayers: dict[int, int] = {}
         #: The players who began a life or changed team while the viewer was frozen.
         self.outdated: set[int] = set()
@@ -42,6 +40,11 @@ class Sight:
     def __hash__(self) -> int:
         """Not by address, so that a seeded simulation can be repeated."""
         return self.viewerId
+
+    def flip(self, ids: set[int]) -> None:
+        """Those that were out of range have come into it, and the rest have left it."""
+        self.near ^= ids
+        self.toggled ^= ids
 
     def toggle(self, tick: int, ids: set[int]) -> None:
         """Show those that were not in sight, and hide the rest."""

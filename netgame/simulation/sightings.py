@@ -53,7 +53,6 @@ class Sightings:
                 self.interest.moved(id, pointOf(subject))
             elif isinstance(subject, Player) and not subject.isRemote:
                 self.placePlayer(subject)
-        self.interest.settle()
 
     def placePlayer(self, player: Player) -> None:
         """A spectator who follows another shares their anchor, and so their view."""
@@ -73,10 +72,9 @@ class Sightings:
         else:
             raise TypeError(f"a viewpoint is (x, y), (x, y, z), a player or a thing, not {viewpoint!r:.60}")
 
-    def settle(self) -> None:
-        """Call it before any viewer is updated."""
+    def passOn(self) -> None:
+        """Tell the sights what has happened to the things in range. Call it before any viewer is updated."""
         things, interest, used = self._things, self.interest, self._used
-        interest.settle()
         events = things.journal[self._passedOn - things.journalStart :]
         for number, event in enumerate(events, self._passedOn):
             for sight in interest.watchersOf(event.tracked.id):

@@ -32,12 +32,8 @@ class Surroundings:
     """A world's Roster owns it. It is also the Forwarder of the copies."""
 
     def __init__(self, world: World, roster: _Roster, sightings: Sightings, now: Callable[[], float]) -> None:
-        self._world, self._roster, self._sightings, self._interest = (
-            world,
-            roster,
-            sightings,
-            sightings.interest,
-        )
+        self._world, self._roster = world, roster
+        self._sightings, self._interest = sightings, sightings.interest
         self.notices = Notices(now, self._audienceOf, self._chat, self._lifeOf)
         #: While `introduce` runs for a copy: that copy, and what has been sent to it.
         self._introduction: tuple[Player, list[PackedMessage]] | None = None
@@ -53,11 +49,12 @@ class Surroundings:
     def look(self, own: Onlooker, sight: Sight) -> None:
         """Tell a viewer who has come and gone."""
         for id in sorted(self._sightings.look(own.player, sight)):
-            if id == own.player.id or not (shown := self._roster.shown(id)):
+            if id == own.player.id:
                 continue
-            if id not in sight.players:
+            if (shown := self._roster.shown(id)) is None or id not in sight.players:
                 sight.unintroduced.discard(id)
-                own.viewer.playerLeft(shown.player)
+                # They may have gone out of range, and then out of the world.
+                own.viewer.playerLeft(shown.player if shown else Player(self._world, id, ""))
             elif id in sight.carriedPlayers:
                 own.viewer.playerKept(shown.player)
                 if sight.carriedPlayers[id] != shown.life:

@@ -159,7 +159,7 @@ def test_every_picture_comes_right_after_random_faults(loggedErrors, seed):
         known = {id: each.state for id, each in player.world.players.items()} | player.world.things
         distances = {id: dist((at.x, at.y), (player.state.x, player.state.y)) for id, at in owned}
         assert {id for id, far in distances.items() if far <= RADIUS} <= known.keys()
-        assert all(distances[id] <= 2 * RADIUS for id in known)
+        assert not {id: at for id, at in known.items() if distances[id] > 2 * RADIUS}
         assert all((at.x, at.y) == (dict(owned)[id].x, dict(owned)[id].y) for id, at in known.items())
         assert player.world.players.keys() <= {each.number for each in player.received(Shout)}
         assert player.received(events.ChatLine)

@@ -298,3 +298,18 @@ class Cloud(Thing, crosses=True):
 def test_mistaken_declaration_is_refused_at_the_start(startServer, members, cure):
     with pytest.raises((RecordError, SetupError), match=cure):
         startServer(steppe(**members))
+
+
+def test_player_who_jumps_out_of_range_and_leaves_in_one_tick_is_gone(startServer):
+    def onShout(self, player, shout):
+        player.teleport(1000, 0)
+        self.world.tell("bye", player)
+        player.kick("off you go")
+
+    server = startServer(steppe(onShout=onShout))
+    ann, ben = join(server, "Ann", 0, 0), join(server, "Ben", 10, 0)
+
+    ben.send(Shout())
+    server.advance(0.3)
+
+    assert names(ann) == ["Ann"]

@@ -49,10 +49,14 @@ class SnapshotCache:
             self._parts: dict[frozenset[int] | None, list[Part]] = {}
             self._moving: list[TrackedThing] | None = None
             self._allMoving: list[Part] | None = None
-            self._movingEntries = {id: each.entry for id, each in self._things.moving.items()} if sight else {}
+            self._movingEntries = (
+                {id: each.entry for id, each in self._things.moving.items()} if sight else {}
+            )
         ids = sight.players if sight else None
         if (parts := self._parts.get(ids)) is None:
-            parts = self._parts[ids] = self._splitPlayers(self._entries) if ids is None else self._partsOf(ids)
+            parts = self._parts[ids] = (
+                self._splitPlayers(self._entries) if ids is None else self._partsOf(ids)
+            )
         return parts
 
     def thingsIn(self, sight: Sight, uuid: str) -> list[Part]:

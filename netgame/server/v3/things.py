@@ -13,7 +13,6 @@ from netgame.simulation.things import ThingEvent
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
 
-
 #: So many that come into sight at once go in any order.
 FEW = 32
 

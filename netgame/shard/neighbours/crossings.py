@@ -65,7 +65,7 @@ class Crossings:
     def receive(self, report: ThingNews) -> None:
         value = codecFor(self._game.things[report.kind]).decode(report.value)
         if sightings := self._simulation.roster.sightings:
-            sightings.interest.carry(report.id, report.anchor)
+            sightings.interest.anchor(report.id, report.anchor)
         thing = self._things.adopt(value, report.id, report.owner, jumps=report.jumps)
         self._changed(self._things.tracked[thing.id], False)
         self._simulation.run("thingArrived", partial(_arrived, thing))

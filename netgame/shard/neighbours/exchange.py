@@ -29,8 +29,8 @@ from netgame.wire.codec import codecFor
 
 #: How long an update waits for a neighbour: this long, and at most this share of the rest of the tick.
 WAIT_SECONDS, WAIT_SHARE = 0.02, 0.5
-#: In view radii past the margin: as far as an anchor is in range of a viewer who has overshot the margin.
-STRIP = 2.0
+#: In view radii past the margin: as far as an anchor is in range of a viewer who is a little past the margin.
+STRIP = 1.6
 
 
 def needsNeighbours(game: type[Game]) -> bool:

@@ -157,7 +157,7 @@ def test_tutorial_cluster_survives_an_update_that_renames_a_field(folder):
     def stored():
         with closing(sqlite3.connect(folder / "zeus.db")) as database:
             rows = database.execute("SELECT kind, key, data FROM netgame_data")
-            return {key if kind == "world" else kind: json.loads(data) for kind, key, data in rows}
+            return {kind if kind == "player" else key: json.loads(data) for kind, key, data in rows}
 
     visit(["RIGHT"], lambda seen: seen["state"].x > 60 and seen["coins"])
     before = stored()
@@ -171,7 +171,8 @@ def test_tutorial_cluster_survives_an_update_that_renames_a_field(folder):
     old, new = before["player"]["netgame"], stored()["player"]["netgame"]
     assert (seen["state"].x, seen["state"].paces) == (old["state"]["x"], old["state"]["steps"]) != (-100, 0)
     assert int(seen["purse"].split()[1]) >= before["player"]["coins"]
-    assert seen["coins"] & {(round(x), round(y)) for x, y in before["bob"]["coins"]}
+    coins = [each["state"] for each in before.values() if each.get("class") == "Coin"]
+    assert seen["coins"] & {(round(coin["x"]), round(coin["y"])) for coin in coins}
     assert (old["version"], new["version"], sorted(new["state"])) == (1, 2, ["paces", "x", "y"])
 
 

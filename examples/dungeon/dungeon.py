@@ -72,7 +72,7 @@ class Monster(Thing):
     health: Stepped[u8] = 4
 
 
-class Loot(Thing):
+class Loot(Thing, saved=True):
     x: f32
     y: f32
     item: Item
@@ -161,18 +161,19 @@ class Dungeon(Game[Controls, Hero]):
     def spawn(self, player: Player) -> Hero:
         return Hero(*tiles(self.world.level, "@")[0])
 
+    def populate(self, world: World) -> None:
+        fresh = [(x, y, item) for item in (Item.SWORD, Item.POTION) for x, y in tiles(world.level, item[0])]
+        # Older saves have the loot in the world's data.
+        for x, y, item in world.data.pop("loot", fresh):
+            world.add(Loot(x, y, Item(item)))
+
     def start(self, world: World) -> None:
+        if world.room:
+            self.populate(world)
         for x, y in tiles(world.level, "+"):
             world.add(Door(x, y))
-        fresh = [(x, y, item) for item in (Item.SWORD, Item.POTION) for x, y in tiles(world.level, item[0])]
-        for x, y, item in world.data.get("loot", fresh):
-            world.add(Loot(x, y, Item(item)))
         #: When each empty lair next sends out a monster.
         self.lairs = dict.fromkeys(tiles(world.level, "m"), 0.0)
-
-    def saving(self, subject: Player | World) -> None:
-        if isinstance(subject, World):
-            subject.data["loot"] = [[loot.x, loot.y, loot.item] for loot in subject.all(Loot)]
 
     def joined(self, player: Player) -> None:
         # The key that took them up or down the stairs may still be held.
@@ -238,7 +239,7 @@ class Dungeon(Game[Controls, Hero]):
             bag.append(thing.item)
             self.showBag(player)
             # Apart, a crash between the two saves would lose the item, or double it.
-            world.saveTogether(player, world)
+            world.saveTogether(player, thing)
 
     def strike(self, player: Player) -> None:
         world = self.world
@@ -258,9 +259,9 @@ class Dungeon(Game[Controls, Hero]):
     def onDrop(self, player: Player, drop: Drop) -> None:
         if player.state and drop.item in player.data["bag"] and len(self.world.all(Loot)) < MAX_LOOT:
             player.data["bag"].remove(drop.item)
-            self.world.add(Loot(player.state.x, player.state.y, drop.item))
+            loot = self.world.add(Loot(player.state.x, player.state.y, drop.item))
             self.showBag(player)
-            self.world.saveTogether(player, self.world)
+            self.world.saveTogether(player, loot)
 
     def onOffer(self, player: Player, offer: Offer) -> None:
         partner, mirror = self.world.players.get(offer.partner), Offer(player.id, offer.want, offer.give)

@@ -225,6 +225,20 @@ def test_three_gems_on_the_altar_are_news_on_every_shard(cluster):
     assert bagOf(ann) == []
 
 
+def test_loot_of_an_older_save_is_still_there(startCluster):
+    class Older(Dungeon):
+        things = ()
+
+        def start(self, world):
+            world.data["loot"], self.lairs = [[2.5, 3.5, "gem"]], {}
+
+    cluster = startCluster(Older, HERE / "cluster.yaml")
+
+    for _ in range(2):
+        cluster.update(Dungeon)
+        assert cluster.shards["alice"].world.all(Loot) == [Loot(2.5, 3.5, Item.GEM)]
+
+
 def test_window_takes_the_sword_and_offers_it():
     def hasOffered(window):
         window["pygame"].event.post(window["pygame"].event.Event(window["pygame"].KEYDOWN, key=ord("t")))

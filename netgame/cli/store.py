@@ -12,7 +12,7 @@ from netgame.cluster.config import POSTGRES_SCHEMES
 from netgame.util.errors import SetupError
 from netgame.zeus.stores import copyToPostgres, tables, transaction
 from netgame.zeus.stores.base import ChangeSet, StoredRecord, worldKey
-from netgame.zeus.stores.formats import readWorlds
+from netgame.zeus.stores.formats import countThings, readWorlds
 from netgame.zeus.stores.sql import oneLine
 from netgame.zeus.stores.sqlitefiles import backUp, connect
 from netgame.zeus.worlds import dropWorld, holdsData, moveWorld, worldsIn
@@ -25,7 +25,7 @@ _SOURCE = click.Argument(["source"], type=Path)
 
 @click.group()
 def store() -> None:
-    """Back up or copy a store; list, move or drop its worlds' data."""
+    """Back up or copy a store; list, move or drop its worlds' data and things."""
 
 
 @store.command(params=[_SOURCE, click.Argument(["url"]), JSON])
@@ -56,41 +56,47 @@ def backup(source: Path, target: Path, asJson: bool) -> None:
 
 @store.command("list", params=[_STORE, JSON])
 def listWorlds(place: Path | str, asJson: bool) -> None:
-    """Show which shards have world data in STORE, a file or a URL. Zeus may be running."""
+    """Show which shards have world data or saved things in STORE, a file or a URL. Zeus may be running."""
     with transaction(place, writing=False) as database:
         sizes = {name: len(world.data) for name, world in _worldsWithData(database).items()}
+        things = countThings(database)
     lines = [f"{name}: {size:,} bytes" for name, size in sizes.items()]
-    report(asJson, "\n".join(lines) or "No shard has world data.", worlds=sizes)
+    lines += [f"{name}: {count:,} saved things" for name, count in things.items()]
+    report(asJson, "\n".join(lines) or "No shard has world data.", worlds=sizes, things=things)
 
 
 @store.command(params=[_STORE, click.Argument(["old"]), click.Argument(["new"]), JSON])
 def move(place: Path | str, old: str, new: str, asJson: bool) -> None:
-    """Give shard OLD's world data to shard NEW, which has none. Stop Zeus first.
+    """Give shard OLD's world data and things to shard NEW, which has no world data. Stop Zeus first.
 
     A lone server's shard is named "server".
     """
     if not re.fullmatch(r"[\w-]+", new):
         raise SetupError(f"{new!r}: not a shard's name; give one from the configuration")
     with transaction(place, writing=True) as database:
-        source = _world(database, old)
+        source, things = _belongings(database, old)
         (target,) = tables.load(database, [worldKey(new)]) or [StoredRecord(worldKey(new))]
         if holdsData(target):
             raise SetupError(f"{new}: has world data of its own; move or drop that first")
         moveWorld(source, target)
-        tables.write(database, ChangeSet([source, target]))
+        _write(database, [source, target], things, new)
     size = len(target.data)
-    report(asJson, f"Moved {size:,} bytes of world data from {old} to {new}.", bytes=size)
+    report(asJson, f"Moved {_amount(size, things)} from {old} to {new}.", bytes=size, things=len(things))
 
 
 @store.command(params=[_STORE, click.Argument(["shard"]), JSON])
 def drop(place: Path | str, shard: str, asJson: bool) -> None:
-    """Delete a shard's world data for good. Players' data stays. Stop Zeus first."""
+    """Delete a shard's world data, and its things that have no position, for good. Stop Zeus first.
+
+    Players' data stays, and so do the other things, for whichever shard holds their place.
+    """
     with transaction(place, writing=True) as database:
-        world = _world(database, shard)
-        size = len(world.data)
+        world, things = _belongings(database, shard)
+        size, unplaced = len(world.data), [each for each in things if each.loc is None]
         dropWorld(world)
-        tables.write(database, ChangeSet([world]))
-    report(asJson, f"Dropped {size:,} bytes of world data of {shard}.", bytes=size)
+        _write(database, [world], things, None)
+        tables.write(database, ChangeSet(deleted=[each.key for each in unplaced]))
+    report(asJson, f"Dropped {_amount(size, unplaced)} of {shard}.", bytes=size, things=len(unplaced))
 
 
 def _worldsWithData(database: tables.Database) -> dict[str, StoredRecord]:
@@ -98,8 +104,24 @@ def _worldsWithData(database: tables.Database) -> dict[str, StoredRecord]:
     return {name: worlds[name] for name in sorted(worlds) if holdsData(worlds[name])}
 
 
-def _world(database: tables.Database, shard: str) -> StoredRecord:
-    worlds = _worldsWithData(database)
-    if shard not in worlds:
-        raise SetupError(f"{shard}: has no world data (those that have: {', '.join(worlds) or 'none'})")
-    return worlds[shard]
+def _belongings(database: tables.Database, shard: str) -> tuple[StoredRecord, list[StoredRecord]]:
+    """A shard's world, and its things."""
+    names = _worldsWithData(database) | countThings(database)
+    if shard not in names:
+        raise SetupError(f"{shard}: has no world data (those that have: {', '.join(names) or 'none'})")
+    (world,) = tables.load(database, [worldKey(shard)]) or [StoredRecord(worldKey(shard))]
+    things = map(tables.fromRow, tables.readRows(database, tables.THINGS))
+    return world, [each for each in things if each.owner == shard]
+
+
+def _write(
+    database: tables.Database, worlds: list[StoredRecord], things: list[StoredRecord], owner: str | None
+) -> None:
+    for thing in things:
+        thing.owner = owner
+        thing.beginEpoch()
+    tables.write(database, ChangeSet([*worlds, *things], sameData={each.key for each in things}))
+
+
+def _amount(size: int, things: list[StoredRecord]) -> str:
+    return f"{size:,} bytes of world data" + f" and {len(things):,} saved things" * bool(things)

@@ -9,12 +9,12 @@ from msgspec import Meta, Raw
 
 from netgame.cluster.reasons import Reason
 from netgame.cluster.region import Box, Portal
-from netgame.cluster.spans import Span
+from netgame.cluster.spans import ALL_IDS, Span
 from netgame.lobby.messages import Body, Word
 from netgame.util.gamejson import Json
 from netgame.util.jsonstruct import MessagePart, snakeCase
 from netgame.util.location import Location
-from netgame.util.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, MAX_WORLD_CHARACTERS
+from netgame.util.payload import MAX_PAYLOAD_BYTES, MAX_WORLD_BYTES, MAX_WORLD_CHARACTERS, REMOVED
 
 MAX_NAME_BYTES = 64
 MAX_TEXT_BYTES = 256
@@ -26,6 +26,7 @@ Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=128)]
 #: An id that Zeus stores and logs. Later messages only look it up, so they skip the pattern.
 NewId: TypeAlias = Annotated[str, Meta(pattern=r"^[ -~]{1,128}\Z")]
 PlayerId: TypeAlias = Annotated[str, Meta(pattern=UUID_PATTERN)]
+ThingId: TypeAlias = Annotated[int, Meta(ge=ALL_IDS[0], lt=ALL_IDS[1])]
 Text: TypeAlias = Annotated[str, Meta(max_length=1024)]
 #: A proxy's description of a player's client, which only shards read.
 Client: TypeAlias = Annotated[str, Meta(max_length=MAX_CLIENT_BYTES)]
@@ -39,6 +40,11 @@ def newId() -> str:
 def _checkPayload(raw: Raw, name: str, maxBytes: int = MAX_PAYLOAD_BYTES) -> None:
     if len(raw) > maxBytes or memoryview(raw)[0] != ord("{"):
         raise ValueError(f"`{name}` must be an object of at most {maxBytes} bytes")
+
+
+def _checkWorld(loc: Location | None) -> None:
+    if loc and len(loc.world) > MAX_WORLD_CHARACTERS:
+        raise ValueError("`loc` names no world")
 
 
 class ZeusMessage(MessagePart, tag=snakeCase):
@@ -99,26 +105,63 @@ class PlayerSave(MessagePart):
 
     def __post_init__(self) -> None:
         _checkPayload(self.data, "data")
-        if len(self.loc.world) > MAX_WORLD_CHARACTERS:
-            raise ValueError("`loc` names no world")
+        _checkWorld(self.loc)
 
 
 class WorldSave(MessagePart):
     epoch: int
     counter: int
     data: Raw
+    #: This save has the things that the world starts with, once ever.
+    populates: bool = False
 
     def __post_init__(self) -> None:
         _checkPayload(self.data, "data", MAX_WORLD_BYTES)
 
 
+class ThingSave(MessagePart):
+    thing: ThingId
+    epoch: int
+    counter: int
+    #: `null` removes it.
+    data: Raw
+    loc: Location | None = None
+    #: It is granted anew: to the shard `to` if that takes things, and otherwise to the sender.
+    release: bool = False
+    to: Id | None = None
+
+    def __post_init__(self) -> None:
+        if not self.isRemoval:
+            _checkPayload(self.data, "data")
+        _checkWorld(self.loc)
+
+    @property
+    def isNew(self) -> bool:
+        return self.epoch == self.counter == 1
+
+    @property
+    def isRemoval(self) -> bool:
+        return memoryview(self.data) == REMOVED
+
+
+class Serial(MessagePart):
+    """Numbers the saves in which one process of a shard makes things."""
+
+    epoch: int = 0
+    counter: int = 0
+
+
 class SavePlayerData(IdMessage):
     saves: list[PlayerSave]
     world: WorldSave | None = None
+    things: list[ThingSave] = []
+    serial: Serial | None = None
 
     def __post_init__(self) -> None:
         if len({save.player for save in self.saves}) < len(self.saves):
             raise ValueError("a player is named twice")
+        if len({save.thing for save in self.things}) < len(self.things):
+            raise ValueError("a thing is named twice")
 
 
 class PlayerDataSaved(IdMessage): ...
@@ -145,6 +188,8 @@ class LoadWorldData(IdMessage): ...
 class WorldData(IdMessage):
     epoch: int
     data: Raw
+    #: No save has populated this world yet, and that is for this shard to do.
+    populate: bool = False
 
 
 class Rejoin(MessagePart):
@@ -175,6 +220,46 @@ class AbandonPlayer(ZeusMessage):
 class EvictPlayer(ZeusMessage):
     player: str
     epoch: int
+
+
+# Saved things. Each dict has their epochs, by id.
+
+
+class SyncThings(ZeusMessage):
+    held: dict[int, int]
+    #: That of the shard's serial numbers, or 0 on a process's first link.
+    epoch: int = 0
+
+
+class ThingGrant(MessagePart):
+    thing: int
+    epoch: int
+    data: Raw
+    loc: Location | None = None
+    #: The shard that released it, if one did.
+    source: str | None = None
+
+
+class GrantThings(ZeusMessage):
+    things: list[ThingGrant]
+    #: The next page waits for `more_things`.
+    more: bool = False
+
+
+class MoreThings(ZeusMessage): ...
+
+
+class ThingsSynced(ZeusMessage):
+    epoch: int
+
+
+class AbandonThing(ZeusMessage):
+    thing: int
+    epoch: int
+
+
+class EvictThings(ZeusMessage):
+    things: dict[int, int]
 
 
 # Transfer
@@ -331,6 +416,8 @@ class Peer(MessagePart):
     address: str
     region: Box
     draining: bool
+    #: Whether it is online, and its game has saved things.
+    holdsThings: bool = False
 
 
 class ShardSettings(ZeusMessage):

@@ -35,15 +35,18 @@ class SaveError(Exception):
 class Saved:
     """A copy of an older save, for `Game.migrate` to change."""
 
-    kind: Literal["player", "world"]
+    kind: Literal["player", "world", "thing"]
     #: The `saveVersion` that it was made with.
     version: int
     data: JsonObject
-    #: The rest is a player's. Their state by field name, with enums by name.
+    #: A player's state or a thing's fields, by name, with enums by name.
     state: JsonObject = field(default_factory=dict)
     #: A name from `Game.teams`, or None.
     team: str | None = None
     location: Location | None = None
+    #: A thing's class, which None removes for good; and its owner's UUID.
+    className: str | None = None
+    owner: str | None = None
 
 
 class Game(Generic[CommandT, StateT, LevelT]):
@@ -95,8 +98,14 @@ class Game(Generic[CommandT, StateT, LevelT]):
         """The state for a new life. By default every field has its default, or zero."""
         return cast(StateT, codecFor(recordsOf(type(self))[1]).zero())
 
+    def populate(self, world: World[StateT, LevelT]) -> None:
+        """Called once ever for a world, on one shard, before `start`: add the saved things of all of it."""
+
+    def regionChanged(self, world: World[StateT, LevelT]) -> None:
+        """Called when a reload has redrawn this shard's borders, which `world.region` has."""
+
     def start(self, world: World[StateT, LevelT]) -> None:
-        """Called with `world.data` loaded and no things: before anyone joins, and after a rollback."""
+        """Called with `world.data` and only the saved things: before anyone joins, and after a rollback."""
 
     def tick(self, world: World[StateT, LevelT]) -> None:
         """Called on every tick, after the players have moved and before clients are updated."""
@@ -108,10 +117,10 @@ class Game(Generic[CommandT, StateT, LevelT]):
         """Called when a player has gone, to another shard too. Their last save has been made."""
 
     def thingArrived(self, thing: Thing) -> None:
-        """Called when a thing has come from another shard, with its fields and no other attribute."""
+        """Called when a thing has come from another shard or from the store, with only its fields."""
 
     def thingLeft(self, thing: Thing) -> None:
-        """Called when a thing has gone to another shard. It is a read-only copy from then on."""
+        """Called when a thing has gone to another shard, or back to its last save. Do not change it."""
 
     def quitting(self, player: Player[StateT]) -> None:
         """Called before the last save here of one who logs out, leaves a room, or is not back in time."""
@@ -155,7 +164,7 @@ class Game(Generic[CommandT, StateT, LevelT]):
         """Called just before a player or the world is saved, to bring its `data` up to date."""
 
     def migrate(self, saved: Saved) -> None:
-        """Called before a player's or world's save of an older `saveVersion` is loaded. Change `saved`."""
+        """Called before any save of an older `saveVersion` is loaded. Change `saved`."""
 
     def locate(self, state: StateT) -> Point:
         """Where a state is. By default its fields `x`, `y` and `z`, each 0 if absent."""

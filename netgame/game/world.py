@@ -17,6 +17,7 @@ from netgame.game.rooms import Party, Room
 from netgame.game.types import GameT, LevelT, MaybeNone, StateT, Unchecked
 from netgame.undo.tracking import TrackedDict, reach
 from netgame.undo.transaction import remember
+from netgame.util.box import Box
 from netgame.util.gamejson import JsonObject
 from netgame.wire.record import Record
 
@@ -51,7 +52,7 @@ class WorldAuthority(Protocol):
     def post(self, target: Player | Thing | int, mail: Mail) -> None: ...
     def tell(self, text: str, speaker: Player | None) -> None: ...
     def broadcast(self, message: Message) -> None: ...
-    def save(self, players: list[Player], withWorld: bool) -> Deferred[bool]: ...
+    def save(self, players: list[Player], withWorld: bool, things: list[Thing]) -> Deferred[bool]: ...
     def inThread(self, function: Callable[[], R]) -> Deferred[R]: ...
     def rewound(self, viewer: Player) -> Past: ...
     def addBot(self, name: str, autopilot: Autopilot, team: int | None) -> Player: ...
@@ -79,6 +80,8 @@ class World(Generic[StateT, LevelT, GameT]):
         self.isMenu = isMenu
         #: For drawing: the least and the greatest corner of each portal's entrance. No bound is 1e30.
         self.portals: list[tuple[Point, Point]] = []
+        #: The part of the world that this shard holds. None on a lone server, in a room and on a client.
+        self.region: Box | MaybeNone = None
         self.tick = 0
         self._data: JsonObject = TrackedDict()
         #: For the server's dice. A test seeds it.
@@ -222,19 +225,22 @@ class World(Generic[StateT, LevelT, GameT]):
             checkPresent(player)
         self._server.openRoom(kind, named, options)
 
-    def saveTogether(self, *subjects: Player | World) -> Deferred[bool]:
-        """Save players, and this world if it is named, as they are now, all or none. Call it with each trade.
+    def saveTogether(self, *subjects: Player | Thing | World) -> Deferred[bool]:
+        """Save players, saved things and this world as they are now, all or none. Call it with each trade.
 
-        Raises PayloadError for data that cannot be stored. Fires True once the save is stored and False if it
-        never will be, or fails with SaveUnknown.
+        A thing that the hook has removed counts. Raises PayloadError for data that cannot be stored. Fires
+        True once the save is stored and False if it never will be, or fails with SaveUnknown.
         """
-        for subject in subjects:
+        things = [each for each in subjects if isinstance(each, Thing) and each.SAVED]
+        others = [each for each in subjects if not (isinstance(each, Thing) and each.SAVED)]
+        for subject in others:
             if not (subject is self or (isinstance(subject, Player) and subject.world is self)):
-                raise TypeError(f"saveTogether takes this world and its players, not {subject!r:.60}")
-        players = [subject for subject in dict.fromkeys(subjects) if isinstance(subject, Player)]
+                takes = "this world, its players and things with saved=True"
+                raise TypeError(f"saveTogether takes {takes}, not {subject!r:.60}")
+        players = [subject for subject in dict.fromkeys(others) if isinstance(subject, Player)]
         for player in players:
             checkPresent(player)
-        return self._server.save(players, self in subjects)
+        return self._server.save(players, self in others, things)
 
     def inThread(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Deferred[R]:
         """Await a blocking call, which starts once the hook awaits. It must not touch the game."""

@@ -80,6 +80,7 @@ class EmbeddedCluster:
         )
         # The game places new players, as it does without a store.
         self.shard.placesNewPlayers = False
+        self.shard.world.region = None
         self.proxy = _Proxy(reactor, game, config, PROXY, SECRET, endpoint=endpoint)
         self.proxy.cluster = cast(_ShardLink, self.shard.link).cluster = self
         # Now, because a daemon reports success before it has started.

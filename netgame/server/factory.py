@@ -67,6 +67,8 @@ class GameServerFactory(ServerFactory):
         return self.reactor.seconds() - self._startedAt
 
     def start(self) -> None:
+        for id, save in sorted(self.saves.things.items()):
+            self.simulation.saved.receive(id, save.data)
         self.simulation.start(json.decode(self.saves.get(None).data))
         self.host.autosave(self.simulation, "the world")
         self.rooms.linkMade()
@@ -89,6 +91,7 @@ class GameServerFactory(ServerFactory):
         for session in list(self.sessions.values()):
             session.end(STOPPING)
         self.host.autosaver.saveLast(self.simulation)
+        self.simulation.saved.finish()
 
     def _offerId(self, uuid: str) -> int:
         """A version-1 client's own slot. While no two have the same, they can share their updates."""

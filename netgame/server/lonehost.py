@@ -8,16 +8,39 @@ from twisted.internet.defer import Deferred
 from netgame.game.records import Message
 from netgame.server.memorystore import MemoryStore
 from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.savedthings import SavesOfThings
 from netgame.simulation.world import PendingSave, Simulation
-from netgame.undo.transaction import afterHook
+from netgame.undo.transaction import afterHook, onCommit
 from netgame.util.autosave import AUTOSAVE_SECONDS, Autosaver
 from netgame.util.location import Location
-from netgame.util.payload import PayloadError, SaveData
+from netgame.util.payload import REMOVED, PayloadError, SaveData
 from netgame.util.reactor import Reactor
 
 Subject = PlayerSimulation | Simulation
 #: Ids start again after this one, as a cluster's do.
 LAST_ID = 2**31 - 1
+
+
+class LoneThings:
+    """The ThingStore of the LoneHost that owns it."""
+
+    hasRoom = True
+
+    def __init__(self, store: MemoryStore, autosaver: Autosaver) -> None:
+        self._store, self.autosaver = store, autosaver
+
+    def has(self, id: int) -> bool:
+        return id in self._store.things
+
+    def put(self, id: int, save: SaveData) -> None:
+        if save.data == REMOVED:
+            self._store.things.pop(id, None)
+        else:
+            self._store.things[id] = save
+
+    def claimPopulation(self) -> bool:
+        onCommit(setattr, self._store, "isPopulated", True)
+        return not self._store.isPopulated
 
 
 class LoneHost:
@@ -28,18 +51,23 @@ class LoneHost:
 
     def __init__(self, reactor: Reactor, store: MemoryStore, worldName: str) -> None:
         self.autosaver = Autosaver(reactor, AUTOSAVE_SECONDS)
+        self.things = LoneThings(store, self.autosaver)
         self._store, self._worldName = store, worldName
 
     def autosave(self, subject: Subject, name: str) -> None:
         """From now until `autosaver.saveLast`."""
         self.autosaver.add(subject, name, partial(self._autosave, subject))
 
-    def save(self, players: list[PlayerSimulation], world: Simulation | None) -> PendingSave:
+    def save(
+        self, players: list[PlayerSimulation], world: Simulation | None, things: SavesOfThings
+    ) -> PendingSave:
         saves = {subject: self._take(subject) for subject in [*players, world] if subject}
 
         def store(result: Deferred[bool]) -> None:
             for subject, save in saves.items():
                 self._put(subject, save)
+            for id, save in things.items():
+                self.things.put(id, save)
             afterHook(result.callback, True)
 
         return store
@@ -51,7 +79,7 @@ class LoneHost:
             player.tell(f"There is no way to {location.world}: this server runs alone.")
 
     def savesOfRoom(self, refused: Callable[[], None]) -> Callable[[list[PlayerSimulation]], PendingSave]:
-        return partial(self.save, world=None)
+        return partial(self.save, world=None, things={})
 
     def reaches(self, location: Location) -> bool:
         return location.world == self._worldName
@@ -60,8 +88,11 @@ class LoneHost:
         self.sendToAll(message)
 
     def newId(self) -> int:
-        self._store.lastId = self._store.lastId % LAST_ID + 1
-        return self._store.lastId
+        store = self._store
+        while (id := store.lastId % LAST_ID + 1) in store.things:
+            store.lastId = id
+        store.lastId = id
+        return id
 
     def holds(self, location: Location) -> bool:
         return True

@@ -10,6 +10,9 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._saves: dict[str | None, SaveData] = {None: SaveData()}
+        #: The saved things, by id; and whether the world has had its first.
+        self.things: dict[int, SaveData] = {}
+        self.isPopulated = False
         #: The id that was last given to a player or a thing.
         self.lastId = 0
 

@@ -6,7 +6,7 @@ from netgame.cluster.link.shard.hooks import GameHooks
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.messages import Peer, ReleasePlayer
 from netgame.cluster.reasons import Reason, Why
-from netgame.cluster.region import Portal
+from netgame.cluster.region import Box, Portal
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Body
 from netgame.protocol.v1 import Refusal
@@ -14,6 +14,7 @@ from netgame.server.rooms.table import RoomTable
 from netgame.shard.borders import boundsOf
 from netgame.shard.broadcasts import ClusterMessages
 from netgame.shard.neighbours.exchange import NeighbourExchange
+from netgame.shard.things import ShardThings
 from netgame.simulation.saves import readPlayer
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
@@ -34,6 +35,8 @@ class _Link(Protocol):
 
     residents: dict[str, Resident]
     portals: tuple[Portal, ...]
+    region: Box
+    things: ShardThings
 
     @property
     def server(self) -> _Server: ...
@@ -96,6 +99,12 @@ class GameAdmissions(GameHooks):
         world.portals = [boundsOf(each, 0) for each in entrances if each.world == world.name]
         if neighbours := self._link.server.neighbours:
             neighbours.configure(peers)
+        simulation, region = self._rooms.world, self._link.region
+        self._link.things.configured(peers)
+        if simulation.world.region not in (None, region):
+            simulation.world.region = region
+            if simulation.saved.isStarted:
+                simulation.run("regionChanged", simulation.game.regionChanged)
 
     def linked(self) -> None:
         self._rooms.linkMade()

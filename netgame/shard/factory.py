@@ -62,7 +62,7 @@ class ShardServerFactory(ServerFactory):
         self.linkFactory, self.link, now = links, links.link, links.link.clock.now
         self.connections = ConnectionTable(reactor, now)
         self.connections.handshakes.key = lambda: keyOfSeed(links.welcome.keySeed)
-        self.traffic, host = self.connections.traffic, ShardHost(self.link, schema)
+        self.traffic, host = self.connections.traffic, ShardHost(self.link, schema, self.link.things)
         self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self
         #: None if the game has nothing to pass straight to other shards.
@@ -73,6 +73,8 @@ class ShardServerFactory(ServerFactory):
             game.menu and bool(game.rooms) and not self.neighbours
         )
         self.world, self.rooms = self.simulation.world, RoomTable(self.simulation, host, self.link)
+        self.world.region = region if region.world else None
+        self.link.things.serve(self.simulation)
         self.broadcasts, host.sendToAll = ClusterMessages(self.rooms), self.rooms.sendToAll
 
     def start(self) -> None:

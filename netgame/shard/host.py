@@ -9,7 +9,9 @@ from netgame.cluster.region import portalExit
 from netgame.game.records import Message
 from netgame.game.schema import Schema
 from netgame.shard.broadcasts import payloadOf
+from netgame.shard.things import ShardThings
 from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.savedthings import SavesOfThings
 from netgame.simulation.world import PendingSave, Simulation
 from netgame.util.location import Location
 from netgame.util.payload import PayloadError
@@ -21,11 +23,14 @@ class ShardHost:
     #: Its owner sets it.
     sendToAll: Callable[[Message], None]
 
-    def __init__(self, link: ShardProtocol, schema: Schema) -> None:
-        self._link, self._schema = link, schema
+    def __init__(self, link: ShardProtocol, schema: Schema, things: ShardThings) -> None:
+        self._link, self._schema, self.things = link, schema, things
 
-    def save(self, players: list[PlayerSimulation], world: Simulation | None) -> PendingSave:
-        return self._link.prepareSave([self._resident(each) for each in players], world is not None)
+    def save(
+        self, players: list[PlayerSimulation], world: Simulation | None, things: SavesOfThings
+    ) -> PendingSave:
+        residents = [self._resident(each) for each in players]
+        return self._link.prepareSave(residents, world is not None, things=self.things.leased(things))
 
     def savesOfRoom(self, refused: Callable[[], None]) -> Callable[[list[PlayerSimulation]], PendingSave]:
         chain = SaveChain(refused)

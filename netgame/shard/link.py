@@ -17,6 +17,7 @@ from netgame.lobby.messages import Body
 from netgame.server.session import HELD
 from netgame.shard.admissions import GameAdmissions
 from netgame.shard.session import ShardSession
+from netgame.shard.things import ShardThings
 from netgame.simulation.world import Simulation
 from netgame.undo.atomic import Atomic
 from netgame.undo.transaction import Transaction, current, onCommit
@@ -74,9 +75,13 @@ class GameShardProtocol(ShardProtocol):
             resident.avatar.dropped(reason)
 
     def loadWorld(self, data: JsonObject) -> None:
-        with Transaction():
-            self._simulation.start(data)
-            self.worldLoaded = True  # Before any save that `start` has made is queued.
+        try:
+            with Transaction():
+                self._simulation.start(data)
+                self.worldLoaded = True  # Before any save that `start` has made is queued.
+        except Exception:
+            self.things.checkAll()  # They go to a spare, as the players do.
+            raise
 
     def saveWorld(self) -> JsonObject:
         return self._simulation.savedData()
@@ -131,6 +136,7 @@ class GameShardProtocol(ShardProtocol):
 
     def _setUp(self) -> None:
         super()._setUp()
+        self.things = ShardThings(self, self._saver)
         # The other hooks are ours, and run the game's one at a time.
         for name in ("acceptPlayer", "linkMade", "linkLost"):
             hook = getattr(self, name)
@@ -141,4 +147,6 @@ class GameShardProtocol(ShardProtocol):
         return self._admissions
 
     def _idsInUse(self) -> Iterable[int]:
-        return [id for each in self.server.rooms.simulations() for id in (*each.roster, *each.world.things)]
+        worlds, neighbours = self.server.rooms.simulations(), self.server.neighbours
+        own = [id for each in worlds for id in (*each.roster, *each.things.tracked)]
+        return [*own, *(neighbours.idsInUse() if neighbours else ())]

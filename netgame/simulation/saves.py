@@ -1,5 +1,6 @@
 """Loading and storing the saves of players and worlds, and bringing an older one up to date."""
 
+import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
@@ -45,7 +46,7 @@ class SavedPlayer:
                 codec.fields[name].write(value, bytearray())
             except RecordError as error:
                 if not self._isPlace(name, value):
-                    raise _misfit(game, f"{codec.cls.__name__}.{name}{error}") from None
+                    raise misfit(game, f"{codec.cls.__name__}.{name}{error}") from None
         #: The paths of the saved fields that the game no longer has.
         self.unknownFields = self._state.unknown
 
@@ -127,7 +128,7 @@ def readWorld(stored: JsonObject) -> Saved:
 def loadWorld(game: Game, stored: JsonObject) -> JsonObject:
     """`world.data`. Raises SaveError, or what `migrate` does."""
     saved = readWorld(stored)
-    return _upToDate(game, saved).data if saved.data else {}
+    return upToDate(game, saved).data if saved.data else {}
 
 
 def checkVersion(game: Game, saved: Saved) -> None:
@@ -158,11 +159,11 @@ def _loadPlayer(game: Game, stored: JsonObject, location: Location | None) -> Sa
     old = readPlayer(game.teams, stored, location)
     state = old.state
     old.state = state or stored.get(PLAYER_KEY, {}).get("defaults", {})
-    saved = _upToDate(game, old)
+    saved = upToDate(game, old)
     if not state:
         saved.state = {}
     if saved.team is not None and game.teams and saved.team not in game.teams:
-        raise _misfit(game, f"team: there is no {saved.team!r}")
+        raise misfit(game, f"team: there is no {saved.team!r}")
     if location is not None and saved.location == location:
         # The place is stored apart from the state, and follows a migration that moves the state.
         moved = {axis: at for axis in "xyz" if (at := saved.state.get(axis)) != state.get(axis)}
@@ -171,12 +172,13 @@ def _loadPlayer(game: Game, stored: JsonObject, location: Location | None) -> Sa
     return saved
 
 
-def _misfit(game: Game, problem: str) -> SaveError:
+def misfit(game: Game, problem: str) -> SaveError:
     cure = f"raise {type(game).__name__}.saveVersion, and convert it in {type(game).__name__}.migrate"
     return SaveError(f"a saved value no longer fits: {problem}; {cure}")
 
 
-def _upToDate(game: Game, saved: Saved) -> Saved:
+def upToDate(game: Game, saved: Saved) -> Saved:
+    """The save as `migrate` leaves it, still with its stored `version`."""
     version = saved.version
     checkVersion(game, saved)
     if version == game.saveVersion:
@@ -198,7 +200,7 @@ def _copyOf(saved: Saved) -> Saved:
     data = msgspec.json.decode(payload.pack(saved.data, "saved.data", limit))
     state = msgspec.json.decode(payload.pack(asJson(saved.state), "saved.state"))
     location = saved.location and payload.checkLocation(saved.location)
-    return Saved(saved.kind, saved.version, data, state, saved.team, location)
+    return dataclasses.replace(saved, data=data, state=state, location=location)
 
 
 def _with(data: JsonObject, name: str, key: str, value: object, what: str) -> JsonObject:

@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol, TypeAlias, TypeVar, cast
 
 from twisted.internet.defer import Deferred, DeferredSemaphore
 from twisted.internet.threads import deferToThreadPool
+from twisted.python.failure import Failure
 
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
@@ -21,6 +22,7 @@ from netgame.simulation.bots import Bots
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.rewind import rewind
 from netgame.simulation.roster import Roster
+from netgame.simulation.savedthings import SavedThings, SavesOfThings, ThingStore
 from netgame.simulation.saves import SavedPlayer, SavedVisitor, loadWorld, storeWorld
 from netgame.simulation.things import ThingTracker
 from netgame.simulation.tickloop import TickLoop
@@ -49,7 +51,13 @@ PendingSave: TypeAlias = Callable[[Deferred[bool]], None]
 class WorldHost(Protocol):
     """All that a simulation needs of the server that runs it. A lone server has one, and so has a shard."""
 
-    def save(self, players: list[PlayerSimulation], world: "Simulation | None") -> PendingSave:
+    @property
+    def things(self) -> ThingStore | None:
+        """None if the world's things are not stored."""
+
+    def save(
+        self, players: list[PlayerSimulation], world: "Simulation | None", things: SavesOfThings
+    ) -> PendingSave:
         """Take their data now, or raise."""
 
     def move(self, player: PlayerSimulation, location: Location) -> None:
@@ -90,7 +98,7 @@ class Simulation:
     name: str
     levelFile: LevelFile
     room: Room | None = None
-    #: Whether `start` only keeps its data until the first player comes.
+    #: Whether `start` only keeps its data until the first player or saved thing comes.
     startsOnDemand: bool = False
     isMenu: ClassVar[bool] = False
 
@@ -109,7 +117,8 @@ class Simulation:
         self.game: Game = self.world.game
         self.things: ThingTracker = ThingTracker(self.world, self.schema, self.log, self.newId)
         self.roster: Roster = Roster(self.world, self.schema, self.log, self.things, self.now, self.run)
-        self.addThing, self.removeThing = self.things.add, self.things.remove
+        self.saved = SavedThings(self.reactor, self.world, self.things, self.host.things, self.log, self.run)
+        self.addThing, self.removeThing = self.things.add, self.saved.remove
         self.send, self._index = self.roster.sendAll, indexOf(self.world)
         self.move: Callable[[PlayerSimulation, Location], None] = self.host.move
         self._bots = Bots(self.world, self.roster, self._loadBot)
@@ -124,18 +133,34 @@ class Simulation:
 
     def start(self, stored: JsonObject) -> None:
         """Start the world from stored data; or start it again, after a save of it was refused."""
-        if self.startsOnDemand:
-            self._unstarted = stored
-            return
-        with Transaction():
+        with Transaction() as transaction:
+            isNew = type(self.game).populate is not Game.populate and self.saved.claimPopulation()
+            if self.startsOnDemand and not (isNew or self.world.things):
+                self._unstarted = stored
+                return
+            remember(self, "startsOnDemand")
+            remember(self.saved, "isStarted")
+            self.startsOnDemand, self.saved.isStarted = False, True
             data = loadWorld(self.game, stored)
             self._bots.removeAll()
-            for thing in list(self.world.things.values()):
+            for thing in [each for each in self.world.things.values() if not each.SAVED]:
                 self.things.remove(thing)
             self.world.data = tracked(data)
             self.world.tick = int(self.now() * self.world.tickRate)
+            if isNew:
+                self.game.populate(self.world)
             self.game.start(self.world)
+            if isNew:
+                self._savePopulation(transaction)
         self.loop.start()
+
+    def wake(self) -> None:
+        """Start a world that starts on demand, unless it has."""
+        if self.startsOnDemand:
+            with Transaction():
+                remember(self, "startsOnDemand", "_unstarted")
+                kept, self._unstarted, self.startsOnDemand = self._unstarted, {}, False
+                self.start(kept)
 
     def stop(self) -> None:
         self.loop.stop()
@@ -143,11 +168,7 @@ class Simulation:
 
     def load(self, id: int, who: Identity, stored: JsonObject, *places: Location | None) -> PlayerSimulation:
         """A player to add to the roster, with a new id in place of 0. The rest is as for SavedPlayer."""
-        if self.startsOnDemand:
-            with Transaction():
-                remember(self, "startsOnDemand", "_unstarted")
-                kept, self._unstarted, self.startsOnDemand = self._unstarted, {}, False
-                self.start(kept)
+        self.wake()
         saved = (SavedVisitor if self.room or self.isMenu else SavedPlayer)(self.game, stored, *places)
         for path in sorted(saved.unknownFields - self._unknownFields):
             self._unknownFields.add(path)
@@ -197,10 +218,16 @@ class Simulation:
         self.schema.messages.pack(message)  # A mistake shows even if nobody is there.
         self.host.broadcast(message)
 
-    def save(self, players: list[Player], withWorld: bool) -> Deferred[bool]:
-        return self.saveSimulated([self.roster[each.id] for each in players if not each.isBot], withWorld)
+    def save(self, players: list[Player], withWorld: bool, things: list[Thing]) -> Deferred[bool]:
+        simulated = [self.roster[each.id] for each in players if not each.isBot]
+        return self.saveSimulated(simulated, withWorld, partial(self.saved.take, things))
 
-    def saveSimulated(self, simulated: list[PlayerSimulation], withWorld: bool) -> Deferred[bool]:
+    def saveSimulated(
+        self,
+        simulated: list[PlayerSimulation],
+        withWorld: bool,
+        takeThings: Callable[[], SavesOfThings] = dict,
+    ) -> Deferred[bool]:
         """The data is taken now, and stored when the running hook has returned."""
         result: Deferred[bool] = Deferred()
         with Transaction() as transaction:
@@ -209,7 +236,8 @@ class Simulation:
                 each.hooks.allowSaves()
             if withWorld:
                 self.things.checkChanged(transaction.outer)
-            transaction.saves.append((self.host.save(simulated, self if withWorld else None), result))
+            pending = self.host.save(simulated, self if withWorld else None, takeThings())
+            transaction.saves.append((pending, result))
             onUndo(afterHook, result.callback, False)
         return result
 
@@ -268,6 +296,17 @@ class Simulation:
         if (self.world.tickRate < NEWS_RATE or self.isMenu) and not self._isFlushDue:
             self._isFlushDue = True
             self._flushTimer.start(max(0.0, self._flushedAt + 1 / NEWS_RATE - self.now()), self._flushNews)
+
+    def _savePopulation(self, transaction: Transaction) -> None:
+        """One save stands for all that the game has asked for, or a crash could leave half of them."""
+        results = [cast(Deferred[bool], save[-1]) for save in transaction.saves]
+        transaction.saves.clear()
+
+        def answer(outcome: bool | Failure) -> None:
+            for result in results:
+                result.errback(outcome) if isinstance(outcome, Failure) else result.callback(outcome)
+
+        self.saveSimulated([], True, self.saved.takeAll).addCallbacks(answer, answer)
 
     def _loadBot(self, name: str) -> PlayerSimulation:
         id = self.newId()

@@ -14,7 +14,7 @@ from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.network import Process
 from netgame.testing.roomaudit import RoomAudit
 from netgame.util.gamejson import JsonObject
-from netgame.zeus.stores.base import IDS, WORLD, ChangeSet, StoredRecord, worldKey
+from netgame.zeus.stores.base import IDS, THING, WORLD, ChangeSet, StoredRecord, splitKey, thingKey, worldKey
 from netgame.zeus.worlds import holdsData
 
 Rule = Callable[[Mapping[str, JsonObject]], str | None]
@@ -22,6 +22,7 @@ Rule = Callable[[Mapping[str, JsonObject]], str | None]
 #: These end a login that has succeeded, so they are no outcome of its transfer.
 _LOGIN_ENDS = ("REPLACED", "KICKED", "BANNED")
 _DAY_SECONDS = 24 * 3600
+_SETTLE_WRITES = 10
 
 
 class BrokenPromise(AssertionError):
@@ -35,9 +36,10 @@ class Audit:
     """
 
     def __init__(self, cluster: SimulatedCluster, rule: Rule = lambda data: None) -> None:
-        #: The stored data of each player and world.
+        #: The stored data of each player, world and saved thing.
         self.data: dict[str, JsonObject] = {}
-        #: Counts "transfers" and "logins" that committed, "rooms" that were opened, and messages by type.
+        #: Counts "transfers" and "logins" that committed, "crossings" of saved things that were stored,
+        #: "rooms" that were opened, and messages by type.
         self.counts: Counter[str] = Counter()
         self._network = cluster.network
         self._rule = rule
@@ -58,9 +60,14 @@ class Audit:
         self._rejected: set[str] = set()
         #: Each key, epoch and owner that has been stored.
         self._owners: set[tuple[str, int, str | None]] = set()
+        #: The shard that offered each thing's first save, and the things whose removal has landed.
+        self._makers: dict[str, str] = {}
+        self._removed: set[str] = set()
         #: The ids lent within a day, in order; and the same by the time of their lease.
         self._lent: list[Span] = []
         self._leases: deque[tuple[float, Span]] = deque()
+        if any(kind.SAVED for kind in cluster.game.things):
+            self._settle(cluster)
         if (lentUpTo := cluster.disk.settings.get("ids", {}).get("next", 0)) > ALL_IDS[0]:
             self._checkLease("a server", ALL_IDS[0], lentUpTo)
         self._written(ChangeSet(list(cluster.disk.records.values())), checked=False)
@@ -78,6 +85,18 @@ class Audit:
     def require(self, holds: object, promise: str, problem: str) -> None:
         if not holds and self._broken is None:
             self._broken = f"{promise}: {problem} (at {self._network.now:.4f} s)"
+
+    def _settle(self, cluster: SimulatedCluster) -> None:
+        """Things are saved before anyone joins, so let the saves land that were sent too early to be seen."""
+
+        def delivered(sender: Process, receiver: Process, kind: str, data: bytes) -> None:
+            if receiver.name == "zeus" and (message := json.loads(data))["type"] == "save_player_data":
+                self._offered(sender.name, message)
+
+        cluster.network.taps.append(delivered)
+        cluster.advance(_SETTLE_WRITES * cluster.disk.writeSeconds)
+        cluster.network.taps.remove(delivered)
+        self._saves.clear()
 
     def _check(self) -> None:
         if self._broken is not None:
@@ -109,6 +128,9 @@ class Audit:
             case "lend_ids":
                 for start, stop in message["spans"]:
                     self._checkLease(server, start, stop)
+            case "grant_things":
+                for grant in message["things"]:
+                    self._checkGrant(server, grant)
             case "player_data":
                 self._loaded[id, server] = message["data"]
             case "transfer_player_bungee" if message.get("rejoin"):
@@ -134,6 +156,9 @@ class Audit:
         entries = {entry["player"]: entry for entry in message["saves"]}
         if "world" in message:
             entries[f"world:{shard}"] = message["world"]
+        for entry in message.get("things", ()):
+            entries[key := thingKey(entry["thing"])] = entry
+            self._makers.setdefault(key, shard)
         self._saves[message["id"]] = [(key, each["epoch"], each["counter"]) for key, each in entries.items()]
         for key, entry in entries.items():
             epoch, counter = entry["epoch"], entry["counter"]
@@ -143,11 +168,21 @@ class Audit:
                 self.require(isOld, "one outcome", f"{shard} let {key} play on after handing them over")
 
     def _acknowledged(self, shard: str, id: str) -> None:
-        for key, epoch, counter in self._saves[id]:
+        for key, epoch, counter in self._saves.get(id, ()):
             # A guest's last save is the deletion of their record.
-            wasDeleted = key not in self._records and (key, 1) in self._landed
+            wasDeleted = key not in self._records and key not in self._makers and (key, 1) in self._landed
             isStored = wasDeleted or counter <= self._landed.get((key, epoch), 0)
             self.require(isStored, "no loss", f"{shard}'s save of {key} was acknowledged but not stored")
+
+    def _checkGrant(self, shard: str, grant: JsonObject) -> None:
+        key, epoch = thingKey(grant["thing"]), grant["epoch"]
+        record = self._records.get(key) or StoredRecord(key)
+        isStored = record.epoch >= epoch or key in self._removed
+        self.require(isStored, "one outcome", f"{shard} heard of an epoch of {key} that was not stored")
+        if record.epoch == epoch:
+            self.require(record.owner == shard, "one writer", f"{shard} was granted {record.owner}'s {key}")
+            isLast = (record.counter, self.data[key]) == (0, grant["data"])
+            self.require(isLast, "no loss", f"{shard} did not start {key} from its last save")
 
     def _checkLease(self, server: str, start: int, stop: int) -> None:
         lent, now = self._lent, self._network.now
@@ -165,13 +200,16 @@ class Audit:
     def _written(self, changes: ChangeSet, checked: bool = True) -> None:
         hasChanged, successors = False, self._successors(changes)
         for new in (each for each in changes.records if each.kind != IDS):
-            old, data = self._records.get(new.key) or StoredRecord(new.key), json.loads(new.data)
+            old, data = self._before(new.key), json.loads(new.data)
             if checked and new.key in successors:
                 self._checkWriter(old, new, json.loads(successors[new.key].data))
                 self.require(not data, "one writer", f"{new.key} kept data that was carried over")
             elif checked and new not in successors.values():
                 self._checkWriter(old, new, data)
-                if new.epoch != old.epoch and new.kind != WORLD:
+                if new.kind == THING:
+                    self.require(new.key not in self._removed, "one writer", f"{new.key} came back")
+                    self.counts["crossings"] += new.owner != old.owner
+                elif new.epoch != old.epoch and new.kind != WORLD:
                     self._checkCommit(old, new, data)
             hasChanged |= new.data != old.data
             self._records[new.key], self.data[new.key] = new, data
@@ -180,10 +218,25 @@ class Audit:
             if not new.guest:
                 self._trace.update(f"{new.key} {new.owner} {new.epoch} {new.counter}".encode() + new.data)
         for key in changes.deleted:
+            if splitKey(key)[0] == THING:
+                hasChanged = True
+                self._checkRemoval(self._before(key))
             self._records.pop(key, None)
             self.data.pop(key, None)
         if hasChanged and (problem := self._rule(self.data)):
             self.require(False, "the game's rule", problem)
+
+    def _before(self, key: str) -> StoredRecord:
+        """A thing that is not stored yet is its maker's, in the first epoch."""
+        maker = self._makers.get(key)
+        return self._records.get(key) or StoredRecord(key, owner=maker, epoch=1 if maker else 0)
+
+    def _checkRemoval(self, old: StoredRecord) -> None:
+        offers = self._offers[old.owner, old.key, old.epoch]
+        counter = next((number for number, data in offers.items() if data is None), 0)
+        self.require(counter > old.counter, "one writer", f"{old.key} was removed, but not by its owner")
+        self._landed[old.key, old.epoch] = counter
+        self._removed.add(old.key)
 
     def _successors(self, changes: ChangeSet) -> dict[str, StoredRecord]:
         """For each world whose data this write carries over to an empty one, that one."""

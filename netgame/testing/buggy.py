@@ -12,11 +12,14 @@ from netgame.game.records import Thing
 from netgame.game.rules import Saved
 from netgame.game.world import World
 from netgame.simulation.saves import readPlayer, readWorld
+from netgame.simulation.thingsaves import readThing
 from netgame.testing.trading import Go, Trader, Trading, minted, miscount
 from netgame.util.errors import SaveUnknown
 from netgame.util.gamejson import JsonObject
 from netgame.wire.record import u64
-from netgame.zeus.stores.base import WORLD, splitKey
+from netgame.zeus.stores.base import THING, WORLD, splitKey
+
+_READERS = {WORLD: readWorld, THING: readThing}
 
 
 class Bug(Exception):
@@ -53,10 +56,11 @@ class Bugs:
         counted = {}
         floors: Counter[int] = Counter()
         for key, data in stored.items():
-            saved = readWorld(data) if splitKey(key)[0] == WORLD else readPlayer((), data, None)
+            kind = splitKey(key)[0]
+            saved = _READERS[kind](data) if kind in _READERS else readPlayer((), data, None)
             self.stored.add(saved.data.get("receipt", -1))
             floors.update({int(item): number for item, number in saved.data.get("floor", {}).items()})
-            if "items" in saved.data:
+            if "items" in saved.data or kind == THING:
                 counted[key] = {"items": [item - saved.version for each in _piles(saved) for item in each]}
         if wrong := self.refused & self.stored:
             return f"the save with receipt {min(wrong)} said False, and is stored"
@@ -141,21 +145,24 @@ class BuggyTrading(Trading):
             self.world.remove(crate)
             self._move([crate.item], to, *subjects)
 
-    def _move(self, source: list[int], to: list[int], *subjects: Player | World) -> None:
+    def _move(self, source: list[int], to: list[int], *subjects: Player | World | Thing) -> None:
         if source:
             to.append(source[0])
             self.bugs.risk()
             del source[0]
         self._save(*subjects)
 
-    def _save(self, *subjects: Player | World) -> None:
+    def _save(self, *subjects: Player | World | Thing) -> None:
         self.bugs.risk()
         if subjects:
-            receipt = subjects[0].data["receipt"] = next(self.bugs.receipts)
+            receipt = next(self.bugs.receipts)
+            if not isinstance(subjects[0], Thing):
+                subjects[0].data["receipt"] = receipt
             saving = self.world.saveTogether(*subjects).addCallback(self.bugs.answered, receipt)
             saving.addErrback(lambda failure: failure.trap(SaveUnknown))
             self.bugs.risk()
 
 
 def _piles(saved: Saved) -> list[list[int]]:
-    return [saved.data.get("items", []), saved.data.get("crates", []), saved.state.get("hand", [])]
+    places = (saved.data, "items"), (saved.data, "crates"), (saved.state, "hand"), (saved.state, "items")
+    return [where.get(name, []) for where, name in places]

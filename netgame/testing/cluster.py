@@ -10,6 +10,7 @@ from twisted.internet.defer import Deferred
 from netgame.cluster.config import OPERATOR, Config, buildConfig, loadConfig
 from netgame.cluster.link.operator import OperatorFactory, OperatorProtocol
 from netgame.game.protocol import GameServerProtocol
+from netgame.game.records import Thing
 from netgame.game.rules import Game, Saved
 from netgame.game.schema import schemaOf
 from netgame.lobby.directory import DEFAULT_MAX_ROOMS
@@ -26,7 +27,7 @@ from netgame.util.gamejson import JsonObject
 from netgame.util.payload import EMPTY, SaveData
 from netgame.zeus.factory import ZeusFactory
 from netgame.zeus.protocol import ZeusProtocol
-from netgame.zeus.stores.base import worldKey
+from netgame.zeus.stores.base import THING, StoredRecord, splitKey, thingKey, worldKey
 
 #: Alice holds x < 0 and Bob the rest. For a game with rooms, both host some.
 TWO_SHARDS: JsonObject = {
@@ -170,10 +171,12 @@ class SimulatedCluster(SimulatedService):
         """Break the connections between two processes, losing what is in flight."""
         self.network.reset(self.processes[one], self.processes[other])
 
-    def ownerOf(self, player: SimulatedPlayer) -> str | None:
-        """The shard that the store gives the player to. A guest is found by name."""
+    def ownerOf(self, subject: SimulatedPlayer | Thing) -> str | None:
+        """The shard that the store gives a player or a saved thing to. A guest is found by name."""
+        if isinstance(subject, Thing):
+            return self.disk.records.get(thingKey(subject.id), StoredRecord("")).owner
         for key, record in self.disk.records.items():
-            if key == player.factory.uuid or (record.guest and record.name == player.factory.name):
+            if key == subject.factory.uuid or (record.guest and record.name == subject.factory.name):
                 return record.owner
         return None
 
@@ -192,6 +195,10 @@ class SimulatedCluster(SimulatedService):
         factory = OperatorFactory(self.network.process(OPERATOR), self.config, secret=self.secretOf(OPERATOR))
         factory.start()
         return factory.link
+
+    def _storedThings(self) -> dict[int, bytes]:
+        things = (each for each in self.disk.records.values() if each.kind == THING)
+        return {int(splitKey(each.key)[1]): each.data for each in things}
 
     def _storedPlayer(self, uuid: str) -> SaveData:
         record = self.disk.records.get(uuid)

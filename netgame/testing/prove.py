@@ -10,6 +10,7 @@ from twisted.logger import LogEvent, eventAsText, globalLogBeginner
 from netgame.game.rules import SaveError
 from netgame.testing.audit import BrokenPromise
 from netgame.testing.buggy import Bug
+from netgame.testing.building import Building, NearBuilding
 from netgame.testing.network import Network
 from netgame.testing.roomtrial import RoomTrial
 from netgame.testing.trial import Trial
@@ -17,20 +18,22 @@ from netgame.testing.trial import Trial
 
 @click.command()
 @click.option("--transfers", default=2000, show_default=True, help="Go on until this many have committed.")
+@click.option("--crossings", default=0, help="And until saved things have changed shard this many times.")
 @click.option("--seed", default=0, show_default=True, help="The first run's. Each run takes the next.")
 @click.option("--seconds", default=120.0, show_default=True, help="Simulated seconds of faults in each run.")
 @click.option("--log", "logs", is_flag=True, help="Print what the simulated processes log.")
-def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
+def prove(transfers: int, crossings: int, seed: int, seconds: float, logs: bool) -> None:
     """Run fresh simulated clusters under random faults, and check the promise after every event.
 
     With an odd seed the game also has bugs, and is updated. Of every four seeds, the last two have rooms.
+    Of every eight, the last four have a view radius.
     """
     errors: list[str] = []
 
     def observe(event: LogEvent) -> None:
         if logs:
             click.echo(f"{network.now:.4f} {eventAsText(event, includeTimestamp=False, includeSystem=False)}")
-        # In a rolling update, an older shard refuses the login of a player whom a newer one has saved.
+        # In a rolling update, an older shard cannot load a player or a thing that a newer one has saved.
         if (failure := event.get("log_failure")) is not None and not failure.check(Bug, SaveError):
             errors.append(eventAsText(event, includeTimestamp=False))
 
@@ -41,7 +44,8 @@ def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
     trace = sha256()
     for run in count(seed):
         network = Network(run)
-        trial = (RoomTrial if run % 4 >= 2 else Trial)(network, buggy=run % 2 == 1)
+        building = NearBuilding if run % 8 >= 4 else Building
+        trial = (RoomTrial if run % 4 >= 2 else Trial)(network, buggy=run % 2 == 1, building=building)
         try:
             faults += trial.runAtRandom(seconds).counts
         except BrokenPromise as error:
@@ -52,13 +56,15 @@ def prove(transfers: int, seed: int, seconds: float, logs: bool) -> None:
         counts += trial.audit.counts
         counts["bugs"] += trial.bugs.raised if trial.bugs else 0
         trace.update(trial.audit.trace.encode())
-        click.echo(f"seed {run}: {counts['transfers']:,} of {transfers:,} transfers", err=True)
-        if counts["transfers"] >= transfers:
+        progress = f"{counts['transfers']:,} of {transfers:,} transfers, {counts['crossings']:,} crossings"
+        click.echo(f"seed {run}: {progress}", err=True)
+        if counts["transfers"] >= transfers and counts["crossings"] >= crossings:
             break
     click.echo(
         f"The promise held for seeds {seed} to {run}. Trace {trace.hexdigest()[:16]}.\n"
         f"Transfers: {counts['transfers']:,} committed, {counts['reject_transfer']:,} rejected."
         f" Logins: {counts['logins']:,}.\n"
+        f"Crossings of saved things: {counts['crossings']:,}.\n"
         f"Saves: {counts['player_data_saved']:,} acknowledged, {counts['reject_save']:,} refused.\n"
         f"Rooms: {counts['rooms']:,} opened, {counts['rooms listed']:,} listed. Searches that led into one:"
         f" {counts['searches']:,}. Seats for members of parties: {counts['party seats']:,}.\n"

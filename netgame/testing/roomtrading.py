@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import Enum
 
 from netgame.game.player import Player
-from netgame.game.records import Message
+from netgame.game.records import Message, Thing
 from netgame.game.rooms import RoomRequest, Rooms
 from netgame.game.world import World
 from netgame.testing.buggy import BuggyTrading, Crate
@@ -112,10 +112,10 @@ class RoomTrading(BuggyTrading):
                 player.sendToWorld()
         self.bugs.risk()
 
-    def _save(self, *subjects: Player | World) -> None:
+    def _save(self, *subjects: Player | World | Thing) -> None:
         world = self.world
         if world.room and world in subjects and len(subjects) > 1:
-            [player] = [each for each in subjects if each is not world]
+            [player] = [each for each in subjects if isinstance(each, Player)]
             items = [*world.data["items"], *(crate.item for crate in world.all(Crate))]
             floor = [str(item - self.saveVersion) for item in items]
             tally = Counter(dict(player.data.get("floor", {})))

@@ -5,6 +5,7 @@ from functools import partial
 
 from netgame.game import events
 from netgame.lobby.lobby import AWAY_SECONDS
+from netgame.testing.building import Building
 from netgame.testing.faults import Faults
 from netgame.testing.network import Network, Process
 from netgame.testing.roomtrading import HOLD_SECONDS, Favour, RoomTrading, Wish, marketWithRooms
@@ -29,10 +30,10 @@ STEPS = (
 class RoomTrial(Trial):
     """A Trial, which a test owns. Its seed chooses a layout, and whether the game has a menu."""
 
-    def __init__(self, network: Network, buggy: bool = False) -> None:
+    def __init__(self, network: Network, buggy: bool = False, building: type[Building] | None = None) -> None:
         random = network.random
         game = type("RoomTrading", (RoomTrading,), {"menu": random.random() < 0.5})
-        super().__init__(network, marketWithRooms(random.choice(LAYOUTS)), buggy, game)
+        super().__init__(network, marketWithRooms(random.choice(LAYOUTS)), buggy, game, building)
         #: The chance that a trader uses their turn for rooms and parties.
         self._restlessness = random.choice((0.1, 0.2, 0.4))
         #: Faults that wait for a line with these words in it.

@@ -24,6 +24,7 @@ from netgame.server.factory import GameServerFactory
 from netgame.server.memorystore import MemoryStore
 from netgame.shard.factory import ShardServerFactory
 from netgame.simulation.saves import readPlayer, readWorld
+from netgame.simulation.thingsaves import readThing
 from netgame.testing.network import Conditions, Network, Process
 from netgame.transport.listen import Listener
 from netgame.transport.serverkey import keyOfSeed
@@ -151,6 +152,13 @@ class SimulatedService(ABC):
         loc, data, _ = self._storedPlayer(player.factory.uuid)
         return None if data == EMPTY else readPlayer(self.game.teams, msgspec.json.decode(data), loc)
 
+    def storedThings(self) -> dict[int, Saved]:
+        """The last stored save of every saved thing, by id."""
+        return {id: readThing(msgspec.json.decode(data)) for id, data in sorted(self._storedThings().items())}
+
+    @abstractmethod
+    def _storedThings(self) -> dict[int, bytes]: ...
+
     @abstractmethod
     def _storedPlayer(self, uuid: str) -> SaveData: ...
 
@@ -269,6 +277,9 @@ class SimulatedServer(SimulatedService):
 
     def storedWorld(self) -> Saved:
         return readWorld(msgspec.json.decode(self._saves.get(None).data))
+
+    def _storedThings(self) -> dict[int, bytes]:
+        return {id: save.data for id, save in self._saves.things.items()}
 
     def _storedPlayer(self, uuid: str) -> SaveData:
         return self._saves.get(uuid)

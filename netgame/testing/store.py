@@ -10,7 +10,16 @@ from twisted.internet.defer import Deferred, DeferredLock
 
 from netgame.util.gamejson import JsonObject
 from netgame.util.reactor import Reactor
-from netgame.zeus.stores.base import MAX_FOUND, WORLD, ChangeSet, Contents, Standby, StoredRecord, StoreError
+from netgame.zeus.stores.base import (
+    MAX_FOUND,
+    THING,
+    WORLD,
+    ChangeSet,
+    Contents,
+    Standby,
+    StoredRecord,
+    StoreError,
+)
 
 T = TypeVar("T")
 
@@ -45,7 +54,9 @@ class Disk:
         if self._writer not in (None, writer) and now < self._leaseEnds:
             raise Standby("another Zeus holds the lease")
         self._writer, self._leaseEnds = writer, now + self.leaseSeconds
-        records = [copy(each) for each in self.records.values() if each.isActive or each.kind == WORLD]
+        records = [
+            copy(each) for each in self.records.values() if each.isActive or each.kind in (WORLD, THING)
+        ]
         return Contents(records, deepcopy(self.settings))
 
     def release(self, writer: object) -> None:

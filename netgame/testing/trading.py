@@ -110,7 +110,7 @@ def miscount(stored: Mapping[str, JsonObject]) -> str | None:
     """What is wrong with the items in a store, given as each key's data."""
     found = Counter(item for data in stored.values() for item in data.get("items", ()))
     for key, data in stored.items():
-        if "items" in data and not key.startswith("world:"):
+        if "items" in data and ":" not in key:
             for item in minted(key):
                 if (count := found.pop(item, 0)) != 1:
                     return f"item {item} is stored {count} times"

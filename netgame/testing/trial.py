@@ -1,18 +1,26 @@
 """Traders in a simulated cluster, under audit."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
+from typing import cast
+
+from msgspec.structs import asdict
 
 from netgame.cluster.reasons import Reason
 from netgame.game import events
+from netgame.game.index import pointOf
+from netgame.game.records import Thing
 from netgame.testing.audit import Audit, BrokenPromise
 from netgame.testing.buggy import BuggyTrading, Bugs
+from netgame.testing.building import BORDERS, Building, Cart, miscountCarts
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.faults import Faults
 from netgame.testing.network import Conditions, Network
 from netgame.testing.server import JoinOptions, SimulatedPlayer
 from netgame.testing.trading import EAST, MARKET, PORTAL, WEST, Act, Deed, Go, Trading, miscount
 from netgame.util.gamejson import JsonObject
+from netgame.util.location import Location
 from netgame.util.timer import Timer
 
 NO_LOCKOUT_SECONDS = 30.0
@@ -32,12 +40,20 @@ class Trial:
         config: JsonObject = MARKET,
         buggy: bool = False,
         game: type[BuggyTrading] | None = None,
+        building: type[Building] | None = None,
     ) -> None:
-        """If `buggy`, random runs also raise errors in the game's hooks, and update the game."""
+        """If `buggy`, random runs also raise errors in the game's hooks, and update the game.
+
+        With `building`, the game also has that class's saved things, and random runs redraw the border.
+        """
+        if building:
+            game = type(building.__name__, (building, game or BuggyTrading), {})
+        self._config, self._hasThings = config, building is not None
         self.network, self._game, bugs = network, game or BuggyTrading, Bugs(network.random)
         self.bugs, isPlain = bugs if buggy else None, not (buggy or game)
         self.cluster = SimulatedCluster(network, Trading if isPlain else self._game.release(1, bugs), config)
-        self.audit = Audit(self.cluster, miscount if isPlain else bugs.miscount)
+        rule = miscount if isPlain else bugs.miscount
+        self.audit = Audit(self.cluster, lambda stored: rule(stored) or miscountCarts(stored))
         #: Each trader's newest client.
         self.traders: dict[str, SimulatedPlayer] = {}
         self._clients: list[SimulatedPlayer] = []
@@ -121,11 +137,49 @@ class Trial:
             return names + [each.name for proxy in cluster.proxies.values() for each in proxy.link.logins]
 
         self._await(seconds, "has left but is still held", held)
+        if self._hasThings:
+            self._checkThings()
+
+    def _checkThings(self) -> None:
+        """Once they are still, the things in the worlds are those in the store, each on the right shard."""
+        cluster = self.cluster
+        for shard in cluster.shards.values():
+            cast(Building, shard.world.game).isBusy = False
+
+        def isAtHome(name: str, thing: Thing) -> bool:
+            point, world = pointOf(thing), cluster.shards[name].world.name
+            holders = cluster.config.shardsAt(Location(world, *point)) if point else []
+            homes = (each for each in holders if each not in cluster.disk.settings["draining"])
+            return name == next(homes, name) == cluster.ownerOf(thing)
+
+        def astray() -> list[str]:
+            stored = {id: each.state for id, each in cluster.storedThings().items()}
+            wrong = [
+                id
+                for name, shard in cluster.shards.items()
+                for id, thing in shard.world.things.items()
+                if thing.SAVED and not (stored.pop(id, None) == asdict(thing) and isAtHome(name, thing))
+            ]
+            carts = sum(len(shard.world.all(Cart)) for shard in cluster.shards.values())
+            return [f"thing {id}" for id in (*wrong, *stored)] + ["a cart"] * (not carts)
+
+        self._await(NO_LOCKOUT_SECONDS, "is not on its one shard, as it is stored,", astray)
+
+    def _redraw(self) -> bool:
+        """With Zeus dead, it is a change across a restart."""
+        if self.cluster.processes["zeus"].paused:
+            return False
+        config, border = deepcopy(self._config), self.network.random.choice(BORDERS)
+        config["shards"]["alice"]["region"]["x"][1] = config["shards"]["bob"]["region"]["x"][0] = border
+        self.cluster.reload(config)
+        return True
 
     def _addKinds(self, faults: Faults) -> None:
         faults.kinds["client crash"] = lambda: self._anyTrader().process.kill(), 2
         faults.kinds["second login"] = lambda: self._connectAtRandom(self._anyTrader().factory.name), 3
         faults.kinds["login behind a cut"] = partial(self._logInBehindCut, faults), 3
+        if self._hasThings:
+            faults.kinds["redrawn border"] = self._redraw, 2
 
     def _await(self, seconds: float, problem: str, offenders: Callable[[], list[str]]) -> None:
         deadline = self.network.now + seconds

@@ -30,7 +30,7 @@ class Autosaver:
 
     def __init__(self, reactor: Reactor, seconds: float) -> None:
         self._reactor = reactor
-        self._seconds = seconds
+        self.seconds = seconds
         self._entries: dict[Hashable, _Entry] = {}
         self._problems: dict[Hashable, str] = {}
         self._phase = 0.0
@@ -44,7 +44,7 @@ class Autosaver:
     def add(self, subject: Hashable, name: str, save: Callable[[], object]) -> None:
         self.remove(subject)
         self._entries[subject] = entry = _Entry(name, save, Timer(self._reactor))
-        entry.timer.repeat(self._seconds, lambda: self.save(subject), first=self._seconds * (1 - self._phase))
+        entry.timer.repeat(self.seconds, lambda: self.save(subject), first=self.seconds * (1 - self._phase))
         self._phase = (self._phase + _GOLDEN_RATIO) % 1
 
     def remove(self, subject: Hashable) -> None:
@@ -72,7 +72,11 @@ class Autosaver:
     def failed(self, subject: Hashable, error: Exception) -> None:
         """Call it while handling the error of a save."""
         if entry := self._entries.get(subject):
-            problem = printable(f"{entry.name} cannot be saved: {error}", MAX_PROBLEM_BYTES)
-            if subject not in self._problems:
-                log.failure("{problem}; the last save stands", problem=problem)
-            self._problems[subject] = problem
+            self.report(subject, entry.name, error, log.failure)
+
+    def report(self, subject: Hashable, name: str, error: Exception, logFailure: Callable[..., None]) -> None:
+        """As `failed`, for one that is saved by other means. The problem stands until `remove`."""
+        problem = printable(f"{name} cannot be saved: {error}", MAX_PROBLEM_BYTES)
+        if subject not in self._problems:
+            logFailure("{problem}; the last save stands", problem=problem)
+        self._problems[subject] = problem

@@ -14,6 +14,8 @@ MAX_WORLD_BYTES = 16 * 1024 * 1024
 MAX_PAYLOAD_DEPTH = 61
 MAX_WORLD_CHARACTERS = 48
 EMPTY = b"{}"
+#: The data of a saved thing that has been removed.
+REMOVED = b"null"
 #: The key of a world's stored data that holds the game's `saveVersion`, unless that is 1.
 VERSION_KEY = "netgame:version"
 
@@ -23,12 +25,12 @@ class PayloadError(ValueError):
 
 
 class SaveData(NamedTuple):
-    """A player's or a world's data, ready to be stored. Each `of` raises PayloadError."""
+    """A player's, a world's or a thing's data, ready to be stored. Each `of` raises PayloadError."""
 
-    #: None for a world.
+    #: None for a world, and for a thing with no position.
     loc: Location | None = None
     data: bytes = EMPTY
-    #: Whether a shard gives the player up with it.
+    #: Whether a shard gives the player or the thing up with it.
     release: bool = False
 
     @classmethod

@@ -146,7 +146,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
             place = f"{config.source}: {changed[0]}"
             raise SetupError(f"{place}: cannot change while running; undo that, or restart")
         leader, oldSecrets = self._leader, self.secrets
-        moves = planMoves(config, leader.worlds, regionsOf(old)) if leader else {}
+        moves = planMoves(config, leader.worldsAndThings(), regionsOf(old)) if leader else {}
         self.config, self.secrets = config, oldSecrets if secrets is None else secrets
         if leader:
             for link in leader.links():

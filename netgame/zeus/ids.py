@@ -157,7 +157,8 @@ class IdLender:
             [*ledger.borrowers],
             self._time() + REST_SECONDS,
         )
-        self._setHeld(merged(held, within=half))
+        # No server need have a saved thing in memory, so no survey can be trusted to find its id.
+        self._setHeld(merged([*merged(held, within=half), *((id, id + 1) for id in self._cache.things)]))
         self._storeLedger()
         self._surveyAll()
 

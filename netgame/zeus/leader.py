@@ -28,6 +28,8 @@ from netgame.zeus.requests import OperatorRequests, PlayerRequest
 from netgame.zeus.rooms import ClusterRooms
 from netgame.zeus.saves import SaveHandler
 from netgame.zeus.stores.base import StoredRecord
+from netgame.zeus.thingfeeds import ThingFeeds
+from netgame.zeus.things import ThingLedger, ThingOwnership
 from netgame.zeus.transfer import Transfer, Transfers
 from netgame.zeus.worlds import regionsOf
 
@@ -70,9 +72,11 @@ class Leader:
         self._broadcasts = Broadcasts(cache, links, settings.get("broadcasts", 0))
         self._ledger = msgspec.convert(settings.get("ids", {}), Ledger)
         self._ids = IdLender(self._ledger, cache, links, config, self.time, self._storeSettings)
+        self._thingLedger = msgspec.convert(settings.get("things", {}), ThingLedger)
+        self._things = ThingOwnership(self._thingLedger, cache, links, config, self._storeSettings)
+        self._feeds = ThingFeeds(self._things, cache, links, config, reactor.seconds)
         self._handlers = self._handlersByRole(status)
         # What the factory and the transfer machine ask of the parts.
-        self.worlds = cache.worlds.values()
         self.links, self.rivalOf, self.watch = links.all, links.rivalOf, links.watch
         self.send, self.isOpenToPlayers, self.takeAway = links.send, links.isOpenToPlayers, ownership.takeAway
         self._heartbeats, self._deadlines = Timer(reactor), Timer(reactor)
@@ -94,6 +98,9 @@ class Leader:
     def time(self) -> float:
         return self._seconds() + self._clockOffset
 
+    def worldsAndThings(self) -> list[StoredRecord]:
+        return [*self._cache.worlds.values(), *self._cache.things.values()]
+
     def fillIn(self, status: StatusReport) -> None:
         self._rooms.fillIn(status)
         records = self._cache.records.values()
@@ -105,8 +112,10 @@ class Leader:
 
     def applyConfig(self, worldMoves: dict[str, str]) -> None:
         self._cache.moveWorlds(worldMoves)
+        self._things.applyConfig(worldMoves)
         self._storeSettings()
         self._links.sendSettings()
+        self._feeds.lookAgain()
 
     def linkMade(self, link: PeerLink, hello: m.Hello, keys: tuple[str | None, str | None]) -> None:
         if older := self._links.servers.get(link.name):
@@ -132,6 +141,7 @@ class Leader:
         if link.role != OPERATOR:
             self._transfers.serverLost(link.name)
             self._ownership.serverLost(link.name)
+            self._feeds.linkLost(link)
             self.lobby.serverLost(link.name)
 
     def handle(self, link: PeerLink, message: m.ZeusMessage) -> bool:
@@ -161,6 +171,7 @@ class Leader:
             callHook(self._links.servers[transfer.requester].route, transfer, then=answered, failed=routed)
 
     def commit(self, transfer: Transfer) -> None:
+        self._feeds.playerPlaced(transfer)
         self._ownership.commit(transfer)
         self._cache.whenDurable(self._finished, transfer, None)
 
@@ -174,8 +185,10 @@ class Leader:
     def _handlersByRole(self, status: Callable[[], StatusReport]) -> dict[str, _Table]:
         """All that each role may send."""
         links, transfers, ownership, logins = self._links, self._transfers, self._ownership, self._logins
-        saves = SaveHandler(self._cache, transfers, ownership)
-        requests = OperatorRequests(self._cache, links, logins, self._config, self._storeSettings)
+        saves = SaveHandler(self._cache, transfers, ownership, self._things)
+        requests = OperatorRequests(
+            self._cache, links, logins, self._config, self._storeSettings, self._feeds.lookAgain
+        )
         anyone: _Table = {
             m.Ping: lambda link, ping: link.send(m.Pong(ping.id, self.time())),
             m.Pong: PeerLink.pongReceived,
@@ -193,6 +206,9 @@ class Leader:
             m.LoadWorldData: saves.loadWorld,
             m.AbandonPlayer: ownership.abandon,
             m.SyncShard: ownership.sync,
+            m.SyncThings: self._feeds.sync,
+            m.MoreThings: self._feeds.more,
+            m.AbandonThing: self._things.abandon,
             m.PlayerArrived: ownership.arrived,
             m.PlayerRejoined: ownership.rejoined,
             m.LobbyLine: lambda link, line: self.lobby.received(link.name, line.body),
@@ -242,12 +258,14 @@ class Leader:
             "regions": regionsOf(self._config()),
             "broadcasts": self._broadcasts.ceiling,
             "ids": msgspec.to_builtins(self._ledger),
+            "things": msgspec.to_builtins(self._thingLedger),
         }
         self._cache.setSettings(settings)
 
     def _heartbeat(self) -> None:
         self._logins.expireOrphans()
         self._ids.heartbeat()
+        self._feeds.heartbeat()
         self._cache.forgetIdle()
         self._storeSettings()
         for link in self._links.all():

@@ -27,6 +27,8 @@ class PeerLink(MessageStream):
     load: float | None = None
     #: What the peer last said is wrong with it.
     problem: str | None = None
+    #: Whether a shard has asked for its saved things.
+    holdsThings = False
     #: Where a shard's players stand, while somebody watches.
     positions: Sequence[m.Position] = ()
     vetoLogin: Callable[[Transfer], MaybeAsync[str | None]]
@@ -126,12 +128,16 @@ class LinkTable:
     def sendSettings(self, only: PeerLink | None = None) -> None:
         config, watched = self._config(), self._isWatched
         levels = {name: world.level for name, world in config.worlds.items()}
+        holders = {link.name for link in self.withRole("shard") if link.holdsThings}
         peers = tuple(
-            m.Peer(each.name, str(each.address), each.region, each.name in self.draining)
+            m.Peer(
+                each.name, str(each.address), each.region, each.name in self.draining, each.name in holders
+            )
             for each in config.shards.values()
             if each.region.world
         )
-        for link in [only] if only else self.withRole("shard"):
+        # During a reload, a shard that has left the configuration may not be closed yet.
+        for link in [only] if only else [each for each in self.all() if each.name in config.shards]:
             own = config.shards[link.name].region, config.portals, levels, config.maxPlayers
             link.send(m.ShardSettings(*own, link.name in self.draining, watched, peers))
 

@@ -13,13 +13,25 @@ from twisted.python.failure import Failure
 
 from netgame.cluster.reports import Durations
 from netgame.util.gamejson import JsonObject
+from netgame.util.payload import REMOVED
 from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
-from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, WORLD, ChangeSet, Store, StoredRecord, worldKey
+from netgame.zeus.stores.base import (
+    SLOWEST_BYTES_PER_SECOND,
+    THING,
+    WORLD,
+    ChangeSet,
+    Store,
+    StoredRecord,
+    splitKey,
+    worldKey,
+)
 from netgame.zeus.worlds import moveWorld
 
 #: Plus the time for its data.
 WRITE_SECONDS = 30.0
+#: What a record counts for in that, beside its data.
+ROW_BYTES = 256
 MAX_WAITING = 4096
 #: After a write of this many records the next waits a moment for more, since each has a fixed cost.
 BUSY_RECORDS, GATHER_SECONDS = 4, 0.002
@@ -40,13 +52,23 @@ class RecordCache:
     _writes: Durations
 
     def __post_init__(self, stored: list[StoredRecord]) -> None:
-        self.records = {record.key: record for record in sorted(stored, key=lambda each: each.key)}
+        #: Every saved thing, by id, so that no save of one waits for a read. Nothing periodic scans it.
+        self.things: dict[int, StoredRecord] = {}
+        self.records: dict[str, StoredRecord] = {}
+        for record in sorted(stored, key=lambda each: each.key):
+            kind, name = splitKey(record.key)
+            if kind == THING:
+                self.things[int(name)] = record
+            else:
+                self.records[record.key] = record
         #: Every stored world, whether or not it is in use, so that a reload can be judged at once.
         self.worlds = {key: record for key, record in self.records.items() if record.kind == WORLD}
         self._isOpen = True
         #: The data that the store has, or is being given, for each record in memory that it has.
-        self._storedData = {record.key: record.data for record in stored}
+        self._storedData = {key: record.data for key, record in self.records.items()}
         self._dirty: dict[str, StoredRecord] = {}
+        #: The keys of those things in `_dirty` whose data has changed.
+        self._newData: set[str] = set()
         self._settings: JsonObject | None = None
         self._waiting: _Waiting = []
         #: The write under way: its records, and what waits for it.
@@ -99,6 +121,12 @@ class RecordCache:
             self.worlds[record.key] = record
         self._schedule()
 
+    def setThingData(self, thing: StoredRecord, data: bytes) -> None:
+        """Have a thing written with new data, or deleted if that is REMOVED."""
+        thing.data = data
+        self._newData.add(thing.key)
+        self.touch(thing)
+
     def moveWorlds(self, moves: dict[str, str]) -> None:
         """Give the world of each shard that has gone to its new shard."""
         for names in moves.items():
@@ -143,22 +171,28 @@ class RecordCache:
     def _write(self) -> None:
         records, deleted, sameData, size = [], [], set(), 0
         for key, record in self._dirty.items():
+            isThing = record.kind == THING
+            if isThing and record.data == REMOVED:
+                deleted.append(key)
+                continue
             if record.guest and not record.isActive:
                 deleted.append(key)
                 self.records[key] = StoredRecord(key, epoch=record.epoch, counter=record.counter)
                 self._storedData.pop(key, None)
                 continue
             records.append(replace(record))
-            if self._storedData.get(key) == record.data:
+            if key not in self._newData if isThing else self._storedData.get(key) == record.data:
                 sameData.add(key)
             else:
                 size += len(record.data)
-            self._storedData[key] = record.data
+            if not isThing:
+                self._storedData[key] = record.data
+        self._newData.clear()
         self._isBusy = len(self._dirty) >= BUSY_RECORDS
         changes = ChangeSet(records, deleted, self._settings, sameData)
         self._writing = self._dirty, self._waiting
         self._dirty, self._waiting, self._settings, self._isScheduled = {}, [], None, False
-        seconds = WRITE_SECONDS + size // SLOWEST_BYTES_PER_SECOND
+        seconds = WRITE_SECONDS + (size + ROW_BYTES * len(records)) // SLOWEST_BYTES_PER_SECOND
         self._timer.start(seconds, self._fail, f"a write took more than {seconds:g} s")
         self._store.write(changes).addCallbacks(self._written, self._storeFailed, (self._reactor.seconds(),))
 

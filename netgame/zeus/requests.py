@@ -32,6 +32,7 @@ class OperatorRequests:
     _logins: Logins
     _config: Callable[[], Config]
     _storeSettings: Callable[[], None]
+    _drainsChanged: Callable[[], None]
 
     def drain(self, link: PeerLink, request: m.DrainShard) -> None:
         shard, shards = request.shard, self._config().shards
@@ -42,6 +43,7 @@ class OperatorRequests:
         others = [name for name in self._links.draining if name != shard]
         self._links.draining = [*others, shard] if request.draining else others
         self._links.sendSettings()
+        self._drainsChanged()
         if request.closeRooms:
             self._links.send(shard, m.LobbyLine(CloseRooms()))
         self._storeSettings()

@@ -12,9 +12,10 @@ from netgame.zeus.links import PeerLink
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.stores.base import StoredRecord, worldKey
+from netgame.zeus.things import ThingOwnership
 from netgame.zeus.transfer import Transfers
 
-Entry = m.PlayerSave | m.WorldSave
+Entry = m.PlayerSave | m.WorldSave | m.ThingSave
 
 log = Logger()
 
@@ -26,12 +27,13 @@ class SaveHandler:
     _cache: RecordCache
     _transfers: Transfers
     _ownership: Ownership
+    _things: ThingOwnership
 
     def save(self, link: PeerLink, save: m.SavePlayerData) -> None:
         entries: dict[str, Entry] = {entry.player: entry for entry in save.saves}
         if save.world is not None:
             entries[worldKey(link.name)] = save.world
-        self._withRecords(link, list(entries), lambda: self._save(link, save.id, entries))
+        self._withRecords(link, list(entries), lambda: self._save(link, save, entries))
 
     def loadPlayer(self, link: PeerLink, request: m.LoadPlayerData) -> None:
         record = self._cache.records.get(request.player)
@@ -50,16 +52,19 @@ class SaveHandler:
                 return
             record.beginEpoch()
             self._cache.touch(record)
-            self._cache.whenDurable(link.send, m.WorldData(request.id, record.epoch, Raw(record.data)))
+            populate = link.holdsThings and self._things.mayPopulate(link.name)
+            answer = m.WorldData(request.id, record.epoch, Raw(record.data), populate)
+            self._cache.whenDurable(link.send, answer)
 
         self._withRecords(link, [worldKey(link.name)], load)
 
-    def _save(self, link: PeerLink, id: str, entries: dict[str, Entry]) -> None:
-        cache, shard = self._cache, link.name
-        fresh = [(cache.records[key], entry) for key, entry in entries.items()]
-        fresh = [(record, entry) for record, entry in fresh if not _isRepeat(record, shard, entry)]
+    def _save(self, link: PeerLink, save: m.SavePlayerData, entries: dict[str, Entry]) -> None:
+        cache, shard, id = self._cache, link.name, save.id
+        parts = [(cache.records[key], entry) for key, entry in entries.items()]
+        parts += self._things.partsOf(shard, save)
+        fresh = [(record, entry) for record, entry in parts if not _isRepeat(record, shard, entry)]
         current = [(record, entry) for record, entry in fresh if record.epoch == entry.epoch]
-        if len(fresh) < len(entries):
+        if len(fresh) < len(parts):
             # A save is stored whole, so if one part is a repeat, so are those whose epochs have ended since.
             fresh = current
         for record, entry in fresh:
@@ -69,10 +74,18 @@ class SaveHandler:
                 cache.whenDurable(link.send, m.RejectSave(id, reason, unsure=not current))
                 return
         for record, entry in fresh:
-            record.counter, record.data = entry.counter, bytes(entry.data)
+            record.counter = entry.counter
+            if isinstance(entry, m.ThingSave):
+                self._things.store(record, entry)
+                continue
+            record.data = bytes(entry.data)
             cache.touch(record)
             if isinstance(entry, m.PlayerSave):
                 record.loc = entry.loc
+            elif entry.populates:
+                self._things.populated(shard)
+        if save.serial and len(fresh) == len(parts):
+            self._things.serialUsed(shard, save.serial)
         for record, entry in fresh:
             if isinstance(entry, m.PlayerSave) and entry.release:
                 self._ownership.release(record)
@@ -83,6 +96,8 @@ class SaveHandler:
             return Reason.NOT_OWNER
         if not _isNext(record, entry):
             return Reason.OUT_OF_ORDER
+        if isinstance(entry, m.WorldSave) and entry.populates and self._things.isPopulated(shard):
+            return Reason.NOT_OWNER
         transfer = self._transfers.byPlayer.get(record.key)
         if transfer and transfer.source is not None and isinstance(entry, m.PlayerSave) and not entry.release:
             return Reason.TRANSFER_IN_PROGRESS

@@ -1,7 +1,7 @@
 """A world is stored under its shard's name. What becomes of it when the configuration loses that name."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from netgame.cluster.config import Config
 from netgame.util.errors import SetupError
 from netgame.util.payload import EMPTY, VERSION_KEY
-from netgame.zeus.stores.base import WORLD, StoredRecord, splitKey
+from netgame.zeus.stores.base import THING, WORLD, StoredRecord, splitKey
 
 
 def holdsData(world: StoredRecord) -> bool:
@@ -22,20 +22,27 @@ def worldsIn(records: Iterable[StoredRecord]) -> dict[str, StoredRecord]:
     return {splitKey(record.key)[1]: record for record in records if record.kind == WORLD}
 
 
+def isLoose(thing: StoredRecord, config: Config) -> bool:
+    """Whether a saved thing has no place in the configuration, and so goes with its shard's world."""
+    return thing.loc is None or thing.loc.world not in config.worlds
+
+
 def regionsOf(config: Config) -> dict[str, str]:
     """Each shard's region as text. Zeus stores these, to know a renamed shard by its region."""
     return {name: msgspec.json.encode(shard.region).decode() for name, shard in config.shards.items()}
 
 
 def planMoves(
-    config: Config, records: Iterable[StoredRecord], before: Mapping[str, str] | None
+    config: Config, records: Collection[StoredRecord], before: Mapping[str, str] | None
 ) -> dict[str, str]:
-    """The new shard for each world that has data and no shard. Raises SetupError if it is ambiguous.
+    """The new shard for each world that has data or loose things, and no shard.
 
-    `before` is `regionsOf` the last configuration, if the store has that.
+    Raises SetupError if it is ambiguous. `before` is `regionsOf` the last configuration, if that is stored.
     """
     worlds, regions = worldsIn(records), regionsOf(config)
-    orphans = [name for name in sorted(worlds) if name not in regions and holdsData(worlds[name])]
+    left = [each for each in records if each.owner and each.owner not in regions and each.kind == THING]
+    names = {str(each.owner) for each in left if isLoose(each, config)}
+    orphans = sorted(names | {name for name in worlds if name not in regions and holdsData(worlds[name])})
     if not orphans:
         return {}
     empty = [name for name in regions if name not in worlds or not holdsData(worlds[name])]

@@ -59,7 +59,7 @@ def savingAnyway(transaction, rollBack=Transaction._rollBack):
     [
         ("netgame.undo.transaction.Transaction._rollBack", lambda _: None),
         ("netgame.undo.transaction.Transaction._rollBack", savingAnyway),
-        ("netgame.simulation.saves._upToDate", lambda game, saved: saved),
+        ("netgame.simulation.saves.upToDate", lambda game, saved: saved),
     ],
     ids=["the undo", "discarding an undone hook's saves", "migration"],
 )

@@ -102,7 +102,7 @@ def test_only_players_and_their_world_can_be_saved_together(startServer):
     server = startServer(Play)
     server.join()
 
-    with pytest.raises(TypeError, match=r"takes this world and its players, not \[<Player"):
+    with pytest.raises(TypeError, match=r"takes this world, its players and things .*, not \[<Player"):
         server.world.saveTogether(server.world.playing)
 
 

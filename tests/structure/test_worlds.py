@@ -31,10 +31,12 @@ class Journal(Yard):
 class RecordingHost:
     """The whole of what a world asks of a server."""
 
+    things = None
+
     def __init__(self):
         self.asked, self.ids = [], count(1000)
 
-    def save(self, players, world):
+    def save(self, players, world, things):
         data = [json.decode(json.encode(each.savedData())) for each in players]
         return lambda result: (self.asked.append(("save", data)), result.callback(True))
 

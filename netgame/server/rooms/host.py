@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Protocol, cast
 
 from netgame.simulation.player import PlayerSimulation
+from netgame.simulation.savedthings import SavesOfThings
 from netgame.simulation.world import PendingSave, Simulation, WorldHost
 from netgame.undo.transaction import onCommit
 from netgame.util.location import Location
@@ -16,10 +17,10 @@ class ServerHost(WorldHost, Protocol):
     """The WorldHost of a server's own world, which its rooms and menus use too."""
 
     def savesOfRoom(self, refused: Callable[[], None]) -> SaveInRoom:
-        """For one room's saves that name its world.
+        """For one room's saves that name its world or its things.
 
-        That is not stored, so each must depend on the last: or an item that was dropped in a save that is
-        refused could be picked up in one that is stored. After a refusal, `refused` is called.
+        Those are not stored, so each must depend on the last: or an item that was dropped in a save that
+        is refused could be picked up in one that is stored. After a refusal, `refused` is called.
         """
 
     def reaches(self, location: Location) -> bool:
@@ -35,12 +36,18 @@ class _Traveller(Protocol):
 class VisitHost:
     """The WorldHost of a world that is not stored, which owns it."""
 
+    things = None
+
     def __init__(self, server: ServerHost, savesOfRoom: SaveInRoom | None = None) -> None:
         self._server, self._savesOfRoom = server, savesOfRoom
         self.broadcast, self.newId = server.broadcast, server.newId
 
-    def save(self, players: list[PlayerSimulation], world: Simulation | None) -> PendingSave:
-        return self._savesOfRoom(players) if world and self._savesOfRoom else self._server.save(players, None)
+    def save(
+        self, players: list[PlayerSimulation], world: Simulation | None, things: SavesOfThings
+    ) -> PendingSave:
+        if (world or things) and self._savesOfRoom:
+            return self._savesOfRoom(players)
+        return self._server.save(players, None, {})
 
     def move(self, player: PlayerSimulation, location: Location) -> None:
         world = player.player.world

@@ -11,13 +11,13 @@ from netgame.util.location import Location
 from netgame.util.payload import EMPTY
 
 MAX_FOUND = 8
-PLAYER, WORLD, IDS = "player", "world", "ids"
+PLAYER, WORLD, THING, IDS = "player", "world", "thing", "ids"
 #: A store that moves data this fast is never timed out for the size of an operation.
 SLOWEST_BYTES_PER_SECOND = 1024 * 1024
 
 
 class StoredRecord(msgspec.Struct, gc=False):
-    """One player, one shard's world, or the ids that may not be lent again yet."""
+    """One player, one shard's world, one saved thing, or the ids that may not be lent again yet."""
 
     #: A player's UUID; for any other kind `KIND:NAME`, as in `world:alice`.
     key: str
@@ -46,7 +46,8 @@ class StoredRecord(msgspec.Struct, gc=False):
 
     @property
     def isActive(self) -> bool:
-        return self.owner is not None or self.login is not None
+        """Whether it is a player who is online."""
+        return (self.owner is not None or self.login is not None) and ":" not in self.key
 
     @property
     def isBlank(self) -> bool:
@@ -54,7 +55,7 @@ class StoredRecord(msgspec.Struct, gc=False):
         return not (self.name or self.isActive or self.loc)
 
     def beginEpoch(self) -> None:
-        """Safety: a process that still runs the player or the world as it was can save nothing of it."""
+        """Safety: a process that still runs the player, world or thing as it was can save nothing of it."""
         self.epoch, self.counter = self.epoch + 1, 0
 
     def dataKeys(self) -> set[str] | None:
@@ -78,8 +79,12 @@ def worldKey(shard: str) -> str:
     return joinKey(WORLD, shard)
 
 
+def thingKey(id: int) -> str:
+    return joinKey(THING, str(id))
+
+
 class Contents(NamedTuple):
-    """What a Zeus needs in memory to take over: the active records and the worlds."""
+    """What a Zeus needs in memory to take over: the active records, the worlds and the things."""
 
     records: list[StoredRecord]
     settings: JsonObject

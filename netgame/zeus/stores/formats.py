@@ -4,6 +4,7 @@ Format 1 had one table, whose keys were UUIDs and `world:SHARD`, with the data i
 """
 
 from collections.abc import Iterator
+from typing import cast
 
 import msgspec
 
@@ -82,7 +83,7 @@ def readSettings(database: Database) -> str:
 
 def readContents(database: Database) -> Contents:
     # Each condition has an index, which their union would not use.
-    conditions = tables.ACTIVE, f"{tables.WORLDS} AND NOT ({tables.ACTIVE})"
+    conditions = tables.ACTIVE, tables.WORLDS, tables.THINGS
     records = [tables.fromRow(row) for each in conditions for row in tables.readRows(database, each)]
     return Contents(records, msgspec.json.decode(readSettings(database)))
 
@@ -90,6 +91,13 @@ def readContents(database: Database) -> Contents:
 def readWorlds(database: Database) -> Contents:
     worlds = [tables.fromRow(row) for row in readRows(database, onlyWorlds=True)]
     return Contents(worlds, msgspec.json.decode(readSettings(database)))
+
+
+def countThings(database: Database) -> dict[str, int]:
+    """How many saved things each shard has, in a store of any format."""
+    query = f"SELECT owner, count(*) FROM netgame_records WHERE {tables.THINGS} GROUP BY owner"
+    rows = database.execute(query) if database.storedFormat() == FORMAT else []
+    return dict(sorted((str(database.text(owner)), cast(int, count)) for owner, count in rows if owner))
 
 
 def _readFormat1(database: Database, source: str) -> Iterator[Row]:

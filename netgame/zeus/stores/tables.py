@@ -7,7 +7,16 @@ import msgspec
 
 from netgame.util.location import Location
 from netgame.util.payload import MAX_WORLD_BYTES
-from netgame.zeus.stores.base import MAX_FOUND, PLAYER, WORLD, ChangeSet, StoredRecord, joinKey, splitKey
+from netgame.zeus.stores.base import (
+    MAX_FOUND,
+    PLAYER,
+    THING,
+    WORLD,
+    ChangeSet,
+    StoredRecord,
+    joinKey,
+    splitKey,
+)
 
 #: Rows go to the database in batches, each of which has its own deadline.
 BATCH_ROWS, BATCH_BYTES = 500, 4 * 1024 * 1024
@@ -18,7 +27,8 @@ LARGE_READ_BYTES = MAX_WORLD_BYTES
 Row = Sequence[object]
 
 FIELDS = StoredRecord.__struct_fields__[1:-1]
-ACTIVE = "owner IS NOT NULL OR login IS NOT NULL"
+ACTIVE = f"kind = '{PLAYER}' AND (owner IS NOT NULL OR login IS NOT NULL)"
+THINGS = f"kind = '{THING}'"
 WORLDS = f"kind = '{WORLD}'"
 
 _GUEST = FIELDS.index("guest")

@@ -1,10 +1,11 @@
 """A shard's saves on their way to Zeus.
 
-Every save numbers each thing in it. Zeus accepts only the next number, so once it has refused a save, it
-refuses every later one that shares a player or the world with it, and so on down the chain. That is why
-nothing here tracks who has traded with whom.
+Every save numbers each record in it. Zeus accepts only the next number, so once it has refused a save, it
+refuses every later one that shares a player, a thing or the world with it, and so on down the chain. That is
+why nothing here tracks who has traded with whom.
 """
 
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from weakref import ref
@@ -28,14 +29,31 @@ ENVELOPE_BYTES = 1024
 
 @dataclass(eq=False)
 class WriteLease:
-    """One epoch in which this shard may write a record. A PlayerSlot owns it, or the Saver the world's."""
+    """One epoch in which this shard may write a record. A PlayerSlot owns a player's."""
 
-    #: None for the world.
+    #: None for any other record.
     player: str | None
     epoch: int = 0
     counter: int = 0
     #: The last that was loaded or queued.
     latest: SaveData = SaveData()
+
+
+@dataclass(eq=False)
+class WorldLease(WriteLease):
+    """The lease of the shard's world. The Saver owns it."""
+
+    #: Whether its first save has the things that the world starts with.
+    populates: bool = False
+
+
+@dataclass(eq=False)
+class ThingLease(WriteLease):
+    """The lease of a saved thing. The ThingLeases owns it until its last save is queued."""
+
+    thing: int = 0
+    #: The shard that its release is for.
+    to: str | None = None
 
 
 class SaveChain(WriteLease):
@@ -62,19 +80,23 @@ Refused = Callable[[list[WriteLease], str], None]
 class _Save:
     """One atomic save, and those who wait for its outcome. The Outbox owns it."""
 
-    group: Group
     queuedAt: float
+    group: Group = field(default_factory=dict)
+    chains: list[SaveChain] = field(default_factory=list)
+    size: int = 0
     waiters: list[Deferred[bool]] = field(default_factory=list)
     line: bytes = b""
     timesSent: int = 0
 
     @property
-    def chains(self) -> list[SaveChain]:
-        return [lease for lease in self.group if isinstance(lease, SaveChain)]
-
-    @property
     def isHeldBack(self) -> bool:
         return any(chain.isBusy for chain in self.chains)
+
+    def put(self, lease: WriteLease, snapshot: SaveData) -> None:
+        if isinstance(lease, SaveChain) and lease not in self.group:
+            self.chains.append(lease)
+        self.size += _size(snapshot) - _size(self.group.get(lease))
+        self.group[lease] = lease.latest = snapshot
 
     def forgetIgnored(self) -> int:
         """Drop the results that have no callback and that nobody holds. Returns how many are left."""
@@ -94,8 +116,8 @@ class _Save:
             waiter.errback(SaveUnknown(why))
 
 
-def _size(group: Group) -> int:
-    return sum(len(snapshot.data) + ENVELOPE_BYTES for snapshot in group.values())
+def _size(snapshot: SaveData | None) -> int:
+    return len(snapshot.data) + ENVELOPE_BYTES if snapshot else 0
 
 
 class Outbox:
@@ -103,18 +125,26 @@ class Outbox:
 
     def __init__(self, seconds: Callable[[], float], durations: Durations, refused: Refused) -> None:
         self._seconds, self._durations, self._refused = seconds, durations, refused
+        #: Of the last save that made things. Zeus gives the epoch.
+        self.serial = m.Serial()
         self._write: Callable[[bytes], None] | None = None
         #: Numbered, so they can no longer change.
         self._sealed: dict[str, _Save] = {}
         self._sealedBytes = 0
-        #: No two of these saves share a lease, so their order does not matter.
-        self._waiting: dict[WriteLease, _Save] = {}
+        #: No two of these saves share a lease, so their order does not matter. A plain dict would be slow to
+        #: find its first item in, once many have been deleted.
+        self._waiting: OrderedDict[WriteLease, _Save] = OrderedDict()
         self._whenEmpty: list[Deferred[None]] = []
         self._addsUntilPruning = 0
 
-    def unsent(self) -> list[m.HeldPlayer]:
-        """The players whose latest save has yet to be sent."""
-        return [m.HeldPlayer(each.player, each.epoch) for each in self._waiting if each.player is not None]
+    @property
+    def hasRoom(self) -> bool:
+        """Whether a save would be sent at once."""
+        return self._write is not None and self._sealedBytes < WINDOW_BYTES
+
+    def unsent(self) -> list[WriteLease]:
+        """Those whose latest save has yet to be sent."""
+        return list(self._waiting)
 
     def abandon(self, player: str, epoch: int) -> None:
         """Spare the next login its wait for a last save, without overtaking a save of ours."""
@@ -125,6 +155,13 @@ class Outbox:
         if self._write:
             self._write(m.encode(m.AbandonPlayer(player, epoch)))
 
+    def abandonThing(self, lease: ThingLease) -> None:
+        """Have a thing granted again as it is stored, without overtaking a save of ours."""
+        if save := self._waiting.get(lease):
+            save.group[lease] = save.group[lease]._replace(release=True)
+        elif self._write:
+            self._write(m.encode(m.AbandonThing(lease.thing, lease.epoch)))
+
     def whenEmpty(self) -> Deferred[None]:
         if not (self._sealed or self._waiting):
             return succeed(None)
@@ -133,7 +170,7 @@ class Outbox:
 
     def checkRoom(self, group: Group) -> None:
         """Raises PayloadError if a save is too large to send or to keep."""
-        if _size(group) > MAX_SAVE_BYTES:
+        if sum(map(_size, group.values())) > MAX_SAVE_BYTES:
             raise PayloadError(f"together they take more than the {MAX_SAVE_BYTES} bytes of one save")
         if self._sealedBytes > MAX_BACKLOG_BYTES:
             raise PayloadError(f"more than {MAX_BACKLOG_BYTES} bytes of saves are waiting for Zeus")
@@ -143,7 +180,7 @@ class Outbox:
         save = self._merge(group)
         if result is not None:
             save.waiters.append(result)
-        if save.isHeldBack and _size(save.group) > MAX_SAVE_BYTES:
+        if save.isHeldBack and save.size > MAX_SAVE_BYTES:
             self._refuse(save, "too much is waiting for one room's last save")
         self._pump()
         self._addsUntilPruning -= 1
@@ -181,7 +218,7 @@ class Outbox:
     def giveUp(self) -> None:
         self.detach()
         saves = self._unanswered()
-        self._sealed, self._sealedBytes, self._waiting = {}, 0, {}
+        self._sealed, self._sealedBytes, self._waiting = {}, 0, OrderedDict()
         for save in saves:
             if save.timesSent:
                 save.finishUnknown("the shard stopped before Zeus answered")
@@ -192,23 +229,26 @@ class Outbox:
         return [*self._sealed.values(), *dict.fromkeys(self._waiting.values())]
 
     def _merge(self, group: Group) -> _Save:
-        earlier = list(dict.fromkeys(self._waiting[lease] for lease in group if lease in self._waiting))
-        merged = {lease: snapshot for save in earlier for lease, snapshot in save.group.items()} | group
-        if _size(merged) > MAX_SAVE_BYTES and not any(save.isHeldBack for save in earlier):
-            for save in earlier:
-                self._seal(save)
-            earlier, merged = [], group
-        save = earlier[0] if earlier else _Save(merged, self._seconds())
-        save.group = merged
-        for other in earlier[1:]:
+        """Into the largest of those that it shares a lease with, so that the cost does not grow with that."""
+        shared = {lease: self._waiting[lease] for lease in group if lease in self._waiting}
+        earlier = list(dict.fromkeys(shared.values()))
+        growth = sum(map(_size, group.values())) - sum(_size(each.group[key]) for key, each in shared.items())
+        isTooLarge = growth + sum(save.size for save in earlier) > MAX_SAVE_BYTES
+        if isTooLarge and not any(save.isHeldBack for save in earlier):
+            while earlier:
+                self._seal(earlier.pop(0))
+        save = max(earlier, key=lambda each: len(each.group), default=None) or _Save(self._seconds())
+        others = [each for each in earlier if each is not save]
+        for other in others:
             save.waiters += other.waiters
-        for lease, snapshot in merged.items():
-            lease.latest = snapshot
-            self._waiting[lease] = save
+        for part in (*(other.group for other in others), group):
+            for lease, snapshot in part.items():
+                save.put(lease, snapshot)
+                self._waiting[lease] = save
         return save
 
     def _pump(self) -> None:
-        while self._write and self._sealedBytes < WINDOW_BYTES:
+        while self.hasRoom:
             ready = (each for each in self._waiting.values() if not each.isHeldBack)
             if (save := next(ready, None)) is None:
                 break
@@ -231,11 +271,19 @@ class Outbox:
             lease.counter += 1
             if isinstance(lease, SaveChain):
                 lease.isBusy = True
-            elif lease.player is None or loc is None:
-                message.world = m.WorldSave(lease.epoch, lease.counter, Raw(data))
+            elif isinstance(lease, WorldLease):
+                populates = lease.populates and lease.counter == 1
+                message.world = m.WorldSave(lease.epoch, lease.counter, Raw(data), populates)
+            elif isinstance(lease, ThingLease):
+                numbers = lease.thing, lease.epoch, lease.counter
+                message.things.append(m.ThingSave(*numbers, Raw(data), loc, release, lease.to))
             else:
+                assert lease.player and loc
                 entry = m.PlayerSave(lease.player, lease.epoch, lease.counter, loc, Raw(data), release)
                 message.saves.append(entry)
+        if any(each.isNew for each in message.things):
+            self.serial.counter += 1
+            message.serial = self.serial
         save.line = m.encode(message)
         self._sealed[message.id] = save
         self._sealedBytes += len(save.line)
@@ -250,7 +298,7 @@ class Outbox:
         """A game that ignores its saves' results must not pay for them while Zeus is down."""
         saves = self._unanswered()
         count = sum(save.forgetIgnored() for save in saves)
-        self._addsUntilPruning = max(64, len(saves), count // 4)
+        self._addsUntilPruning = max(64, len(saves), len(self._waiting), count // 4)
         overdue: list[Deferred[bool]] = []
         for save in saves:
             excess = max(0, count - MAX_WAITERS - len(overdue))

@@ -12,7 +12,7 @@ from netgame.cluster.link.base import LinkFactory, LinkRole
 from netgame.cluster.link.shard.arrivals import Arrivals
 from netgame.cluster.link.shard.departures import Departures
 from netgame.cluster.link.shard.hooks import GameHooks, ShardHooks
-from netgame.cluster.link.shard.outbox import SaveChain
+from netgame.cluster.link.shard.outbox import Group, SaveChain
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.link.shard.table import ResidentTable, SlotState
@@ -73,10 +73,14 @@ class ShardProtocol(ShardHooks):
         return self._saver.save(residents, world)
 
     def prepareSave(
-        self, residents: list[Resident], world: bool, chain: SaveChain | None = None
+        self,
+        residents: list[Resident],
+        world: bool,
+        chain: SaveChain | None = None,
+        things: Group | None = None,
     ) -> Callable[[Deferred[bool]], None]:
         """`save` in two steps: take the data now, or raise. The result queues it, and fires its Deferred."""
-        return self._saver.prepare(residents, world, chain)
+        return self._saver.prepare(residents, world, chain, things)
 
     def broadcast(self, payload: JsonObject) -> bool:
         """Send to every online shard, at most once. False if there is no link. Raises PayloadError."""
@@ -138,9 +142,10 @@ class ShardRole(LinkRole):
                 transfer = slot.transferId if slot.state in (SlotState.ASKING, SlotState.LEAVING) else None
                 sync.held.append(m.HeldPlayer(slot.resident.player, slot.lease.epoch, transfer))
         # Those who have left are held until their last save has been sent.
-        sync.held += self._outbox.unsent()
+        sync.held += [m.HeldPlayer(each.player, each.epoch) for each in self._outbox.unsent() if each.player]
         self.send(sync)
         self._ids.attached(self.send)
+        self.saver.things.sync()
         self.saver.requestWorld()
         self._game.linked()
 
@@ -159,6 +164,7 @@ class ShardRole(LinkRole):
         for slot in list(self._slots.values()):
             self.saver.release(slot.resident, Why.of(Reason.SHUTDOWN))
         self._autosaver.saveLast(self)
+        self.saver.things.finish()
         self._drains.cancel()
         self._positions.cancel()
         try:
@@ -216,6 +222,11 @@ class ShardRole(LinkRole):
                 self._move(message)
             case m.ShardSettings():
                 self._configure(message)
+            case m.GrantThings() | m.EvictThings():
+                self.saver.things.messageReceived(message)
+            case m.ThingsSynced():
+                self.saver.things.messageReceived(message)
+                self.saver.requestWorld()
             case m.WorldData():
                 self.saver.worldReceived(message)
                 self.arrivals.decide()

@@ -9,9 +9,10 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.link.shard.hooks import ShardHooks
-from netgame.cluster.link.shard.outbox import Group, Outbox, SaveChain, WriteLease
+from netgame.cluster.link.shard.outbox import Group, Outbox, SaveChain, ThingLease, WorldLease, WriteLease
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.link.shard.table import PlayerSlot, ResidentTable, SlotState
+from netgame.cluster.link.shard.things import ThingLeases
 from netgame.cluster.reasons import Reason, Why
 from netgame.util.autosave import MAX_PROBLEM_BYTES
 from netgame.util.hooks import callHook
@@ -20,6 +21,7 @@ from netgame.util.text import printable
 
 #: In the other states Zeus takes no new data: the target may have loaded the old.
 SAVABLE = (SlotState.PLAYING, SlotState.SAVING)
+MAX_NAMED = 8
 
 log = Logger()
 
@@ -29,12 +31,14 @@ class Saver:
 
     def __init__(self, hooks: ShardHooks, send: m.Send, table: ResidentTable) -> None:
         self.outbox = Outbox(hooks.reactor.seconds, hooks.saveDurations, self._refused)
+        self.things = ThingLeases(send, self.outbox)
         self._hooks, self._send, self._table, self._autosaver = hooks, send, table, hooks.autosaver
         self._ids = hooks.ids
         #: Why `loadWorld` failed, if it did.
         self.loadError: str | None = None
-        self._world: WriteLease | None = None
+        self._world: WorldLease | None = None
         self._loadId: str | None = None
+        self._mayPopulate = False
 
     def add(self, slot: PlayerSlot) -> None:
         """Put a player in the table, and autosave them until they are dropped."""
@@ -42,10 +46,14 @@ class Saver:
         self._autosaver.add(slot.resident, slot.resident.name, partial(self._autosave, slot))
 
     def prepare(
-        self, residents: Sequence[Resident], world: bool, chain: SaveChain | None = None
+        self,
+        residents: Sequence[Resident],
+        world: bool,
+        chain: SaveChain | None = None,
+        things: Group | None = None,
     ) -> Callable[[Deferred[bool]], None]:
         """Take the snapshots, or raise. The result queues them, with a Deferred for the outcome."""
-        group: Group = {}
+        group: Group = dict(things or {})
         for resident in residents:
             slot = self._table.find(resident)
             if slot is None:
@@ -93,27 +101,37 @@ class Saver:
         if self._world and self._hooks.worldLoaded:
             self._saveChanges(self._world, SaveData.ofWorld(self._hooks.saveWorld(), self._world.latest.data))
 
+    def claimPopulation(self) -> bool:
+        """While the world loads: whether its first save is to populate it, as the caller then must."""
+        assert self._world
+        self._world.populates, self._mayPopulate = self._mayPopulate, False
+        return self._world.populates
+
     def requestWorld(self) -> None:
-        if not self._hooks.worldLoaded:
+        if not (self._hooks.worldLoaded or self.things.isSyncing):
             self._loadId = m.newId()
             self._ids.whenStocked(partial(self._send, m.LoadWorldData(self._loadId)))
 
     def worldReceived(self, message: m.WorldData) -> None:
         if message.id == self._loadId:
-            self._install(WriteLease(None, message.epoch, latest=SaveData(None, bytes(message.data))))
+            self._mayPopulate = message.populate
+            self._install(WorldLease(None, message.epoch, latest=SaveData(None, bytes(message.data))))
 
     def _queue(
         self, residents: Sequence[Resident], world: bool, group: Group, result: Deferred[bool]
     ) -> None:
         chains = [each for each in group if isinstance(each, SaveChain)]
         isDoomed = (world and not self._hooks.worldLoaded) or any(each.isBroken for each in chains)
-        if isDoomed or not all(map(self._table.find, residents)):
+        things = [each for each in group if isinstance(each, ThingLease)]
+        if isDoomed or not all(map(self._table.find, residents)) or any(map(self.things.isLost, things)):
             # One of them is going back to its last save, so the others go back too. It is no error.
             for chain in chains:
                 chain.breakOff()
+            for thing in things:
+                self.things.rollBack(thing)
             self._undo(residents, Reason.SAVE_REFUSED)
             result.callback(False)
-        elif group:
+        elif group := self.things.queuing(group):
             self.outbox.add(group, result)
         else:
             result.callback(True)
@@ -141,7 +159,7 @@ class Saver:
             self._table.drop(resident, Why.of(reason))
             self.outbox.abandon(resident.player, resident.epoch)
 
-    def _install(self, world: WriteLease) -> None:
+    def _install(self, world: WorldLease) -> None:
         self._world, self.loadError, self._hooks.worldLoaded = world, None, False
         try:
             self._hooks.loadWorld(msgspec.json.decode(world.latest.data))
@@ -159,8 +177,12 @@ class Saver:
         return snapshot
 
     def _refused(self, leases: list[WriteLease], reason: str) -> None:
-        names = ", ".join(lease.player or "the world" for lease in leases)
+        names = ", ".join(map(_nameOf, leases[:MAX_NAMED])) + ", ..." * (len(leases) > MAX_NAMED)
         log.warn("Zeus refused a save of {names}: {reason}", names=names, reason=reason)
+        # First, so that they are back before the world starts again.
+        for lease in leases:
+            if isinstance(lease, ThingLease):
+                self.things.rollBack(lease)
         if self._world in leases and self._hooks.worldLoaded:
             self._hooks.worldLoaded = False
             self.requestWorld()
@@ -172,3 +194,7 @@ class Saver:
                 if slot and slot.lease is lease:
                     self._table.drop(slot.resident, Why.of(Reason.SAVE_REFUSED))
                 self.outbox.abandon(lease.player, lease.epoch)
+
+
+def _nameOf(lease: WriteLease) -> str:
+    return f"thing {lease.thing}" if isinstance(lease, ThingLease) else lease.player or "the world"

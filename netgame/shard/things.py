@@ -1,0 +1,226 @@
+"""Keeping each saved thing on the shard whose region holds it."""
+
+from functools import partial
+
+from twisted.internet.defer import Deferred
+
+from netgame.cluster.link.shard.hooks import ShardHooks
+from netgame.cluster.link.shard.outbox import Group, ThingLease
+from netgame.cluster.link.shard.saver import Saver
+from netgame.cluster.messages import Peer
+from netgame.game.grid import Point
+from netgame.game.records import placed
+from netgame.shard.borders import boundsOf
+from netgame.simulation.savedthings import SavesOfThings
+from netgame.simulation.trackedthing import TrackedThing
+from netgame.simulation.world import Simulation
+from netgame.undo.transaction import onUndo
+from netgame.util.location import Location
+from netgame.util.payload import REMOVED, SaveData
+from netgame.util.timer import Timer
+
+#: At most this many are looked at in one go, and this many sent; and then the shard gets on with its game.
+BATCH_THINGS, BATCH_SENDS, BATCH_SECONDS = 4000, 200, 0.05
+#: Things that have come back are sent again after this long, and then after twice as long.
+FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS = 1.0, 64.0
+
+
+class ShardThings:
+    """The ThingStore of a shard's world, and the ThingHolder of its link. The link owns it."""
+
+    def __init__(self, link: ShardHooks, saver: Saver) -> None:
+        self.autosaver, self.claimPopulation = link.autosaver, saver.claimPopulation
+        self._link, self._saver, self._table = link, saver, saver.things
+        #: The shards that take things, in the order of the file.
+        self._homes: list[Peer] = []
+        #: To look at: those that have just moved or come, and then the rest after a change of `_homes`.
+        self._moved: dict[int, None] = {}
+        self._unchecked: list[int] = []
+        #: Those whose release Zeus has not answered, and those that their home has sent back.
+        self._leaving: dict[int, TrackedThing] = {}
+        self._returned: set[int] = set()
+        #: Where each thing that crosses last stood, if that is past the margin.
+        self._outside: dict[int, Point] = {}
+        self._timer, self._retry = Timer(link.reactor), Timer(link.reactor)
+        self._retrySeconds = FIRST_RETRY_SECONDS
+        self._isScheduled = self._isFinished = False
+
+    def serve(self, simulation: Simulation) -> None:
+        self._simulation, self._world, self._saved = simulation, simulation.world, simulation.saved
+        self._bounds = boundsOf(self._link.region, simulation.game.borderMargin)
+        if any(kind.SAVED for kind in simulation.game.things):
+            self._table.holder = self
+            simulation.things.listeners.append(self._heard)
+
+    def configured(self, peers: tuple[Peer, ...]) -> None:
+        self._bounds = boundsOf(self._link.region, self._world.game.borderMargin)
+        homes = [each for each in peers if each.holdsThings and not each.draining]
+        if homes != self._homes:
+            self._homes, self._retrySeconds = homes, FIRST_RETRY_SECONDS
+            self._returned.clear()
+            self.checkAll()
+
+    def checkAll(self) -> None:
+        leases = self._table.leases
+        unwritten = self._world.things.keys() - leases.keys() if self._table.holder else ()
+        self._unchecked = [*sorted(unwritten, reverse=True), *reversed(leases)]
+        self._schedule(0)
+
+    def leased(self, saves: SavesOfThings) -> Group:
+        """For a save that is being prepared. One that is removed before its first save needs none."""
+        group: Group = {}
+        for id, save in saves.items():
+            if id not in self._table.leases and save.data != REMOVED:
+                self._table.add(id)
+                onUndo(self._table.leases.pop, id)
+            if lease := self._table.leases.get(id):
+                group[lease] = save
+        return group
+
+    # ThingStore
+
+    @property
+    def hasRoom(self) -> bool:
+        return self._table.hasRoom
+
+    def has(self, id: int) -> bool:
+        return id in self._table.leases
+
+    def put(self, id: int, save: SaveData) -> None:
+        if (lease := self._table.leases.get(id)) is None or lease.latest != save:
+            self._table.save(self.leased({id: save}))
+
+    # ThingHolder
+
+    def granted(self, lease: ThingLease, source: str | None) -> None:
+        id, (loc, data, _), name = lease.thing, lease.latest, self._link.name
+        leaving, home = self._leaving.pop(id, None), self._homeOf(loc)
+        sender = source if source != name else None
+        mayRefuse = sender is not None and home == name
+        isShut = mayRefuse and (self._saver.loadError or self._simulation.things.isFull)
+        isLoaded = not isShut and self._isForThisWorld(loc) and self._saved.receive(id, data, sender)
+        if isLoaded and loc and loc.world != self._world.name:
+            self._saved.mark(id)
+        if leaving and id not in self._world.things:
+            self._simulation.things.discard(leaving)
+        if isLoaded and self._link.worldLoaded and self._simulation.startsOnDemand:
+            self._simulation.run("start", lambda _: self._simulation.wake())
+        if sender and mayRefuse and not isLoaded:
+            self._send(id, sender, lease.latest)
+        elif source and home != name and source in (name, home):
+            self._holdBack(id)
+        elif home not in (None, name):
+            self._check(id)
+
+    def lost(self, id: int) -> None:
+        self._outside.pop(id, None)
+        self._saved.lose(id)
+
+    def finish(self) -> None:
+        self._saved.finish()
+        self._isFinished = True
+        self._timer.cancel()
+        self._retry.cancel()
+
+    # Where each belongs
+
+    def _isForThisWorld(self, loc: Location | None) -> bool:
+        """One from a world that has been renamed has come with that world's data."""
+        name = self._world.name
+        return bool(name) and (loc is None or loc.world == name or loc.world not in self._link.levels)
+
+    def _homeOf(self, loc: Location | None, skipped: str | None = None) -> str | None:
+        for peer in self._homes if loc else ():
+            if loc and peer.region.contains(loc) and peer.name != skipped:
+                return peer.name
+        return None
+
+    def _targetOf(self, id: int) -> str | None:
+        """The shard to send a thing to now, if any."""
+        link, thing = self._link, self._world.things.get(id)
+        if thing is None:
+            loc = lease.latest.loc if (lease := self._table.leases.get(id)) else None
+        elif thing.SAVED and (tracked := self._simulation.things.tracked[id]).isPlaced:
+            loc = Location(self._world.name, *tracked.point)
+        else:
+            return None
+        home = self._homeOf(loc, skipped=link.name if self._saver.loadError else None)
+        if loc is None or home in (None, link.name) or id in self._returned:
+            return None
+        if thing is not None and thing.CROSSES and not (link.draining or link.region.contains(loc)):
+            return None if link.region.contains(loc, self._world.game.borderMargin) else home
+        return home
+
+    def _heard(self, tracked: TrackedThing, isRemoval: bool) -> None:
+        if isRemoval:
+            self._outside.pop(tracked.id, None)
+        elif tracked.thing.SAVED:
+            if tracked.thing.CROSSES:
+                self._stopAtMargin(tracked)
+            if self._targetOf(tracked.id):
+                self._check(tracked.id)
+
+    def _stopAtMargin(self, tracked: TrackedThing) -> None:
+        """One that is still here a tick after passing the margin has met a closed border."""
+        before = self._outside.pop(tracked.id, None)
+        if not self._bounds.contains(tracked.point):
+            self._outside[tracked.id] = point = self._bounds.stop(before or tracked.point, tracked.point)
+            if point != tracked.point:
+                for name, value in placed(type(tracked.thing), *point).items():
+                    setattr(tracked.thing, name, value)
+                tracked.capture(tracked.changedAt)
+
+    def _check(self, id: int) -> None:
+        self._moved[id] = None
+        self._schedule(0)
+
+    def _schedule(self, seconds: float) -> None:
+        if (self._moved or self._unchecked) and not (self._isScheduled or self._isFinished):
+            self._isScheduled = True
+            self._timer.start(seconds, self._sendBatch)
+
+    def _sendBatch(self) -> None:
+        sent = 0
+        for _ in range(BATCH_THINGS):
+            if not ((self._moved or self._unchecked) and self.hasRoom and sent < BATCH_SENDS):
+                break
+            id = self._moved.popitem()[0] if self._moved else self._unchecked.pop()
+            if target := self._targetOf(id):
+                sent += 1
+                self._release(id, target)
+        self._isScheduled = False
+        self._schedule(BATCH_SECONDS)
+
+    def _release(self, id: int, target: str) -> None:
+        if id in self._world.things:
+            tracked = self._simulation.things.tracked[id]
+            if self._saved.release(tracked, partial(self._send, id, target)):
+                self._leaving[id] = tracked
+            else:
+                self._holdBack(id)
+        elif not self._saved.isRemoved(id):
+            self._send(id, target, self._table.leases[id].latest)
+
+    def _send(self, id: int, target: str, save: SaveData) -> None:
+        group, answered = self.leased({id: save._replace(release=True)}), Deferred[bool]()
+        self._table.leases[id].to = target
+        self._outside.pop(id, None)
+        self._table.save(group, answered.addBoth(self._answered, id))
+
+    def _answered(self, outcome: object, id: int) -> bool:
+        """Whatever the outcome it is ours no longer, unless Zeus grants it again."""
+        tracker = self._simulation.things
+        if (tracked := self._leaving.pop(id, None)) and tracker.tracked.get(id) is tracked:
+            tracker.handedOver(tracked)
+        return True
+
+    def _holdBack(self, id: int) -> None:
+        if not self._returned:
+            self._retry.start(self._retrySeconds, self._tryAgain)
+            self._retrySeconds = min(2 * self._retrySeconds, MAX_RETRY_SECONDS)
+        self._returned.add(id)
+
+    def _tryAgain(self) -> None:
+        self._unchecked += sorted(self._returned)
+        self._returned.clear()
+        self._schedule(0)

@@ -96,6 +96,7 @@ class ShardThings:
         id, (loc, data, _), name = lease.thing, lease.latest, self._link.name
         leaving, home = self._leaving.pop(id, None), self._homeOf(loc)
         sender = source if source != name else None
+        # Only its home sends a thing back, so two shards that cannot load it do not pass it to and fro.
         mayRefuse = sender is not None and home == name
         isShut = mayRefuse and (self._saver.loadError or self._simulation.things.isFull)
         isLoaded = not isShut and self._isForThisWorld(loc) and self._saved.receive(id, data, sender)
@@ -130,10 +131,8 @@ class ShardThings:
         return bool(name) and (loc is None or loc.world == name or loc.world not in self._link.levels)
 
     def _homeOf(self, loc: Location | None, skipped: str | None = None) -> str | None:
-        for peer in self._homes if loc else ():
-            if loc and peer.region.contains(loc) and peer.name != skipped:
-                return peer.name
-        return None
+        homes = (each.name for each in self._homes if loc and each.region.contains(loc))
+        return next((name for name in homes if name != skipped), None)
 
     def _targetOf(self, id: int) -> str | None:
         """The shard to send a thing to now, if any."""
@@ -153,6 +152,7 @@ class ShardThings:
 
     def _heard(self, tracked: TrackedThing, isRemoval: bool) -> None:
         if isRemoval:
+            self._moved.pop(tracked.id, None)
             self._outside.pop(tracked.id, None)
         elif tracked.thing.SAVED:
             if tracked.thing.CROSSES:

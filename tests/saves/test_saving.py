@@ -78,6 +78,8 @@ def test_player_whose_data_cannot_be_stored_stays_at_the_border_with_it(startClu
     assert cluster.zeus.status().servers[0].problem.startswith("Ann cannot be saved")
     del ann.onServer.data["seen"]
     cluster.advance(8)
+    ann.onServer.teleport(5, 0)
+    cluster.advance(4)
 
     assert (cluster.ownerOf(ann), ann.onServer.data) == ("bob", {"gold": 5})
     assert cluster.zeus.status().servers[0].problem is None

@@ -78,6 +78,8 @@ def test_player_whose_data_cannot_be_stored_stays_at_the_border_with_it(startClu
     assert cluster.zeus.status().servers[0].problem.startswith("Ann cannot be saved")
     del ann.onServer.data["seen"]
     cluster.advance(8)
+    ann.onServer.teleport(5, 0)
+    cluster.advance(4)
 
     assert (cluster.ownerOf(ann), ann.onServer.data) == ("bob", {"gold": 5})
     assert cluster.zeus.status().servers[0].problem is None
@@ -102,7 +104,7 @@ def test_only_players_and_their_world_can_be_saved_together(startServer):
     server = startServer(Play)
     server.join()
 
-    with pytest.raises(TypeError, match=r"takes this world and its players, not \[<Player"):
+    with pytest.raises(TypeError, match=r"takes this world, its players and things .*, not \[<Player"):
         server.world.saveTogether(server.world.playing)
 
 

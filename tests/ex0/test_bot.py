@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from netgame.ex0 import LAUNCHER, RIFLE, Ex0, Ex0Bot
+from netgame.ex0 import LAUNCHER, RIFLE, Ex0, Ex0Bot, Ex0ServerProtocol
 from netgame.ex0.bot import walking
 from netgame.ex0.messages import Loadout
 from netgame.game import events
@@ -59,6 +59,20 @@ def test_bot_walks_from_shard_to_shard(startCluster):
     cluster.runUntil(lambda: cluster.zeus.transferOutcomes["COMMITTED"] >= 3, timeout=120)
 
     assert not bot.received(events.Disconnected)
+
+
+def test_bots_kill_each_other_across_the_border(startCluster):
+    wasRemote = []
+
+    class Coroner(Ex0ServerProtocol):
+        def died(self, killer):
+            wasRemote.append(killer.isRemote)
+
+    cluster = startCluster(Ex0, protocols=(Coroner,))
+    for _ in range(6):
+        addBot(cluster)
+
+    cluster.runUntil(lambda: any(wasRemote), timeout=60)
 
 
 @pytest.mark.parametrize("heading, facing", [(0, 0), (1, 5.5), (6.2, 0.1), (-2, 3)])

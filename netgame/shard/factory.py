@@ -12,6 +12,7 @@ from netgame.game.rules import Game
 from netgame.game.schema import schemaOf
 from netgame.server.rooms.table import RoomTable
 from netgame.server.session import PLAYING
+from netgame.shard.borders import boundsOf
 from netgame.shard.broadcasts import ClusterMessages
 from netgame.shard.connection import ProxiedConnection
 from netgame.shard.host import ShardHost
@@ -102,7 +103,9 @@ class ShardServerFactory(ServerFactory):
     def _checkBorders(self) -> None:
         for each in list(self.simulation.roster.entered.values()):
             try:
-                if isinstance(session := each.hooks.session, ShardSession) and session.state is PLAYING:
+                if each.player.isBot:  # It cannot cross.
+                    each.bounds = boundsOf(self.link.region, self.world.game.borderMargin)
+                elif isinstance(session := each.hooks.session, ShardSession) and session.state is PLAYING:
                     session.ticked()
             except Exception:
                 each.hooks.failed()

@@ -54,6 +54,13 @@ class Wolf(Thing, crosses=True):
     wounds: Private[u16] = 0
 
 
+class Cart(Thing, crosses=True, saved=True):
+    x: f32
+    y: f32
+    dx: float = 0.0
+    wounds: u16 = 0
+
+
 class Weather(Thing):
     rain: bool = False
 

@@ -13,6 +13,8 @@ from netgame.transport.channel import PacketProtocol
 from netgame.transport.dial import Dialer
 from tests.large.steppe import (
     QUARTERS,
+    Blow,
+    Cart,
     Rock,
     Shout,
     Spot,
@@ -423,3 +425,39 @@ def test_slow_shard_still_updates_its_clients(startCluster):
     cluster.advance(3)
 
     assert ann.world.players[ben.me.id].state.x > 50
+
+
+def test_nobody_notices_a_saved_thing_change_shard(startCluster):
+    def tick(self, world):
+        for cart in world.all(Cart):
+            cart.x += cart.dx
+        for cart in world.near(0, 0, 100, Cart) if world.holds(-1, 0) and isStriking else ():
+            world.post(cart, Blow())
+            blows.append(cart.id)
+
+    isStriking, blows = False, []
+    cluster = startCluster(steppe(things=[Cart], tick=tick))
+    players = [join(cluster, "Ann", -10, 0), join(cluster, "Ben", 10, 0)]
+    world = players[0].onServer.world
+    ids = [world.add(Cart(-30, 0, dx=1)).id, world.add(Cart(-1, 0)).id]
+    cluster.advance(0.5)
+
+    isStriking, world.find(ids[1]).dx = True, 0.25
+    screens = watch(cluster, 3, *players)
+    isStriking = False
+    cluster.advance(0.2)
+
+    assert [
+        (cart.id, cart.wounds) for cart in sorted(worldAt(cluster, 5, 0).all(Cart), key=lambda e: e.id)
+    ] == [(id, blows.count(id)) for id in ids]
+    for screen in screens:
+        assert screen.events == [] and screen.fastest()[ids[0]] <= 1.05
+
+
+def test_bot_stops_at_the_margin(cluster):
+    world = worldAt(cluster, -5, -5)
+    bot = world.addBot("Bot", lambda player, world: Stride(1))
+    bot.teleport(-10, -10)
+    cluster.advance(2)
+
+    assert bot.state == Spot(1, -10)

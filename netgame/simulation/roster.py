@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from netgame.simulation.player import PlayerSimulation
 
 MAX_PLAYERS = 10_000
+#: A system call empties the caches, and may wake another process. A burst of them costs half as much each.
+DATAGRAMS_PER_BURST = 256
 
 
 def checkMaxPlayers(count: int) -> int:
@@ -61,6 +63,8 @@ class Roster(dict[int, "PlayerSimulation"]):
         self.copies: dict[int, PlayerCopy] = {}
         #: Rises whenever the viewers have something new to send.
         self.revision = 0
+        #: What viewers leave to be sent, during an update.
+        self.datagrams: list[tuple[Callable[[bytes], None], bytes]] = []
         visibility = Visibility(self._game, log, self._blame)
         self.hides, self.seen, self.wouldSee = visibility.hides, visibility.seen, visibility.wouldSee
         #: None if everyone sees everything; and None if everyone is told of every player.
@@ -281,6 +285,14 @@ class Roster(dict[int, "PlayerSimulation"]):
                 each.viewer.update(tick, isExtra)
             except Exception:
                 each.hooks.failed()
+            if len(self.datagrams) >= DATAGRAMS_PER_BURST:
+                self._sendDatagrams()
+        self._sendDatagrams()
+
+    def _sendDatagrams(self) -> None:
+        datagrams, self.datagrams = self.datagrams, []
+        for send, packet in datagrams:
+            send(packet)
 
     def _playerOf(self, id: int) -> Player | None:
         shown = self.shown(id)

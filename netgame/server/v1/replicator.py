@@ -112,7 +112,7 @@ class V1Replicator(Replicator):
             self._catchUp()
         if self._slots.pending and self._player.present:
             self._advanceSlots()
-        self._sendUpdate(self._updates.update(self._own, self._slots))
+        self._roster.datagrams.append((self._sendUpdate, self._updates.update(self._own, self._slots)))
 
     def housekeep(self) -> None:
         """When more are in sight than there are slots, the far make way for the near."""

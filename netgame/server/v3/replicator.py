@@ -1,7 +1,7 @@
 """What one version-3 client is told."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache, partial
 
 from netgame.frontend.connection import Connection
@@ -47,7 +47,7 @@ class V3Replicator(Replicator):
         super().__init__(connection, simulation, own)
         self._snapshots, self._tracker = simulation.shared(SnapshotCache), simulation.things
         self._level, self._encodeOwn = simulation.levelFile, self._schema.ownState.encode
-        self._roomOptions = simulation.roomOptions
+        self._roomOptions, self._sendLossy = simulation.roomOptions, self._channel.sendLossy
         self._levelSender, self._seconds = LevelSender(connection, self._level), simulation.reactor.seconds
         self._flushSoon, self._hasThings = simulation.flushSoon, bool(self._schema.thingIndex)
         self._news = NewsWriter(self._channel.sendReliable, self._resume, self._player, self._seconds)
@@ -150,16 +150,13 @@ class V3Replicator(Replicator):
 
     def update(self, tick: int, isExtra: bool) -> None:
         player, own, snapshots = self._player, self._own, self._snapshots
-        send: Callable[[bytes], None] = self._channel.sendLossy
-        packets: list[bytes] | None = None
-        sight = own.sight
+        sight, hasMessages = own.sight, False
         if self._hasWork or isExtra or (sight and (sight.changed or sight.journal or sight.resting)):
             if not self._resume.entered:  # A new client for a player who is here already.
                 return
             self._sendNews(tick, isExtra)
-            if self.hasNews or self._news.hasMessages or isExtra:
-                packets = []
-                send = packets.append
+            hasMessages = bool(self._lossy) or self._isAsked or self._news.hasMessages or isExtra
+            self.hasNews = False
         flags, body, count, visit = 0, b"", self._news.count % 65536, self._resume.visit
         if player.state is not None:
             flags = _OWN_MOBILE if player.mobile and player.autopilot is None else v3.OWN
@@ -176,14 +173,18 @@ class V3Replicator(Replicator):
             and len(body) + len(parts[0][2]) + len(moved[0][2]) <= _ROOM
         ):
             flags, body, moved = flags | v3.THINGS, body + len(moved[0][2]).to_bytes(2) + moved[0][2], None
+        packets = []
         for firstId, lastId, entries in parts:
-            send(_packHead(_SNAPSHOT, tick, visit, count, flags | common, firstId, lastId) + body + entries)
+            packets.append(
+                _packHead(_SNAPSHOT, tick, visit, count, flags | common, firstId, lastId) + body + entries
+            )
             flags, body = 0, b""
-        if moved:
-            for firstId, lastId, entries in moved:
-                send(_packThings(v3.ThingsMoved.TYPE, tick, visit, count, firstId, lastId) + entries)
-        if packets is not None:
-            self._sendWithMessages(packets, (tick, visit, count), isExtra)
+        for firstId, lastId, entries in moved or ():
+            packets.append(_packThings(v3.ThingsMoved.TYPE, tick, visit, count, firstId, lastId) + entries)
+        if hasMessages:
+            packets = self._addMessages(packets, (tick, visit, count), isExtra)
+        for packet in packets:
+            self._roster.datagrams.append((self._sendLossy, packet))
 
     def lacked(self, tick: float) -> Collection[int]:
         return self._things.lacked(tick)
@@ -276,7 +277,8 @@ class V3Replicator(Replicator):
         for removal in self._things.readJournal(self._tracker.journalEnd):
             backlog.addRemoval(removal)
 
-    def _sendWithMessages(self, packets: list[bytes], stamp: tuple[int, int, int], isExtra: bool) -> None:
+    def _addMessages(self, packets: list[bytes], stamp: tuple[int, int, int], isExtra: bool) -> list[bytes]:
+        """Returns the datagrams to send, which are none if the update has gone reliably."""
         news, lossy, self._lossy = self._news, self._lossy, []
         if self._isAsked:
             self._unsent, self._hasWork = deque(packets), True
@@ -285,15 +287,16 @@ class V3Replicator(Replicator):
         # No later update may come soon enough to make up for a loss.
         isLast = isExtra or (news.hasMessages and self._world.tickRate < NEWS_RATE)
         isReliable = isLast and sum(map(len, packets)) <= FULL_BYTES
-        for packet in packets:
-            (news.add if isReliable else self._channel.sendLossy)(packet)
+        for packet in packets if isReliable else ():
+            news.add(packet)
         if isLast:  # An extra update has the next one's tick, so this also keeps their stamps apart.
             news.send()
         if isReliable:
             self._unsent.clear()
         elif news.hasMessages:
             self._unsureUntil = self._world.time + UNSURE_SECONDS
-        self.hasNews = news.hasMessages = self._isAsked = False
+        news.hasMessages = self._isAsked = False
+        return [] if isReliable else packets
 
 
 # Many clients are told the same, so each of these is made once.

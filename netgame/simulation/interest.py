@@ -23,7 +23,7 @@ _ROW, _LAYER, _LAST_CELL = 2**31, 2**62, 2**29
 
 
 class Interest:
-    """Keeps each `Sight.near`. With no radius, everything is in range. A world's Sightings owns it."""
+    """Keeps each `Sight.toggled`. With no radius, everything is in range. A world's Sightings owns it."""
 
     def __init__(self, radius: float | None) -> None:
         self.radius = radius
@@ -58,7 +58,7 @@ class Interest:
         """They see nothing that has a place until they have one too."""
         id = sight.viewerId
         self._sights[id] = sight
-        sight.flip(self._everywhere | self.inRangeOf(id))
+        sight.toggled ^= self._everywhere | self.inRangeOf(id)
         if id in self._keys:
             self._viewers.setdefault(self._keys[id], set()).add(sight)
 
@@ -72,7 +72,7 @@ class Interest:
             if id not in self._everywhere:
                 self._everywhere.add(id)
                 for sight in self._sights.values():
-                    sight.flip({id})
+                    sight.toggled ^= {id}
             return
         anchor, reach = self.anchors.get(id), self._reach
         if not (
@@ -90,7 +90,7 @@ class Interest:
 
     def remove(self, id: int) -> None:
         for sight in self.watchersOf(id):
-            sight.flip({id})
+            sight.toggled ^= {id}
         self._everywhere.discard(id)
         if (key := self._keys.pop(id, None)) is not None:
             _discard(self._subjects, key, id)
@@ -119,9 +119,9 @@ class Interest:
                 _discard(self._viewers, old, own)
         for cell in filter(None, map(self._viewers.get, edge)):
             for sight in cell:
-                sight.flip({id})
+                sight.toggled ^= {id}
         if own:
-            own.flip(flipped | self._idsIn(edge))
+            own.toggled ^= flipped | self._idsIn(edge)
             self._viewers.setdefault(new, set()).add(own)
         self._subjects.setdefault(new, set()).add(id)
         if self.reported is not None:

@@ -90,7 +90,7 @@ class Notices:
     def catchUp(self, listener: Onlooker) -> None:
         """For a player who was frozen, here or on another shard."""
         assert listener.sight
-        near, stale = listener.sight.near, listener.sight.heard.get(ANY, 0)
+        near, stale = listener.sight.ids | listener.sight.hidden, listener.sight.heard.get(ANY, 0)
         listener.sight.hasMissed, lostBefore = False, self._now() - LOSSY_SECONDS
         for time, origin, notice in self._recalled:
             isLost = time < lostBefore and notice.messages and not notice.messages[0].reliable

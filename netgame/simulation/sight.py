@@ -11,10 +11,10 @@ class Sight:
 
     def __init__(self, viewerId: int, historyLength: int) -> None:
         self.viewerId = viewerId
-        #: Those within range, and those that have come into it or left it since the last update.
-        self.near: set[int] = set()
+        #: Those that have come into range or left it since the last update.
         self.toggled: set[int] = set()
-        #: Those of them that `Game.sees` allows, and of those the players.
+        #: As of that update: those in range that `Game.sees` hides, the rest, and of those the players.
+        self.hidden: set[int] = set()
         self.ids: set[int] = set()
         self.players: frozenset[int] = frozenset()
         #: The things in range that have changed lately.
@@ -35,21 +35,16 @@ class Sight:
         self.hasMissed = False
         #: Whether the next update has introductions to make, or those notices to give.
         self.hasStrangers = False
-        self._past: deque[tuple[int, set[int]]] = deque(maxlen=historyLength)
+        self._past: deque[tuple[int, tuple[int, ...]]] = deque(maxlen=historyLength)
 
     def __hash__(self) -> int:
         """Not by address, so that a seeded simulation can be repeated."""
         return self.viewerId
 
-    def flip(self, ids: set[int]) -> None:
-        """Those that were out of range have come into it, and the rest have left it."""
-        self.near ^= ids
-        self.toggled ^= ids
-
     def toggle(self, tick: int, ids: set[int]) -> None:
         """Show those that were not in sight, and hide the rest."""
         if self.ids:
-            self._past.append((tick, ids))
+            self._past.append((tick, tuple(ids)))
         self.ids ^= ids
         self.changed |= ids
 
@@ -57,5 +52,5 @@ class Sight:
         ids = set(self.ids)
         for changedAt, toggled in self._past:
             if changedAt > tick:
-                ids ^= toggled
+                ids.symmetric_difference_update(toggled)
         return ids

@@ -30,6 +30,7 @@ class Sightings:
         self._placed = self._passedOn = 0
         self._started: list[int] = []
         self._used: set[Sight] = set()
+        self._groups: dict[frozenset[int], frozenset[int]] = {}
 
     def placeThings(self, changed: list[int]) -> None:
         """Call it after each capture."""
@@ -99,9 +100,9 @@ class Sightings:
         self.interest.removeViewer(id)
         self.interest.remove(id)
         for sight in sights:
-            for ids in (sight.toggled, sight.ids, sight.unintroduced):
+            for ids in (sight.toggled, sight.ids, sight.hidden, sight.unintroduced):
                 ids.discard(id)
-            sight.players -= {id}
+            self._setPlayers(sight, sight.players - {id})
 
     def look(self, viewer: Player, sight: Sight) -> set[int]:
         """Returns the players who have come into sight or gone out of it."""
@@ -109,9 +110,11 @@ class Sightings:
         if toggled:
             sight.toggled = set()
             sight.moving -= toggled
-            sight.moving |= self._things.moving.keys() & toggled & sight.near
+            sight.moving |= self._things.moving.keys() & (toggled - sight.ids - sight.hidden)
         if self._visibility.hides:
-            toggled = self._allowed(viewer, sight.near) ^ sight.ids
+            near = (sight.ids | sight.hidden) ^ toggled
+            allowed = self._allowed(viewer, near)
+            sight.hidden, toggled = near - allowed, allowed ^ sight.ids
         if not toggled:
             return toggled
         sight.toggle(self._things.nextTick, toggled)
@@ -120,13 +123,18 @@ class Sightings:
         if players := {
             id for id in others if id in sight.players or (id in sight.ids and self._playerOf(id))
         }:
-            sight.players ^= players
+            self._setPlayers(sight, sight.players ^ players)
         return players
 
     def published(self) -> None:
         for sight in self._used:
             sight.changed, sight.resting, sight.journal = set(), [], []
         self._used.clear()
+        self._groups.clear()
+
+    def _setPlayers(self, sight: Sight, ids: frozenset[int]) -> None:
+        """Those in a crowd, who see the same players, share one set."""
+        sight.players = self._groups.setdefault(ids, ids)
 
     def _allowed(self, viewer: Player, ids: set[int]) -> set[int]:
         """`sees` is not asked about spectators, who have no state."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import cycle, islice, pairwise
+from weakref import WeakKeyDictionary
 
 from netgame.game.player import Player
 from netgame.game.schema import MAX_STATE_BYTES
@@ -39,6 +40,7 @@ class SnapshotCache:
         own = v3.OWN_HEAD.size + (self._schema.ownState.size or MAX_STATE_BYTES)
         self._room = v3.MAX_UPDATE_BYTES - v3.SNAPSHOT_HEAD.size - own
         self._things, self._revision, self._pingRevision = simulation.things, -1, -1
+        self._layouts: WeakKeyDictionary[frozenset[int], tuple[bytes, list[int]]] = WeakKeyDictionary()
         #: The Snapshot's flag for how the players are encoded.
         self.encoding = 0
 
@@ -110,7 +112,7 @@ class SnapshotCache:
 
     def _partsOf(self, ids: frozenset[int]) -> list[Part]:
         """Mostly all are playing and fit one datagram, which takes no loop."""
-        layout, order = _layoutOf(ids)
+        layout, order = self._layouts.get(ids) or self._layouts.setdefault(ids, _layoutOf(ids))
         entries = tuple(map(self._entries.get, order))
         if None not in entries and len(joined := layout % entries) <= self._room:
             return [(0, v3.LAST_ID, joined)]
@@ -141,7 +143,6 @@ class SnapshotCache:
         return parts[start:] + parts[:start]
 
 
-@lru_cache(2048)
 def _layoutOf(ids: frozenset[int]) -> tuple[bytes, list[int]]:
     """A format with the gap before each id and a place for its entry; and the ids in order."""
     order = sorted(ids)

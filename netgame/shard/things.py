@@ -211,7 +211,7 @@ class ShardThings:
         """Whatever the outcome it is ours no longer, unless Zeus grants it again."""
         tracker = self._simulation.things
         if (tracked := self._leaving.pop(id, None)) and tracker.tracked.get(id) is tracked:
-            tracker.handedOver(tracked)
+            self._simulation.handover.handedOver(tracked)
         return True
 
     def _holdBack(self, id: int) -> None:

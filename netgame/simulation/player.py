@@ -108,15 +108,15 @@ class PlayerSimulation:
         if player.team is None and self._mayPlay and hasTeam:
             self.joinTeam(teams.index(self.saved.team) if teams else 0)
         else:  # With a radius, whoever knows of a newcomer has been introduced on their last shard.
-            for each in [self] if roster.surroundings else roster.listenersOf(player):
+            for each in [self] if roster.surroundings else roster.announcer.listenersOf(player):
                 if each is not self or player.team is None:
-                    roster.introduce(each.player, player)
+                    roster.announcer.introduce(each.player, player)
 
     def meetAgain(self) -> None:
         """Tell a new client all that `meetOthers` told the last."""
         self._hearOfOthers()
         if self.player.state is None:
-            self._roster.introduce(self.player, self.player)
+            self._roster.announcer.introduce(self.player, self.player)
         self.restart()
 
     def depart(self) -> None:
@@ -240,7 +240,7 @@ class PlayerSimulation:
     def renamed(self) -> None:
         if self._toldName != self.player.name:
             self._toldName = self.player.name
-            self._roster.rename(self.player)
+            self._roster.announcer.rename(self.player)
 
     def joinTeam(self, team: int | None) -> None:
         player, teams = self.player, self._schema.teamCount
@@ -258,7 +258,7 @@ class PlayerSimulation:
                 self.saved.team = None
             if team is None:
                 player.state = None
-                self._roster.announce(player)
+                self._roster.announcer.announce(player)
             else:
                 self._beginLife(self.saved.firstState(player) if self.quantized is None else self.quantized)
 
@@ -294,10 +294,10 @@ class PlayerSimulation:
             onCommit(self.hooks.session.tellParty, text)
 
     def send(self, message: Message) -> None:
-        self._roster.send(message, [self.player])
+        self._roster.announcer.send(message, [self.player])
 
     def tell(self, text: str) -> None:
-        self._roster.tell(text, None, [self.player])
+        self._roster.announcer.tell(text, None, [self.player])
 
     def kick(self, reason: str) -> None:
         onCommit(self.hooks.kick, reason)
@@ -308,16 +308,16 @@ class PlayerSimulation:
 
     def _hearOfOthers(self) -> None:
         roster = self._roster
-        for other in roster.knownTo(self) if roster.surroundings else list(roster.entered):
+        for other in roster.announcer.knownTo(self) if roster.surroundings else list(roster.entered):
             if other is not self.player:
-                roster.introduce(self.player, other)
+                roster.announcer.introduce(self.player, other)
 
     def _beginLife(self, state: Record) -> None:
         if not self.viewer.getsUnsentFields:
             state = self._schema.ownState.quantize(state)
         self._setState(state, self._world.tick)
         onCommit(self.moves.restart, self._world.tick)
-        self._roster.announce(self.player)
+        self._roster.announcer.announce(self.player)
 
     def _setState(self, state: Record, tick: int) -> None:
         remember(self, "quantized", "life", "history", "lifeStart", "_lifeTick")

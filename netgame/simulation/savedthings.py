@@ -7,6 +7,7 @@ from typing import Protocol
 
 from netgame.game.records import RemoteError, Thing
 from netgame.game.world import World
+from netgame.simulation.handover import Handover
 from netgame.simulation.things import ThingTracker
 from netgame.simulation.thingsaves import ThingSaves
 from netgame.simulation.trackedthing import TrackedThing
@@ -55,6 +56,7 @@ class SavedThings:
         reactor: Reactor,
         world: World,
         tracker: ThingTracker,
+        handover: Handover,
         store: ThingStore | None,
         log: ThrottledLog,
         run: Callable[[str, Callable[[World], object]], None],
@@ -62,7 +64,7 @@ class SavedThings:
         #: Once it is set, the game is told of the things that come and go.
         self.isStarted = False
         self._world, self._tracker, self._log, self._run = world, tracker, log, run
-        self._saves = ThingSaves(world, log)
+        self._handover, self._saves = handover, ThingSaves(world, log)
         self._store = store if self._saves.classes else None
         self._seconds, self._timer = reactor.seconds, Timer(reactor)
         #: By id: when each that may differ from its save last changed, and when each was last written.
@@ -128,7 +130,7 @@ class SavedThings:
         """Put a stored thing in the world. False if this game cannot load it, which is logged."""
         try:
             loaded = self._saves.read(id, data)
-            thing = loaded.thing and self._tracker.adopt(loaded.thing, id, loaded.owner, source)
+            thing = loaded.thing and self._handover.adopt(loaded.thing, id, loaded.owner, source)
         except Exception as error:
             self._saves.forget(id)
             self._saves.report(id, error)
@@ -148,7 +150,7 @@ class SavedThings:
         if not self._write(tracked.id, send):
             return False
         self._forget(tracked.id)
-        self._tracker.release(tracked)
+        self._handover.release(tracked)
         self._tell("thingLeft", tracked.thing)
         return True
 

@@ -20,10 +20,16 @@ class _Roster(Protocol):
 
     copies: dict[int, PlayerCopy]
     postbox: Postbox
-    introduces: bool
 
     def __getitem__(self, id: int, /) -> Onlooker: ...
     def shown(self, id: int) -> ShownPlayer | None: ...
+
+
+class _Announcer(Protocol):
+    """An Announcer."""
+
+    introduces: bool
+
     def introduce(self, viewer: Player, player: Player) -> None: ...
     def pack(self, message: Message) -> PackedMessage: ...
 
@@ -31,8 +37,15 @@ class _Roster(Protocol):
 class Surroundings:
     """A world's Roster owns it. It is also the Forwarder of the copies."""
 
-    def __init__(self, world: World, roster: _Roster, sightings: Sightings, now: Callable[[], float]) -> None:
-        self._world, self._roster = world, roster
+    def __init__(
+        self,
+        world: World,
+        roster: _Roster,
+        announcer: _Announcer,
+        sightings: Sightings,
+        now: Callable[[], float],
+    ) -> None:
+        self._world, self._roster, self._announcer = world, roster, announcer
         self._sightings, self._interest = sightings, sightings.interest
         self.notices = Notices(now, self._audienceOf, self._chat, self._lifeOf)
         #: While `introduce` runs for a copy: that copy, and what has been sent to it.
@@ -61,7 +74,7 @@ class Surroundings:
                     sight.outdated.add(id)
             else:
                 own.viewer.playerSighted(shown.player)
-                if self._roster.introduces:
+                if self._announcer.introduces:
                     sight.unintroduced.add(id)
                     sight.hasStrangers = True
         sight.carriedPlayers = {}
@@ -85,11 +98,11 @@ class Surroundings:
             else:
                 sight.unintroduced.discard(id)
                 if own.viewer.hearsOf(shown.player):
-                    self._roster.introduce(own.player, shown.player)
+                    self._announcer.introduce(own.player, shown.player)
 
     def ask(self, viewer: Player, copy: Player) -> None:
         """Have the shard that holds a player introduce them, since only it has their data."""
-        if (sight := self._roster[viewer.id].sight) and self._roster.introduces:
+        if (sight := self._roster[viewer.id].sight) and self._announcer.introduces:
             sight.unintroduced.add(copy.id)
             self._roster.postbox.enclose(copy.id, Enclosure.INTRODUCTION, viewer.id.to_bytes(4))
 
@@ -104,7 +117,7 @@ class Surroundings:
             outer, self._introduction = self._introduction, (shown.player, messages)
             try:
                 with Transaction():
-                    self._roster.introduce(shown.player, player)
+                    self._announcer.introduce(shown.player, player)
             finally:
                 self._introduction = outer
         notice = Notice(player.id, messages, isCumulative=True, only=viewerId, isAnswer=True)
@@ -119,7 +132,7 @@ class Surroundings:
 
     def send(self, player: Player, message: Message) -> None:
         if self._introduction and self._introduction[0] is player:
-            onCommit(self._introduction[1].append, self._roster.pack(message))
+            onCommit(self._introduction[1].append, self._announcer.pack(message))
         else:
             self._roster.postbox.send(player, message)
 

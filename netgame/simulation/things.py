@@ -1,4 +1,4 @@
-"""A world's things: adding and removing them, who owns them, and which have changed in each tick."""
+"""A world's things: adding and removing them, and which have changed in each tick."""
 
 from collections import deque
 from collections.abc import Callable
@@ -7,10 +7,11 @@ from math import inf
 from typing import NamedTuple
 
 from netgame.game.player import Player
-from netgame.game.records import RemoteError, Thing, dropAttributes, identify
+from netgame.game.records import RemoteError, Thing, identify
 from netgame.game.schema import Schema
 from netgame.game.world import World, indexOf
 from netgame.protocol import v3
+from netgame.simulation.owners import ThingOwners
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.undo.tracking import trackRecords
 from netgame.undo.transaction import Transaction, afterHook, onCommit, onUndo
@@ -31,9 +32,6 @@ class ThingEvent(NamedTuple):
 class ThingTracker:
     """Keeps `world.things`, for the Simulation that owns it."""
 
-    #: The Roster sets it: whoever has that UUID, or a stand-in for them.
-    ownerOf: Callable[[str], Player]
-
     def __init__(self, world: World, schema: Schema, log: ThrottledLog, newId: Callable[[], int]) -> None:
         self._world, self._schema, self._log, self._newId = world, schema, log, newId
         self._index = indexOf(world)
@@ -48,13 +46,9 @@ class ThingTracker:
         #: By id, those that have changed lately; and those that have stopped in this update.
         self.moving: dict[int, TrackedThing] = {}
         self.resting: list[TrackedThing] = []
-        #: By their owner's UUID.
-        self.owned: dict[str, set[TrackedThing]] = {}
+        self.owners = ThingOwners()
         #: Told of each thing that the game has added, changed or (with True) removed.
         self.listeners: list[Callable[[TrackedThing, bool], None]] = []
-        #: For a shard to set. They are told of `adopt`, with its `source`, and of `handedOver`.
-        self.adopted: Callable[[int, str | None], None] = lambda id, source: None
-        self.lingers: Callable[[int], bool] = lambda id: False
         #: Those that hold a list, dict or record, and so can change unseen.
         self._compared: set[int] = set()
         self._started: list[int] = []
@@ -92,9 +86,16 @@ class ThingTracker:
         ):
             thing.owner = owner
         onUndo(identify, thing, thing.id, thing.owner)
-        tracked = self._track(thing, self._newId(), thing.owner)
+        self.insert(thing, self._newId(), thing.owner, isByGame=True)
+
+    def insert(self, thing: Thing, id: int, owner: Player | None, isByGame: bool = False) -> TrackedThing:
+        identify(thing, id, owner)
+        index = self._schema.thingIndex[type(thing)]
+        tracked = TrackedThing(thing, index, next(self._order), self._world.tickRate + 2, self.nextTick)
+        self._put(tracked, False)
         onUndo(self._delete, tracked)
-        onCommit(self._record, ThingEvent(tracked, False), True)
+        onCommit(self._record, ThingEvent(tracked, False), isByGame)
+        return tracked
 
     def remove(self, thing: Thing) -> None:
         if vars(thing).get("_isRemote"):
@@ -106,59 +107,17 @@ class ThingTracker:
         """Take out of the world one of any kind. The listeners hear only of what the game does."""
         if self.tracked.get(tracked.id) is tracked:
             if not (isRemote := tracked.id in self._index.remoteThings):
-                self._refresh(tracked, self.nextTick)
+                self.refresh(tracked, self.nextTick)
             self._delete(tracked)
             tracked.attributes["_removedAt"] = tracked.revision
             onUndo(self._putBack, tracked, isRemote)
             onCommit(self._record, ThingEvent(tracked, True), isByGame)
-
-    def adopt(
-        self,
-        value: Thing,
-        id: int,
-        ownerUuid: str | None,
-        source: str | None = None,
-        jumps: int | None = None,
-    ) -> Thing:
-        """Make the world's own a thing from the store, or from the shard `source`. Raises RecordError."""
-        if tracked := self.tracked.get(id):
-            onUndo(self._setRemote, tracked, id in self._index.remoteThings, tracked.isCopy)
-        tracked = self._assign(value, id, ownerUuid, self.nextTick, jumps)
-        self._setRemote(tracked, False, False)
-        onCommit(self.adopted, id, source)
-        return tracked.thing
-
-    def release(self, tracked: TrackedThing) -> None:
-        """It is leaving, and is read-only until it is adopted again or `handedOver`."""
-        self._refresh(tracked, self.nextTick)
-        tracked.valueTick = self._world.tick
-        self._setRemote(tracked, True, False)
-
-    def handedOver(self, tracked: TrackedThing) -> None:
-        """Another shard has it now."""
-        tracked.isCopy = True
-        dropAttributes(tracked.thing)
-        if not self.lingers(tracked.id):
-            self.discard(tracked)
-
-    def copy(self, value: Thing, id: int, ownerUuid: str | None, tick: int, jumps: int) -> None:
-        """Show another shard's thing as it was at that tick."""
-        if id in self.tracked and tick < self.tracked[id].valueTick:
-            return
-        if not (tracked := self._assign(value, id, ownerUuid, tick, jumps)).isCopy:
-            self._setRemote(tracked, True, True)
 
     def checkCopies(self) -> None:
         """Raises RemoteError if the running hook has changed a list, dict or record in a copy."""
         for id in self._index.remoteThings.keys() & self._compared:
             if self.tracked[id].thing != self.tracked[id].last:
                 raise RemoteError(self.tracked[id].last)
-
-    def returnTo(self, player: Player) -> None:
-        """Give a player who has come back the things that they owned."""
-        for tracked in self.owned.get(player.uuid, ()):
-            if (owner := tracked.thing.owner) and owner.uuid == player.uuid:
-                identify(tracked.thing, tracked.id, player)
 
     def checkChanged(self, transaction: Transaction | None) -> None:
         """Raises RecordError if a running hook has left a thing unfit. Saved so, it could not be loaded."""
@@ -181,7 +140,7 @@ class ThingTracker:
                 except Exception:  # A stray value may not compare.
                     isSame = False
                 if not isSame:
-                    self._refresh(tracked, tick)
+                    self.refresh(tracked, tick)
         changed, self._refreshed = list(self._refreshed), {}
         for id in filter(own.__contains__, changed) if self.listeners else ():
             for listener in self.listeners:
@@ -216,47 +175,7 @@ class ThingTracker:
             self.removed.popleft()
         self.journalStart, self.journal, self._publishedTick = self.journalEnd, [], tick
 
-    def _track(self, thing: Thing, id: int, owner: Player | None) -> TrackedThing:
-        identify(thing, id, owner)
-        index = self._schema.thingIndex[type(thing)]
-        tracked = TrackedThing(thing, index, next(self._order), self._world.tickRate + 2, self.nextTick)
-        self._put(tracked, False)
-        return tracked
-
-    def _assign(
-        self, value: Thing, id: int, ownerUuid: str | None, tick: int, jumps: int | None
-    ) -> TrackedThing:
-        """One that is known stays the same object, so that neither clients nor the game notice."""
-        tracked = self.tracked.get(id)
-        if tracked and type(tracked.thing) is not type(value):
-            self.discard(tracked)
-            tracked = None
-        before = tracked.ownerUuid if tracked else None
-        owner = (
-            tracked.thing.owner if tracked and before == ownerUuid else ownerUuid and self.ownerOf(ownerUuid)
-        )
-        if tracked is None:
-            tracked = self._track(value, id, owner or None)
-            tracked.valueTick = tick
-            if jumps:
-                tracked.assign(value, self.nextTick, jumps)
-            onUndo(self._delete, tracked)
-            onCommit(self._record, ThingEvent(tracked, False), False)
-            return tracked
-        identify(tracked.thing, id, owner or None)
-        if value != tracked.last or before != ownerUuid or jumps not in (None, tracked.jumps):
-            tracked.assign(value, tick, tracked.jumps if jumps is None else jumps)
-            self._index.touched.add(id)
-            self._changed(tracked, self.nextTick, before, before != ownerUuid)
-        return tracked
-
-    def _setRemote(self, tracked: TrackedThing, isRemote: bool, isCopy: bool) -> None:
-        tracked.isCopy = isCopy
-        self._index.remove(tracked.id)
-        self._index.add(tracked.thing, isRemote)
-        tracked.setAge(0)
-
-    def _refresh(self, tracked: TrackedThing, tick: int) -> None:
+    def refresh(self, tracked: TrackedThing, tick: int) -> None:
         owner, revision, last = tracked.ownerUuid, tracked.revision, tracked.last
         try:
             tracked.capture(tick)
@@ -264,39 +183,27 @@ class ThingTracker:
             self._log.failure("Clients keep the last good value of thing {id}", id=tracked.id)
         if tracked.last is not last:
             self._refreshed[tracked.id] = None
-            self._changed(tracked, tick, owner, tracked.revision != revision)
+            self.noteChange(tracked, tick, owner, tracked.revision != revision)
 
-    def _changed(self, tracked: TrackedThing, tick: int, formerOwner: str | None, hasNewOwner: bool) -> None:
+    def noteChange(
+        self, tracked: TrackedThing, tick: int, formerOwner: str | None, hasNewOwner: bool
+    ) -> None:
         tracked.changedAt = tick
         if tracked.id not in self.moving:
             self.moving[tracked.id] = tracked
             self._started.append(tracked.id)
         if hasNewOwner:
-            self._disown(tracked, formerOwner)
-            self._own(tracked)
+            self.owners.discard(tracked, formerOwner)
+            self.owners.add(tracked)
 
     def _record(self, event: ThingEvent, isByGame: bool) -> None:
         self.journal.append(event)
         if event.isRemoval:
-            self._disown(event.tracked, event.tracked.ownerUuid)
+            self.owners.discard(event.tracked, event.tracked.ownerUuid)
         else:
-            self._own(event.tracked)
+            self.owners.add(event.tracked)
         for listener in self.listeners if isByGame else ():
             listener(*event)
-
-    def _own(self, tracked: TrackedThing) -> None:
-        if tracked.ownerUuid is not None:
-            self.owned.setdefault(tracked.ownerUuid, set()).add(tracked)
-            # A game may give a thing to a player who has left, and has come back since.
-            owner = tracked.thing.owner
-            if owner and not owner.present and (player := self.ownerOf(owner.uuid)).present:
-                identify(tracked.thing, tracked.thing.id, player)
-
-    def _disown(self, tracked: TrackedThing, uuid: str | None) -> None:
-        if uuid in self.owned:
-            self.owned[uuid].discard(tracked)
-            if not self.owned[uuid]:
-                del self.owned[uuid]
 
     def _put(self, tracked: TrackedThing, isRemote: bool) -> None:
         self.tracked[tracked.id] = tracked

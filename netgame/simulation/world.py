@@ -19,6 +19,7 @@ from netgame.game.world import Past, World, indexOf
 from netgame.netcode.moves import MAX_MOVES_PER_TICK
 from netgame.protocol.identity import Identity
 from netgame.simulation.bots import Bots
+from netgame.simulation.handover import Handover
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.rewind import rewind
 from netgame.simulation.roster import Roster
@@ -117,9 +118,12 @@ class Simulation:
         self.game: Game = self.world.game
         self.things: ThingTracker = ThingTracker(self.world, self.schema, self.log, self.newId)
         self.roster: Roster = Roster(self.world, self.schema, self.log, self.things, self.now, self.run)
-        self.saved = SavedThings(self.reactor, self.world, self.things, self.host.things, self.log, self.run)
+        self.handover = Handover(self.world, self.things)
+        self.saved = SavedThings(
+            self.reactor, self.world, self.things, self.handover, self.host.things, self.log, self.run
+        )
         self.addThing, self.removeThing = self.things.add, self.saved.remove
-        self.send, self._index = self.roster.sendAll, indexOf(self.world)
+        self.send, self._index = self.roster.announcer.sendAll, indexOf(self.world)
         self.move: Callable[[PlayerSimulation, Location], None] = self.host.move
         self._bots = Bots(self.world, self.roster, self._loadBot)
         self.addBot, self.removeBot = self._bots.add, self._bots.remove
@@ -212,7 +216,7 @@ class Simulation:
         self.roster.postbox.post(target if isinstance(target, int) else target.id, mail)
 
     def tell(self, text: str, speaker: Player | None) -> None:
-        self.roster.tell(text, speaker)
+        self.roster.announcer.tell(text, speaker)
 
     def broadcast(self, message: Message) -> None:
         self.schema.messages.pack(message)  # A mistake shows even if nobody is there.
@@ -353,7 +357,7 @@ class Simulation:
 
     def _update(self, players: Iterable[PlayerSimulation], tick: int, isExtra: bool) -> None:
         self.things.beginUpdate(tick, mayRest=not isExtra)
-        self.roster.updateViewers(players, tick, isExtra)
+        self.roster.announcer.updateViewers(players, tick, isExtra)
 
     def _checkStates(self, transaction: Transaction) -> None:
         """Undo a hook that leaves a state unfit, and drop that player, or the next tick would do the same."""

@@ -79,7 +79,7 @@ class RoomTable:
     def sendToAll(self, message: Message) -> None:
         for each in self.simulations():
             if each.world.players:
-                each.roster.send(message, list(each.world.players.values()))
+                each.roster.announcer.send(message, list(each.world.players.values()))
 
     def openMenu(self) -> Menu:
         world = self.world

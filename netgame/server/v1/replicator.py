@@ -54,7 +54,7 @@ class V1Replicator(Replicator):
         slots.take(self._player, now, resume.playerId)
         slots.restore(previous.slots if previous else [], now)
         self._carried = slots.indexOf.keys() - {self._player.id}
-        others = [each for each in self._roster.knownTo(self._own) if each is not self._player]
+        others = [each for each in self._roster.announcer.knownTo(self._own) if each is not self._player]
         for player in others if resume.introduced else self._sendRoster(others):
             self.playerJoined(player)
 
@@ -112,7 +112,9 @@ class V1Replicator(Replicator):
             self._catchUp()
         if self._slots.pending and self._player.present:
             self._advanceSlots()
-        self._roster.datagrams.append((self._sendUpdate, self._updates.update(self._own, self._slots)))
+        self._roster.announcer.datagrams.append(
+            (self._sendUpdate, self._updates.update(self._own, self._slots))
+        )
 
     def housekeep(self) -> None:
         """When more are in sight than there are slots, the far make way for the near."""
@@ -227,7 +229,7 @@ class V1Replicator(Replicator):
 
     def _catchUp(self) -> None:
         due, carried, self._due, self._carried = self._due, self._carried, set(), set()
-        known = {each.id: each for each in self._roster.knownTo(self._own)}
+        known = {each.id: each for each in self._roster.announcer.knownTo(self._own)}
         for id in carried - known.keys():
             self._slots.vacate(id, self._now())
         for id in sorted(due & known.keys()):
@@ -236,7 +238,7 @@ class V1Replicator(Replicator):
     def _introduce(self, player: Player) -> None:
         isDueAnyway = self._own.sight and player.id in self._own.sight.unintroduced
         if player.team is not None and self.hearsOf(player) and not isDueAnyway:
-            self._roster.introduce(self._player, player)
+            self._roster.announcer.introduce(self._player, player)
 
     def _advanceSlots(self) -> None:
         for index, team in self._slots.advance(self._now(), self._updates.playing()):

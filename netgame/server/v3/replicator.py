@@ -70,7 +70,7 @@ class V3Replicator(Replicator):
         self._portals: list[tuple[Point, Point]] = []
 
     def begin(self, previous: ReplicatorState | None) -> None:
-        resume, level, players = self._resume, self._level, self._roster.knownTo(self._own)
+        resume, level, players = self._resume, self._level, self._roster.announcer.knownTo(self._own)
         keepsView = (
             self._roster.surroundings and resume.introduced and self._player not in self._roster.entered
         )
@@ -184,7 +184,7 @@ class V3Replicator(Replicator):
         if hasMessages:
             packets = self._addMessages(packets, (tick, visit, count), isExtra)
         for packet in packets:
-            self._roster.datagrams.append((self._sendLossy, packet))
+            self._roster.announcer.datagrams.append((self._sendLossy, packet))
 
     def lacked(self, tick: float) -> Collection[int]:
         return self._things.lacked(tick)

@@ -64,7 +64,7 @@ class SnapshotCache:
     def thingsIn(self, sight: Sight, uuid: str) -> list[Part]:
         """Call it after `players`."""
         entries, ids = self._movingEntries, sight.moving & sight.ids if self._roster.hides else sight.moving
-        if uuid in self._things.owned:
+        if uuid in self._things.owners:
             moving = self._things.moving
             entries = {id: moving[id].entryFor(uuid) for id in ids if id in moving}
         if len(joined := b"".join(filter(None, map(entries.get, ids)))) > _THINGS_ROOM:
@@ -74,7 +74,7 @@ class SnapshotCache:
     def things(self, uuid: str, waiting: Collection[int]) -> list[Part]:
         """For a viewer who sees everything. Call it after `players`."""
         self._moving = moving = self._moving or [each for _, each in sorted(self._things.moving.items())]
-        if not waiting and uuid not in self._things.owned:
+        if not waiting and uuid not in self._things.owners:
             self._allMoving = self._allMoving or self._splitThings((each.id, each.entry) for each in moving)
             return self._allMoving
         return self._splitThings((each.id, each.entryFor(uuid)) for each in moving if each.id not in waiting)
@@ -85,7 +85,7 @@ class SnapshotCache:
             self._latencies: dict[frozenset[int] | None, bytes] = {}
         ids = own.sight.players | {own.player.id} if own.sight and self._roster.surroundings else None
         if ids not in self._latencies:
-            self._latencies[ids] = self._pingTable(self._roster.knownTo(own))
+            self._latencies[ids] = self._pingTable(self._roster.announcer.knownTo(own))
         return self._latencies[ids]
 
     def _pingTable(self, players: Sequence[Player]) -> bytes:

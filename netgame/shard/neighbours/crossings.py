@@ -66,7 +66,7 @@ class Crossings:
         value = codecFor(self._game.things[report.kind]).decode(report.value)
         if sightings := self._simulation.roster.sightings:
             sightings.interest.anchor(report.id, report.anchor)
-        thing = self._things.adopt(value, report.id, report.owner, jumps=report.jumps)
+        thing = self._simulation.handover.adopt(value, report.id, report.owner, jumps=report.jumps)
         self._changed(self._things.tracked[thing.id], False)
         self._simulation.run("thingArrived", partial(_arrived, thing))
 
@@ -87,10 +87,10 @@ class Crossings:
         report = reportThing(tracked, sightings.interest.anchors if sightings else {}, value)
         if not taker.courier.add(Parcel(thing=report)):
             return False
-        self._things.release(tracked)
+        self._simulation.handover.release(tracked)
         self._handedOver(tracked.id, taker)
         self._simulation.run("thingLeft", partial(_left, thing))
-        self._things.handedOver(tracked)
+        self._simulation.handover.handedOver(tracked)
         return True
 
 

@@ -57,8 +57,8 @@ class NeighbourExchange:
         self._publish: Callable[[], None] | None = None
         self._deadline, self._waiting, self._rounds = 0.0, Timer(reactor), Timer(reactor)
         self._isStopped = False
-        simulation.exchange, simulation.things.adopted = self, self._adopted
-        roster.lingers = simulation.things.lingers = self._lingers
+        simulation.exchange, simulation.handover.adopted = self, self._adopted
+        roster.lingers = simulation.handover.lingers = self._lingers
         if self._interest and roster.surroundings:
             self._interest.reported, notices = self._changes.moved, roster.surroundings.notices
             simulation.things.listeners.append(self._thingChanged)

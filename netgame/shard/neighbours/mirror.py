@@ -25,6 +25,7 @@ class Mirror:
 
     def __init__(self, simulation: Simulation, interest: Interest, neighbours: Iterable[Neighbour]) -> None:
         self._roster, self._things, self._interest = simulation.roster, simulation.things, interest
+        self._copyThing = simulation.handover.copy
         self._now, self._state, self.neighbours = simulation.now, simulation.schema.state, neighbours
         self._codecs: list[Codec[Thing]] = [
             codecFor(each, Audience.OWNER) for each in simulation.schema.game.things
@@ -98,7 +99,7 @@ class Mirror:
             self._shadowed[report.id] = report, tick
         elif not tracked or tick >= tracked.valueTick:
             value = self._codecs[report.kind].decode(report.value)
-            self._things.copy(value, report.id, report.owner, tick, report.jumps)
+            self._copyThing(value, report.id, report.owner, tick, report.jumps)
             self._interest.anchor(report.id, report.anchor)
 
     def _showPlayer(self, neighbour: Neighbour, report: PlayerNews) -> None:
@@ -116,7 +117,7 @@ class Mirror:
             None if report.state is None else self._state.decode(report.state), report.tick, report.life
         )
         if (team, life) != (player.team, copy.life):
-            roster.announce(player)
+            roster.announcer.announce(player)
         if name != player.name:
-            roster.rename(player)
+            roster.announcer.rename(player)
         self._interest.anchor(report.id, report.anchor)

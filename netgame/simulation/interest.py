@@ -43,7 +43,8 @@ class Interest:
     def watchersOf(self, id: int) -> Collection[Sight]:
         if id in self._everywhere:
             return self._sights.values()
-        return [sight for cell in map(self._viewers.get, self._around(id)) if cell for sight in cell]
+        cells = map(self._viewers.get, self._around(id)) if self._viewers else ()
+        return [sight for cell in cells if cell for sight in cell]
 
     def inRangeOf(self, id: int) -> set[int]:
         return self._idsIn(self._around(id))
@@ -111,7 +112,7 @@ class Interest:
         self._isFlat &= not layer
         self._keys[id], self.anchors[id] = new, (column * size, row * size, layer * size)
         if old is None:
-            edge, flipped = list(map(new.__add__, _mask(self._isFlat))), {id}
+            edge, flipped = list(self._around(id)) if self._sights else [], {id}
         else:
             edge, flipped = list(map(old.__add__, _edge(new - old, self._isFlat))), set()
             _discard(self._subjects, old, id)

@@ -23,6 +23,12 @@ class TrackedThing:
     Raises RecordError for a thing that does not fit.
     """
 
+    __slots__ = (
+        "_fault", "_hasPrivate", "_public", "_teleports", "attributes", "changedAt", "entry", "history", "id",
+        "isCopy", "isPlaced", "jumps", "kind", "last", "order", "ownerUuid", "ownersEntry", "private",
+        "revision", "thing", "valueTick",
+    )  # fmt: skip
+
     def __init__(self, thing: Thing, index: int, order: int, historyLength: int, tick: int) -> None:
         self.thing, self.id, self.order, self.attributes = thing, thing.id, order, vars(thing)
         self.private = codecFor(type(thing), Audience.OWNER)

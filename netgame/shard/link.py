@@ -100,6 +100,10 @@ class GameShardProtocol(ShardProtocol):
         """Whether a transfer to another shard could start now."""
         return self._mayTransfer(resident, None)
 
+    def endBackoff(self, resident: GameResident) -> None:
+        """The next transfer is for another place than the one that failed."""
+        self._departures.endBackoff(resident)
+
     def transferToRoom(self, resident: GameResident, code: str) -> None:
         self._saver.guard(resident, self._departures.start, resident, None, code)
 

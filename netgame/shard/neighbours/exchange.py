@@ -85,6 +85,12 @@ class NeighbourExchange:
     def accept(self, channel: Channel, greeting: ShardGreeting) -> bool:
         return self._link.worldLoaded and self.mesh.accept(channel, greeting)
 
+    def unlinked(self) -> dict[str, str]:
+        """By name, the shards to which there has been no link for some seconds, and why."""
+        return {
+            e.name: e.problem or "it has not dialled" for e in self.mesh.neighbours.values() if e.isOverdue
+        }
+
     def idsInUse(self) -> Iterable[int]:
         """Those that have left lately too, which their next shard may not have had when it was asked."""
         parcels = (parcel for each in self.mesh.neighbours.values() for parcel in each.courier.unacknowledged)

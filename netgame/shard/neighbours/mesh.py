@@ -27,7 +27,8 @@ from netgame.wire.record import Malformed
 
 #: Silence is counted in rounds, so that a stall of this process closes no link.
 ROUND_SECONDS, SILENT_ROUNDS, GREETING_ROUNDS, REDIAL_ROUNDS = 0.25, 4, 20, 2
-QUIET_FAILURES = 6
+#: Shards start and stop one after another, so a link that is missing for less than this is no news.
+QUIET_ROUNDS = 12
 MAX_FRAME_BYTES = 64 * 1024 * 1024
 _FRAME = bytes([proxy.SHARD_FRAME])
 
@@ -42,8 +43,8 @@ class Neighbour:
         self.link: ShardLink | None = None
         self.isUp = False
         self.silentRounds, self.hasSent = REDIAL_ROUNDS, False
-        #: How often a link has failed since one was up, and the last reason that was logged.
-        self.failures, self.problem = 0, ""
+        #: How long there has been no link, why the last one ended, and what has been logged of that.
+        self.downRounds, self.problem, self.logged = 0, "", ""
         #: The frames of ticks that this shard has yet to simulate.
         self.early: deque[Frame] = deque()
         #: The tick of its newest frame, whether another is to follow, and whether that came in good time.
@@ -51,6 +52,10 @@ class Neighbour:
         #: The ids that it reports; and whether it has been told to expect the next frame.
         self.listed: set[int] = set()
         self.expectsFrame = False
+
+    @property
+    def isOverdue(self) -> bool:
+        return not self.isUp and self.downRounds > QUIET_ROUNDS
 
     def send(self, frame: Frame) -> None:
         assert self.link
@@ -155,6 +160,13 @@ class Mesh:
         """Call it every ROUND_SECONDS."""
         for neighbour in list(self.neighbours.values()):
             neighbour.silentRounds += 1
+            neighbour.downRounds += not neighbour.isUp
+            if neighbour.isOverdue and neighbour.problem != neighbour.logged:
+                neighbour.logged, text = (
+                    neighbour.problem,
+                    "{name} has no link to {peer.name} at {peer.address}: {why}",
+                )
+                self._log.warn(text, name=self._name, peer=neighbour.peer, why=neighbour.problem)
             if neighbour.link:
                 if neighbour.silentRounds > (SILENT_ROUNDS if neighbour.isUp else GREETING_ROUNDS):
                     neighbour.link.close("it has gone silent")
@@ -185,20 +197,13 @@ class Mesh:
             neighbour.link.close("its release of the game has other records, messages or mail")
         else:
             self._log.info("{name} is linked to {other}", name=self._name, other=neighbour.name)
-            neighbour.isUp, neighbour.failures, neighbour.problem = True, 0, ""
+            neighbour.isUp, neighbour.downRounds, neighbour.problem, neighbour.logged = True, 0, "", ""
             neighbour.courier.linked(greeting.instance)
             self.listener.linkMade(neighbour)
 
     def lost(self, neighbour: Neighbour, reason: str) -> None:
         wasUp, neighbour.isUp, neighbour.link, neighbour.silentRounds = neighbour.isUp, False, None, 0
-        neighbour.failures += 1
-        # Shards start one after another, so the first failures are no news.
-        if wasUp or (neighbour.failures >= QUIET_FAILURES and reason != neighbour.problem):
-            neighbour.problem = reason
-            text = "{name} has no link to {other} at {address}: {why}"
-            self._log.warn(
-                text, name=self._name, other=neighbour.name, address=neighbour.peer.address, why=reason
-            )
+        neighbour.problem = reason
         if wasUp:
             self.listener.linkLost(neighbour)
 

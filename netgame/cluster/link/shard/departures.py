@@ -36,6 +36,10 @@ class Departures:
             return False
         return (self._hooks.online and self._reactor.seconds() >= slot.retryAt) or self._isOurs(to)
 
+    def endBackoff(self, resident: Resident) -> None:
+        if slot := self._table.find(resident):
+            slot.retryAt = 0.0
+
     def start(self, resident: Resident, to: Location | None, room: str | None = None) -> None:
         """Runs hooks unguarded, so call it through `Saver.guard`. `room` is a code, or MENU."""
         hooks, slot = self._hooks, self._table.slots[resident.player]

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, cast
 
+from msgspec.structs import replace
+
 from netgame.game.grid import Point
 from netgame.game.rules import Game
 from netgame.wire.record import Record
@@ -25,6 +27,13 @@ class Bounds(NamedTuple):
             self.low[axis] < other.high[axis] and other.low[axis] < self.high[axis] for axis in range(3)
         )
 
+    def reaching(self, point: Point, reach: float, step: float) -> "Bounds":
+        """Grown to hold what is within `reach` of a point, which is first rounded down to a `step`."""
+        rounded = [each // step * step for each in point]
+        left, bottom, floor = (min(low, at - reach) for low, at in zip(self.low, rounded, strict=True))
+        right, top, ceiling = (max(high, at + reach) for high, at in zip(self.high, rounded, strict=True))
+        return Bounds((left, bottom, floor), (right, top, ceiling))
+
     def stop(self, before: Point, after: Point) -> Point:
         """Where a step ends at a closed border: it may leave the box, and then go no farther out.
 
@@ -40,4 +49,7 @@ class Bounds(NamedTuple):
         """The same for a player's state. The server and the client's prediction both apply it."""
         point = game.locate(after)
         stopped = self.stop(game.locate(before), point)
-        return after if stopped == tuple(point) else cast(Record, game.place(after, *stopped))
+        if stopped == tuple(point):
+            return after
+        moved = cast(Record, game.place(after, *stopped))
+        return replace(before) if game.locate(moved) == point else moved  # The game may have no `place`.

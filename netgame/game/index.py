@@ -58,9 +58,10 @@ class WorldIndex:
         self.touched: set[int] = set()
         self._changed: set[int] = set()
         self._locate, self._hasOwnLocate = locate, hasOwnLocate
-        self._grids: dict[tuple[type, float], Grid] = {}
+        self._grids: dict[tuple[type, float, bool], Grid] = {}
         #: The id of each filed player, by that of their state, which a hook may change in place.
         self._byState: dict[int, int] = {}
+        self._stateKind: type | None = None
 
     def add(self, thing: _Thing, isRemote: bool = False) -> None:
         table, id = self.remoteThings if isRemote else self.things, thing.id
@@ -98,14 +99,14 @@ class WorldIndex:
         self._noteChangedStates()
         self._refile()
         size = float(GRID_RATIO ** ceil(log(min(max(radius, 1e-3), WIDEST_CELL), GRID_RATIO)))
-        if (grid := self._grids.get((kind, size))) is None:
-            grid = self._grids[kind, size] = Grid(size)
+        if (grid := self._grids.get(key := (kind, size, z is None))) is None:
+            grid = self._grids[key] = Grid(size, z is None)
             for id in (*self.allThings, *self.allPlayers):
                 self._file(id, self.find(id), kind, grid)
-            onUndo(self._grids.pop, (kind, size), None)
+            onUndo(self.touched.update, tuple(self.players))  # Undoing a change to a thing touches it.
         found = [
             (distance, id)
-            for cell in grid.around(x, y, z, radius)
+            for cell in grid.around(x, y, z or 0.0, radius)
             for id, point in cell.items()
             if (distance := dist(point, (x, y, point[2] if z is None else z))) <= radius
         ]
@@ -118,7 +119,7 @@ class WorldIndex:
             for state in transaction.states[transaction.statesFiled :]:
                 if id(state) in self._byState:
                     self.touched.add(self._byState[id(state)])
-                elif self._hasOwnLocate:  # It may be a part of a state.
+                elif self._hasOwnLocate and type(state) is not self._stateKind:  # It may be a part of one.
                     self.touched.update(self.players)
             transaction.statesFiled, transaction = len(transaction.states), transaction.outer
 
@@ -130,7 +131,7 @@ class WorldIndex:
                 self._byState = {id(each.state): each.id for each in self.players.values()}
             for each in self.touched:
                 subject = self.find(each)
-                for (kind, _), grid in self._grids.items():
+                for (kind, _, _), grid in self._grids.items():
                     self._file(each, subject, kind, grid)
             onUndo(self.touched.update, tuple(self.touched))
         self._changed |= self.touched
@@ -143,6 +144,7 @@ class WorldIndex:
                 point = pointOf(subject) if isinstance(subject, kind) else None
             elif subject and issubclass(type(subject), kind) and subject.state is not None:
                 self._byState[id(subject.state)], point = key, self._locate(subject.state)
+                self._stateKind = type(subject.state)
             isPlaced = point is not None and isfinite(point[0] + point[1] + point[2])
         except Exception:  # A value that does not fit is reported by the tick, and not to whoever looks.
             isPlaced = False

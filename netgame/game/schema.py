@@ -135,7 +135,7 @@ def _checkMethods(game: type[Game]) -> None:
     spellings = {known.lower(): known for known in (*vars(Game), *handlers) if not known.startswith("_")}
     for member in dir(game):
         meant = spellings.get(member.replace("_", "").lower(), member)
-        if meant != member and "_" in member[1:] and not member.startswith("_"):
+        if meant != member and "_" in member[1:] and not member.startswith("_") and member != "VIEW_RADIUS":
             raise RecordError(f"{name}.{member} would be ignored; name it {meant}")
         if re.match("on[A-Z]", member) and member not in handlers and _takesAMessage(getattr(game, member)):
             raise RecordError(f"{name}.{member} would never be called: {name}.messages has no {member[2:]}")

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from netgame.game.rules import Game
 
 T = TypeVar("T", bound=Thing)
-S = TypeVar("S", bound=Player | Thing)
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -147,8 +146,12 @@ class World(Generic[StateT, LevelT, GameT]):
 
     @overload
     def near(
-        self, x: float, y: float, radius: float, kind: type[S], *, z: float | None = None
-    ) -> list[S]: ...
+        self, x: float, y: float, radius: float, kind: type[Player], *, z: float | None = None
+    ) -> list[Player[StateT]]: ...
+    @overload
+    def near(
+        self, x: float, y: float, radius: float, kind: type[T], *, z: float | None = None
+    ) -> list[T]: ...
     @overload
     def near(
         self, x: float, y: float, radius: float, *, z: float | None = None

@@ -26,11 +26,12 @@ class MoveQueue(Generic[R]):
         self._maxFreeze = ceil(MAX_FREEZE_SECONDS * tickRate)
         self._maxLead = ceil(MAX_LEAD_SECONDS * tickRate)
         self._waiting: dict[int, R] = {}
-        self.tick = self._end = self._waitUntil = 0
+        #: `end` is the number after that of the newest move that has come.
+        self.tick = self.end = self._waitUntil = 0
 
     def restart(self, tick: int) -> None:
         self._waiting.clear()
-        self.tick = self._end = tick
+        self.tick = self.end = tick
 
     def resume(self, tick: int, now: int) -> None:
         """Carry on from `tick` after a freeze, and wait for the moves that were made meanwhile."""
@@ -39,15 +40,15 @@ class MoveQueue(Generic[R]):
 
     def offer(self, first: int, count: int, data: bytes, offset: int, now: int) -> None:
         """Take in `count` moves, numbered from `first`. Only those not seen before are decoded."""
-        if first > self._end:
+        if first > self.end:
             if first > now + self._maxLead:
                 return
-            self._end = first
-        number, end = self._end, first + count
+            self.end = first
+        number, end = self.end, first + count
         offset += (number - first) * self.size
         while number < end and number < now + self._maxLead:
             self._waiting[number], offset = self._read(data, offset)
-            self._end = number = number + 1
+            self.end = number = number + 1
 
     def take(self, now: int) -> R | None:
         """The next move that the clock allows at tick `now`."""
@@ -62,5 +63,5 @@ class MoveQueue(Generic[R]):
             return self.take(now)
         elif now - self.tick > self._maxLag and now > self._waitUntil:
             self.tick = now - self._maxLag
-            self._end = max(self._end, self.tick)
+            self.end = max(self.end, self.tick)
         return move

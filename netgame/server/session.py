@@ -224,4 +224,8 @@ class PlayerSession(SessionHandler):
         if message is None:
             self.connection.table.traffic.dropped["unhandled"] += 1
         else:
-            self._guard(self.protocol.messageReceived, message)
+            simulated, simulated.isHandlingMessage = self.simulated, True
+            try:
+                self._guard(self.protocol.messageReceived, message)
+            finally:
+                simulated.isHandlingMessage = False

@@ -8,10 +8,13 @@ from netgame.cluster.region import Box, Portal, portalExit
 from netgame.game.bounds import FAR, Bounds
 from netgame.game.grid import Point
 from netgame.protocol.proxy import ResumeState
+from netgame.shard.confinement import Confinement
 from netgame.simulation.player import PlayerSimulation
 from netgame.undo.transaction import remember
 from netgame.util.location import Location
 
+#: In view radii: how far past the margin an anchor may be, and still have copies of all that is in range.
+OVERSHOOT = 0.4
 ONE_LEVEL_ONLY = "That way leads to another world, which this client cannot load."
 
 
@@ -24,6 +27,7 @@ class _TransferLink(Protocol):
     @property
     def online(self) -> bool: ...
     def mayTransfer(self, resident: Resident) -> bool: ...
+    def endBackoff(self, resident: Resident) -> None: ...
     def transfer(self, resident: Resident, to: Location | None = None) -> bool: ...
 
 
@@ -39,10 +43,7 @@ class BorderWatch:
         #: Whether the player stands in a portal that is not to take them: they came out in it, or it is shut.
         self.inSpentPortal = False
         self._destination: Location | None = None
-        #: Where they last stood within the margin, or were held outside it; and in which life.
-        self._stood: Location | None = None
-        self._life = own.life
-        self._wasTold = False
+        self._confinement, self._wasTold = Confinement(own), False
 
     def sendTo(self, location: Location) -> None:
         """The transfer starts after the tick, so the game may go on changing the player until then."""
@@ -67,26 +68,26 @@ class BorderWatch:
                 return
             self.inSpentPortal = exit is not None
             if link.region.contains(here, self._game.borderMargin):
-                self._stood, self._life = here, self._own.life
+                self._confinement.allow()
                 if (self._own.bounds or self._wasTold) and link.region.contains(here):
-                    self._setBounds(None)
+                    self._confinement.release()
                     self._wasTold = False
                 return
-            # A jump may lead to a shard that is open, so it is tried first.
-            if (self._own.bounds and self._own.life == self._life) or not link.mayTransfer(resident):
+            if self._own.hasJumped:  # It may lead to a shard that is open.
+                link.endBackoff(resident)
+                self._wasTold = False
+            elif self._own.bounds or not link.mayTransfer(resident):
                 self._hold()
             if not link.online and self.close():
                 player.tell(Reason.TARGET_DOWN.text)
             if (at := player.location) and not link.region.contains(at, self._game.borderMargin):
                 link.transfer(resident, at if exit else None)
-        elif player.viewpoint is not None:
-            at = self._viewpoint()
-            if at and not link.region.contains(at, self._game.borderMargin):
-                link.transfer(resident, at)
+        elif (player.viewpoint is not None or player.location) and (at := self._distantViewpoint()):
+            link.transfer(resident, at)
 
     def close(self) -> bool:
         """A transfer has failed. Returns whether the player is to be told, which at a border is once."""
-        here = self._viewpoint() if self._player.state is None else self._player.location
+        here = self._distantViewpoint() if self._player.state is None else self._player.location
         if here is None or self._link.region.contains(here, self._game.borderMargin):
             return True
         self._hold()
@@ -94,26 +95,14 @@ class BorderWatch:
         return isNews
 
     def _hold(self) -> None:
-        """One who has jumped over the border goes back. The game may push them, as their moves cannot."""
-        own, player, stood = self._own, self._player, self._stood
-        if player.state is None:
-            return
-        self._setBounds(bounds := boundsOf(self._link.region, self._game.borderMargin))
-        if stood and own.life != self._life:
-            own.teleport(stood.x, stood.y, stood.z)
-        elif stood:
-            before = self._game.place(player.state, stood.x, stood.y, stood.z)
-            player.state = bounds.confine(self._game, before, player.state)
-        self._stood, self._life = player.location, own.life
+        self._confinement.hold(boundsOf(self._link.region, self._game.borderMargin))
 
-    def _setBounds(self, bounds: Bounds | None) -> None:
-        if bounds != self._own.bounds:
-            self._own.bounds = bounds
-            self._own.viewer.borderClosed(bounds)
-
-    def _viewpoint(self) -> Location | None:
-        anchor = self._anchors.get(self._player.id)
-        return Location(self._worldName, *anchor) if anchor else None
+    def _distantViewpoint(self) -> Location | None:
+        """Where a spectator sees from, if this shard may lack copies for that."""
+        if (anchor := self._anchors.get(self._player.id)) is None:
+            return None
+        at, reach = Location(self._worldName, *anchor), OVERSHOOT * (self._game.viewRadius or 0)
+        return None if self._link.region.contains(at, self._game.borderMargin + reach) else at
 
     def _mayEnter(self, destination: Location) -> bool:
         """A client that has been told its one level for life cannot change worlds."""

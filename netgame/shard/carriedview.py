@@ -61,6 +61,6 @@ class CarriedView(msgspec.Struct):
             return
         own.life, sight.carriedPlayers = self.life, dict(self.players)
         sight.heard, sight.hasMissed, sight.hasStrangers = self.heard, True, True
-        if (watching := self.watching) and watching.viewpoint:
+        if watching := self.watching:
             own.comesToWatch, own.saved.places = True, [watching.home] if watching.home else []
             player.viewpoint = player.world.find(watching.follows) or watching.viewpoint

@@ -14,11 +14,13 @@ from netgame.server.rooms.table import RoomTable
 from netgame.server.session import PLAYING
 from netgame.shard.borders import boundsOf
 from netgame.shard.broadcasts import ClusterMessages
+from netgame.shard.confinement import Confinement
 from netgame.shard.connection import ProxiedConnection
 from netgame.shard.host import ShardHost
 from netgame.shard.link import GameShardProtocol
 from netgame.shard.neighbours.exchange import NeighbourExchange, needsNeighbours
 from netgame.shard.session import ShardSession
+from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.roster import checkMaxPlayers
 from netgame.simulation.world import Simulation
 from netgame.transport.serverkey import keyOfSeed
@@ -66,6 +68,7 @@ class ShardServerFactory(ServerFactory):
         self.traffic, host = self.connections.traffic, ShardHost(self.link, schema, self.link.things)
         self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self
+        self._bots: dict[PlayerSimulation, Confinement] = {}
         #: None if the game has nothing to pass straight to other shards.
         self.neighbours: NeighbourExchange | None = None
         if region.world and needsNeighbours(game):
@@ -101,14 +104,17 @@ class ShardServerFactory(ServerFactory):
             self.neighbours.stop()
 
     def _checkBorders(self) -> None:
+        bots: dict[PlayerSimulation, Confinement] = {}
         for each in list(self.simulation.roster.entered.values()):
             try:
                 if each.player.isBot:  # It cannot cross.
-                    each.bounds = boundsOf(self.link.region, self.world.game.borderMargin)
+                    bots[each] = self._bots.get(each) or Confinement(each)
+                    bots[each].hold(boundsOf(self.link.region, self.world.game.borderMargin))
                 elif isinstance(session := each.hooks.session, ShardSession) and session.state is PLAYING:
                     session.ticked()
             except Exception:
                 each.hooks.failed()
+        self._bots = bots
 
 
 def checkRooms(config: Config, game: type[Game]) -> None:

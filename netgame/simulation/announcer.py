@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from twisted.python.failure import Failure
@@ -102,6 +102,8 @@ class Announcer:
             notice.team, notice.exclude = None if team is None else int(team), exclude.id if exclude else 0
             if message.CUMULATIVE and (shown := self._roster.shown(about.id)):
                 notice.life = shown.life
+            if isinstance(about, Thing) and self._roster.sightings:
+                onCommit(self._roster.sightings.placeNow, about.id, about)
             onCommit(self._roster.surroundings.notices.publish, notice)
         else:
             players = [
@@ -128,19 +130,28 @@ class Announcer:
             for each in self.listenersOf(player):
                 each.viewer.playerRenamed(player)
 
-    def updateViewers(self, players: Iterable[PlayerSimulation], tick: int, isExtra: bool) -> None:
-        """Have their viewers send what has changed."""
-        self._roster.revision += 1
-        sightings, surroundings, hides = self._roster.sightings, self._roster.surroundings, self._roster.hides
-        if sightings:
-            sightings.passOn()
-        for each in list(players):
+    def look(self, players: list[PlayerSimulation], introduces: bool) -> None:
+        """Bring their sights up to date. Only introductions can change the world."""
+        sightings, surroundings = self._roster.sightings, self._roster.surroundings
+        if sightings is None:
+            return
+        sightings.passOn()
+        hides = self._roster.hides
+        for each in players:
             try:
-                if sightings and (sight := each.sight) and (hides or sight.toggled or sight.hasStrangers):
+                if (sight := each.sight) and (hides or sight.toggled or sight.hasStrangers):
                     if surroundings:
-                        surroundings.update(each, sight)
+                        (surroundings.update if introduces else surroundings.look)(each, sight)
                     else:
                         sightings.look(each.player, sight)
+            except Exception:
+                each.hooks.failed()
+
+    def updateViewers(self, players: list[PlayerSimulation], tick: int, isExtra: bool) -> None:
+        """Have their viewers send what has changed."""
+        self._roster.revision += 1
+        for each in players:
+            try:
                 each.viewer.update(tick, isExtra)
             except Exception:
                 each.hooks.failed()

@@ -12,7 +12,7 @@ from weakref import ref
 from netgame.game.bounds import Bounds
 from netgame.game.player import Autopilot, Player, setAuthority
 from netgame.game.protocol import GameServerProtocol
-from netgame.game.records import Message
+from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
 from netgame.game.schema import Schema
 from netgame.game.types import MaybeNone
@@ -89,15 +89,18 @@ class PlayerSimulation:
         self.isHandedOver = False
         #: Set while a border is closed to them.
         self.bounds: Bounds | None = None
+        #: Whether a life has begun in another place, since whoever watches the borders cleared this.
+        self.hasJumped = False
         #: Whether they come as a spectator, even in a game without teams.
         self.comesToWatch = False
         self.quantized: Record | MaybeNone = None
-        #: Counts the ticks that had a spawn or a teleport.
-        self.life, self._lifeTick = 0, -1
+        #: Counts the ticks that had a spawn or a teleport. It starts from the clock, to rise after a crash.
+        self.life, self._lifeTick = self._world.tick, -1
         self.lifeStart, self._toldName = -inf, identity.name
         #: The tick of the first update that their viewer gets.
         self.firstTick = 0
         self.viewLag = DEFAULT_VIEW_LAG_SECONDS
+        self.isHandlingMessage = False
         setAuthority(self.player, self)
 
     def meetOthers(self) -> None:
@@ -138,8 +141,10 @@ class PlayerSimulation:
             # The tick that the move leads to, as the client has it, however late the move has come.
             world.mover, world.tick, index.stepping = player, moves.tick, player
             try:
-                with self._stepTransaction:
+                with self._stepTransaction as transaction:
                     state = self._quantize(self._game.step(player.state, command, world))
+                    if index.remoteThings and any(isinstance(each, Thing) for each in transaction.states):
+                        self._things.checkCopies()
             finally:
                 world.tick, index.stepping = tick, None
             if self.bounds:
@@ -320,8 +325,10 @@ class PlayerSimulation:
         self._roster.announcer.announce(self.player)
 
     def _setState(self, state: Record, tick: int) -> None:
-        remember(self, "quantized", "life", "history", "lifeStart", "_lifeTick")
-        self.quantized = state = self._quantize(state)
+        remember(self, "quantized", "life", "history", "lifeStart", "_lifeTick", "hasJumped")
+        before, state = self.quantized, self._quantize(state)
+        self.quantized = state
+        self.hasJumped |= before is None or self._game.locate(before) != self._game.locate(state)
         wasDrawn, self.player.state = self.player.state is not None, self._clone(state)
         self.life += self._lifeTick != self._things.nextTick
         self.lifeStart, self._lifeTick = tick, self._things.nextTick

@@ -35,7 +35,9 @@ def rewind(world: World, roster: Roster, things: ThingTracker, viewer: Player) -
         return shown.history
 
     own = roster.find(viewer)
-    moved = own.moves.tick if own else 0
+    moved: float = own.moves.tick if own else 0
+    if own and own.isHandlingMessage:  # It was sent some time in the tick after the last move that has come.
+        moved = own.moves.end + 0.5
     then = max(world.time - MAX_REWIND_SECONDS, (moved - 1) / world.tickRate - viewer.viewLag)
     tick = then * world.tickRate
     listed = max(tick, own.firstTick if own else 0)  # A first update is drawn at once.

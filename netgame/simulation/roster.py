@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -20,6 +21,7 @@ from netgame.simulation.visibility import Visibility
 from netgame.undo.transaction import onCommit, onUndo
 from netgame.util.errors import SetupError
 from netgame.util.throttledlog import ThrottledLog
+from netgame.wire.record import RecordError
 
 if TYPE_CHECKING:
     from netgame.simulation.player import PlayerSimulation
@@ -119,6 +121,9 @@ class Roster(dict[int, "PlayerSimulation"]):
     def freeze(self, player: Player) -> None:
         """Hide a player from the game, so that nothing changes them during a transfer."""
         self[player.id].hooks.saving()
+        with suppress(RecordError):  # The last good state goes.
+            if player.state is not None and player.state != self[player.id].quantized:
+                self[player.id].quantize()
         player.present = False
         self._world.players.pop(player.id, None)
         if self.surroundings and (sight := self[player.id].sight) and player in self.entered:

@@ -35,7 +35,7 @@ class Sightings:
     def placeThings(self, changed: list[int]) -> None:
         """Call it after each capture."""
         things, interest = self._things, self.interest
-        for tracked, _ in things.journal[self._placed - things.journalStart :]:
+        for tracked, _ in things.journal[max(0, self._placed - things.journalStart) :]:
             if not tracked.isCopy:
                 interest.moved(tracked.id, tracked.point if tracked.isPlaced else None)
             if interest.reported is not None:
@@ -49,9 +49,11 @@ class Sightings:
     def placeNow(self, id: int, subject: object) -> None:
         """Between two updates. A value that does not fit is left for the next to report."""
         with suppress(Exception):
-            if isinstance(subject, Thing) and not self._things.tracked[id].isCopy:
-                self._things.tracked[id].private.encode(subject)
-                self.interest.moved(id, pointOf(subject))
+            if isinstance(subject, Thing) and not subject.isRemote:
+                # One that has been removed already is in the journal, until the update takes its place away.
+                journal = reversed(self._things.journal)
+                if id in self._things.tracked or any(each.id == id for each, _ in journal):
+                    self.interest.moved(id, pointOf(subject))
             elif isinstance(subject, Player) and not subject.isRemote:
                 self.placePlayer(subject)
 
@@ -76,8 +78,9 @@ class Sightings:
     def passOn(self) -> None:
         """Tell the sights what has happened to the things in range. Call it before any viewer is updated."""
         things, interest, used = self._things, self.interest, self._used
-        events = things.journal[self._passedOn - things.journalStart :]
-        for number, event in enumerate(events, self._passedOn):
+        first = max(self._passedOn, things.journalStart)
+        events = things.journal[first - things.journalStart :]
+        for number, event in enumerate(events, first):
             for sight in interest.watchersOf(event.tracked.id):
                 sight.journal.append((number, event))
                 used.add(sight)

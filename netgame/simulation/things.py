@@ -91,7 +91,9 @@ class ThingTracker:
     def insert(self, thing: Thing, id: int, owner: Player | None, isByGame: bool = False) -> TrackedThing:
         identify(thing, id, owner)
         index = self._schema.thingIndex[type(thing)]
-        tracked = TrackedThing(thing, index, next(self._order), self._world.tickRate + 2, self.nextTick)
+        tracked = TrackedThing(
+            thing, index, next(self._order), self._world.tickRate + 2, self.nextTick, isByGame
+        )
         self._put(tracked, False)
         onUndo(self._delete, tracked)
         onCommit(self._record, ThingEvent(tracked, False), isByGame)
@@ -141,6 +143,9 @@ class ThingTracker:
                     isSame = False
                 if not isSame:
                     self.refresh(tracked, tick)
+            elif id in self._compared and (copy := self.tracked[id]).thing != copy.last:
+                self._log.warn("A change to thing {id} is lost, since it is a read-only copy", id=id)
+                copy.restore()
         changed, self._refreshed = list(self._refreshed), {}
         for id in filter(own.__contains__, changed) if self.listeners else ():
             for listener in self.listeners:

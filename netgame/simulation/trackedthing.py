@@ -25,11 +25,13 @@ class TrackedThing:
 
     __slots__ = (
         "_fault", "_hasPrivate", "_public", "_teleports", "attributes", "changedAt", "entry", "history", "id",
-        "isCopy", "isPlaced", "jumps", "kind", "last", "order", "ownerUuid", "ownersEntry", "private",
-        "revision", "thing", "valueTick",
+        "isCopy", "isPlaced", "jumps", "kind", "last", "order", "ownerUuid", "ownersEntry", "point",
+        "private", "revision", "thing", "valueTick",
     )  # fmt: skip
 
-    def __init__(self, thing: Thing, index: int, order: int, historyLength: int, tick: int) -> None:
+    def __init__(
+        self, thing: Thing, index: int, order: int, historyLength: int, tick: int, checksSize: bool
+    ) -> None:
         self.thing, self.id, self.order, self.attributes = thing, thing.id, order, vars(thing)
         self.private = codecFor(type(thing), Audience.OWNER)
         self.history: Timeline[Thing] = Timeline(historyLength, maxGap=1, since=inf)
@@ -42,20 +44,21 @@ class TrackedThing:
         #: Whether another shard holds it; and if so, or if it is leaving, the tick that its value is of.
         self.isCopy, self.valueTick = False, 0
         self.entry = self.ownersEntry = b""
-        self._take(thing, tick)
-        self.isPlaced = pointOf(self.last) is not None
-
-    @property
-    def point(self) -> Point:
-        """Its fields `x`, `y` and `z`, each 0 if absent."""
-        return pointOf(self.last) or (0.0, 0.0, 0.0)
+        #: Its fields `x`, `y` and `z`, each 0 if absent.
+        self.point: Point = (0.0, 0.0, 0.0)
+        self.isPlaced = pointOf(thing) is not None
+        self._take(thing, tick, checksSize)
 
     def assign(self, value: Thing, tick: int, jumps: int) -> None:
-        """Take a value from another shard or from the store. Raises RecordError."""
-        self._take(value, tick, jumps=jumps)
+        """Take a value from another shard or the store, whose size has been checked. Raises RecordError."""
+        self._take(value, tick, checksSize=False, jumps=jumps)
         for name in value.__struct_fields__:
             force_setattr(self.thing, name, getattr(value, name))
         self.valueTick = tick
+
+    def restore(self) -> None:
+        """Take back what has been done in place to a copy."""
+        self.assign(self._public.clone(self.last), self.valueTick, self.jumps)
 
     def setAge(self, age: int) -> None:
         at = v3.THING_HEAD.size - 1
@@ -108,6 +111,11 @@ class TrackedThing:
         if owner is not None:
             self.ownersEntry = v3.THING_HEAD.pack(self.id, self.kind, jumps | v3.OWNED) + longest
         self.history.add(tick, self.last, jump=hasJumped)
+        try:
+            x, y, z = pointOf(value) or self.point
+            self.point = float(x), float(y), float(z)
+        except (TypeError, ValueError):  # Nothing has checked an `Unsent` field.
+            pass
 
     def _fitFields(self) -> tuple[Thing, str]:
         """The thing with each unfit field replaced by its last value or by zero, and the first such field."""

@@ -357,7 +357,13 @@ class Simulation:
 
     def _update(self, players: Iterable[PlayerSimulation], tick: int, isExtra: bool) -> None:
         self.things.beginUpdate(tick, mayRest=not isExtra)
-        self.roster.announcer.updateViewers(players, tick, isExtra)
+        announcer, viewers, journalEnd = self.roster.announcer, list(players), self.things.journalEnd
+        announcer.look(viewers, introduces=True)
+        if self.things.journalEnd != journalEnd:  # `introduce` has added or removed a thing.
+            self.capture(tick)
+            self.things.beginUpdate(tick, mayRest=False)
+            announcer.look(viewers, introduces=False)
+        announcer.updateViewers(viewers, tick, isExtra)
 
     def _checkStates(self, transaction: Transaction) -> None:
         """Undo a hook that leaves a state unfit, and drop that player, or the next tick would do the same."""

@@ -28,4 +28,4 @@ def test_hunter_kills_a_wolf_across_the_border(startCluster, tmp_path, monkeypat
 
     assert (wolf.x > 0, wolf.health) == (True, 0)
     assert ann.received(events.ChatLine) == [events.ChatLine(None, "The wolf is dead.")]
-    assert list(ann.world.things.values()) == [wilds.Wall(10, 0)]
+    assert list(ann.world.things.values()) == [wilds.Wall(-20, 0)]

@@ -83,12 +83,12 @@ class ThingCopies:
 
     def shown(self, tick: float) -> list[Thing]:
         self.forgetBefore(tick)
-        things = []
+        things = {}  # By id, since one may be back before the picture has lost it.
         for copy in self._onScreen:
             if copy.history.isDrawnAt(tick):
-                things.append(copy.history.at(tick))
-                things[-1].__dict__.update(copy.thing.__dict__)
-        return things
+                things[copy.thing.id] = drawn = copy.history.at(tick)
+                drawn.__dict__.update(copy.thing.__dict__)
+        return list(things.values())
 
     def forgetBefore(self, tick: float) -> None:
         for copy in self._fading:

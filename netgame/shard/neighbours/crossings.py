@@ -9,7 +9,7 @@ from netgame.game.grid import Point
 from netgame.game.records import Thing, placed
 from netgame.game.world import World
 from netgame.shard.borders import boundsOf
-from netgame.shard.neighbours.feed import reportThing
+from netgame.shard.neighbours.feed import MAX_COPY_BYTES, noteOwner, reportThing
 from netgame.shard.neighbours.frames import Parcel, ThingNews
 from netgame.shard.neighbours.mesh import Neighbour
 from netgame.simulation.trackedthing import TrackedThing
@@ -67,6 +67,7 @@ class Crossings:
         if sightings := self._simulation.roster.sightings:
             sightings.interest.anchor(report.id, report.anchor)
         thing = self._simulation.handover.adopt(value, report.id, report.owner, jumps=report.jumps)
+        noteOwner(thing, report)
         self._changed(self._things.tracked[thing.id], False)
         self._simulation.run("thingArrived", partial(_arrived, thing))
 
@@ -81,6 +82,8 @@ class Crossings:
         thing, sightings = tracked.thing, self._simulation.roster.sightings
         try:
             value = codecFor(type(thing)).encode(thing)
+            if thing != tracked.last or len(value) > MAX_COPY_BYTES:
+                raise RecordError(f"{type(thing).__name__} is too large")
         except RecordError:
             self._simulation.log.failure("Thing {id} cannot cross the border", id=tracked.id)
             return False

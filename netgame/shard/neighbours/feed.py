@@ -1,9 +1,11 @@
 """Telling one neighbour of this shard's players and things that are near its region."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from netgame.game.bounds import Bounds
 from netgame.game.grid import Point
+from netgame.game.records import Thing
 from netgame.protocol.v1 import MAX_NAME_BYTES
 from netgame.shard.neighbours.frames import Frame, PlayerNews, ThingNews
 from netgame.simulation.interest import Interest
@@ -12,11 +14,12 @@ from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
 from netgame.util.text import printable
-from netgame.wire.codec import Codec
-from netgame.wire.record import Record
+from netgame.wire.codec import Codec, codecFor
+from netgame.wire.record import Record, RecordError
 
 #: Of the things that a neighbour has yet to hear of: how many one frame looks at, and how many it holds.
 EXAMINED_PER_FRAME, NEW_PER_FRAME = 10_000, 1_000
+MAX_COPY_BYTES = 64 * 1024
 
 
 @dataclass
@@ -98,10 +101,27 @@ class StripFeed:
 
 
 def reportThing(tracked: TrackedThing, anchors: dict[int, Point], value: bytes | None = None) -> ThingNews:
-    """By default with the fields that its owner's client would get."""
-    value = tracked.private.encode(tracked.last) if value is None else value
-    anchor = anchors.get(tracked.id, (0.0, 0.0, 0.0))
-    return ThingNews(tracked.id, tracked.kind, value, tracked.ownerUuid, tracked.jumps, anchor)
+    """By default with its last good value."""
+    team = owner.team if (owner := tracked.thing.owner) else None
+    head = tracked.id, tracked.kind, _encode(tracked) if value is None else value, tracked.ownerUuid
+    return ThingNews(
+        *head, None if team is None else int(team), tracked.jumps, anchors.get(tracked.id, tracked.point)
+    )
+
+
+def noteOwner(thing: Thing, report: ThingNews) -> None:
+    """So that `sees` can tell whose side a thing is on, though its owner is nowhere near."""
+    if (owner := thing.owner) and not owner.present:
+        vars(owner)["team"] = report.ownerTeam
+
+
+def _encode(tracked: TrackedThing) -> bytes:
+    """With its `Unsent` fields, which `sees` may read; unless they do not fit."""
+    codec = codecFor(type(tracked.last))
+    with suppress(RecordError):
+        if len(value := codec.encode(tracked.last)) <= MAX_COPY_BYTES:
+            return value
+    return codec.encode(tracked.private.quantize(tracked.last))
 
 
 def _reportPlayer(own: PlayerSimulation, anchors: dict[int, Point], codec: Codec[Record]) -> PlayerNews:

@@ -28,17 +28,20 @@ class ThingNews(msgspec.Struct, array_like=True, gc=False):
     kind: int
     value: bytes
     owner: str | None
+    ownerTeam: int | None
     jumps: int
     anchor: Point
 
 
 class Parcel(msgspec.Struct, array_like=True, gc=False):
-    """One of these three, which is sent until it is acknowledged and is acted on once."""
+    """One of these, which is sent until it is acknowledged and is acted on once."""
 
     letter: Letter | None = None
     thing: ThingNews | None = None
     #: The id of a player or a saved thing that has come from the receiver through Zeus.
     arrived: int = 0
+    #: The id of one for whom the sender has mail. Whoever has them answers as if they had arrived.
+    sought: int = 0
     number: int = 0
 
 

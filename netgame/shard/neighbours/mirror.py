@@ -7,14 +7,14 @@ who is here is not copied, though the shard that they came from may not yet know
 from collections.abc import Iterable
 
 from netgame.game.records import Thing
-from netgame.shard.neighbours.feed import reportThing
+from netgame.shard.neighbours.feed import noteOwner, reportThing
 from netgame.shard.neighbours.frames import Frame, PlayerNews, ThingNews
 from netgame.shard.neighbours.mesh import Neighbour
 from netgame.simulation.copies import COPIED
 from netgame.simulation.interest import Interest
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
-from netgame.wire.codec import Audience, Codec, codecFor
+from netgame.wire.codec import Codec, codecFor
 
 #: How long a copy waits for its new shard to report it; and for a link that has broken to be made again.
 HANDOVER_SECONDS, RELINK_SECONDS = 1.5, 0.3
@@ -27,9 +27,7 @@ class Mirror:
         self._roster, self._things, self._interest = simulation.roster, simulation.things, interest
         self._copyThing = simulation.handover.copy
         self._now, self._state, self.neighbours = simulation.now, simulation.schema.state, neighbours
-        self._codecs: list[Codec[Thing]] = [
-            codecFor(each, Audience.OWNER) for each in simulation.schema.game.things
-        ]
+        self._codecs: list[Codec[Thing]] = [codecFor(each) for each in simulation.schema.game.things]
         #: The copies that nobody may be reporting, and until when each stays.
         self._orphans: dict[int, float] = {}
         #: The last report of each thing that is here too, in case it stops being.
@@ -101,6 +99,7 @@ class Mirror:
             value = self._codecs[report.kind].decode(report.value)
             self._copyThing(value, report.id, report.owner, tick, report.jumps)
             self._interest.anchor(report.id, report.anchor)
+            noteOwner(self._things.tracked[report.id].thing, report)
 
     def _showPlayer(self, neighbour: Neighbour, report: PlayerNews) -> None:
         roster = self._roster

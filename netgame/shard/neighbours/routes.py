@@ -8,7 +8,7 @@ from netgame.shard.neighbours.mesh import Mesh, Neighbour
 from netgame.simulation.postbox import LETTER_SECONDS, Letter
 from netgame.simulation.world import Simulation
 
-MAX_ADDRESSES = 200_000
+MAX_ADDRESSES, SEEK_SECONDS = 200_000, 2.0
 
 
 class MailRoutes:
@@ -33,9 +33,13 @@ class MailRoutes:
         """The shard that it came from may be holding mail for it."""
         self.addresses.pop(id, None)
         if neighbour := self._mesh.neighbours.get(source or ""):
-            neighbour.courier.add(Parcel(arrived=id))
-            self._queued()
+            self.answer(id, neighbour)
         self._roster.postbox.retry(id)
+
+    def answer(self, id: int, asker: Neighbour) -> None:
+        if self.isHere(id):
+            asker.courier.add(Parcel(arrived=id))
+            self._queued()
 
     def forgetOld(self) -> None:
         addresses, stale = self.addresses, self._now() - LETTER_SECONDS
@@ -49,7 +53,18 @@ class MailRoutes:
         known = neighbours.get(self.addresses[id][0]) if id in self.addresses else None
         sources = [each for each in neighbours.values() if id in each.listed]
         if not (neighbour := known if known in sources or not sources else sources[0]):
+            self._seek(id)
             return False
         letter.hops += 1
         self._queued()
         return neighbour.courier.add(Parcel(letter=letter))
+
+    def _seek(self, id: int) -> None:
+        """Ask every shard. Until one answers, the address is of none."""
+        if id and (id not in self.addresses or self.addresses[id][1] < self._now() - SEEK_SECONDS):
+            self.addresses[id] = "", self._now()
+            self.addresses.move_to_end(id)
+            for neighbour in self._mesh.neighbours.values():
+                if neighbour.isUp:
+                    neighbour.courier.add(Parcel(sought=id))
+            self._queued()

@@ -91,7 +91,9 @@ class DatagramDemux:
         #: The original clients' signatures are clock readings: they can collide, and can be guessed. So a
         #: handshake must come from the host of its TCP connection.
         self._expected: dict[tuple[str, bytes], list[ServerChannel]] = {}
-        self.socket = UdpSocket(reactor, port, interface, self._receive)
+        self.socket = UdpSocket(
+            reactor, port, interface, self._receive, lambda: len(self.sealed) + len(self._bound)
+        )
         self.socket.widen()
 
     def expect(self, channel: "ServerChannel", handshake: tuple[str, bytes]) -> None:

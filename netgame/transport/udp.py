@@ -14,8 +14,9 @@ from netgame.transport.cipher import SEAL_BYTES
 from netgame.util.address import EVERY_ADDRESS, allowIpv4
 from netgame.util.reactor import Reactor, SocketAddress, UdpPort
 
-#: Timers get their turn after this many datagrams. Twisted's own port counts bytes, so empty ones are free.
-MAX_DATAGRAMS_PER_READ = 512
+#: Timers get their turn after this many datagrams, and more for each peer; or a server whose ticks are slow
+#: would never empty its socket, and every move would come too late. Twisted's own port counts only bytes.
+MAX_DATAGRAMS_PER_READ, DATAGRAMS_PER_PEER = 512, 8
 SERVER_BUFFER_BYTES = 4 * 1024 * 1024
 #: One more than the longest, so that a longer one is seen to be.
 _READ_BYTES = MAX_PACKET_BYTES + SEAL_BYTES + 1
@@ -26,9 +27,11 @@ Receiver = Callable[[bytes, SocketAddress], None]
 class UdpSocket:
     """A bound socket, real or simulated. A DatagramDemux or a ClientChannel owns it."""
 
-    def __init__(self, reactor: Reactor, port: int, interface: str, receive: Receiver) -> None:
+    def __init__(
+        self, reactor: Reactor, port: int, interface: str, receive: Receiver, peers: Callable[[], int] = int
+    ) -> None:
         if IReactorFDSet.providedBy(reactor):
-            self.port: UdpPort = _QuietPort(reactor, port, interface, receive)
+            self.port: UdpPort = _QuietPort(reactor, port, interface, receive, peers)
         else:
             protocol = DatagramProtocol()
             vars(protocol).update(noisy=False, datagramReceived=receive)
@@ -58,9 +61,11 @@ def _sendWhenClosed(packet: bytes, address: SocketAddress) -> None:
 class _QuietPort:
     """A UdpSocket's port. Unlike Twisted's, it logs nothing: a proxy opens one for every transfer."""
 
-    def __init__(self, reactor: IReactorFDSet, port: int, interface: str, receive: Receiver) -> None:
+    def __init__(
+        self, reactor: IReactorFDSet, port: int, interface: str, receive: Receiver, peers: Callable[[], int]
+    ) -> None:
         self._reactor = reactor
-        self._receive = receive
+        self._receive, self._peers = receive, peers
         family = socket.AF_INET6 if ":" in interface else socket.AF_INET
         self._socket = socket.socket(family, socket.SOCK_DGRAM)
         try:
@@ -84,7 +89,7 @@ class _QuietPort:
 
     def doRead(self) -> None:
         recvfrom, receive = self._socket.recvfrom, self._receive
-        for _ in range(MAX_DATAGRAMS_PER_READ):
+        for _ in range(MAX_DATAGRAMS_PER_READ + DATAGRAMS_PER_PEER * self._peers()):
             try:
                 data, address = recvfrom(_READ_BYTES)
             except BlockingIOError:

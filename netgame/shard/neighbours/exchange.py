@@ -10,17 +10,15 @@ from functools import partial
 
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.messages import Peer
-from netgame.game.grid import Point
 from netgame.game.rules import Game
 from netgame.protocol.proxy import ShardGreeting
-from netgame.shard.borders import OVERSHOOT, boundsOf
 from netgame.shard.neighbours.crossings import Crossings
-from netgame.shard.neighbours.feed import Changes, StripFeed
+from netgame.shard.neighbours.feed import Changes
 from netgame.shard.neighbours.frames import Frame
 from netgame.shard.neighbours.mesh import ROUND_SECONDS, Mesh, Neighbour
 from netgame.shard.neighbours.mirror import Mirror
 from netgame.shard.neighbours.routes import MailRoutes
-from netgame.simulation.interest import CELL
+from netgame.shard.neighbours.strips import Strips
 from netgame.simulation.notices import Notice
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
@@ -31,8 +29,6 @@ from netgame.wire.codec import codecFor
 
 #: How long an update waits for a neighbour: this long, and at most this share of the rest of the tick.
 WAIT_SECONDS, WAIT_SHARE = 0.02, 0.5
-#: In view radii past the margin: four cells, which is as far as an anchor is in range, and the overshoot.
-STRIP = 4 * CELL + OVERSHOOT
 
 
 def needsNeighbours(game: type[Game]) -> bool:
@@ -53,10 +49,7 @@ class NeighbourExchange:
         self._crossings = Crossings(simulation, link, self.routes.learn)
         self._interest = roster.sightings.interest if roster.sightings and roster.surroundings else None
         self._mirror = Mirror(simulation, self._interest, ()) if self._interest else None
-        self._feeds: dict[Neighbour, StripFeed] = {}
-        #: The copies that were outside their shard's region at the last round; and those that were twice.
-        self._outside: set[int] = set()
-        self._strays: dict[Neighbour, dict[int, Point]] = {}
+        self._strips = Strips(simulation, link, self._interest) if self._interest else None
         self._changes = Changes()
         #: While the update of a tick waits: what makes it.
         self._publish: Callable[[], None] | None = None
@@ -132,23 +125,12 @@ class NeighbourExchange:
     # MeshListener
 
     def linkMade(self, neighbour: Neighbour) -> None:
-        """And again when a region changes."""
-        game, region = self._simulation.game, neighbour.peer.region
-        if not (self._interest and game.viewRadius):
-            return
-        reach = STRIP * game.viewRadius
-        strip = boundsOf(region, reach + game.borderMargin)
-        for anchor in self._strays.get(neighbour, {}).values():
-            strip = strip.reaching(anchor, reach + game.viewRadius, game.viewRadius)
-        if region.world != self._world.name:
-            self._feeds.pop(neighbour, None)
-        elif neighbour in self._feeds:
-            self._feeds[neighbour].moveStrip(strip)
-        elif strip.overlaps(boundsOf(self._link.region, game.viewRadius + game.borderMargin)):
-            self._feeds[neighbour] = StripFeed(self._simulation, self._interest, strip)
+        if self._strips is not None:
+            self._strips.draw(neighbour)
 
     def linkLost(self, neighbour: Neighbour) -> None:
-        self._feeds.pop(neighbour, None)
+        if self._strips:
+            self._strips.pop(neighbour, None)
         neighbour.early.clear()
         neighbour.isSteady = neighbour.expectsFrame = False
         if self._mirror:
@@ -190,7 +172,7 @@ class NeighbourExchange:
             self._interest.reported = self._changes.moved
         for neighbour in neighbours:
             frame = Frame(tick, isTick)
-            if (feed := self._feeds.get(neighbour)) and neighbour.link:
+            if self._strips and (feed := self._strips.get(neighbour)) and neighbour.link:
                 feed.fill(frame, changes, not neighbour.link.channel.isBackedUp)
             neighbour.courier.fill(frame)
             if (
@@ -242,25 +224,12 @@ class NeighbourExchange:
         self.routes.forgetOld()
         if self._mirror:
             self._mirror.tidy()
-        self._findStrays()
+        if self._strips:
+            self._strips.findStrays()
         if not all(each.hasSent for each in self._linked()):
             self._send(self._simulation.things.nextTick, False, self._linked(), isDue=True)
         for neighbour in self._linked():
             neighbour.hasSent = False
-
-    def _findStrays(self) -> None:
-        """A player whom a redrawn border has left far outside their shard's region needs copies there."""
-        copies, game, before = self._simulation.roster.copies, self._simulation.game, self._outside
-        self._outside, strays, self._strays = set(), self._strays, {}
-        for neighbour in list(self._feeds):
-            assert self._interest and game.viewRadius
-            inside = boundsOf(neighbour.peer.region, game.borderMargin + OVERSHOOT * game.viewRadius)
-            anchors = {id: self._interest.anchors[id] for id in copies.keys() & neighbour.listed}
-            outside = {id: anchor for id, anchor in anchors.items() if not inside.contains(anchor)}
-            self._outside.update(outside)
-            self._strays[neighbour] = {id: outside[id] for id in before.intersection(outside)}
-            if self._strays[neighbour] != strays.get(neighbour, {}):
-                self.linkMade(neighbour)
 
     def _relay(self, notice: Notice) -> None:
         self._changes.notices.append(notice)

@@ -107,7 +107,7 @@ class NeighbourExchange:
         simulation, world = self._simulation, self._world
         if self._crossings.send(self.mesh.neighbours.values()):
             simulation.capture(world.tick)
-        self._send(world.tick, True, self._linked())
+        self._send(world.tick, True)
         now = simulation.now()
         wait = min(WAIT_SECONDS, WAIT_SHARE * ((world.tick + 1) / world.tickRate - now))
         self._publish, self._deadline = publish, now + wait
@@ -120,7 +120,7 @@ class NeighbourExchange:
 
     def flush(self) -> None:
         self._simulation.capture(self._simulation.things.nextTick)
-        self._send(self._simulation.things.nextTick, False, self._linked())
+        self._send(self._simulation.things.nextTick, False)
 
     # MeshListener
 
@@ -165,12 +165,12 @@ class NeighbourExchange:
                 self._mirror.tidy()
             publish()
 
-    def _send(self, tick: int, isTick: bool, neighbours: list[Neighbour], isDue: bool = False) -> None:
-        """Every feed must be given what has happened, so `neighbours` is all that are linked."""
+    def _send(self, tick: int, isTick: bool, isDue: bool = False) -> None:
+        """With `isDue`, one that has been sent nothing in this round gets a sign of life."""
         changes, self._changes = self._changes, Changes()
         if self._interest:
             self._interest.reported = self._changes.moved
-        for neighbour in neighbours:
+        for neighbour in self._linked():
             frame = Frame(tick, isTick)
             if self._strips and (feed := self._strips.get(neighbour)) and neighbour.link:
                 feed.fill(frame, changes, not neighbour.link.channel.isBackedUp)
@@ -227,7 +227,7 @@ class NeighbourExchange:
         if self._strips:
             self._strips.findStrays()
         if not all(each.hasSent for each in self._linked()):
-            self._send(self._simulation.things.nextTick, False, self._linked(), isDue=True)
+            self._send(self._simulation.things.nextTick, False, isDue=True)
         for neighbour in self._linked():
             neighbour.hasSent = False
 

@@ -272,6 +272,8 @@ class InitTransfer(IdMessage):
     to: Location | None = None
     client: Client = ""
     room: Word | None = None
+    #: The player can stay, and is to go only to the first open shard that holds `to`.
+    homeward: bool = False
 
 
 class ReceivePlayerRequest(IdMessage):
@@ -283,6 +285,7 @@ class ReceivePlayerRequest(IdMessage):
     guest: bool = False
     client: str = ""
     room: str | None = None
+    homeward: bool = False
 
 
 class ReplyReceivePlayerRequest(IdMessage):

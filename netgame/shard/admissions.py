@@ -13,6 +13,7 @@ from netgame.protocol.v1 import Refusal
 from netgame.server.rooms.table import RoomTable
 from netgame.shard.borders import boundsOf
 from netgame.shard.broadcasts import ClusterMessages
+from netgame.shard.homecomings import Homecomings
 from netgame.shard.neighbours.exchange import NeighbourExchange
 from netgame.shard.things import ShardThings
 from netgame.simulation.saves import readPlayer
@@ -37,6 +38,7 @@ class _Link(Protocol):
     portals: tuple[Portal, ...]
     region: Box
     things: ShardThings
+    homecomings: Homecomings
 
     @property
     def server(self) -> _Server: ...
@@ -101,6 +103,7 @@ class GameAdmissions(GameHooks):
             neighbours.configure(peers)
         simulation, region = self._rooms.world, self._link.region
         self._link.things.configured(peers)
+        self._link.homecomings.configured()
         if simulation.world.region not in (None, region):
             simulation.world.region = region
             if simulation.saved.isStarted:

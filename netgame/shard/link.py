@@ -16,6 +16,7 @@ from netgame.game.player import SENT_OUT
 from netgame.lobby.messages import Body
 from netgame.server.session import HELD
 from netgame.shard.admissions import GameAdmissions
+from netgame.shard.homecomings import Homecomings
 from netgame.shard.session import ShardSession
 from netgame.shard.things import ShardThings
 from netgame.simulation.world import Simulation
@@ -107,6 +108,9 @@ class GameShardProtocol(ShardProtocol):
     def transferToRoom(self, resident: GameResident, code: str) -> None:
         self._saver.guard(resident, self._departures.start, resident, None, code)
 
+    def transferHome(self, resident: GameResident, at: Location) -> None:
+        self._saver.guard(resident, self._departures.start, resident, at, None, True)
+
     # What leaves the shard waits for the running hook.
 
     def save(self, *residents: GameResident, world: bool = False) -> Deferred[bool]:
@@ -141,6 +145,7 @@ class GameShardProtocol(ShardProtocol):
     def _setUp(self) -> None:
         super()._setUp()
         self.things = ShardThings(self, self._saver)
+        self.homecomings = Homecomings(self, self.things)
         # The other hooks are ours, and run the game's one at a time.
         for name in ("acceptPlayer", "linkMade", "linkLost"):
             hook = getattr(self, name)

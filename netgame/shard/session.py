@@ -82,7 +82,7 @@ class ShardSession(RoomSession):
         self._savedTeam: int | None = None
         #: The kind of room that a transfer is for.
         self._boundFor: str | None = None
-        self._wasChangingWorld = False
+        self._wasChangingWorld = self._isHomeward = False
         self._heard = Heard(0, shard.simulation.now())
 
     def showTicket(self, attach: Attach) -> None:
@@ -151,6 +151,19 @@ class ShardSession(RoomSession):
             self._savedTeam = player.team
             self._link.autosaver.save(resident)
         self.borders.check(resident)
+        if self._link.homecomings.isNeeded and self._link.mayTransfer(resident):
+            self._followThings(resident)
+
+    def _followThings(self, resident: Resident) -> None:
+        player, link = self._player, self._link
+        if player.state is not None and self.borders.inSpentPortal:
+            return  # It would take them as they arrived.
+        isWatching = player.state is None and player.viewpoint is not None
+        anchor = self._anchors().get(player.id) if isWatching else None
+        at = Location(self._worldName, *anchor) if anchor else link.locate(resident)
+        if link.homecomings.claim(resident, at):
+            self._isHomeward = True
+            link.transferHome(resident, at)
 
     def freeze(self, destination: Location) -> None:
         self._heard = self._broadcasts.heardByNow(self._heard)
@@ -169,11 +182,16 @@ class ShardSession(RoomSession):
 
     def thaw(self, reason: Why) -> None:
         wasForRoom, self._boundFor = self._boundFor is not None, None
+        wasHomeward, self._isHomeward = self._isHomeward, False
+        if wasHomeward and self._resident:
+            self._link.endBackoff(self._resident)  # Borders and portals stay open.
         if self.current:
             self._roster.thaw(self._player)
             self._become(PLAYING if self.connection.resume.entered else JOINING)
             self.simulated.isHandedOver = False
-            isNews = self._player.world is not self._table.world.world or self._guard(self.borders.close)
+            isNews = not wasHomeward and (
+                self._player.world is not self._table.world.world or self._guard(self.borders.close)
+            )
             self._replicator.transferRejected(reason.code if isNews or self._wasChangingWorld else None)
             self._broadcasts.catchUp(self._player, self._heard)
             if isNews:

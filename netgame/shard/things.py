@@ -32,8 +32,8 @@ class ShardThings:
         self.autosaver, self.claimPopulation = link.autosaver, saver.claimPopulation
         self._link, self._saver, self._table = link, saver, saver.things
         #: The shards that take things, in the order of the file.
-        self._homes: list[Peer] = []
-        #: To look at: those that have just moved or come, and then the rest after a change of `_homes`.
+        self.homes: list[Peer] = []
+        #: To look at: those that have just moved or come, and then the rest after a change of `homes`.
         self._moved: dict[int, None] = {}
         self._unchecked: list[int] = []
         #: Those whose release Zeus has not answered, and those that their home has sent back.
@@ -55,8 +55,8 @@ class ShardThings:
     def configured(self, peers: tuple[Peer, ...]) -> None:
         self._bounds = boundsOf(self._link.region, self._world.game.borderMargin)
         homes = [each for each in peers if each.holdsThings and not each.draining]
-        if homes != self._homes:
-            self._homes, self._retrySeconds = homes, FIRST_RETRY_SECONDS
+        if homes != self.homes:
+            self.homes, self._retrySeconds = homes, FIRST_RETRY_SECONDS
             self._returned.clear()
             self.checkAll()
 
@@ -94,7 +94,7 @@ class ShardThings:
 
     def granted(self, lease: ThingLease, source: str | None) -> None:
         id, (loc, data, _), name = lease.thing, lease.latest, self._link.name
-        leaving, home = self._leaving.pop(id, None), self._homeOf(loc)
+        leaving, home = self._leaving.pop(id, None), self.homeOf(loc)
         sender = source if source != name else None
         # Only its home sends a thing back, so two shards that cannot load it do not pass it to and fro.
         mayRefuse = sender is not None and home == name
@@ -130,8 +130,8 @@ class ShardThings:
         name = self._world.name
         return bool(name) and (loc is None or loc.world == name or loc.world not in self._link.levels)
 
-    def _homeOf(self, loc: Location | None, skipped: str | None = None) -> str | None:
-        homes = (each.name for each in self._homes if loc and each.region.contains(loc))
+    def homeOf(self, loc: Location | None, skipped: str | None = None) -> str | None:
+        homes = (each.name for each in self.homes if loc and each.region.contains(loc))
         return next((name for name in homes if name != skipped), None)
 
     def _targetOf(self, id: int) -> str | None:
@@ -143,7 +143,7 @@ class ShardThings:
             loc = Location(self._world.name, *tracked.point)
         else:
             return None
-        home = self._homeOf(loc, skipped=link.name if self._saver.loadError else None)
+        home = self.homeOf(loc, skipped=link.name if self._saver.loadError else None)
         if loc is None or home in (None, link.name) or id in self._returned:
             return None
         if thing is not None and thing.CROSSES and not (link.draining or link.region.contains(loc)):

@@ -160,7 +160,15 @@ class Leader:
 
         def check(candidates: Iterable[str]) -> list[str]:
             transfer.destination = checkLocation(transfer.destination)
-            return [self._config().shard(name).name for name in candidates]
+            names = [self._config().shard(name).name for name in candidates]
+            if not transfer.homeward:
+                return names
+            # Only if the route and the file agree, so that nobody is passed from spare to spare.
+            home = firstOpen(self._config().shardsAt(transfer.destination))
+            return home if home == firstOpen(names) else []
+
+        def firstOpen(names: list[str]) -> list[str]:
+            return [name for name in names if self.isOpenToPlayers(name)][:1]
 
         def answered(candidates: Iterable[str]) -> None:
             callHook(check, candidates, then=routed, failed=routed)
@@ -235,7 +243,7 @@ class Leader:
         to = request.to or portalExit(portals, request.loc) or request.loc
         source, now = link.name, self._seconds()
         transfer = Transfer(request.id, record.key, record.name, record.guest, source, source, to, now)
-        transfer.client, transfer.room = request.client, request.room
+        transfer.client, transfer.room, transfer.homeward = request.client, request.room, request.homeward
         if link.role != "shard":
             reason = Reason.INVALID_SOURCE
         elif record.owner != source:

@@ -72,6 +72,8 @@ class Transfer:
     client: str = field(default="", repr=False)
     #: The code of the room that they are going to, or "menu". `destination` is then where they will return.
     room: str | None = None
+    #: The player is on a spare, and is following the saved things of their place. They can stay there.
+    homeward: bool = False
     phase: Phase = Phase.VETTING
     deadline: float = 0.0
     target: str | None = None
@@ -204,7 +206,7 @@ class Transfers:
                 transfer.target, transfer.ticket = name, token_urlsafe(TICKET_BYTES)
                 who = transfer.id, transfer.player, transfer.name, transfer.destination
                 how = transfer.ticket, transfer.source, transfer.guest, transfer.client, transfer.room
-                self._host.send(name, m.ReceivePlayerRequest(*(who + how)))
+                self._host.send(name, m.ReceivePlayerRequest(*(who + how), transfer.homeward))
                 return
             transfer.refusals.add(Reason.TARGET_DOWN)
         self.abort(transfer, min(transfer.refusals, key=REFUSALS.index, default=Reason.NO_TARGET_FOUND))

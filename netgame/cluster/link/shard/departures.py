@@ -40,12 +40,14 @@ class Departures:
         if slot := self._table.find(resident):
             slot.retryAt = 0.0
 
-    def start(self, resident: Resident, to: Location | None, room: str | None = None) -> None:
+    def start(
+        self, resident: Resident, to: Location | None, room: str | None = None, homeward: bool = False
+    ) -> None:
         """Runs hooks unguarded, so call it through `Saver.guard`. `room` is a code, or MENU."""
         hooks, slot = self._hooks, self._table.slots[resident.player]
         here = hooks.locate(resident)
         jump = checkLocation(to) if to else portalExit(() if room else hooks.portals, here)
-        if jump and self._isOurs(jump):
+        if jump and self._isOurs(jump) and not homeward:
             hooks.movePlayer(resident, jump)
             self._table.reportMove(slot, None)
             return
@@ -62,7 +64,7 @@ class Departures:
             self.rejected(id, Why.of(Reason.SAVE_FAILED))
         else:
             saved: Deferred[bool] = Deferred()
-            saved.addErrback(lambda _: False).addCallback(self._saved, id, jump, room)
+            saved.addErrback(lambda _: False).addCallback(self._saved, id, jump, room, homeward)
             queue(saved)
 
     def accepted(self, id: str) -> None:
@@ -91,13 +93,15 @@ class Departures:
     def _isOurs(self, to: Location | None) -> bool:
         return to is not None and self._hooks.region.contains(to) and not self._hooks.draining
 
-    def _saved(self, isStored: bool, id: str, to: Location | None, room: str | None) -> None:
+    def _saved(self, isStored: bool, id: str, to: Location | None, room: str | None, homeward: bool) -> None:
         slot = self._frozen.get(id)
         if slot and isStored:
             slot.state = SlotState.ASKING
             slot.timer.start(ANSWER_SECONDS, self._missedDeadline, slot)
             resident = slot.resident
-            self._send(m.InitTransfer(id, resident.player, resident.location, to, resident.client, room))
+            self._send(
+                m.InitTransfer(id, resident.player, resident.location, to, resident.client, room, homeward)
+            )
 
     def _sendState(self, resident: Resident, id: str) -> None:
         state = pack(self._hooks.playerState(resident), "state")

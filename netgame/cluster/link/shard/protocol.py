@@ -189,7 +189,9 @@ class ShardRole(LinkRole):
             case m.ReceivePlayerRequest():
                 if stale := self._slots.get(message.player):
                     self.table.drop(stale.resident, Why.of(Reason.NOT_OWNER))
-                isClosed = self._isStopping or self._hooks.draining
+                # One who can stay where they are is not kept frozen while the world loads.
+                isEarly = message.homeward and not self._hooks.worldLoaded
+                isClosed = self._isStopping or self._hooks.draining or isEarly
                 self.arrivals.offered(message, 0 if isClosed else self._hooks.capacity - len(self._slots))
             case m.TransferPlayerData() | m.PlayerData():
                 self.arrivals.received(message)

@@ -90,6 +90,9 @@ class Pong(IdMessage):
     time: float | None = None
     load: float | None = None
     problem: Text | None = None
+    #: From a shard: why it has no link to each of these shards, and the things that it cannot load, by class.
+    unlinked: dict[str, Text] = {}
+    unloaded: dict[str, int] = {}
 
 
 # Saved data

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from netgame.cluster.link.shard.hooks import GameHooks
 from netgame.cluster.link.shard.resident import Resident
-from netgame.cluster.messages import Peer, ReleasePlayer
+from netgame.cluster.messages import MAX_TEXT_BYTES, Peer, ReleasePlayer
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.region import Box, Portal
 from netgame.lobby.codes import MENU
@@ -19,6 +19,7 @@ from netgame.shard.things import ShardThings
 from netgame.simulation.saves import readPlayer
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
+from netgame.util.text import printable
 
 _QUITS = (Reason.REPLACED, Reason.KICKED, Reason.BANNED)
 
@@ -111,6 +112,14 @@ class GameAdmissions(GameHooks):
 
     def linked(self) -> None:
         self._rooms.linkMade()
+
+    def unlinked(self) -> dict[str, str]:
+        neighbours = self._link.server.neighbours
+        reasons = neighbours.unlinked() if neighbours else {}
+        return {name: printable(why, MAX_TEXT_BYTES) for name, why in reasons.items()}
+
+    def unloaded(self) -> dict[str, int]:
+        return self._rooms.world.saved.unloaded()
 
     def lobbyMessageReceived(self, message: Body) -> None:
         self._rooms.received(message)

@@ -7,9 +7,10 @@ from netgame.cluster.link.shard.resident import Resident
 from netgame.shard.borders import boundsOf
 from netgame.shard.things import FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS, ShardThings
 from netgame.util.location import Location
+from netgame.util.ratelimit import TokenBucket
 
-#: At most this many set out in each round.
-ROUND_PLAYERS, ROUND_SECONDS = 10, 0.1
+#: How many set out in a second, and how many at once.
+PACE = 100, 10
 
 
 class Homecomings:
@@ -22,7 +23,7 @@ class Homecomings:
         self._homes = things.homes
         #: Of those who have tried: when they may again, and the wait after that.
         self._waits = WeakKeyDictionary[Resident, tuple[float, float]]()
-        self._roundEnd, self._places = 0.0, 0
+        self._startAt, self._pace = 0.0, TokenBucket(*PACE)
 
     def configured(self) -> None:
         """Call it after the things have been."""
@@ -38,19 +39,16 @@ class Homecomings:
         )
         self._waits.clear()
         # A shard that has just started needs a moment to link to its neighbours.
-        self._roundEnd, self._places = self._seconds() + FIRST_RETRY_SECONDS, 0
+        self._startAt = self._seconds() + FIRST_RETRY_SECONDS
 
     def claim(self, resident: Resident, at: Location) -> bool:
         """Whether a player is to set out now. If so, it counts as a try."""
         now, link = self._seconds(), self._link
-        if now >= self._roundEnd:
-            self._roundEnd, self._places = now + ROUND_SECONDS, ROUND_PLAYERS
-        retryAt, wait = self._waits.get(resident, (now, FIRST_RETRY_SECONDS))
+        retryAt, wait = self._waits.get(resident, (self._startAt, FIRST_RETRY_SECONDS))
         # Outside the region, the margin decides.
-        if not (self._places and now >= retryAt and link.region.contains(at)):
+        if now < retryAt or not link.region.contains(at):
             return False
-        if self._things.homeOf(at) == link.name:
+        if self._things.homeOf(at) == link.name or not self._pace.take(now):
             return False
-        self._places -= 1
         self._waits[resident] = now + wait, min(2 * wait, MAX_RETRY_SECONDS)
         return True

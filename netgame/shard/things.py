@@ -1,8 +1,10 @@
 """Keeping each saved thing on the shard whose region holds it."""
 
+from collections import Counter
 from functools import partial
 
 from twisted.internet.defer import Deferred
+from twisted.logger import Logger
 
 from netgame.cluster.link.shard.hooks import ShardHooks
 from netgame.cluster.link.shard.outbox import Group, ThingLease
@@ -24,6 +26,8 @@ BATCH_THINGS, BATCH_SENDS, BATCH_SECONDS = 4000, 200, 0.05
 #: Things that have come back are sent again after this long, and then after twice as long.
 FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS = 1.0, 64.0
 
+log = Logger()
+
 
 class ShardThings:
     """The ThingStore of a shard's world, and the ThingHolder of its link. The link owns it."""
@@ -36,6 +40,8 @@ class ShardThings:
         #: To look at: those that have just moved or come, and then the rest after a change of `homes`.
         self._moved: dict[int, None] = {}
         self._unchecked: list[int] = []
+        #: By shard, how many have been sent since `_unchecked` was filled.
+        self._swept: Counter[str] = Counter()
         #: Those whose release Zeus has not answered, and those that their home has sent back.
         self._leaving: dict[int, TrackedThing] = {}
         self._returned: set[int] = set()
@@ -99,15 +105,20 @@ class ShardThings:
         # Only its home sends a thing back, so two shards that cannot load it do not pass it to and fro.
         mayRefuse = sender is not None and home == name
         isShut = mayRefuse and (self._saver.loadError or self._simulation.things.isFull)
-        isLoaded = not isShut and self._isForThisWorld(loc) and self._saved.receive(id, data, sender)
+        isLoaded = (
+            not isShut and self._isForThisWorld(loc) and self._saved.receive(id, data, sender, mayRefuse)
+        )
         if isLoaded and loc and loc.world != self._world.name:
             self._saved.mark(id)
-        if leaving and id not in self._world.things:
+        if (thing := self._world.things.get(id)) is None and leaving:
             self._simulation.things.discard(leaving)
+        elif thing is not None and thing.CROSSES:
+            self._stopAtMargin(self._simulation.things.tracked[id])  # Or each return would gain it a step.
         if isLoaded and self._link.worldLoaded and self._simulation.startsOnDemand:
             self._simulation.run("start", lambda _: self._simulation.wake())
         if sender and mayRefuse and not isLoaded:
             self._send(id, sender, lease.latest)
+            self._saved.passedOn(id, 2 * MAX_RETRY_SECONDS)  # While it is there, it is offered again.
         elif source and home != name and source in (name, home):
             self._holdBack(id)
         elif home not in (None, name):
@@ -180,7 +191,7 @@ class ShardThings:
             self._timer.start(seconds, self._sendBatch)
 
     def _sendBatch(self) -> None:
-        sent = 0
+        sent, isSweep = 0, bool(self._unchecked)
         for _ in range(BATCH_THINGS):
             if not ((self._moved or self._unchecked) and self.hasRoom and sent < BATCH_SENDS):
                 break
@@ -188,6 +199,12 @@ class ShardThings:
             if target := self._targetOf(id):
                 sent += 1
                 self._release(id, target)
+                if isSweep and id not in self._world.things:
+                    self._swept[target] += 1
+        if self._swept and not self._unchecked:
+            counts = ", ".join(f"{count} to {target}" for target, count in self._swept.items())
+            log.info("{name} has sent saved things away: {counts}", name=self._link.name, counts=counts)
+            self._swept.clear()
         self._isScheduled = False
         self._schedule(BATCH_SECONDS)
 
@@ -200,6 +217,7 @@ class ShardThings:
                 self._holdBack(id)
         elif not self._saved.isRemoved(id):
             self._send(id, target, self._table.leases[id].latest)
+            self._saved.passedOn(id, 0)
 
     def _send(self, id: int, target: str, save: SaveData) -> None:
         group, answered = self.leased({id: save._replace(release=True)}), Deferred[bool]()
@@ -221,6 +239,6 @@ class ShardThings:
         self._returned.add(id)
 
     def _tryAgain(self) -> None:
-        self._unchecked += sorted(self._returned)
+        self._moved = dict.fromkeys(sorted(self._returned)) | self._moved
         self._returned.clear()
         self._schedule(0)

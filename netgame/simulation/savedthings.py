@@ -1,5 +1,6 @@
 """A world's saved things: when each is stored, and how it comes and goes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import filterfalse, islice
 from math import inf
@@ -73,6 +74,8 @@ class SavedThings:
         #: Those whose removal is in no save yet; and those that go when the running hook has ended.
         self._removed: set[int] = set()
         self._lost: set[int] = set()
+        #: Of those that could not be loaded: the class, and until when it counts.
+        self._unloaded: dict[int, tuple[str, float]] = {}
         if self._saves.classes:
             tracker.listeners.append(self._heard)
 
@@ -126,15 +129,27 @@ class SavedThings:
     def isRemoved(self, id: int) -> bool:
         return id in self._removed
 
-    def receive(self, id: int, data: bytes, source: str | None = None) -> bool:
+    def unloaded(self) -> dict[str, int]:
+        """By class, how many things belong here but could not be loaded."""
+        now = self._seconds()
+        self._unloaded = {id: each for id, each in self._unloaded.items() if each[1] > now}
+        return dict(Counter(kind for kind, _ in self._unloaded.values()))
+
+    def passedOn(self, id: int, seconds: float) -> None:
+        """One that could not be loaded has gone to another shard, and counts for only this much longer."""
+        if id in self._unloaded:
+            self._unloaded[id] = self._unloaded[id][0], self._seconds() + seconds
+
+    def receive(self, id: int, data: bytes, source: str | None = None, mayReturn: bool = False) -> bool:
         """Put a stored thing in the world. False if this game cannot load it, which is logged."""
         try:
             loaded = self._saves.read(id, data)
             thing = loaded.thing and self._handover.adopt(loaded.thing, id, loaded.owner, source)
         except Exception as error:
             self._saves.forget(id)
-            self._saves.report(id, error)
+            self._unloaded[id] = self._saves.report(id, data, error, source if mayReturn else None), inf
             return False
+        self._unloaded.pop(id, None)
         if thing is None:
             self._removed.add(id)
         if loaded.wasMigrated:
@@ -230,6 +245,7 @@ class SavedThings:
         self._writtenAt.pop(id, None)
         self._removed.discard(id)
         self._lost.discard(id)
+        self._unloaded.pop(id, None)
         self._saves.forget(id)
         if self._store:
             self._store.autosaver.remove(id)

@@ -14,6 +14,7 @@ from netgame.simulation.saves import misfit, upToDate
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
 from netgame.util.payload import SaveData, pack
+from netgame.util.text import printable
 from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.codec import Audience, codecFor
 from netgame.wire.record import RecordError
@@ -80,11 +81,23 @@ class ThingSaves:
                 self._log.warn(text, path=path, kind=kind.__name__)
         return LoadedThing(thing, saved.owner, wasMigrated)
 
-    def report(self, id: int, error: Exception) -> None:
-        """Call it while handling the error of a load."""
-        if self._isNews(repr(error)):
-            text = "Thing {id}, and any like it, is not loaded, and its save is kept: {error}"
-            self._log.failure(text, id=id, error=error)
+    def report(self, id: int, data: bytes, error: Exception, keeper: str | None) -> str:
+        """Call it while handling the error of a load. `keeper` is where it goes back. Returns its class."""
+        try:
+            saved = readThing(msgspec.json.decode(data))
+            kind, isNewer = printable(str(saved.className), 64), saved.version > self._game.saveVersion
+        except (msgspec.DecodeError, LookupError, TypeError):
+            kind, isNewer = "unreadable", False
+        if self._isNews(repr((kind, error, keeper))):
+            subject = "{kind} {id}, and any like it, "
+            if keeper and isNewer:
+                text = "stays on {keeper} until this shard is updated: a newer version of the game saved it"
+                self._log.warn(subject + text, kind=kind, id=id, keeper=keeper)
+            else:
+                fate = "stays on {keeper}" if keeper else "its save is kept"
+                text = "cannot be loaded here, and " + fate + ": {error}"
+                self._log.failure(subject + text, kind=kind, id=id, keeper=keeper, error=error)
+        return kind
 
     def forget(self, id: int) -> None:
         self._older.pop(id, None)

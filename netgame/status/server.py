@@ -74,6 +74,7 @@ class ServerStatus:
                 "ticks": ticks,
                 "tick_seconds": seconds,
                 "rooms": len(worlds.byCode),
+                "unloaded_things": worlds.world.saved.unloaded(),
             }
         if isinstance(link, ShardProtocol):
             report |= {
@@ -95,6 +96,8 @@ class ServerStatus:
             scrape.gauge("rooms", "Rooms that are open.", len(worlds.byCode))
             scrape.summary("tick_seconds", "Time spent in ticks.", *worlds.tickTotals())
             scrape.gauge("tick_load", "The share of the last second spent in ticks.", worlds.load())
+            unloaded = worlds.world.saved.unloaded()
+            scrape.gauge("unloaded_things", "Saved things that cannot be loaded.", unloaded, "class")
         if isinstance(link, ShardProtocol):
             outcomes, freezes = {COMMITTED: 0} | link.transferOutcomes, link.freezeDurations
             scrape.counter("departures", "Transfers that this shard began.", outcomes, "outcome")

@@ -85,6 +85,8 @@ class ZeusStatus:
             ("server_draining", "1 while closed to players.", {each.name: each.draining for each in shards}),
             ("server_players", "Players that it holds.", {each.name: each.players for each in servers}),
             ("server_rooms", "Rooms that it hosts.", {each.name: each.rooms for each in shards}),
+            ("server_unlinked", "Online shards with no link to it.", {e.name: e.unlinked for e in shards}),
+            ("server_unloaded", "Saved things that it cannot load.", {e.name: e.unloaded for e in shards}),
             ("server_load", "Its tick load.", {each.name: each.load for each in servers if each.load}),
         ):
             scrape.gauge(name, meaning, values, "server")

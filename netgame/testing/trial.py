@@ -121,6 +121,8 @@ class Trial:
 
         self._takeTurns(prove)
         self._await(NO_LOCKOUT_SECONDS, "is not playing", lockedOut)
+        if self._hasThings:
+            self._await(NO_LOCKOUT_SECONDS, "is on a spare, apart from their things,", self._stranded)
         self._turns.cancel()
 
     def close(self, seconds: float = CLEAR_SECONDS) -> None:
@@ -140,6 +142,19 @@ class Trial:
         if self._hasThings:
             self._checkThings()
 
+    def _homeOf(self, place: Location) -> str | None:
+        holders, draining = self.cluster.config.shardsAt(place), self.cluster.disk.settings["draining"]
+        return next((each for each in holders if each not in draining), None)
+
+    def _stranded(self) -> list[str]:
+        return [
+            player.name
+            for name, shard in self.cluster.shards.items()
+            for player in shard.world.playing
+            if (at := player.location) and shard.link.region.contains(at) and not player.isBot
+            if self._homeOf(at) not in (None, name)
+        ]
+
     def _checkThings(self) -> None:
         """Once they are still, the things in the worlds are those in the store, each on the right shard."""
         cluster = self.cluster
@@ -148,9 +163,8 @@ class Trial:
 
         def isAtHome(name: str, thing: Thing) -> bool:
             point, world = pointOf(thing), cluster.shards[name].world.name
-            holders = cluster.config.shardsAt(Location(world, *point)) if point else []
-            homes = (each for each in holders if each not in cluster.disk.settings["draining"])
-            return name == next(homes, name) == cluster.ownerOf(thing)
+            home = self._homeOf(Location(world, *point)) if point else None
+            return name == (home or name) == cluster.ownerOf(thing)
 
         def astray() -> list[str]:
             stored = {id: each.state for id, each in cluster.storedThings().items()}

@@ -106,9 +106,8 @@ class Leader:
         records = self._cache.records.values()
         players = Counter(name for record in records if record.owner for name in (record.owner, record.proxy))
         for server in status.servers:
-            server.draining, server.players = server.name in self._links.draining, players[server.name]
-            if link := self._links.servers.get(server.name):
-                server.online, server.load, server.problem = True, link.load, link.problem
+            server.players = players[server.name]
+            self._links.fillIn(server)
 
     def applyConfig(self, worldMoves: dict[str, str]) -> None:
         self._cache.moveWorlds(worldMoves)
@@ -193,7 +192,7 @@ class Leader:
     def _handlersByRole(self, status: Callable[[], StatusReport]) -> dict[str, _Table]:
         """All that each role may send."""
         links, transfers, ownership, logins = self._links, self._transfers, self._ownership, self._logins
-        saves = SaveHandler(self._cache, transfers, ownership, self._things)
+        saves = SaveHandler(self._cache, transfers, ownership, self._things, self._seconds)
         requests = OperatorRequests(
             self._cache, links, logins, self._config, self._storeSettings, self._feeds.lookAgain
         )

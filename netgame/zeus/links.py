@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from netgame.cluster import messages as m
 from netgame.cluster.config import OPERATOR, Config
+from netgame.cluster.reports import ServerReport
 from netgame.cluster.stream import MessageStream
 from netgame.util.hooks import MaybeAsync
 from netgame.util.reactor import Reactor
@@ -23,10 +24,8 @@ class PeerLink(MessageStream):
     #: Both empty until the peer has proved its name. The role is "shard", "proxy" or "operator".
     name = ""
     role = ""
-    #: What the peer last said of how busy it is, from 0 to 1.
-    load: float | None = None
-    #: What the peer last said is wrong with it.
-    problem: str | None = None
+    #: What the peer last said of how busy it is, and of what is wrong with it.
+    health = m.Pong("none")
     #: Whether a shard has asked for its saved things.
     holdsThings = False
     #: Where a shard's players stand, while somebody watches.
@@ -36,7 +35,7 @@ class PeerLink(MessageStream):
     route: Callable[[Transfer], MaybeAsync[Iterable[str]]]
 
     def pongReceived(self, pong: m.Pong) -> None:
-        self.load, self.problem = pong.load, pong.problem and printable(pong.problem, 1024)
+        self.health = pong
 
 
 class LinkTable:
@@ -71,6 +70,23 @@ class LinkTable:
 
     def isOpenToPlayers(self, shard: str) -> bool:
         return shard in self.servers and shard in self._config().shards and shard not in self.draining
+
+    def fillIn(self, server: ServerReport) -> None:
+        server.draining, link = server.name in self.draining, self.servers.get(server.name)
+        if link is None:
+            return
+        health = link.health
+        # Both ends must miss a link, so a shard that is dead, stalled or starting makes no other look ill.
+        unlinked = [
+            f"no link to {name}: {why}"
+            for name, why in health.unlinked.items()
+            if name in self.servers and link.name in self.servers[name].health.unlinked
+        ]
+        counts = ", ".join(f"{count} {kind}" for kind, count in health.unloaded.items())
+        problems = health.problem, counts and f"cannot load saved things: {counts}", *unlinked
+        server.problem = printable("; ".join(filter(None, problems)), 1024) or None
+        server.online, server.load = True, health.load
+        server.unlinked, server.unloaded = len(unlinked), sum(health.unloaded.values())
 
     def mayAnswer(self, shard: str) -> bool:
         """Whether a shard is online, or has not had time to find this Zeus yet."""

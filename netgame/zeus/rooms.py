@@ -67,7 +67,9 @@ class ClusterRooms:
         shards = [
             each for each in self._config().shards.values() if each.rooms and links.isOpenToPlayers(each.name)
         ]
-        return {each.name: RoomServer(each.rooms, links.servers[each.name].load or 0.0) for each in shards}
+        return {
+            each.name: RoomServer(each.rooms, links.servers[each.name].health.load or 0.0) for each in shards
+        }
 
     def isDraining(self, server: str) -> bool:
         return server in self._links.draining

@@ -1,13 +1,14 @@
 """Loading saved data for a shard, and deciding whether to store what it saves."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import Raw
 from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.reasons import Reason
+from netgame.util.ratelimit import TokenBucket
 from netgame.zeus.links import PeerLink
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
@@ -28,6 +29,9 @@ class SaveHandler:
     _transfers: Transfers
     _ownership: Ownership
     _things: ThingOwnership
+    _seconds: Callable[[], float]
+    #: A shard that returns may be refused thousands of things, and one line says it.
+    _thingLines: TokenBucket = field(default_factory=lambda: TokenBucket(0.1, 1))
 
     def save(self, link: PeerLink, save: m.SavePlayerData) -> None:
         entries: dict[str, Entry] = {entry.player: entry for entry in save.saves}
@@ -70,7 +74,8 @@ class SaveHandler:
         for record, entry in fresh:
             if reason := self._refusal(record, shard, entry):
                 key = record.key
-                log.warn("Refused {shard}'s save of {key}: {reason}", shard=shard, key=key, reason=reason)
+                if entries or self._thingLines.take(self._seconds()):
+                    log.warn("Refused {shard}'s save of {key}: {reason}", shard=shard, key=key, reason=reason)
                 cache.whenDurable(link.send, m.RejectSave(id, reason, unsure=not current))
                 return
         for record, entry in fresh:

@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from twisted.logger import Logger
+
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config
 from netgame.zeus.links import LinkTable, PeerLink
@@ -16,6 +18,8 @@ from netgame.zeus.transfer import Transfer
 PAGE_THINGS, PAGE_BYTES = 1000, 1024 * 1024
 #: An offline shard that has no players keeps its things for this long.
 AWAY_SECONDS = 5.0
+
+log = Logger()
 
 
 @dataclass
@@ -30,6 +34,8 @@ class _Feed:
     #: The ids of the things of absent shards, some of which may be for this one.
     strays: deque[int] = field(default_factory=deque)
     isAwaitingShard: bool = False
+    #: How many strays it has been granted since that was last logged.
+    adopted: int = 0
 
 
 class ThingFeeds:
@@ -130,11 +136,15 @@ class ThingFeeds:
                 and not self._cache.isDamaged(thing)
             ):
                 grants.append(self._things.grant(id, name))
+                feed.adopted += epoch is None
                 if (size := size + len(thing.data)) >= PAGE_BYTES:
                     break
         feed.isAwaitingShard = bool(feed.own or feed.strays)
         if grants or feed.isAwaitingShard:
             self._links.tell(name, m.GrantThings(grants, feed.isAwaitingShard))
+        if feed.adopted and not feed.isAwaitingShard:
+            log.info("{name} takes saved things from absent shards: {count}", name=name, count=feed.adopted)
+            feed.adopted = 0
         if feed.synced and not feed.isAwaitingShard:
             self._links.tell(name, feed.synced)
             feed.synced = None

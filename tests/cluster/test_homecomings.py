@@ -132,7 +132,7 @@ def test_route_of_the_users_decides(start, route):
 
 
 def test_crowd_goes_a_few_at_a_time(start, monkeypatch):
-    monkeypatch.setattr(homecomings, "ROUND_PLAYERS", 2)
+    monkeypatch.setattr(homecomings, "PACE", (10, 2))
     cluster = start()
     crowd = strand(cluster, *"abcdef")
     undrain(cluster)
@@ -144,13 +144,14 @@ def test_crowd_goes_a_few_at_a_time(start, monkeypatch):
 
 
 def test_spectator_goes_by_their_viewpoint(startCluster):
-    def joined(game, player):
-        player.viewpoint = (300, 0)
+    def tick(game, world):
+        for player in world.players.values():
+            player.viewpoint = (300, 0)
 
-    cluster = startCluster(variant(Founded, viewRadius=100, teams=["red"], joined=joined), WITH_SPARE)
+    cluster = startCluster(variant(Founded, viewRadius=100, teams=["red"], tick=tick), WITH_SPARE)
     drain(cluster, "bob")
     cluster.advance(1)
-    ann = cluster.join("ann")
+    ann = cluster.join("ann", team=None)
     cluster.advance(5)
     assert (ann.state, cluster.ownerOf(ann), len(tries(cluster))) == (None, "spare", 1)
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from twisted.internet.defer import ensureDeferred
 
-from netgame import Mail, Rooms, SaveError, events, u32
+from netgame import Mail, Rooms, events, u32
 from netgame.shard import things as shardThings
 from netgame.simulation import things as tracker
 from netgame.testing import Audit
@@ -174,7 +174,7 @@ def test_full_shard_sends_a_thing_back_until_it_has_room(start, monkeypatch):
     assert places(cluster) == {"bob": [50]}
 
 
-def test_thing_stays_on_a_newer_shard_until_its_own_is_updated(start, loggedErrors):
+def test_thing_stays_on_a_newer_shard_until_its_own_is_updated(start):
     cluster = start(config=layout(alice=WEST, bob=EAST))
     cluster.game = variant(cluster.game, saveVersion=2)
     for name, expected in (("alice", "alice"), ("bob", "bob")):
@@ -185,9 +185,6 @@ def test_thing_stays_on_a_newer_shard_until_its_own_is_updated(start, loggedErro
             world(cluster, name).add(Wall(50))
         cluster.advance(5)
         assert places(cluster) == {expected: [50]}
-
-    assert {type(each) for each in loggedErrors} == {SaveError}
-    loggedErrors.clear()
 
 
 @pytest.mark.parametrize("isPlayedOn", [True, False])

@@ -7,6 +7,7 @@ import pytest
 
 from netgame import SaveError
 from netgame.cluster.link.shard.things import ThingLeases
+from netgame.shard.homecomings import Homecomings
 from netgame.shard.things import ShardThings
 from netgame.simulation.savedthings import SavedThings
 from netgame.testing import BrokenPromise, Network
@@ -55,6 +56,7 @@ MUTANTS = {
     "saving together": (SavedThings, "take", alone, "item .* is stored"),
     "populating once": (ThingOwnership, "isPopulated", lambda *_: False, "cart . is stored 2 times"),
     "granting what a shard lacks": (ThingFeeds, "_isDue", lambda *_: False, "its one shard"),
+    "following the things": (Homecomings, "claim", lambda *_: False, "apart from their things"),
     "following the border": (ShardThings, "checkAll", lambda *_: None, "its one shard"),
 }
 

@@ -49,6 +49,9 @@ class LinkRole:
         """What an operator should know, in one line."""
         return None
 
+    def pong(self, id: str, load: float | None) -> m.Pong:
+        return m.Pong(id, load=load, problem=self.problem())
+
     def start(self) -> None:
         """Start the role's timers."""
 
@@ -136,9 +139,8 @@ class LinkConnection(MessageStream):
             elif isinstance(message, m.Error):
                 self.close(REFUSED + message.message)
         elif isinstance(message, m.Ping):
-            problem = self._role.problem()
             load = callHook(lambda: None if (share := self._link.load()) is None else float(share))
-            self.send(m.Pong(message.id, load=load, problem=problem))
+            self.send(self._role.pong(message.id, load))
         elif not isinstance(message, m.Pong):
             self._role.messageReceived(message)
         elif message.id == str(self._pingCount) and message.time is not None:

@@ -43,6 +43,14 @@ class GameHooks:
     def linked(self) -> None:
         """Zeus has been told which players the shard holds."""
 
+    def unlinked(self) -> dict[str, str]:
+        """By name, why there is no link to each shard that should have one."""
+        return {}
+
+    def unloaded(self) -> dict[str, int]:
+        """By class, how many saved things cannot be loaded."""
+        return {}
+
     def lobbyMessageReceived(self, message: Body) -> None: ...
 
     def broadcastReceived(self, number: int, payload: JsonObject) -> None:

@@ -132,6 +132,12 @@ class ShardRole(LinkRole):
             return ": ".join(filter(None, ("the world is not loaded", cause)))
         return self._autosaver.problem
 
+    def pong(self, id: str, load: float | None) -> m.Pong:
+        pong = super().pong(id, load)
+        if self._hooks.worldLoaded:
+            pong.unlinked, pong.unloaded = self._game.unlinked(), self._game.unloaded()
+        return pong
+
     def attached(self, stream: MessageStream) -> None:
         self._outbox.attach(stream.sendLine)
         sync = m.SyncShard([], [])

@@ -17,6 +17,7 @@ from netgame.cluster.reasons import Reason, Why
 from netgame.util.autosave import MAX_PROBLEM_BYTES
 from netgame.util.hooks import callHook
 from netgame.util.payload import PayloadError, SaveData, checkLocation
+from netgame.util.ratelimit import TokenBucket
 from netgame.util.text import printable
 
 #: In the other states Zeus takes no new data: the target may have loaded the old.
@@ -39,6 +40,8 @@ class Saver:
         self._world: WorldLease | None = None
         self._loadId: str | None = None
         self._mayPopulate = False
+        #: After a failover thousands of things may be refused, and one line says it.
+        self._thingLines = TokenBucket(0.1, 1)
 
     def add(self, slot: PlayerSlot) -> None:
         """Put a player in the table, and autosave them until they are dropped."""
@@ -178,7 +181,9 @@ class Saver:
 
     def _refused(self, leases: list[WriteLease], reason: str) -> None:
         names = ", ".join(map(_nameOf, leases[:MAX_NAMED])) + ", ..." * (len(leases) > MAX_NAMED)
-        log.warn("Zeus refused a save of {names}: {reason}", names=names, reason=reason)
+        areThings = all(isinstance(each, ThingLease) for each in leases)
+        if not areThings or self._thingLines.take(self._hooks.reactor.seconds()):
+            log.warn("Zeus refused a save of {names}: {reason}", names=names, reason=reason)
         # First, so that they are back before the world starts again.
         for lease in leases:
             if isinstance(lease, ThingLease):

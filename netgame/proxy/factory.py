@@ -110,8 +110,8 @@ class Ex0ProxyFactory:
         return Dialer.to(self.reactor, address)
 
     def isStarting(self) -> bool:
-        """Whether a join should wait. Zeus may stay away for long, so a cluster's proxy refuses instead."""
-        return False
+        """Whether a join should wait. Zeus may stay away for long, so with no link it is refused instead."""
+        return self.link.online and not self.link.ids.isReady
 
     def _offerId(self, uuid: str) -> int:
         """Any slot will do for a version-1 client, since each shard's replicator translates."""

@@ -307,3 +307,19 @@ def test_original_client_is_never_broken_by_random_faults(seed):
 
     assert faults.counts and party.audit.counts["transfers"]
     assert not party.otto.closed and not party.ann.received(events.Disconnected)
+
+
+def test_join_waits_for_a_proxy_that_has_only_just_linked(startCluster):
+    cluster = startCluster(Ex0)
+    [name] = cluster.proxies
+    cluster.stop(name)
+    cluster.start(name)
+    cluster.runUntil(lambda: cluster.proxies[name].link.online)
+    cluster.pause("zeus")  # Before it has lent the proxy any ids.
+
+    ann = cluster.connect("ann")
+    cluster.advance(0.5)
+    cluster.resume("zeus")
+    cluster.advance(2)
+
+    assert ann.received(events.Entered) and not ann.received(events.Disconnected)

@@ -43,21 +43,20 @@ class Notice(msgspec.Struct, array_like=True):
     team: int | None = None
     exclude: int = 0
     isCumulative: bool = False
-    #: The one viewer that it is for; and whether it answers their request for an introduction.
-    only: int = 0
-    isAnswer: bool = False
+    #: The one viewer that it is for, if it answers their request for an introduction.
+    asker: int = 0
     number: int = 0
     #: For a cumulative one about a player: the life that it belongs to.
     life: int = 0
 
 
 class Notices:
-    """A world's Roster owns it. `audienceOf` gives the players who have an id in range."""
+    """A world's Roster owns it. `audienceOf` gives the players whom a notice may concern."""
 
     def __init__(
         self,
         now: Callable[[], float],
-        audienceOf: Callable[[int], Iterable[Onlooker]],
+        audienceOf: Callable[[Notice], Iterable[Onlooker]],
         chat: Callable[[Viewer, Sight, Notice], None],
         lifeOf: Callable[[int], int],
     ) -> None:
@@ -76,8 +75,8 @@ class Notices:
         self.received(self.origin, notice)
 
     def received(self, origin: str, notice: Notice) -> None:
-        self._deliver(origin, notice, self._audienceOf(notice.about))
-        if self.relay and not notice.isAnswer:
+        self._deliver(origin, notice, self._audienceOf(notice))
+        if self.relay and not notice.asker:
             self.heard[origin], now = notice.number, self._now()
             self._recalled.append((now, origin, notice))
             while self._recalled[0][0] < now - RECALL_SECONDS:
@@ -99,7 +98,7 @@ class Notices:
 
     def _deliver(self, origin: str, notice: Notice, listeners: Iterable[Onlooker]) -> None:
         """One loop, since it runs for every viewer of every shot."""
-        about, only, exclude, team = notice.about, notice.only, notice.exclude, notice.team
+        about, isAnswer, exclude, team = notice.about, bool(notice.asker), notice.exclude, notice.team
         number, isCumulative, messages = notice.number, notice.isCumulative, notice.messages
         if isCumulative and origin != self.origin and notice.life < self._lifeOf(about):
             return  # The frame that brought it has begun another life, of which they will be told afresh.
@@ -107,16 +106,14 @@ class Notices:
             player, sight = listener.player, listener.sight
             if sight is None or sight.hasMissed or not player.present or player.id == exclude:
                 continue
-            if (only and only != player.id) or (team is not None and team != player.team):
+            if team is not None and team != player.team:
                 continue
             if sight.heard and number <= sight.heard.get(origin, -1):
                 continue
             if notice.text:
                 self._chat(listener.viewer, sight, notice)
-            elif about in sight.ids and not (
-                isCumulative and notice.isAnswer != (about in sight.unintroduced)
-            ):
-                if notice.isAnswer:
+            elif about in sight.ids and not (isCumulative and isAnswer != (about in sight.unintroduced)):
+                if isAnswer:
                     sight.unintroduced.discard(about)
                 for message in messages:
                     listener.viewer.deliver(message)

@@ -1,6 +1,6 @@
 """In a game with a `viewRadius`: telling each viewer of the players who come near, copies included."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from netgame.game.player import Player
@@ -22,6 +22,7 @@ class _Roster(Protocol):
     postbox: Postbox
 
     def __getitem__(self, id: int, /) -> Onlooker: ...
+    def __contains__(self, id: object, /) -> bool: ...
     def shown(self, id: int) -> ShownPlayer | None: ...
 
 
@@ -99,6 +100,7 @@ class Surroundings:
                 sight.unintroduced.discard(id)
                 if own.viewer.hearsOf(shown.player):
                     self._announcer.introduce(own.player, shown.player)
+        sight.unintroduced = set(sight.unintroduced)  # A set that has been large stays so.
 
     def ask(self, viewer: Player, copy: Player) -> None:
         """Have the shard that holds a player introduce them, since only it has their data."""
@@ -120,7 +122,7 @@ class Surroundings:
                     self._announcer.introduce(shown.player, player)
             finally:
                 self._introduction = outer
-        notice = Notice(player.id, messages, isCumulative=True, only=viewerId, isAnswer=True)
+        notice = Notice(player.id, messages, isCumulative=True, asker=viewerId)
         notice.life = self._lifeOf(player.id)
         onCommit(self.notices.publish, notice)
 
@@ -142,10 +144,15 @@ class Surroundings:
     def _lifeOf(self, id: int) -> int:
         return shown.life if (shown := self._roster.shown(id)) else 0
 
-    def _audienceOf(self, id: int) -> list[Onlooker]:
+    def _audienceOf(self, notice: Notice) -> list[Onlooker]:
         """By where the subject is now, which may be only just."""
+        id, roster = notice.about, self._roster
         self._sightings.placeNow(id, indexOf(self._world).find(id))
-        roster, sights = self._roster, self._interest.watchersOf(id)
+        if notice.asker:
+            sight = roster[notice.asker].sight if notice.asker in roster else None
+            sights: Collection[Sight] = [sight] if sight else []
+        else:
+            sights = self._interest.watchersOf(id)
         for sight in [each for each in sights if id in each.toggled]:
             self.look(roster[sight.viewerId], sight)
         return [roster[sight.viewerId] for sight in sights]

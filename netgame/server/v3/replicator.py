@@ -57,6 +57,8 @@ class V3Replicator(Replicator):
         )
         #: Since the last update: each item, the length of the things' journal then, and whether it is urgent.
         self._items: list[tuple[bytes, int, bool]] = []
+        #: The ids of the players who, among those items, leave.
+        self._leavers: set[int] = set()
         self._lossy: list[bytes] = []
         self._backlog = MessageBacklog(self._things, self._news.addMessage, self._seconds)
         #: The rest of an update that goes reliably; and whether the client has asked for one.
@@ -101,7 +103,8 @@ class V3Replicator(Replicator):
     def playerSighted(self, player: Player) -> None:
         """It goes before the messages of this update, which may name the player."""
         items, left = self._items, _left(player.id)
-        at = next((index for index in range(len(items), 0, -1) if items[index - 1][0] == left), 0)
+        earlier = range(len(items) if player.id in self._leavers else 0, 0, -1)
+        at = next((index for index in earlier if items[index - 1][0] == left), 0)
         items.insert(at, (_joined(player.id, _team(player), _name(player)), 0, True))
         self._hasWork = True
 
@@ -110,6 +113,7 @@ class V3Replicator(Replicator):
             self._kept.append(_entry(player))
 
     def playerLeft(self, player: Player) -> None:
+        self._leavers.add(player.id)
         self._queue(_left(player.id), False)
 
     def playerRenamed(self, player: Player) -> None:
@@ -263,6 +267,7 @@ class V3Replicator(Replicator):
 
     def _writeItems(self) -> None:
         items, self._items, backlog = self._items, [], self._backlog
+        self._leavers.clear()
         for item, position, isUrgent in items:
             for removal in self._things.readJournal(position):
                 backlog.addRemoval(removal)

@@ -197,6 +197,7 @@ ROOM_PACKETS = {toClient: (EnterWorld, LobbyState, RoomsListed, PartySaid), toSe
 @pytest.mark.parametrize("target", [toClient, toServer, transport])
 def test_no_mutation_causes_an_error_or_harms_a_later_player(monkeypatch, loggedErrors, target):
     mutate, deadline = Mutator(), time.monotonic() + SECONDS
+    wanted = {each.TYPE for each in ROOM_PACKETS.get(target, ())}
     target(monkeypatch, mutate)
     for seed in count():
         mutate.dice, mutate.corpus, mutate.isOn = random.Random(seed), {}, False
@@ -218,7 +219,7 @@ def test_no_mutation_causes_an_error_or_harms_a_later_player(monkeypatch, logged
         honest.createRoom("tent")
         server.runUntil(lambda: honest.received(events.RoomEntered))  # noqa: B023
         assert loggedErrors == [], f"with seed {seed}"
-        if seed >= 3 and time.monotonic() > deadline:
+        if seed >= (3 if wanted <= mutate.kinds else 20) and time.monotonic() > deadline:
             break
     print(f"{mutate.count:,} mutations in {seed + 1} runs")
-    assert mutate.count > 500 and {each.TYPE for each in ROOM_PACKETS.get(target, ())} <= mutate.kinds
+    assert mutate.count > 500 and wanted <= mutate.kinds

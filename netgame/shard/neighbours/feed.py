@@ -32,6 +32,8 @@ class Changes:
     changed: set[int] = field(default_factory=set)
     removed: list[TrackedThing] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    #: The players' reports, by id, so that each is made once for all the neighbours.
+    reports: dict[int, PlayerNews] = field(default_factory=dict)
 
 
 class StripFeed:
@@ -72,7 +74,9 @@ class StripFeed:
             self._examine(due.popitem()[0], frame)
             if len(frame.things) >= most:
                 break
-        frame.players = [_reportPlayer(self._roster[id], self._anchors, self._state) for id in self._players]
+        for id in self._players.difference(changes.reports):
+            changes.reports[id] = _reportPlayer(self._roster[id], self._anchors, self._state)
+        frame.players = [changes.reports[id] for id in self._players]
         frame.notices = [
             e for e in notices if e.about in listed or e.about in wereListed or self._isCopy(e.about)
         ]

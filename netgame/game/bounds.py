@@ -5,6 +5,7 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from netgame.game.grid import Point
+from netgame.game.records import Thing, placed
 from netgame.game.rules import Game
 from netgame.wire.record import Record
 
@@ -44,6 +45,13 @@ class Bounds(NamedTuple):
             for was, now, low, high in zip(before, after, *self, strict=True)
         )
         return x, y, z
+
+    def stopThing(self, thing: Thing, before: Point, after: Point) -> Point:
+        """The same for a thing that is at `after`, which is moved back."""
+        if (point := self.stop(before, after)) != after:
+            for name, value in placed(type(thing), *point).items():
+                setattr(thing, name, value)
+        return point
 
     def confine(self, game: Game, before: Record, after: Record) -> Record:
         """The same for a player's state. The server and the client's prediction both apply it."""

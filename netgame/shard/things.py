@@ -11,7 +11,6 @@ from netgame.cluster.link.shard.outbox import Group, ThingLease
 from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.messages import Peer
 from netgame.game.grid import Point
-from netgame.game.records import placed
 from netgame.shard.borders import boundsOf
 from netgame.simulation.savedthings import SavesOfThings
 from netgame.simulation.trackedthing import TrackedThing
@@ -175,10 +174,9 @@ class ShardThings:
         """One that is still here a tick after passing the margin has met a closed border."""
         before = self._outside.pop(tracked.id, None)
         if not self._bounds.contains(tracked.point):
-            self._outside[tracked.id] = point = self._bounds.stop(before or tracked.point, tracked.point)
+            point = self._bounds.stopThing(tracked.thing, before or tracked.point, tracked.point)
+            self._outside[tracked.id] = point
             if point != tracked.point:
-                for name, value in placed(type(tracked.thing), *point).items():
-                    setattr(tracked.thing, name, value)
                 tracked.capture(tracked.changedAt)
 
     def _check(self, id: int) -> None:

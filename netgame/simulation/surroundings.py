@@ -7,7 +7,7 @@ from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.world import World, indexOf
 from netgame.simulation.copies import PlayerCopy, ShownPlayer
-from netgame.simulation.notices import Heard, Notice, Notices, Onlooker
+from netgame.simulation.notices import Notice, Notices, Onlooker
 from netgame.simulation.postbox import Enclosure, Postbox
 from netgame.simulation.sight import Sight
 from netgame.simulation.sightings import Sightings
@@ -126,11 +126,10 @@ class Surroundings:
         notice.life = self._lifeOf(player.id)
         onCommit(self.notices.publish, notice)
 
-    def freeze(self, sight: Sight) -> Heard:
+    def freeze(self, sight: Sight) -> None:
         """A frozen player gets no notices, until they are thawed or have arrived."""
         sight.heard = self.notices.heardByNow(sight.heard)
         sight.hasStrangers = sight.hasMissed = True
-        return sight.heard
 
     def send(self, player: Player, message: Message) -> None:
         if self._introduction and self._introduction[0] is player:

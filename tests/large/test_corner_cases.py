@@ -73,14 +73,18 @@ class Chest(Thing):
     loot: Private[list[u16]] = []
 
 
-def test_thing_that_has_grown_too_large_is_not_lost_at_a_border(startCluster, loggedErrors):
-    cluster = startCluster(steppe(things=[Wall, Wolf, Mule]))
+def leadOverloadedMuleAcross(cluster):
     mule = put(cluster, Mule(-5, 0))
     cluster.advance(1)
     mule.load = list(range(600))
     cluster.advance(0.2)
     mule.x = 5
     cluster.advance(4)
+
+
+def test_thing_that_has_grown_too_large_is_not_lost_at_a_border(startCluster, loggedErrors):
+    cluster = startCluster(steppe(things=[Wall, Wolf, Mule]))
+    leadOverloadedMuleAcross(cluster)
     loggedErrors.clear()
     assert sum(len(each.world.all(Mule)) for each in cluster.servers()) == 1
 
@@ -226,12 +230,7 @@ def test_oversized_thing_at_a_border_does_not_harm_bystanders(startCluster, logg
     cluster = startCluster(steppe(things=[Wall, Wolf, Mule]))
     join(cluster, "Ann", -20, 0)
     ben = join(cluster, "Ben", 20, 0)
-    mule = put(cluster, Mule(-5, 0))
-    cluster.advance(1)
-    mule.load = list(range(600))
-    cluster.advance(0.2)
-    mule.x = 5
-    cluster.advance(4)
+    leadOverloadedMuleAcross(cluster)
     loggedErrors.clear()
     assert not ben.received(events.PlayerLeft)
 

@@ -1,13 +1,10 @@
 """Handing the things that cross a border, and are not saved, straight to the next shard."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from itertools import islice
 
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.game.grid import Point
-from netgame.game.records import Thing, placed
-from netgame.game.world import World
 from netgame.shard.borders import boundsOf
 from netgame.shard.neighbours.feed import MAX_COPY_BYTES, noteOwner, reportThing
 from netgame.shard.neighbours.frames import Parcel, ThingNews
@@ -55,11 +52,8 @@ class Crossings:
             if taker and self._handOver(tracked, taker):
                 hasChanged = True
                 continue
-            self._leaving[id] = point = self._bounds.stop(before, tracked.point)
-            if point != tracked.point:
-                hasChanged = True
-                for name, value in placed(type(tracked.thing), *point).items():
-                    setattr(tracked.thing, name, value)
+            self._leaving[id] = point = self._bounds.stopThing(tracked.thing, before, tracked.point)
+            hasChanged |= point != tracked.point
         return hasChanged
 
     def receive(self, report: ThingNews) -> None:
@@ -69,7 +63,7 @@ class Crossings:
         thing = self._simulation.handover.adopt(value, report.id, report.owner, jumps=report.jumps)
         noteOwner(thing, report)
         self._changed(self._things.tracked[thing.id], False)
-        self._simulation.run("thingArrived", partial(_arrived, thing))
+        self._simulation.run("thingArrived", lambda world: world.game.thingArrived(thing))
 
     def _mustLeave(self, tracked: TrackedThing) -> bool:
         return not tracked.isCopy and (self._link.draining or not self._bounds.contains(tracked.point))
@@ -92,14 +86,6 @@ class Crossings:
             return False
         self._simulation.handover.release(tracked)
         self._handedOver(tracked.id, taker)
-        self._simulation.run("thingLeft", partial(_left, thing))
+        self._simulation.run("thingLeft", lambda world: world.game.thingLeft(thing))
         self._simulation.handover.handedOver(tracked)
         return True
-
-
-def _arrived(thing: Thing, world: World) -> object:
-    return world.game.thingArrived(thing)
-
-
-def _left(thing: Thing, world: World) -> object:
-    return world.game.thingLeft(thing)

@@ -1,7 +1,7 @@
 """Making the client's own moves on time, sending them until they are acknowledged, and predicting them."""
 
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
@@ -173,7 +173,7 @@ def stepPlayer(player: Player, state: Record, command: Record, bounds: Bounds | 
     index, before = indexOf(world), bounds and codecFor(type(state)).clone(state)
     world.mover, index.mover, index.touched.isStepping = player, player, True
     try:
-        after = cast(Record, world.game.step(state, command, world))
+        after: Record = world.game.step(state, command, world)
     finally:
         index.mover, index.touched.isStepping = None, False
     return bounds.confine(world.game, before, after) if bounds and before else after

@@ -4,7 +4,6 @@ from collections import ChainMap
 from collections.abc import Callable
 from functools import cache
 from math import ceil, dist, isfinite, log
-from operator import attrgetter
 from typing import Protocol, TypeAlias, cast
 
 from netgame.game.grid import Grid, Point
@@ -26,7 +25,6 @@ class _Player(Protocol):
 #: A Thing, whose module cannot be imported here.
 _Thing: TypeAlias = Unchecked
 _Subject: TypeAlias = _Player | _Thing
-_idOf = attrgetter("id")
 
 
 class ThingTable(dict[int, _Thing]):
@@ -108,9 +106,9 @@ class WorldIndex:
                 return found
         return None
 
-    def inOrder(self, subjects: list[Unchecked]) -> list[Unchecked]:
+    def inOrder(self, byId: dict[int, Unchecked]) -> list[Unchecked]:
         """For a predicted world's `step` and `simulate`. The second is given no copy that it would move."""
-        subjects.sort(key=_idOf)
+        subjects = [byId[id] for id in sorted(byId)]
         if self.mover or not (self.remotePlayers or self.remoteThings or self.hasCopies):
             return subjects
         return [each for each in subjects if not (each.isRemote and getattr(each, "PREDICTED", True))]

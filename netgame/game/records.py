@@ -142,6 +142,9 @@ def _revise(thing: Thing, name: str, before: object, value: object) -> None:
 def identify(thing: Thing, id: int, owner: "Player | None") -> None:
     """Not a method, since a game may give its things fields of any name."""
     thing.__dict__.update(_id=id, _owner=owner)
+    if owner is not None and not thing.__struct_config__.frozen:
+        # msgspec hides a record of numbers from Python's collector, until it is assigned something else.
+        _assign(thing, "_owner", owner)
 
 
 def keyOf(thing: Thing) -> int:
@@ -151,11 +154,11 @@ def keyOf(thing: Thing) -> int:
 
 def overwrite(thing: Thing, value: Thing) -> None:
     """Set all its fields, unwatched."""
-    _overwriter(type(thing))(thing, value)
+    overwriterFor(type(thing))(thing, value)
 
 
 @cache
-def _overwriter(kind: type[Thing]) -> Callable[[Thing, Thing], object]:
+def overwriterFor(kind: type[Thing]) -> Callable[[Thing, Thing], object]:
     """Compiled, as a dataclass's methods are: it runs for every predicted thing in every tick of a replay."""
     calls = [f"assign(thing, {name!r}, value.{name})" for name in kind.__struct_fields__]
     return cast(

@@ -164,8 +164,11 @@ class World(Generic[StateT, LevelT, GameT]):
     @property
     def playing(self) -> list[Player[StateT]]:
         """The players who have a state."""
-        index, playing = self._index, [each for each in self.players.values() if each.state is not None]
-        return index.inOrder(playing) if index.isPredicted and index.touched.isStepping else playing
+        index, players = self._index, self.players
+        listed = (
+            index.inOrder(players) if index.isPredicted and index.touched.isStepping else players.values()
+        )
+        return [each for each in listed if each.state is not None]
 
     @property
     def others(self) -> list[Player[StateT]]:
@@ -174,12 +177,13 @@ class World(Generic[StateT, LevelT, GameT]):
 
     def all(self, kind: type[T]) -> list[T]:
         index = self._index
-        things: list[T] = [*index.things.ofKind(kind).values()]
-        if not index.touched.isStepping:
-            return things
-        if index.remoteThings:
-            things += index.remoteThings.ofKind(kind).values()
-        return index.inOrder(things) if index.isPredicted else things
+        things = index.things.ofKind(kind)
+        if index.touched.isStepping:
+            if index.remoteThings:
+                things = things | index.remoteThings.ofKind(kind)
+            if index.isPredicted:
+                return index.inOrder(things)
+        return [*things.values()]
 
     @overload
     def near(
@@ -341,4 +345,4 @@ def predictsWorld(game: type[Game]) -> bool:
 
 def indexOf(world: World) -> WorldIndex:
     """For whoever fills the world."""
-    return cast(WorldIndex, vars(world)["_index"])
+    return world._index  # noqa: SLF001

@@ -1,5 +1,6 @@
 """Getting KeyboardInterrupt and SystemExit out of a reactor, which would log them and carry on."""
 
+import _signal  # type: ignore[import-not-found]
 import os
 import signal
 import sys
@@ -38,14 +39,15 @@ _thread = _Thread()
 def holdingInterrupts(*steps: Callable[[], object]) -> None:
     """Call the steps in order, until an interrupt comes. Keep that for `raiseHeldInterrupt`."""
     signals = _SIGNALS if threading.current_thread() is threading.main_thread() else []
-    handlers = {each: handler for each in signals if callable(handler := signal.getsignal(each))}
+    # `signal` tries to make an enum of each handler, which would be a tenth of a quiet client's frame.
+    handlers = {each: handler for each in signals if callable(handler := _signal.getsignal(each))}
     # What a signal's handler raises waits for the end of the step, or it could leave a save half made.
     wrappers = {each: partial(_signalled, handler) for each, handler in handlers.items()}
     wasHolding = _thread.holding
     try:
         _thread.holding = True
         for each, wrapper in wrappers.items():
-            signal.signal(each, wrapper)
+            _signal.signal(each, wrapper)
         for step in steps:
             step()
             if _thread.held is not None:
@@ -57,8 +59,8 @@ def holdingInterrupts(*steps: Callable[[], object]) -> None:
             _thread.watchdog.join(STUCK_SECONDS)
             _thread.watchdog = None
         for each, wrapper in wrappers.items():
-            if signal.getsignal(each) is wrapper:  # Or the game has set another meanwhile.
-                signal.signal(each, handlers[each])
+            if _signal.getsignal(each) is wrapper:  # Or the game has set another meanwhile.
+                _signal.signal(each, handlers[each])
 
 
 def holdExit(exit: SystemExit) -> BaseException:

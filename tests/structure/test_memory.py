@@ -1,11 +1,12 @@
 """A player who has left is freed by reference counting, with Python's collector off."""
 
 import gc
+import time
 from weakref import ref
 
 import pytest
 
-from netgame import GameServerProtocol, Location, Status
+from netgame import Client, GameServerProtocol, Host, Location, Status, Thing, f32
 from netgame.ex0 import Ex0
 from tests.games import Letter, Monster, Steer, Yard
 from tests.strict import StrictClient
@@ -112,3 +113,28 @@ def test_game_can_still_use_a_departed_player_whom_it_keeps(startServer):
     assert (player.location, player.stateAt(server.world.time).x) == (Location("world", 3, 4), 3)
     assert (connection.host, connection.visits, connection.player) == ("10.1.2.3", 7, player)
     assert (connection.status, player.guard(max, 1, 2)) == (Status.DISCONNECTED, 2)
+
+
+class Pebble(Thing):
+    x: f32 = 0.0
+
+
+class Owning(Yard):
+    things = (Pebble,)
+
+    def joined(self, player):
+        self.world.add(Pebble(), owner=player)
+
+
+def test_the_collector_frees_a_closed_clients_world_with_its_own_things():
+    with Host(Owning) as host, Client(Owning, host.server) as client:
+        deadline = time.monotonic() + 10
+        while not (client.inGame and client.world.things) and time.monotonic() < deadline:
+            client.poll()
+        assert [each.owner for each in client.world.things.values()] == [client.me]
+        references = [ref(host.world), ref(client.world)]
+
+    del host, client
+    gc.collect()
+
+    assert alive(references) == []

@@ -7,7 +7,7 @@ from netgame.client.rollback.frame import Entity, WorldFrame
 from netgame.client.rollback.identities import Identities
 from netgame.client.v3.things import Origin
 from netgame.game.player import Player
-from netgame.game.records import NotPredicted, Thing, identify, overwrite
+from netgame.game.records import NotPredicted, Thing, identify, overwriterFor
 from netgame.game.schema import Schema
 from netgame.game.world import indexOf
 from netgame.netcode.horizon import Horizon
@@ -19,8 +19,6 @@ from netgame.wire.record import Record, RecordError
 
 #: In place of a player's id.
 SIMULATE = 0
-
-_assign = object.__setattr__
 
 
 class WorldRunner:
@@ -39,8 +37,9 @@ class WorldRunner:
         self._me, self._world, self._schema, self._index = me, me.world, schema, indexOf(me.world)
         self._moves, self._border, self._identities = moves, border, identities
         self._log, self._index.predictor = ThrottledLog(seconds), self
-        self._codecs = {kind: codecFor(kind) for kind in schema.game.things if kind.PREDICTED}
-        self._mutable = [kind for kind, codec in self._codecs.items() if codec.holdsMutables]
+        predicted = [kind for kind in schema.game.things if kind.PREDICTED]
+        self._kinds = {kind: (codecFor(kind), overwriterFor(kind)) for kind in predicted}
+        self._mutable = [kind for kind in predicted if codecFor(kind).holdsMutables]
         self.repeater: Repeater[Record] = Repeater(schema.command, me.world.game.repeat)
         #: By number: the own commands that differ from the moves, since the presses of late ones are due.
         self._withLatePresses: dict[int, Record] = {}
@@ -93,9 +92,10 @@ class WorldRunner:
         for id, entity in frame.things.items():
             thing, isThere = objects[id], index.things.get(id) is objects[id]
             if not (isThere and loaded.get(id) is entity):
-                overwrite(thing, self._codecs[type(thing)].clone(entity.value))
+                codec, overwrite = self._kinds[type(thing)]
+                overwrite(thing, codec.clone(entity.value))
                 identify(thing, id, entity.owner)
-                vars(thing).update(_jumps=entity.jumps, _isCopy=entity.isRemote)
+                thing.__dict__.update(_jumps=entity.jumps, _isCopy=entity.isRemote)
                 index.touched.add(id)
             if not isThere:
                 index.add(thing)
@@ -120,30 +120,32 @@ class WorldRunner:
             self._index.remove(thing.id)
 
     def _run(self, frame: WorldFrame, tick: int, failed: set[int]) -> WorldFrame:
-        world, me = self._world, self._me
-        for id, player in world.players.items():
-            entity = frame.players.get(id)
-            _assign(player, "state", entity and self._schema.state.clone(entity.value))
-            _assign(player, "isRemote", bool(entity and entity.isRemote))
+        world, me, before = self._world, self._me, frame.players
+        present, clone, fit = self._index.players, self._schema.state.clone, self._fit
+        for id, player in present.items():
+            entity, own = before.get(id), player.__dict__
+            own["state"], own["isRemote"] = (
+                (clone(entity.value), entity.isRemote) if entity else (None, False)
+            )
         commands: dict[int, Record] = {}
-        for id, entity in frame.players.items():
-            if entity.command is None or id in failed or id not in world.players:
+        for id, entity in before.items():
+            if entity.command is None or id in failed or id not in present:
                 continue
-            self._running, player, command = id, world.players[id], entity.command
+            self._running, player, command = id, present[id], entity.command
+            bounds = self._border.bounds if player is me else None
             if player is me and me.mobile:
                 command = self._ownCommand(tick - 1, command)
             else:
                 commands[id] = self._following(id, command)
-            state = player.state if player.state == entity.value else self._fit(player.state, entity)
-            bounds = self._border.bounds if player is me else None
-            _assign(player, "state", self._fit(stepPlayer(player, state, command, bounds), entity))
+            state = player.state if player.state == entity.value else fit(player.state, entity)
+            player.__dict__["state"] = fit(stepPlayer(player, state, command, bounds), entity)
         self._running, world.mover, self._index.touched.isStepping = SIMULATE, None, True
         if SIMULATE not in failed:
             world.game.simulate(world)
-        self._index.touched.isStepping, players = False, dict(frame.players)
-        for id, entity in frame.players.items():
-            if id in world.players and not entity.isRemote:
-                state = self._fit(world.players[id].state, entity)
+        self._index.touched.isStepping, players = False, dict(before)
+        for id, entity in before.items():
+            if id in present and not entity.isRemote:
+                state = fit(present[id].state, entity)
                 players[id] = Entity(state, entity.jumps, False, None, commands.get(id, entity.command))
         return WorldFrame(players, self._takeThings(frame.things))
 
@@ -167,14 +169,15 @@ class WorldRunner:
         return self._withLatePresses.get(number) or (move.command if move else otherwise)
 
     def _takeThings(self, before: dict[int, Entity[Thing]]) -> dict[int, Entity[Thing]]:
-        index, things, codecs = self._index, dict(before), self._codecs
+        index, things, kinds = self._index, dict(before), self._kinds
         for id in index.takeChanged().union(*map(index.things.ofKind, self._mutable)):
             thing, old = index.things.get(id), before.get(id)
             if thing is None:
                 things.pop(id, None)
-            elif codec := codecs.get(type(thing)):
+            elif kind := kinds.get(type(thing)):
+                codec, overwrite = kind
                 if old is None or not old.isRemote:
-                    own = vars(thing)
+                    own = thing.__dict__
                     try:
                         value = codec.quantize(thing)
                         things[id] = old = Entity(

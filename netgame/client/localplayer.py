@@ -19,6 +19,8 @@ from netgame.wire.codec import Codec, codecFor
 from netgame.wire.record import Record
 
 MARGIN_SECONDS = 0.01
+#: A tick comes no sooner than this after the end of the last, so that one `poll` does not run both.
+GAP_SECONDS = 0.0005
 
 
 class ClosedBorders:
@@ -88,9 +90,10 @@ class LocalPlayer:
         # Moves made before the client heard that it may not move are no failure of the prediction.
         self.corrections += self._me.mobile and isMiss(state, prediction.at(tick), self.TOLERANCE)
         self._acknowledge(tick)
-        self._me.world.isReplay = True
+        self._me.world.isReplay, end = True, prediction.tick
         try:
             prediction.confirm(tick, state)
+            prediction.runTo(end)
         finally:
             self._me.world.isReplay = False
         picture.correct(prediction.newest, self.ticksAgo())
@@ -120,9 +123,10 @@ class LocalPlayer:
     def _tick(self) -> None:
         world, ticks = self._me.world, (self._clock.time + self.lead()) * self._rate
         last, world.tick = world.tick, int(ticks)
-        self._timer.start((1 - ticks % 1) / self._rate + 1e-4, self._tick)
+        self._timer.start(wait := (1 - ticks % 1) / self._rate + 1e-4, self._tick)
         if last == world.tick:  # The clock has slowed since the timer was set.
             return
+        due = self._seconds() + wait
         try:
             self._hooks.tick()
             me, isPlaying = self._me, self._connection.state is ClientState.PLAYING
@@ -131,6 +135,8 @@ class LocalPlayer:
             self._advance(last, world.tick, mayMove)
         except Exception:
             self._connection.crashed()
+        if self._seconds() > due - GAP_SECONDS and self._connection.state is not ClientState.CLOSED:
+            self._timer.start(GAP_SECONDS, self._tick)
 
     def _advance(self, last: int, now: int, mayMove: bool) -> None:
         if self._own is None:

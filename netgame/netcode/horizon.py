@@ -8,6 +8,8 @@ from statistics import median_low
 MAX_REPLAY_SECONDS = 0.75
 #: A replay should take no more than this share of a tick's time, since every tick may need one.
 REPLAY_SHARE = 0.5
+#: One that takes more than this share is done in two halves, a tick apart, which delays its correction.
+SPLIT_SHARE = 0.03
 #: A tick is taken to cost the median of this many, so that a stall of the machine counts for nothing.
 COST_SAMPLES = 25
 #: The shortfall falls by one tick at a time, this often; and not to 0 until this long after it was needed.
@@ -25,7 +27,7 @@ class Horizon:
 
     def __init__(self, tickRate: int) -> None:
         self.maxTicks = max(3, int(MAX_REPLAY_SECONDS * tickRate))
-        self._budget = REPLAY_SHARE / tickRate
+        self._budget, self._splitAbove = REPLAY_SHARE / tickRate, SPLIT_SHARE / tickRate
         self._costs = deque([0.0] * COST_SAMPLES, maxlen=COST_SAMPLES)
         #: How far ahead it has lately had to be. The least counts, since a hiccup of the line passes.
         self._depths = deque([0], maxlen=max(2, tickRate // 4))
@@ -49,6 +51,10 @@ class Horizon:
         if self.shortfall > least and now - self._loweredAt >= RECOVERY_SECONDS:
             self.shortfall, self._loweredAt = self.shortfall - 1, now
         return self.maxTicks if affordable else 0
+
+    def splits(self, ticks: int) -> bool:
+        """Whether a replay of that many is done in two halves."""
+        return ticks > 3 and ticks * median_low(self._costs) > self._splitAbove
 
     def wantsSample(self, now: float) -> bool:
         """Whether to predict one tick whatever it costs, to learn if that is still too much."""

@@ -35,19 +35,21 @@ class Prediction(Generic[F]):
         self._frames.append(self._step(self._frames[-1], self.tick + 1))
         self.tick += 1
 
+    def runTo(self, tick: int) -> None:
+        while self.tick < tick:
+            self.advance()
+
     def rewrite(self, change: Callable[[F], F]) -> None:
         self._frames = deque(map(change, self._frames))
 
     def confirm(self, tick: int, frame: F) -> None:
-        """Take the server's frame. If that is not the predicted one, roll back to it and replay."""
-        isRight, end = frame == self.at(tick), max(tick, self.tick)
-        for _ in range(min(tick, self.tick) - self.baseTick):
-            self._frames.popleft()
-        self.baseTick, self.tick = tick, end
-        if not isRight:
-            self._frames, self.tick = deque([frame]), tick
-            while self.tick < end:
-                self.advance()
+        """Take the server's frame. If that is not the predicted one, roll back to it. `runTo` replays."""
+        if frame == self.at(tick):
+            for _ in range(min(tick, self.tick) - self.baseTick):
+                self._frames.popleft()
+            self.baseTick, self.tick = tick, max(tick, self.tick)
+        else:
+            self._frames, self.baseTick, self.tick = deque([frame]), tick, tick
 
 
 def withUnsent(confirmed: R, predicted: R) -> R:

@@ -9,7 +9,7 @@ from netgame.netcode.blend import R, blend, difference, shift
 #: A correction fades with this time constant.
 SMOOTHING_SECONDS = 0.08
 #: One that is watched moves by no more than this share of its own speed, unless that takes longer than this.
-CATCH_UP_SHARE, CATCH_UP_SECONDS = 0.85, 0.35
+CATCH_UP_SHARE, CATCH_UP_SECONDS = 0.85, 0.37
 _INVISIBLE = 1e-4
 
 Locate: TypeAlias = Callable[[R], tuple[float, ...] | None]

@@ -33,6 +33,10 @@ class RollbackPlayer(LocalPlayer):
         #: Set when anything has come from the server.
         self.hasNews = False
         self._pictureTick = 0
+        #: False from a spawn or a change of world until its first update, whose replay is never split.
+        self._maySplit = False
+        #: Between the halves of a replay: the ids of the things that were provisional before it.
+        self._halfReplayed: set[int] | None = None
         #: By key, the predicted things of which the game has been told.
         self._announced: dict[int, Thing] = {}
 
@@ -50,12 +54,15 @@ class RollbackPlayer(LocalPlayer):
             (tick, state),
         )
         self.picture.place(self._me.id, state, series)
+        self._maySplit = False
         self._leadMargin.ignoreUntil(self._seconds() + 1 + self._me.latency)
 
     def spectate(self) -> None:
-        self._me.state = self._server.own = self._server.spawned = self._prediction = None
+        self._me.state = self._server.own = self._server.spawned = self._prediction = self._halfReplayed = (
+            None
+        )
         self.picture.drawn.clear()
-        self.hasNews = True
+        self.hasNews, self._maySplit = True, False
         self._setInputDelay(0, self._connection.emit)
 
     def confirm(self, tick: int, state: Record) -> None:
@@ -64,7 +71,7 @@ class RollbackPlayer(LocalPlayer):
 
     def clear(self) -> list[object]:
         """The replica has emptied the world. The own life may go on in the next. Returns events to emit."""
-        me, self._announced = self._me.id, {}
+        me, self._announced, self._halfReplayed, self._maySplit = self._me.id, {}, None, False
         if self._prediction:
             self._prediction.rewrite(
                 lambda it: WorldFrame({me: it.players[me]} if me in it.players else {}, {})
@@ -81,7 +88,7 @@ class RollbackPlayer(LocalPlayer):
 
     def reconcile(self) -> None:
         try:
-            if self.hasNews:
+            if self.hasNews or self._halfReplayed is not None:
                 self._predict(None)
         except Exception:
             self._connection.crashed()
@@ -104,18 +111,20 @@ class RollbackPlayer(LocalPlayer):
         """Roll back if need be, and then run on toward the tick that is due, if one is."""
         if not (self._connection.hasLevel and self._others.newestTick):
             return
-        expected = set(self._identities.provisional)
-        isRolledBack = self.hasNews and self._takeUpdates()
+        wasHalfReplayed = self._halfReplayed is not None
+        if self._prediction and self._halfReplayed is not None:
+            self._replay(self._prediction)
+            self._identify(self._prediction, self._halfReplayed, isRolledBack=True)
+        expected, self._halfReplayed = set(self._identities.provisional), None
+        depth = self._pictureTick - self._others.newestTick
+        isSplit = due and self.hasNews and self._maySplit and (wasHalfReplayed or self._horizon.splits(depth))
+        isRolledBack = self.hasNews and not isSplit and self._takeUpdates()
         if (prediction := self._prediction) is None:
             return
-        target = prediction.tick
-        if self._server.own:
-            target = self._reach(prediction, due) if due else self._pictureTick
-        while prediction.tick < min(self._pictureTick, target, prediction.baseTick + self._horizon.maxTicks):
-            prediction.advance()
-        corrected = prediction.newest if isRolledBack and prediction.tick == self._pictureTick else None
-        frames = []
-        while due and prediction.tick < target:
+        self._replay(prediction)
+        isLevel = prediction.tick == self._pictureTick
+        corrected, frames = prediction.newest if isLevel and (wasHalfReplayed or isRolledBack) else None, []
+        for _ in range(prediction.tick, self._reach(prediction, due)) if due and self._server.own else ():
             prediction.advance()
             frames.append(prediction.newest)
         self._identify(prediction, expected, isRolledBack)
@@ -123,7 +132,19 @@ class RollbackPlayer(LocalPlayer):
             self._draw(corrected, frames or [prediction.newest] if due else [])
         if due:
             self._pictureTick = prediction.tick
-        self._show(prediction.newest)
+        shown, objects = prediction.newest, self._identities.objects
+        if isSplit and not wasHalfReplayed:
+            objects, expected = dict(objects), set(self._identities.provisional)  # The update changes ids.
+            if self._takeUpdates() and self._prediction:
+                self._halfReplayed = expected
+                self._replay(self._prediction, share=0.5)
+        self._show(shown, objects)
+
+    def _replay(self, prediction: Prediction[WorldFrame], share: float = 1.0) -> None:
+        """Run that share of the way back to the picture's tick."""
+        if self._server.own:
+            end = min(self._pictureTick, prediction.baseTick + self._horizon.maxTicks)
+            prediction.runTo(prediction.tick + int((end - prediction.tick) * share))
 
     def _reach(self, prediction: Prediction[WorldFrame], due: int) -> int:
         horizon, now = self._horizon, self._seconds()
@@ -148,6 +169,7 @@ class RollbackPlayer(LocalPlayer):
         if wantedMove < nextMove and nextMove - 1 in self._moves:
             self._leadMargin.moveWasLate(self._seconds(), self._me.latency)
         self._acknowledge(wantedMove)
+        self._maySplit = self._server.own is not None
         self._runner.startFrom(frame, nextMove)
         if prediction is None or tick < prediction.baseTick:
             self._prediction = Prediction(self._runner.step, tick, frame)
@@ -193,15 +215,15 @@ class RollbackPlayer(LocalPlayer):
         for frame in following:
             self.picture.follow(frame, historiesTick, None)
 
-    def _show(self, frame: WorldFrame) -> None:
+    def _show(self, frame: WorldFrame, objects: dict[int, Thing]) -> None:
         """Leave the world at the client's own tick, but for the other players, and tell what has changed."""
-        self._runner.loadThings(frame)
+        self._runner.loadThings(frame, objects)
         self._others.restoreStates()
         own = frame.players.get(self._me.id)
         self._me.state = self._server.spawned or (
             own.value if own else self._server.own and self._server.own[1]
         )
-        objects, before = self._identities.objects, self._announced
+        before = self._announced
         self._announced = present = {keyOf(objects[id]): objects[id] for id in frame.things}
         for key in sorted(before.keys() - present.keys()):
             self._connection.emit(events.ThingRemoved(before[key]))

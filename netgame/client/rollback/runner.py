@@ -68,7 +68,7 @@ class WorldRunner:
         try:
             while True:
                 world.isReplay, self._latest = tick <= self._latest, max(tick, self._latest)
-                self.loadThings(frame)
+                self.loadThings(frame, self._identities.objects)
                 try:
                     return self._run(frame, tick, failed)
                 except Exception as error:
@@ -83,8 +83,8 @@ class WorldRunner:
             world.tick, world.isReplay, world.mover, self._index.touched.isStepping = now, False, None, False
             self._horizon.tickPredicted(started, self._seconds())
 
-    def loadThings(self, frame: WorldFrame) -> None:
-        index, loaded, objects = self._index, self._loaded, self._identities.objects
+    def loadThings(self, frame: WorldFrame, objects: dict[int, Thing]) -> None:
+        index, loaded = self._index, self._loaded
         if loaded is frame.things:
             return
         for id in loaded.keys() - frame.things.keys():

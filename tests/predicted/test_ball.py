@@ -8,7 +8,7 @@ from netgame.testing import Network, SimulatedServer
 
 from .rink import BAD, CLEAN, KICK, RATE, REACH, SPEED, Ball, Drive, Rink, drawn, frames, rink, tap
 
-pytestmark = pytest.mark.usefixtures("loggedErrors")
+pytestmark = pytest.mark.usefixtures("loggedErrors", "replays")
 SEEDS = range(5)
 
 

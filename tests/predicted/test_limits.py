@@ -1,5 +1,7 @@
 """A client that cannot keep up, and a line that is too long or stops."""
 
+from itertools import pairwise
+
 import pytest
 
 from netgame import events
@@ -45,6 +47,19 @@ def test_a_slow_client_predicts_less_says_so_and_recovers(startServer, network, 
     Slow.seconds = 0
     server.advance(8)
     assert len(ann.received(events.PredictionRestored)) == 1 and ann.inputDelay == 0
+
+
+@pytest.mark.parametrize(("seconds", "isSplit"), [(0.00001, False), (0.0001, True)])
+def test_a_costly_replay_is_shared_between_two_frames(startServer, network, seconds, isSplit):
+    server, Slow = counting(startServer, network)
+    Slow.seconds = seconds
+    server.join(game=Slow, **CLEAN)
+    server.advance(3)
+
+    counts = [Slow.ticks for _ in frames(server, 1, 4 * RATE)]
+
+    most = max(after - before for before, after in pairwise(counts))
+    assert 5 <= most <= 8 if isSplit else most >= 10
 
 
 def test_a_line_that_is_too_long_bounds_the_replay(startServer, network):

@@ -26,7 +26,7 @@ from .rink import (
     tap,
 )  # fmt: skip
 
-pytestmark = pytest.mark.usefixtures("loggedErrors")
+pytestmark = pytest.mark.usefixtures("loggedErrors", "replays")
 
 
 class Matches(Rink):

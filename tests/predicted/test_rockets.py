@@ -9,7 +9,7 @@ from netgame.testing import Network, SimulatedServer
 
 from .rink import BAD, CLEAN, ROCKET_SPEED, Ball, Car, Drive, Rink, Rocket, drawn, frames, rink, story, tap
 
-pytestmark = pytest.mark.usefixtures("loggedErrors")
+pytestmark = pytest.mark.usefixtures("loggedErrors", "replays")
 
 
 def test_a_rocket_appears_at_once_and_becomes_the_servers(startServer):

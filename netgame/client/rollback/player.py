@@ -111,20 +111,17 @@ class RollbackPlayer(LocalPlayer):
         """Roll back if need be, and then run on toward the tick that is due, if one is."""
         if not (self._connection.hasLevel and self._others.newestTick):
             return
-        wasHalfReplayed = self._halfReplayed is not None
-        if self._prediction and self._halfReplayed is not None:
-            self._replay(self._prediction)
-            self._identify(self._prediction, self._halfReplayed, isRolledBack=True)
-        expected, self._halfReplayed = set(self._identities.provisional), None
-        depth = self._pictureTick - self._others.newestTick
-        isSplit = due and self.hasNews and self._maySplit and (wasHalfReplayed or self._horizon.splits(depth))
-        isRolledBack = self.hasNews and not isSplit and self._takeUpdates()
+        hasFinished = self._finishReplay()
+        depth, expected = self._pictureTick - self._others.newestTick, set(self._identities.provisional)
+        waits = due and self.hasNews and self._maySplit and (hasFinished or self._horizon.splits(depth))
+        isRolledBack = self.hasNews and not waits and self._takeUpdates()
         if (prediction := self._prediction) is None:
             return
         self._replay(prediction)
-        isLevel = prediction.tick == self._pictureTick
-        corrected, frames = prediction.newest if isLevel and (wasHalfReplayed or isRolledBack) else None, []
-        for _ in range(prediction.tick, self._reach(prediction, due)) if due and self._server.own else ():
+        isCorrected = (hasFinished or isRolledBack) and prediction.tick == self._pictureTick
+        corrected, frames = prediction.newest if isCorrected else None, []
+        target = self._reach(prediction, due) if due and self._server.own else prediction.tick
+        while prediction.tick < target:
             prediction.advance()
             frames.append(prediction.newest)
         self._identify(prediction, expected, isRolledBack)
@@ -132,13 +129,25 @@ class RollbackPlayer(LocalPlayer):
             self._draw(corrected, frames or [prediction.newest] if due else [])
         if due:
             self._pictureTick = prediction.tick
-        shown, objects = prediction.newest, self._identities.objects
-        if isSplit and not wasHalfReplayed:
-            objects, expected = dict(objects), set(self._identities.provisional)  # The update changes ids.
-            if self._takeUpdates() and self._prediction:
-                self._halfReplayed = expected
-                self._replay(self._prediction, share=0.5)
+        shown, objects = prediction.newest, dict(self._identities.objects)  # An update changes both.
+        if waits and not hasFinished:
+            self._startReplay()
         self._show(shown, objects)
+
+    def _startReplay(self) -> None:
+        expected = set(self._identities.provisional)
+        if self._takeUpdates() and self._prediction:
+            self._halfReplayed = expected
+            self._replay(self._prediction, share=0.5)
+
+    def _finishReplay(self) -> bool:
+        """Returns whether one had been started."""
+        expected, self._halfReplayed = self._halfReplayed, None
+        if expected is None or self._prediction is None:
+            return False
+        self._replay(self._prediction)
+        self._identify(self._prediction, expected, isRolledBack=True)
+        return True
 
     def _replay(self, prediction: Prediction[WorldFrame], share: float = 1.0) -> None:
         """Run that share of the way back to the picture's tick."""

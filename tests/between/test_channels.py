@@ -76,6 +76,19 @@ def test_what_was_missed_follows(cluster, fault):
     assert heard(ann) == list(map(str, range(200))) and cluster.ownerOf(ann) == "bob"
 
 
+def test_a_new_link_repeats_nothing_that_was_heard_on_another_shard(cluster):
+    ann = join(cluster, "Ann")
+    subscribe(cluster, ann)
+    run(cluster, ann, lambda player, world: world.publish("guild", Chat("one")))
+    ann.onServer.teleport(50, 0)
+    cluster.advance(1)
+
+    cluster.reset("bob", "zeus")
+    cluster.advance(5)
+
+    assert heard(ann) == ["one"] and cluster.ownerOf(ann) == "bob"
+
+
 def test_a_held_seat_keeps_its_channels(scene):
     ann = join(scene, "Ann")
     ann.createRoom("hall")

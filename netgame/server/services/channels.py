@@ -71,8 +71,8 @@ class ChannelTable:
         elif own := self._catchingUp.pop(missed.id, None):
             own.isPaused, own.requestId = False, SERVER
             for each in missed.messages:
-                own.heard = each.number
                 self._deliver(each, [own] if each.channel in own.since else [], isRecalled=True)
+                own.heard = each.number
 
     def linkMade(self) -> None:
         if self._byChannel:
@@ -105,8 +105,8 @@ class ChannelTable:
     def _deliver(self, published: m.Publish, to: list["Subscriptions"], isRecalled: bool) -> None:
         if to and (message := self._codec.fromPayload(json.decode(published.payload))) is not None:
             for each in to:
-                isDue = not isRecalled or published.time >= each.since[published.channel] - CLOCK_SECONDS
-                if isDue and each.allowance.take(self.now(), len(published.payload)):
+                isDue = not isRecalled or each.hasMissed(published)
+                if isDue and each.bucket.take(self.now(), len(published.payload)):
                     each.subscriber.published(message)
 
 
@@ -116,7 +116,7 @@ class Subscriptions:
     def __init__(self, table: ChannelTable, subscriber: Subscriber) -> None:
         self._table, self.since = table, dict[str, float]()
         self.isPaused, self.heard, self.requestId = False, 0, SERVER
-        self.allowance = TokenBucket(BYTES_PER_SECOND, BURST_BYTES)
+        self.bucket = TokenBucket(BYTES_PER_SECOND, BURST_BYTES)
         self.passTo(subscriber)
 
     def passTo(self, subscriber: Subscriber) -> None:
@@ -130,6 +130,10 @@ class Subscriptions:
 
     def unsubscribe(self, channel: str) -> None:
         self._change(channel, {name: time for name, time in self.since.items() if name != channel})
+
+    def hasMissed(self, recalled: m.Publish) -> bool:
+        """What a server has missed, a player may have had from their last one."""
+        return recalled.number > self.heard and recalled.time >= self.since[recalled.channel] - CLOCK_SECONDS
 
     def pause(self) -> None:
         """The player is frozen, and gets the rest wherever they are `resume`d."""

@@ -67,6 +67,8 @@ class Transaction:
             current.reached.clear()
         if not (self.undo or self.effects or self.last):
             current.transaction = outer
+            if self.states:  # Reading a state's dict lists it, and a transaction may be used again.
+                self.states, self.statesFiled = [], 0
             return
         try:
             if kind is not None or self.cancelled:

@@ -1,6 +1,7 @@
 """`dict[str, T]` in a game's states, things and messages."""
 
 import copy
+import gc
 from enum import Enum
 
 import pytest
@@ -180,3 +181,27 @@ def test_dict_that_a_hook_only_reorders_is_still_predicted(startServer):
     server.advance(1)
 
     assert 0 < ann.onServer.state.x < 100
+
+
+class Purse(Record):
+    coins: dict[str, u8] = {}
+
+
+class Idle(Game[Steer, Purse]):
+    def step(self, purse, steer, world):
+        return purse
+
+
+def test_step_that_only_reads_a_dict_keeps_no_old_states(startServer):
+    def purses():
+        gc.collect()
+        return sum(type(each) is Purse for each in gc.get_objects())
+
+    server = startServer(Idle)
+    server.join("Ann")
+    server.advance(10)
+    before = purses()
+
+    server.advance(30)
+
+    assert purses() < before + 50

@@ -6,8 +6,7 @@ from functools import cached_property, partial
 from operator import attrgetter
 from typing import ClassVar, Protocol, TypeVar, cast
 
-from twisted.internet.defer import Deferred, DeferredSemaphore
-from twisted.internet.threads import deferToThreadPool
+from twisted.internet.defer import Deferred
 
 from netgame.game.level import LevelFile
 from netgame.game.player import Player
@@ -29,6 +28,7 @@ from netgame.simulation.saves import SavedPlayer, SavedVisitor, loadWorld, store
 from netgame.simulation.serviceaccess import ServiceAccess
 from netgame.simulation.stepping import roundPredicted, simulate
 from netgame.simulation.things import ThingTracker
+from netgame.simulation.threads import ThreadCalls
 from netgame.simulation.tickloop import TickLoop
 from netgame.simulation.worldsaves import PendingSave, Subject, WorldSaves
 from netgame.simulation.worldservices import WorldServices
@@ -47,9 +47,6 @@ T = TypeVar("T")
 
 #: A world that ticks less often than this tells its news between ticks, but no more often.
 NEWS_RATE = 20
-#: Fewer than a reactor's pool has, which also looks up Zeus's name.
-MAX_THREADS = 8
-MAX_WAITING_CALLS = 4096
 
 
 class WorldHost(Protocol):
@@ -111,6 +108,8 @@ class Simulation:
     room: Room | None = None
     #: Whether `start` only keeps its data until the first player or saved thing comes.
     startsOnDemand: bool = False
+    #: For a room or a menu, those of its server's own world.
+    threads: ThreadCalls | None = None
     isMenu: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -121,7 +120,8 @@ class Simulation:
         trackRecords(self.schema.state.cls)
         #: As they were before the game could change them.
         self.roomOptions = self.schema.rooms.encode(self.room.kind, self.room.options) if self.room else b""
-        self._threads = DeferredSemaphore(MAX_THREADS)
+        self.threads = self.threads or ThreadCalls(self.reactor)
+        self.inThread = self.threads.call
         self.world: World = World(
             self.schema.game, self.name, self.levelFile.level, self, self.room, self.isMenu
         )
@@ -257,13 +257,6 @@ class Simulation:
         uuids = [each.uuid for each in people]
         onCommit(lambda: any(each.openRoom(spec, uuids, each is sessions[-1]) for each in sessions))
 
-    def inThread(self, function: Callable[[], T]) -> Deferred[T]:
-        if (count := len(self._threads.waiting)) >= MAX_WAITING_CALLS:
-            raise RuntimeError(f"{count} calls of inThread are waiting already; give each a timeout")
-        result: Deferred[T] = Deferred()
-        onCommit(self._startThread, function, result)
-        return result
-
     def rewound(self, viewer: Player) -> Past:
         return rewind(self.world, self.roster, self.things, viewer)
 
@@ -320,10 +313,6 @@ class Simulation:
         if self.exchange:
             self.exchange.flush()
         self.flush([each for each in self.roster.entered.values() if each.viewer.hasNews])
-
-    def _startThread(self, function: Callable[[], T], result: Deferred[T]) -> None:
-        pool = self.reactor.getThreadPool()
-        self._threads.run(deferToThreadPool, self.reactor, pool, function).chainDeferred(result)
 
     def _simulate(self) -> None:
         world, entered = self.world, self.roster.entered

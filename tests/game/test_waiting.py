@@ -9,6 +9,7 @@ import pytest
 from netgame import Client, Host, events
 from tests.games import Letter, Steer, Yard
 from tests.processes import NETGAME, freePort, waitFor
+from tests.rooms.arena import Arena, share
 
 
 class Postal(Yard):
@@ -83,6 +84,18 @@ def test_too_many_waiting_calls_are_refused(startServer):
 
     with pytest.raises(RuntimeError, match="4096 calls of inThread are waiting"):
         world.inThread(time.time)
+
+
+def test_rooms_and_menus_share_their_servers_threads(startServer):
+    server = startServer(Arena)
+    inRoom, inMenu = server.join("ann"), server.join("ben")
+    room = share(server, inRoom)
+    for _ in range(8 + 4096):
+        room.inThread(time.time)
+
+    for world in (server.world, inMenu.onServer.world):
+        with pytest.raises(RuntimeError, match="4096 calls of inThread are waiting"):
+            world.inThread(time.time)
 
 
 def test_awaiting_an_asyncio_future_names_the_cure(startServer, loggedErrors):

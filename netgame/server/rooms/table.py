@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from random import Random
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from netgame.game.level import LevelFile
 from netgame.game.records import Message
+from netgame.game.rooms import Room
 from netgame.lobby import messages as m
 from netgame.lobby.codes import MENU
 from netgame.lobby.refusals import LobbyRefusal, RefusalCode
@@ -16,6 +17,8 @@ from netgame.simulation.menu import Menu
 from netgame.simulation.world import Simulation
 from netgame.undo.transaction import Transaction, afterHook
 from netgame.wire.record import Malformed
+
+S = TypeVar("S", bound=Simulation)
 
 DRAINED = "The room's server is closing."
 SAVE_REFUSED = "The room has closed, because a save in it was refused."
@@ -83,11 +86,7 @@ class RoomTable:
                 each.roster.announcer.send(message, list(each.world.players.values()))
 
     def openMenu(self) -> Menu:
-        world = self.world
-        menu = Menu(
-            world.reactor, world.now, world.log, VisitHost(self._host), self.schema, MENU, LevelFile()
-        )
-        menu.world.random.seed(self.random.random())
+        menu = self._newSimulation(Menu, VisitHost(self._host), MENU, LevelFile(), None)
         menu.start({})
         self.menus[menu] = None
         return menu
@@ -160,8 +159,8 @@ class RoomTable:
             options = kinds.optionsOf(spec)
         except Malformed:
             raise LobbyRefusal(RefusalCode.OUTDATED) from None
-        parts = kinds[spec.kind], options, self.link.toLobby, self._closed
-        room = HostedRoom(world.reactor, request.code, spec, *parts)
+        rules, send = kinds[spec.kind], self.link.toLobby
+        room = HostedRoom(world.reactor, request.code, spec, rules, options, send, self._closed)
         room.room.private = request.private
         room.reserve(request.seats, False)
         host = VisitHost(self._host, self._host.savesOfRoom(lambda: room.close(SAVE_REFUSED)))
@@ -170,9 +169,7 @@ class RoomTable:
                 # Read again, so that a game which changes its level changes one room's.
                 file = self._levels[spec.kind]
                 level = LevelFile.parse(self.schema.game, file.name, file.data) if file.digest else file
-                clock = world.reactor, world.now, world.log
-                room.simulation = Simulation(*clock, host, self.schema, spec.kind, level, room.room)
-                room.simulation.world.random.seed(self.random.random())
+                room.simulation = self._newSimulation(Simulation, host, spec.kind, level, room.room)
                 self.byCode[request.code] = room
                 room.simulation.start({})
         except Exception:
@@ -180,6 +177,14 @@ class RoomTable:
             room.abandon()
             raise LobbyRefusal(RefusalCode.ROOM_FAILED) from None
         return room
+
+    def _newSimulation(
+        self, kind: type[S], host: VisitHost, name: str, level: LevelFile, room: Room | None
+    ) -> S:
+        own = self.world
+        made = kind(own.reactor, own.now, own.log, host, self.schema, name, level, room, threads=own.threads)
+        made.world.random.seed(self.random.random())
+        return made
 
     def _report(self, room: HostedRoom, seats: list[Seat]) -> None:
         room.changed()

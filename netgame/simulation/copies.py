@@ -67,7 +67,7 @@ class PlayerCopy:
                 self.lifeStart = tick
             self.history.add(tick, state, jump=isNewLife)
         self.quantized, self.stateTick, self.life = state, tick, life
-        self.player.state = state and self._clone(state)
+        self.player.state = None if state is None else self._clone(state)
 
     def depart(self) -> Player:
         """From now on the Player owns this, so that both are freed with the game's last reference."""

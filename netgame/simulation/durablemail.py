@@ -55,7 +55,7 @@ def post(
     )
     if len(data) > m.MAX_LETTER_BYTES:
         raise LimitReached("That is too much to send at once.")
-    origin = sender or hookSubject()
+    origin = hookSubject() if sender is None else sender
     address = (
         _addressOf(origin) if isinstance(origin, Player | Thing) and _hasMailbox(origin) else services.address
     )

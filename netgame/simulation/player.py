@@ -207,7 +207,7 @@ class PlayerSimulation:
         self.history.add(self.moves.tick, state)
 
     def revertState(self) -> None:
-        self.player.state = self.quantized and self._clone(self.quantized)
+        self.player.state = None if self.quantized is None else self._clone(self.quantized)
 
     def checkState(self) -> None:
         """Raises RecordError if the game has put into `player.state` what does not fit."""
@@ -221,7 +221,8 @@ class PlayerSimulation:
         self.player.team, life, self.moves.overdue = team, self.life, overdue
         self._setState(state, tick)
         self.life, self._lifeTick = life, -1
-        if (copy := self._roster.copies.get(self.player.id)) and copy.quantized and copy.life == life:
+        copy = self._roster.copies.get(self.player.id)
+        if copy and copy.quantized is not None and copy.life == life:
             self.history, self.lifeStart = copy.history.copy(), copy.lifeStart
             self.history.add(tick, self.quantized)
         self.moves.resume(tick, self._world.tick)

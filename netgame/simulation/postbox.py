@@ -121,6 +121,6 @@ class Postbox:
             target.tell(body.decode())
         elif letter.enclosure is Enclosure.INTRODUCTION:
             self._introduce(int.from_bytes(body), target)
-        elif message := self._schema.messages.read(body, letter.enclosure is Enclosure.MESSAGE):
+        elif (message := self._schema.messages.read(body, letter.enclosure is Enclosure.MESSAGE)) is not None:
             target.send(message)
         return True

@@ -159,7 +159,8 @@ class SavedThings:
         """Put a stored thing in the world. False if this game cannot load it, which is logged."""
         try:
             loaded = self._saves.read(id, data)
-            thing = loaded.thing and self._handover.adopt(loaded.thing, id, loaded.owner, source)
+            if (thing := loaded.thing) is not None:
+                thing = self._handover.adopt(thing, id, loaded.owner, source)
         except Exception as error:
             self._saves.forget(id)
             self._unloaded[id] = self._saves.report(id, data, error, source if mayReturn else None), inf

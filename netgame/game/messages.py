@@ -49,12 +49,10 @@ class MessageCodec:
                 )
             names[id], self._kinds[kind.RELIABLE, self._heads[kind]] = kind.__name__, kind
             if kind.TYPE is not None:
-                if (kind.RELIABLE, kind.TYPE) in _TAKEN_TYPES or (
-                    kind.RELIABLE,
-                    bytes([kind.TYPE]),
-                ) in self._kinds:
+                key = kind.RELIABLE, bytes([kind.TYPE])
+                if (kind.RELIABLE, kind.TYPE) in _TAKEN_TYPES or key in self._kinds:
                     raise RecordError(f"{kind.__name__}: packet type {kind.TYPE} is taken")
-                self._kinds[kind.RELIABLE, bytes([kind.TYPE])] = kind
+                self._kinds[key] = kind
 
     def pack(self, message: Message, original: bool = False) -> bytes:
         kind = type(message)

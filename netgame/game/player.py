@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeAlias, TypeVar, cast
 from netgame.game.records import Message, RemoteError, Thing
 from netgame.game.rooms import Party
 from netgame.game.types import MaybeNone, StateT, Unchecked
+from netgame.protocol.v1 import MAX_NAME_BYTES
 from netgame.undo.tracking import TrackedDict
 from netgame.undo.transaction import current, onCommit, remember
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
+from netgame.util.text import printable
 
 if TYPE_CHECKING:
     from netgame.game.protocol import GameServerProtocol
@@ -212,6 +214,11 @@ def setAuthority(player: Player, authority: PlayerAuthority, isCopy: bool = Fals
     object.__setattr__(player, "_authority", authority)
     if isCopy:
         vars(player).update(_isCopy=True, isRemote=True)
+
+
+def nameOf(player: Player) -> str:
+    """As clients and other servers are told it. A game may have set `name` to anything."""
+    return printable(str(player.name), MAX_NAME_BYTES)
 
 
 def checkPresent(player: Player) -> None:

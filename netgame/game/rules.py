@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Self, cast, get_ar
 
 from msgspec.structs import replace
 
-from netgame.game.grid import Point as Point
+from netgame.game.grid import Point
 from netgame.game.records import Mail, Message, Thing, placed
 from netgame.game.rooms import RoomRequest, Rooms
 from netgame.game.types import CommandT, LevelT, StateT

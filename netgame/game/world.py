@@ -122,7 +122,7 @@ class World(Generic[StateT, LevelT, GameT]):
             raise RuntimeError("only a server can do that, so do it in Game.moved or Game.tick")
         return self._authority
 
-    def _keeperOf(self, thing: Thing) -> WorldAuthority | Predictor:
+    def _authorityOver(self, thing: Thing) -> WorldAuthority | Predictor:
         if not self._index.touched.isStepping:
             return self._server
         if not getattr(thing, "PREDICTED", False):
@@ -211,12 +211,12 @@ class World(Generic[StateT, LevelT, GameT]):
         return self._index.find(id)
 
     def add(self, thing: T, owner: Player | None = None) -> T:
-        self._keeperOf(thing).addThing(thing, owner)
+        self._authorityOver(thing).addThing(thing, owner)
         return thing
 
     def remove(self, thing: Thing) -> None:
         """Removing a thing twice does nothing."""
-        self._keeperOf(thing).removeThing(thing)
+        self._authorityOver(thing).removeThing(thing)
 
     def holds(self, x: float, y: float, z: float = 0.0) -> bool:
         """Whether a player who stood there would stay on this server."""

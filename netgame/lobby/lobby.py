@@ -15,7 +15,7 @@ from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 
 #: How long a new lobby waits for the servers to report, and how much it keeps meanwhile.
-SETTLE_SECONDS, MAX_EARLY_MESSAGES = 3.0, 100_000
+SYNC_SECONDS, MAX_EARLY_MESSAGES = 3.0, 100_000
 #: How long a party keeps the place of a member who is not online, and has no seat.
 AWAY_SECONDS = 60.0
 HOUSEKEEPING_SECONDS = 1.0
@@ -44,7 +44,7 @@ class Lobby:
         self.longestWaits = self._searches.queue.longestWaits
         self._awaySince: dict[Member, float] = {}
         self._early: list[tuple[str, m.AboutPlayer]] | None = [] if expected else None
-        self._settleAt, self._timer = self._seconds() + SETTLE_SECONDS, Timer(reactor)
+        self._syncDeadline, self._timer = self._seconds() + SYNC_SECONDS, Timer(reactor)
         self._isKeepingHouse = False
 
     def close(self) -> None:
@@ -59,7 +59,7 @@ class Lobby:
             self._aboutRoom(server, message)
         elif isinstance(message, m.RoomsSynced):
             self.directory.synced.add(server)
-            self._settleIfDue()
+            self._startIfSynced()
         elif isinstance(message, m.AboutPlayer):
             if self._early is None:
                 self._aboutPlayer(server, message)
@@ -184,16 +184,16 @@ class Lobby:
             else:
                 self._awaySince.setdefault(member, self._seconds())
 
-    def _settleIfDue(self) -> None:
+    def _startIfSynced(self) -> None:
         if self._early is not None and (
-            self._expected <= self.directory.synced or self._seconds() >= self._settleAt
+            self._expected <= self.directory.synced or self._seconds() >= self._syncDeadline
         ):
             early, self._early = self._early, None
             for server, message in early:
                 self._aboutPlayer(server, message)
 
     def _housekeep(self) -> None:
-        self._settleIfDue()
+        self._startIfSynced()
         self._searches.expire()
         due = self._seconds() - AWAY_SECONDS
         for member in [each for each, since in self._awaySince.items() if since <= due]:

@@ -237,10 +237,17 @@ class Searches:
         try:
             room = self._directory.rooms.get(search.code)
             if search.code:
-                checkSeats(self._host, room, len(search.members), search.request.watch)
+                self._checkSeats(room, len(search.members), search.request.watch)
             self._reserve([search], room)
         except LobbyRefusal as refusal:
             self.end(search, m.Refusal.of(refusal))
+
+    def _checkSeats(self, room: ListedRoom | None, count: int, watch: bool) -> None:
+        if room is None:
+            raise LobbyRefusal(RefusalCode.ROOM_CLOSED)
+        if self._host.isDraining(room.server):
+            raise LobbyRefusal(RefusalCode.DRAINING)
+        room.spec.checkSeats(room.watchers if watch else room.taken, count, watch, room.locked)
 
     def _reserve(self, searches: list[Search], room: ListedRoom | None) -> None:
         first, isNew, orders = searches[0], room is None, []
@@ -276,11 +283,3 @@ class Searches:
             self._deadlines.pop(search, None)
         self.freeStaleSeats(member)
         self._members.tell(member, refusal)
-
-
-def checkSeats(host: LobbyHost, room: ListedRoom | None, count: int, watch: bool) -> None:
-    if room is None:
-        raise LobbyRefusal(RefusalCode.ROOM_CLOSED)
-    if host.isDraining(room.server):
-        raise LobbyRefusal(RefusalCode.DRAINING)
-    room.spec.checkSeats(room.watchers if watch else room.taken, count, watch, room.locked)

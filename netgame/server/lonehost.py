@@ -22,7 +22,7 @@ from netgame.util.location import Location
 from netgame.util.payload import REMOVED, PayloadError, SaveData
 from netgame.util.reactor import Reactor
 
-Subject = PlayerSimulation | Simulation
+Autosaved = PlayerSimulation | Simulation
 #: Ids start again after this one, as a cluster's do.
 LAST_ID = FIRST_PROVISIONAL_ID - 1
 
@@ -65,7 +65,7 @@ class LoneHost:
         self.things = LoneThings(store, self.autosaver, self.link.thingRemoved)
         self._store, self._worldName = store, worldName
 
-    def autosave(self, subject: Subject, name: str) -> None:
+    def autosave(self, subject: Autosaved, name: str) -> None:
         """From now until `autosaver.saveLast`."""
         self.autosaver.add(subject, name, partial(self._autosave, subject))
 
@@ -114,7 +114,7 @@ class LoneHost:
     def holds(self, location: Location) -> bool:
         return True
 
-    def _autosave(self, subject: Subject) -> None:
+    def _autosave(self, subject: Autosaved) -> None:
         try:
             self._put(subject, self._take(subject, self._store.get(_key(subject)).data))
         except Exception as error:
@@ -122,17 +122,17 @@ class LoneHost:
                 raise
             subject.hooks.failed()
 
-    def _take(self, subject: Subject, checked: bytes = b"") -> SaveData:
+    def _take(self, subject: Autosaved, checked: bytes = b"") -> SaveData:
         if isinstance(subject, Simulation):
             return SaveData.ofWorld(subject.savedData(), checked)
         if (data := subject.savedData()) is None:
             return self._store.get(_key(subject))
         return SaveData.ofPlayer(subject.savedLocation, data, checked)
 
-    def _put(self, subject: Subject, save: SaveData) -> None:
+    def _put(self, subject: Autosaved, save: SaveData) -> None:
         if isinstance(subject, Simulation) or not subject.player.isGuest:
             self._store.put(_key(subject), save)
 
 
-def _key(subject: Subject) -> str | None:
+def _key(subject: Autosaved) -> str | None:
     return None if isinstance(subject, Simulation) else subject.player.uuid

@@ -7,10 +7,9 @@ from netgame.lobby import messages as m
 from netgame.lobby.directory import RoomServer
 from netgame.lobby.lobby import Lobby
 from netgame.server.rooms.session import RoomSession
+from netgame.server.services.lone import SERVER
 from netgame.util.reactor import Reactor
 from netgame.util.timer import CallQueue
-
-SERVER = "server"
 
 
 class LoneLobby:

@@ -108,11 +108,11 @@ class Services:
 
         if self._reads >= MAX_READS:
             self._refuse(server, request, BUSY)
-        elif isinstance(request, m.LookUp):
-            self._reads += 1
+            return
+        self._reads += 1
+        if isinstance(request, m.LookUp):
             self._reader.lookUp(request.player).addBoth(done)
         else:
-            self._reads += 1
             self._reader.board(request).addBoth(done)
 
 

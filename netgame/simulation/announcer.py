@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from twisted.python.failure import Failure
 
-from netgame.game.player import Player
+from netgame.game.player import Player, nameOf
 from netgame.game.records import Message, Thing
 from netgame.game.rules import Game
 from netgame.game.schema import Schema
 from netgame.game.world import World
-from netgame.protocol.v1 import MAX_CHAT_BYTES, MAX_NAME_BYTES
+from netgame.protocol.v1 import MAX_CHAT_BYTES
 from netgame.simulation.notices import Notice
 from netgame.simulation.viewer import PackedMessage
 from netgame.undo.atomic import call, tryOut
@@ -119,10 +119,8 @@ class Announcer:
         if not (text := printable(text, MAX_CHAT_BYTES)):
             return
         if players is None and speaker and self._roster.surroundings and self._roster.shown(speaker.id):
-            onCommit(
-                self._roster.surroundings.notices.publish,
-                Notice(speaker.id, text=text, speaker=printable(str(speaker.name), MAX_NAME_BYTES)),
-            )
+            notice = Notice(speaker.id, text=text, speaker=nameOf(speaker))
+            onCommit(self._roster.surroundings.notices.publish, notice)
         else:
             onCommit(self._chat, text, speaker, list(self._roster.entered) if players is None else players)
 

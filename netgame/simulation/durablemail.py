@@ -1,7 +1,6 @@
 """One world's durable mail: posting it with the hook's save, and taking it with the handler's."""
 
 from collections.abc import Coroutine
-from typing import Protocol
 
 from msgspec import Raw, json
 from twisted.internet.defer import Deferred
@@ -9,17 +8,14 @@ from twisted.internet.defer import Deferred
 from netgame.game.player import Player
 from netgame.game.records import Mail, Thing
 from netgame.game.rules import Saved
-from netgame.game.schema import Schema
-from netgame.game.world import World
 from netgame.services import messages as m
 from netgame.services.mail import ReturnReason
 from netgame.services.records import thingKey
-from netgame.simulation.roster import Roster
 from netgame.simulation.savedstate import SavedState
 from netgame.simulation.saves import upToDate
-from netgame.simulation.serviceaccess import ServiceAccess
+from netgame.simulation.serviceaccess import ServiceAccess, SimulationParts
 from netgame.simulation.thingsaves import readRecord
-from netgame.simulation.worldsaves import Subject, WorldSaves
+from netgame.simulation.worldsaves import Subject
 from netgame.undo.atomic import call
 from netgame.undo.transaction import Transaction, hookSubject
 from netgame.util.errors import LimitReached
@@ -28,17 +24,8 @@ from netgame.util.text import printable
 from netgame.wire.codec import codecFor
 
 
-class _World(Protocol):
-    """A Simulation."""
-
-    world: World
-    schema: Schema
-    roster: Roster
-    saves: WorldSaves
-
-
 def post(
-    parts: _World,
+    parts: SimulationParts,
     services: ServiceAccess,
     target: Player | Thing | int | str,
     mail: Mail,
@@ -67,12 +54,12 @@ def post(
     try:
         saved = parts.saves.atEnd([*own, *subjects], m.Extras(posts=[letter]))
     except Exception:
-        services.settled(letter)
+        services.unreserve(letter)
         raise
-    saved.addBoth(lambda _: services.settled(letter))
+    saved.addBoth(lambda _: services.unreserve(letter))
 
 
-def handle(parts: _World, recipient: Subject, address: str, letter: m.Letter) -> Deferred[bool]:
+def handle(parts: SimulationParts, recipient: Subject, address: str, letter: m.Letter) -> Deferred[bool]:
     """Raises whatever stops it, and is then undone."""
     game, stored = parts.world.game, json.decode(letter.data)
     saved = upToDate(game, Saved("mail", stored["version"], {}, stored["state"], className=stored["class"]))

@@ -25,7 +25,7 @@ TRANSIT_SECONDS = 1.5
 LOSSY_SECONDS = 0.5
 
 
-class Onlooker(Protocol):
+class ViewingPlayer(Protocol):
     """A PlayerSimulation."""
 
     player: Player
@@ -56,7 +56,7 @@ class Notices:
     def __init__(
         self,
         now: Callable[[], float],
-        audienceOf: Callable[[Notice], Iterable[Onlooker]],
+        audienceOf: Callable[[Notice], Iterable[ViewingPlayer]],
         chat: Callable[[Viewer, Sight, Notice], None],
         lifeOf: Callable[[int], int],
     ) -> None:
@@ -86,7 +86,7 @@ class Notices:
         heard = self.heard | {ANY: int((self._now() - TRANSIT_SECONDS) * NUMBERS_PER_SECOND)}
         return heard | {origin: number for origin, number in before.items() if number > heard.get(origin, 0)}
 
-    def catchUp(self, listener: Onlooker) -> None:
+    def catchUp(self, listener: ViewingPlayer) -> None:
         """For a player who was frozen, here or on another shard."""
         assert listener.sight
         near, stale = listener.sight.ids | listener.sight.hidden, listener.sight.heard.get(ANY, 0)
@@ -96,7 +96,7 @@ class Notices:
             if notice.number > stale and notice.about in near and not isLost:
                 self._deliver(origin, notice, [listener])
 
-    def _deliver(self, origin: str, notice: Notice, listeners: Iterable[Onlooker]) -> None:
+    def _deliver(self, origin: str, notice: Notice, listeners: Iterable[ViewingPlayer]) -> None:
         """One loop, since it runs for every viewer of every shot."""
         about, isAnswer, exclude, team = notice.about, bool(notice.asker), notice.exclude, notice.team
         number, isCumulative, messages = notice.number, notice.isCumulative, notice.messages

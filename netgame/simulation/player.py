@@ -1,13 +1,11 @@
-"""One player's part in a simulation: their moves, their past and their lives, and what is left after them."""
+"""One player's part in a simulation: their moves, their past and their lives."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from math import inf
-from typing import Protocol, TypeVar, cast
-from weakref import ref
+from typing import Protocol
 
 from netgame.game.bounds import Bounds
 from netgame.game.player import Autopilot, Player, setAuthority
@@ -21,27 +19,23 @@ from netgame.netcode.moves import MoveQueue
 from netgame.netcode.repeating import RepeatingMoveQueue
 from netgame.netcode.timeline import Timeline
 from netgame.protocol.identity import Identity
-from netgame.protocol.v1 import Status
 from netgame.protocol.v3 import MAX_OVERDUE
-from netgame.simulation.departure import DepartureDelay
+from netgame.simulation.departed import DepartedPlayer
 from netgame.simulation.playerhooks import PlayerHooks
 from netgame.simulation.roster import Roster
 from netgame.simulation.saves import SavedPlayer
 from netgame.simulation.sight import Sight
 from netgame.simulation.stepping import checkChangesInPlace
 from netgame.simulation.things import ThingTracker
+from netgame.simulation.transferdelay import TransferDelay
 from netgame.simulation.viewer import Viewer
-from netgame.undo.atomic import Atomic
 from netgame.undo.tracking import tracked
 from netgame.undo.transaction import Transaction, onCommit, remember
 from netgame.util.gamejson import JsonObject
-from netgame.util.hooks import callHook
 from netgame.util.location import Location
 from netgame.util.reactor import Reactor
 from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.record import Record, RecordError
-
-T = TypeVar("T")
 
 #: How far behind their own player a client is taken to draw the others, unless it says.
 DEFAULT_VIEW_LAG_SECONDS = 0.1
@@ -103,7 +97,7 @@ class PlayerSimulation:
         self.sight = Sight(id, 2 * self._world.tickRate + 2) if self._roster.sightings else None
         #: Whether they have been transferred to another shard of this world.
         self.isHandedOver = False
-        self.departure = DepartureDelay()
+        self.transferDelay = TransferDelay()
         #: Set while a border is closed to them.
         self.bounds: Bounds | None = None
         #: Whether a life has begun in another place, since whoever watches the borders cleared this.
@@ -366,44 +360,3 @@ class PlayerSimulation:
 
     def _newHistory(self) -> Timeline[Record]:
         return Timeline(self._world.tickRate + 2, maxGap=1, since=self._things.nextTick)
-
-
-class DepartedPlayer:
-    """The authority of a Player who has left, who owns it. It has no strong reference back to them.
-
-    Their protocol has one, so it is held weakly, and a copy without the player stands in once it is freed.
-    """
-
-    def __init__(
-        self, player: Player, history: Timeline[Record], lifeStart: float, log: ThrottledLog
-    ) -> None:
-        self.viewLag, self.location = player.viewLag, None
-        self.stateAt = lambda tick: history.at(max(tick, lifeStart))
-        with suppress(Exception):  # The game's `locate` may be why the player was dropped.
-            self.location = player.location
-        self._log, self._player = log, ref(player)
-        protocol: GameServerProtocol | None = player.connection
-        self._protocol = ref(protocol) if protocol else lambda: None
-        # Not by `copy`, which a subclass's `__getattr__` can send into an endless recursion.
-        self._copy = object.__new__(type(protocol)) if protocol else None
-        if self._copy:
-            vars(self._copy).update(vars(protocol), player=None, status=Status.DISCONNECTED)
-
-    @property
-    def connection(self) -> GameServerProtocol | None:
-        protocol = self._protocol() or self._copy
-        if protocol and protocol is self._copy:
-            protocol.player = cast(Player, self._player())
-        return protocol
-
-    def guard(self, function: Callable[..., T], *arguments: object) -> T | None:
-        report = partial(self._log.failure, "Error in the game for a player who has left")
-        return cast(
-            T | None, callHook(Atomic(subject=self._player()).run, function, *arguments, report=report)
-        )
-
-    def _ignore(self, *arguments: object) -> None:
-        """Nobody is there to tell or to kick, and the Player itself refuses to be moved."""
-
-    renamed = joinTeam = respawn = teleport = sendTo = leave = tellParty = send = tell = kick = _ignore
-    subscribe, channels = _ignore, frozenset[str]()

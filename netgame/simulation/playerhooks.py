@@ -15,6 +15,7 @@ from netgame.undo.atomic import Atomic, call, tryOut
 from netgame.undo.transaction import Transaction, afterHook, current, remember
 from netgame.util.errors import Unavailable
 from netgame.util.hooks import callHook
+from netgame.util.location import Location
 from netgame.util.reactor import Reactor
 from netgame.util.throttledlog import ThrottledLog
 from netgame.wire.record import Malformed
@@ -54,6 +55,9 @@ class AttachedSession(Protocol):
 
     def leaveSoon(self, toMenu: bool | None, reason: str) -> None:
         """Go to the menu, to the saved place, or with None from a room to wherever the player came from."""
+
+    def goSoon(self, location: Location) -> None:
+        """Go from a room or the menu to that place."""
 
 
 class PlayerHooks:

@@ -1,13 +1,30 @@
-"""What a world needs of its server, to reach what all servers share."""
+"""What a world's use of the services needs: of its simulation, and of its server."""
 
 from typing import Protocol, TypeVar
 
 from twisted.internet.defer import Deferred
 
+from netgame.game.schema import Schema
+from netgame.game.world import World
 from netgame.services import messages as m
+from netgame.simulation.roster import Roster
+from netgame.simulation.worldsaves import WorldSaves
 from netgame.util.gamejson import JsonObject
+from netgame.util.throttledlog import ThrottledLog
 
 T = TypeVar("T")
+
+
+class SimulationParts(Protocol):
+    """What mail, shared blocks and boards need of a Simulation."""
+
+    world: World
+    schema: Schema
+    roster: Roster
+    saves: WorldSaves
+    log: ThrottledLog
+
+    def now(self) -> float: ...
 
 
 class ServiceAccess(Protocol):
@@ -23,8 +40,8 @@ class ServiceAccess(Protocol):
         """It gives the request an id, and sends it when the hook awaits. Raises or fails with Unavailable."""
 
     def reserve(self, letter: m.Letter) -> None:
-        """Count a letter until `settled`, or raise LimitReached."""
+        """Count a letter until `unreserve`, or raise LimitReached."""
 
-    def settled(self, letter: m.Letter) -> None: ...
+    def unreserve(self, letter: m.Letter) -> None: ...
 
     def publish(self, channel: str, payload: JsonObject) -> None: ...

@@ -1,48 +1,33 @@
 """`async with world.shared(...)`: leasing records, and saving them with what the block has changed."""
 
-from typing import Protocol
-
 from msgspec import Raw, json
 from twisted.internet.defer import Deferred
 
 from netgame.game.player import Player
 from netgame.game.records import Thing
 from netgame.game.rules import Saved
-from netgame.game.world import World
 from netgame.services import messages as m
+from netgame.services.services import UNREADABLE
 from netgame.services.shared import BUSY, LEASE_SECONDS
-from netgame.simulation.roster import Roster
 from netgame.simulation.saves import readWorld, storeWorld, upToDate
-from netgame.simulation.serviceaccess import ServiceAccess
-from netgame.simulation.worldsaves import Subject, WorldSaves
+from netgame.simulation.serviceaccess import ServiceAccess, SimulationParts
+from netgame.simulation.worldsaves import Subject
 from netgame.undo.frozen import freeze
 from netgame.undo.tracking import hasChanged, protect, tracked
 from netgame.undo.transaction import Transaction, afterHook, current
 from netgame.util.errors import LimitReached, Unavailable
 from netgame.util.gamejson import Json, JsonObject
 from netgame.util.payload import EMPTY, MAX_PAYLOAD_BYTES, pack
-from netgame.util.throttledlog import ThrottledLog
 
 OUTSIDE = "world.shared works only in an async hook; from any other code, call one with world.guard"
 GONE = "Somebody or something that it was for has gone meanwhile."
-
-
-class _Parts(Protocol):
-    """A Simulation."""
-
-    world: World
-    roster: Roster
-    saves: WorldSaves
-    log: ThrottledLog
-
-    def now(self) -> float: ...
 
 
 class SharedBlock:
     """The hook owns it. The block runs with no await, in a transaction of its own."""
 
     def __init__(
-        self, parts: _Parts, services: ServiceAccess, keys: list[str], subjects: list[Subject]
+        self, parts: SimulationParts, services: ServiceAccess, keys: list[str], subjects: list[Subject]
     ) -> None:
         self._parts, self._services, self._keys, self._subjects = parts, services, keys, subjects
         self._game, self._epoch, self._transaction = parts.world.game, 0, Transaction()
@@ -53,7 +38,7 @@ class SharedBlock:
         if any(each.apart for each in current.transaction.chain()):
             raise RuntimeError("one shared block cannot hold another; give world.shared all the keys at once")
         lease = await self._acquire()
-        self._epoch, self._lease = lease.epoch, lease
+        self._epoch = lease.epoch
         try:
             if current.transaction is None:
                 raise RuntimeError(OUTSIDE)
@@ -92,12 +77,12 @@ class SharedBlock:
         players = [it for each in self._subjects if isinstance(each, Player) and (it := roster.find(each))]
         answer = self._services.ask(m.Acquire("", self._keys), m.Lease)
         for each in players:
-            each.departure.blocks += 1
+            each.transferDelay.blocks += 1
         try:
             return await answer
         finally:
             for each in players:
-                each.departure.blocks -= 1
+                each.transferDelay.blocks -= 1
 
     def _isHere(self, subject: Subject) -> bool:
         if isinstance(subject, Thing):
@@ -111,7 +96,7 @@ class SharedBlock:
             loaded: JsonObject = tracked(upToDate(self._game, saved).data if stored.data else {})
         except Exception:
             self._parts.log.failure("The shared record {key!r} cannot be loaded, and is kept", key=key)
-            raise Unavailable("That cannot be read just now.") from None
+            raise Unavailable(UNREADABLE) from None
         return loaded
 
     def _save(self, transaction: Transaction) -> Deferred[bool]:

@@ -7,7 +7,7 @@ from netgame.game.player import Player
 from netgame.game.records import Message
 from netgame.game.world import World, indexOf
 from netgame.simulation.copies import PlayerCopy, ShownPlayer
-from netgame.simulation.notices import Notice, Notices, Onlooker
+from netgame.simulation.notices import Notice, Notices, ViewingPlayer
 from netgame.simulation.postbox import Enclosure, Postbox
 from netgame.simulation.sight import Sight
 from netgame.simulation.sightings import Sightings
@@ -21,7 +21,7 @@ class _Roster(Protocol):
     copies: dict[int, PlayerCopy]
     postbox: Postbox
 
-    def __getitem__(self, id: int, /) -> Onlooker: ...
+    def __getitem__(self, id: int, /) -> ViewingPlayer: ...
     def __contains__(self, id: object, /) -> bool: ...
     def shown(self, id: int) -> ShownPlayer | None: ...
 
@@ -60,7 +60,7 @@ class Surroundings:
             if id in each.players and each.viewerId != id
         ]
 
-    def look(self, own: Onlooker, sight: Sight) -> None:
+    def look(self, own: ViewingPlayer, sight: Sight) -> None:
         """Tell a viewer who has come and gone."""
         for id in sorted(self._sightings.look(own.player, sight)):
             if id == own.player.id:
@@ -80,7 +80,7 @@ class Surroundings:
                     sight.hasStrangers = True
         sight.carriedPlayers = {}
 
-    def update(self, own: Onlooker, sight: Sight) -> None:
+    def update(self, own: ViewingPlayer, sight: Sight) -> None:
         self.look(own, sight)
         if not (sight.hasStrangers and own.player.present):
             return
@@ -143,7 +143,7 @@ class Surroundings:
     def _lifeOf(self, id: int) -> int:
         return shown.life if (shown := self._roster.shown(id)) else 0
 
-    def _audienceOf(self, notice: Notice) -> list[Onlooker]:
+    def _audienceOf(self, notice: Notice) -> list[ViewingPlayer]:
         """By where the subject is now, which may be only just."""
         id, roster = notice.about, self._roster
         if notice.asker and notice.asker not in roster:  # An answer goes to every neighbour.

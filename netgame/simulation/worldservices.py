@@ -1,41 +1,21 @@
 """What a world asks of the services that all servers share."""
 
-from typing import Protocol
-
 from twisted.internet.defer import Deferred, succeed
 
 from netgame.game.boards import Entrant
-from netgame.game.player import Player, checkPresent
+from netgame.game.player import Player, checkPresent, nameOf
 from netgame.game.records import Mail, Message, Thing
-from netgame.game.schema import Schema
-from netgame.game.world import World
-from netgame.protocol.v1 import MAX_NAME_BYTES
 from netgame.services import messages as m
 from netgame.services.boards import Scores
 from netgame.simulation import durablemail
-from netgame.simulation.roster import Roster
 from netgame.simulation.saves import SavedPlayer
-from netgame.simulation.serviceaccess import ServiceAccess
+from netgame.simulation.serviceaccess import ServiceAccess, SimulationParts
 from netgame.simulation.sharedblock import SharedBlock
-from netgame.simulation.worldsaves import Subject, WorldSaves
+from netgame.simulation.worldsaves import Subject
 from netgame.undo.transaction import onCommit, remember
 from netgame.util.errors import LimitReached
-from netgame.util.text import printable
-from netgame.util.throttledlog import ThrottledLog
 
 MAX_BOARDS = 1000
-
-
-class SimulationParts(Protocol):
-    """A Simulation."""
-
-    world: World
-    schema: Schema
-    roster: Roster
-    saves: WorldSaves
-    log: ThrottledLog
-
-    def now(self) -> float: ...
 
 
 class WorldServices:
@@ -71,10 +51,8 @@ class WorldServices:
         if score is not None and len(boards) >= MAX_BOARDS:
             raise LimitReached(f"A player can be on at most {MAX_BOARDS} boards.")
         remember(saved, "scores")
-        saved.scores = Scores(
-            printable(str(self._parts.roster[player.id].player.name), MAX_NAME_BYTES),
-            boards if score is None else boards | {board: score},
-        )
+        name = nameOf(self._parts.roster[player.id].player)
+        saved.scores = Scores(name, boards if score is None else boards | {board: score})
 
     def entries(self, board: str, count: int, uuid: str | None) -> Deferred[list[m.BoardEntry]]:
         if not (uuid is None or m.isKey(uuid)):

@@ -11,13 +11,14 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from netgame.frontend.connection import Connection
+from netgame.game.player import nameOf
 from netgame.game.rooms import Party, PartyMember, RoomRequest
 from netgame.lobby import messages as m
 from netgame.lobby.codes import cleanCode
 from netgame.lobby.refusals import REQUESTS, LobbyRefusal, RefusalCode
 from netgame.protocol import rooms
 from netgame.protocol.rooms import Ask
-from netgame.protocol.v1 import MAX_CHAT_BYTES, MAX_NAME_BYTES
+from netgame.protocol.v1 import MAX_CHAT_BYTES
 from netgame.server.rooms.room import Seat
 from netgame.server.rooms.table import RoomTable
 from netgame.simulation.player import PlayerSimulation
@@ -64,7 +65,7 @@ class LobbyAgent:
             del self._table.agents[self._uuid]
 
     def announce(self) -> None:
-        self._send(m.PlayerHere(self._uuid, self._name, self.told))
+        self._send(m.PlayerHere(self._uuid, nameOf(self.session.simulated.player), self.told))
         if self._cancel:
             self._send(self._cancel)
 
@@ -150,7 +151,7 @@ class LobbyAgent:
 
     def say(self, text: str) -> None:
         if (text := printable(text, MAX_CHAT_BYTES)) and self._table.link.online:
-            self._send(m.PartyLine(self._uuid, self._name, text))
+            self._send(m.PartyLine(self._uuid, nameOf(self.session.simulated.player), text))
         elif text:
             self.show(m.Refusal(RefusalCode.UNAVAILABLE))
 
@@ -170,10 +171,6 @@ class LobbyAgent:
                 else {}
             )
             self._tellClient(replace(state, **why))
-
-    @property
-    def _name(self) -> str:
-        return printable(str(self.session.simulated.player.name), MAX_NAME_BYTES)
 
     @property
     def _isSearching(self) -> bool:

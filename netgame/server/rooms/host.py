@@ -1,7 +1,7 @@
 """What a room or a menu asks of its server."""
 
 from collections.abc import Callable
-from typing import Protocol, cast
+from typing import Protocol
 
 from netgame.server.services.access import ServerServices
 from netgame.services.messages import Extras
@@ -32,12 +32,6 @@ class ServerHost(WorldHost, Protocol):
         """Whether there may be a way to that world."""
 
 
-class _Traveller(Protocol):
-    """The session of a player in a room or a menu."""
-
-    def goSoon(self, location: Location) -> None: ...
-
-
 class VisitHost:
     """The WorldHost of a world that is not stored, which owns it."""
 
@@ -63,10 +57,10 @@ class VisitHost:
         world = player.player.world
         if world.room and location.world == world.name:
             player.teleport(location.x, location.y, location.z)
-        elif self._server.reaches(location):
-            onCommit(cast(_Traveller, player.hooks.session).goSoon, location)
-        else:
+        elif not self._server.reaches(location):
             player.tell(f"There is no way to {location.world}.")
+        elif session := player.hooks.session:
+            onCommit(session.goSoon, location)
 
     def holds(self, location: Location) -> bool:
         return True

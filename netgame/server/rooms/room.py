@@ -48,11 +48,8 @@ class HostedRoom:
         send: m.ToLobby,
         closed: Callable[["HostedRoom"], None],
     ) -> None:
-        self.room, self.spec, self.holdSeconds = (
-            Room(code, spec.kind, options, spec.size, self),
-            spec,
-            rules.holdSeconds,
-        )
+        self.room = Room(code, spec.kind, options, spec.size, self)
+        self.spec, self.holdSeconds = spec, rules.holdSeconds
         #: By UUID.
         self.seats: dict[str, Seat] = {}
         self.taken = 0

@@ -1,12 +1,13 @@
 """A session's ways between a server's worlds, and its seat in a room while its line is down."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import json
 
 from netgame.frontend.connection import Connection
-from netgame.game.player import Player
+from netgame.game.player import Player, nameOf
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.records import Message
 from netgame.lobby import messages as m
@@ -15,8 +16,8 @@ from netgame.lobby.refusals import RefusalCode
 from netgame.protocol import rooms, v3
 from netgame.protocol.identity import Identity
 from netgame.protocol.rooms import Ask
-from netgame.protocol.v1 import MAX_NAME_BYTES, Refusal
-from netgame.server.rooms.agent import LobbyAgent
+from netgame.protocol.v1 import Refusal
+from netgame.server.rooms.agent import MAX_REASON_BYTES, LobbyAgent
 from netgame.server.rooms.room import Seat
 from netgame.server.rooms.table import RoomTable
 from netgame.server.services.channels import Subscriptions
@@ -132,7 +133,7 @@ class RoomSession(PlayerSession, ABC):
         return True
 
     def names(self) -> Names:
-        (given, joinedAs), name = self._names, printable(str(self._player.name), MAX_NAME_BYTES)
+        (given, joinedAs), name = self._names, nameOf(self._player)
         return Names(given if self._player.name == joinedAs else name, name)
 
     @property
@@ -154,7 +155,7 @@ class RoomSession(PlayerSession, ABC):
     @property
     def mustWait(self) -> bool:
         """Whether a move is to wait a moment, for a shared block."""
-        return self.simulated.departure.mustWait(self._reactor.seconds())
+        return self.simulated.transferDelay.mustWait(self._reactor.seconds())
 
     # Moving
 
@@ -182,7 +183,7 @@ class RoomSession(PlayerSession, ABC):
         if quits:
             self.quit()
         if self.isInWorld and self.state is not HELD:
-            self._replicator.leftRoom(printable(reason, 512))
+            self._replicator.leftRoom(printable(reason, MAX_REASON_BYTES))
         self.detach(reason)
 
     def leaveSoon(self, toMenu: bool | None, reason: str) -> None:
@@ -217,9 +218,7 @@ class RoomSession(PlayerSession, ABC):
         if self.connection.status:
             self.connection.refuse(refusal, reason)
         self._setSilent(True)
-        self._hold.start(
-            max(0.0, self._silentSince + seat.room.holdSeconds - self._reactor.seconds()), self._expire
-        )
+        self._startHold(leastSeconds=0.0)
         return True
 
     def takeOver(self, held: "RoomSession") -> None:
@@ -380,10 +379,7 @@ class RoomSession(PlayerSession, ABC):
             if self.loadInto(code, self._who, names, data, (to,) if to else self._placesOf(data, save.loc)):
                 self.attach()
 
-    def _startHold(self) -> None:
+    def _startHold(self, leastSeconds: float = LEAST_SILENCE_SECONDS) -> None:
         if self.seat and not self.seat.watch:
             left = self._silentSince + self.seat.room.holdSeconds - self._reactor.seconds()
-            self._hold.start(max(left, LEAST_SILENCE_SECONDS), self._expire)
-
-    def _expire(self) -> None:
-        self.leaveRoom(TOO_SILENT, quits=True)
+            self._hold.start(max(left, leastSeconds), partial(self.leaveRoom, TOO_SILENT, quits=True))

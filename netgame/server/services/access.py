@@ -54,7 +54,7 @@ class ServerServices:
         self._unstored[letter.sender] += 1
         self._unstoredBytes += len(letter.data) + ENVELOPE_BYTES
 
-    def settled(self, letter: m.Letter) -> None:
+    def unreserve(self, letter: m.Letter) -> None:
         self._unstoredBytes -= len(letter.data) + ENVELOPE_BYTES
         self._unstored[letter.sender] -= 1
         if not self._unstored[letter.sender]:

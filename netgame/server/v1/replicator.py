@@ -121,9 +121,9 @@ class V1Replicator(Replicator):
         if not self._waiting:
             return
         slots = self._slots
-        seated = sorted(slots.indexOf.keys() - {self._player.id}, key=self._distanceTo, reverse=True)
+        slotted = sorted(slots.indexOf.keys() - {self._player.id}, key=self._distanceTo, reverse=True)
         comingFree = len(slots.ids) - len(slots.indexOf)
-        for far, near in zip(seated, sorted(self._waiting, key=self._distanceTo)[comingFree:], strict=False):
+        for far, near in zip(slotted, sorted(self._waiting, key=self._distanceTo)[comingFree:], strict=False):
             if self._distanceTo(far) <= MAKE_WAY_RATIO * self._distanceTo(near):
                 break
             slots.vacate(far, self._now())

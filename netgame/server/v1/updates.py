@@ -6,8 +6,8 @@ from math import dist
 from statistics import fmean
 from weakref import WeakKeyDictionary
 
+from netgame.game.grid import Point
 from netgame.game.player import Player
-from netgame.game.rules import Point
 from netgame.protocol import v1
 from netgame.protocol.packet import MAX_PACKET_BYTES
 from netgame.server.v1.slots import NOBODY, Slots

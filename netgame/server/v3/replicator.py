@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from netgame.frontend.connection import Connection
 from netgame.game.bounds import Bounds
 from netgame.game.grid import Point
-from netgame.game.player import Player
+from netgame.game.player import Player, nameOf
 from netgame.protocol import v1, v3
 from netgame.protocol.packet import headOf, unwrap
 from netgame.protocol.proxy import ResumeState
@@ -22,7 +22,6 @@ from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.viewer import PackedMessage
 from netgame.simulation.world import NEWS_RATE, Simulation
 from netgame.util.ratelimit import TokenBucket
-from netgame.util.text import printable
 from netgame.wire.record import Malformed
 
 #: In a world of more than CROWD players, joins and leaves wait for other news, for this long at most.
@@ -108,14 +107,14 @@ class V3Replicator(Replicator):
         return self.hasNews or bool(self._backlog.messages) or self._world.time < self._unsureUntil
 
     def playerJoined(self, player: Player) -> None:
-        self._queue(_joined(player.id, _team(player), _name(player)), False)
+        self._queue(_joined(player.id, _team(player), nameOf(player)), False)
 
     def playerSighted(self, player: Player) -> None:
         """It goes before the messages of this update, which may name the player."""
         items, left = self._items, _left(player.id)
         earlier = range(len(items) if player.id in self._leavers else 0, 0, -1)
         at = next((index for index in earlier if items[index - 1][0] == left), 0)
-        items.insert(at, (_joined(player.id, _team(player), _name(player)), 0, True))
+        items.insert(at, (_joined(player.id, _team(player), nameOf(player)), 0, True))
         self._hasWork = True
 
     def playerKept(self, player: Player) -> None:
@@ -127,7 +126,7 @@ class V3Replicator(Replicator):
         self._queue(_left(player.id), False)
 
     def playerRenamed(self, player: Player) -> None:
-        self._queue(v3.PlayerRenamed(player.id, _name(player)).pack(), False)
+        self._queue(v3.PlayerRenamed(player.id, nameOf(player)).pack(), False)
 
     def playerChanged(self, player: Player) -> None:
         self._queue(_teamChanged(player.id, _team(player)), player is self._player)
@@ -332,11 +331,7 @@ def _postNews(
 
 
 def _entry(player: Player) -> v3.PlayerEntry:
-    return v3.PlayerEntry(player.id, _team(player), _name(player))
-
-
-def _name(player: Player) -> str:
-    return printable(str(player.name), v1.MAX_NAME_BYTES)
+    return v3.PlayerEntry(player.id, _team(player), nameOf(player))
 
 
 def _team(player: Player) -> int:

@@ -3,7 +3,7 @@
 HOLD_SECONDS = 1.0
 
 
-class DepartureDelay:
+class TransferDelay:
     """A PlayerSimulation owns it. However many blocks follow each other, a transfer waits only so long."""
 
     def __init__(self) -> None:

@@ -10,7 +10,9 @@ test: .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2
+	@# The tests start hundreds of processes, which may not be allowed to write bytecode.
+	$(BIN)/python -m compileall -q netgame
+	$(BIN)/pytest -n 3
 
 bench: .venv/tools
 	$(BIN)/python -m benchmarks

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -19,6 +20,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def pytest_collection_modifyitems(items):
     """The longest test starts first, so that the other worker runs the rest meanwhile."""
     items.sort(key=lambda item: item.path.parent.name != "deployment")
+
+
+def pytest_collection_finish():
+    """The collector need not search the tests themselves, again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

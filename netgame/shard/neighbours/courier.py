@@ -4,18 +4,24 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
+from netgame.cluster.messages import newId
 from netgame.shard.neighbours.frames import Frame, Parcel
 
 MAX_UNACKNOWLEDGED_BYTES, FRAME_BYTES, ENVELOPE_BYTES = 16 * 1024 * 1024, 256 * 1024, 128
 
 
 class Courier:
-    """A Neighbour owns it. What a process that has died had yet to acknowledge is never sent again."""
+    """A reliable, ordered channel to one shard, whose Neighbour owns it.
+
+    What the other end had yet to acknowledge when it started over is never sent again.
+    """
 
     def __init__(self) -> None:
         self.unacknowledged: deque[Parcel] = deque()
+        #: Names this numbering. A process starts another if the shard leaves the configuration and returns.
+        self.instance = newId()
+        self._peerInstance = ""
         self._bytes = self._number = self._sent = self._received = 0
-        self._instance = ""
 
     def add(self, parcel: Parcel) -> bool:
         """Returns False if too much is waiting."""
@@ -27,11 +33,11 @@ class Courier:
         return True
 
     def linked(self, instance: str) -> None:
-        if self._instance not in ("", instance):
+        if self._peerInstance not in ("", instance):
             # It may have passed a thing on before it died, so taking that back could double it.
             self.unacknowledged.clear()
             self._bytes = self._received = 0
-        self._instance, self._sent = instance, 0
+        self._peerInstance, self._sent = instance, 0
 
     def fill(self, frame: Frame) -> None:
         frame.acknowledged, size = self._received, 0

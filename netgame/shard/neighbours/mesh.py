@@ -11,7 +11,7 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from netgame.cluster.link.base import DIAL_SECONDS
-from netgame.cluster.messages import Peer, newId
+from netgame.cluster.messages import Peer
 from netgame.protocol import proxy
 from netgame.shard.neighbours.courier import Courier
 from netgame.shard.neighbours.frames import Frame, decodeFrame, encodeFrame
@@ -84,7 +84,7 @@ class ShardLink(PacketProtocol):
             self.greet()
 
     def greet(self) -> None:
-        self.channel.sendReliable(self._mesh.greeting(self.channel).pack())
+        self.channel.sendReliable(self._mesh.greeting(self._neighbour, self.channel).pack())
 
     def reliableReceived(self, packet: bytes) -> None:
         neighbour = self._neighbour
@@ -143,13 +143,13 @@ class Mesh:
         log: ThrottledLog,
     ) -> None:
         self._reactor, self._name, self._seed, self._digest = reactor, name, seed, digest
-        self.listener, self._traffic, self._log, self._instance = listener, traffic, log, newId()
+        self.listener, self._traffic, self._log = listener, traffic, log
         #: In the order of the configuration.
         self.neighbours: dict[str, Neighbour] = {}
 
     def configure(self, peers: tuple[Peer, ...]) -> None:
         old, others = self.neighbours, [peer for peer in peers if peer.name != self._name]
-        self.neighbours = {peer.name: old.pop(peer.name, Neighbour(peer)) for peer in others}
+        self.neighbours = {peer.name: old.pop(peer.name, None) or Neighbour(peer) for peer in others}
         for peer in others:
             self.neighbours[peer.name].peer = peer
         for neighbour in old.values():
@@ -186,8 +186,9 @@ class Mesh:
         self.greeted(neighbour, greeting)
         return True
 
-    def greeting(self, channel: Channel) -> proxy.ShardGreeting:
-        return proxy.ShardGreeting(self._name, self._proof(channel, self._name), self._instance, self._digest)
+    def greeting(self, neighbour: Neighbour, channel: Channel) -> proxy.ShardGreeting:
+        proof = self._proof(channel, self._name)
+        return proxy.ShardGreeting(self._name, proof, neighbour.courier.instance, self._digest)
 
     def greeted(self, neighbour: Neighbour, greeting: proxy.ShardGreeting) -> None:
         assert neighbour.link

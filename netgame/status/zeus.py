@@ -99,6 +99,7 @@ class ZeusStatus:
         servers = status.servers if status.active else []
         shards = [each for each in servers if each.role == "shard"]
         silences = {each.name: each.silentSeconds for each in servers if each.silentSeconds is not None}
+        loads = {each.name: each.load for each in servers if each.load is not None}
         scrape.gauge("healthy", "1 while /healthz says ok.", status.active)
         for name, meaning, values in (
             ("server_online", "1 while linked to Zeus.", {each.name: each.online for each in servers}),
@@ -109,7 +110,7 @@ class ZeusStatus:
             ("server_unloaded", "Saved things that it cannot load.", {e.name: e.unloaded for e in shards}),
             ("server_capacity", "The players that it may hold.", {e.name: e.capacity or 0 for e in shards}),
             ("server_silent_seconds", "Since Zeus last heard from it.", silences),
-            ("server_load", "Its tick load.", {each.name: each.load for each in servers if each.load}),
+            ("server_load", "Its tick load.", loads),
         ):
             scrape.gauge(name, meaning, values, "server")
         scrape.gauge("cluster_players", "Players on all shards.", sum(each.players for each in shards))

@@ -47,6 +47,14 @@ def test_missing_link_is_shown_at_both_ends_and_fails_no_health_check(startClust
     assert problems(cluster) == {}
 
 
+def test_idle_shard_has_a_load_of_zero_and_not_none(startCluster):
+    cluster = startCluster(Near, WITH_SPARE)
+    cluster.shards["alice"].link.load = lambda: 0.0
+    cluster.advance(3)
+
+    assert 'netgame_server_load{server="alice"} 0.0' in metrics(cluster)
+
+
 @pytest.mark.parametrize(("fault", "cure"), [("kill", "start"), ("pause", "resume")])
 def test_shard_that_is_lost_and_returns_makes_no_other_look_ill(startCluster, fault, cure):
     cluster = startCluster(Near, WITH_SPARE)

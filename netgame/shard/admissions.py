@@ -10,6 +10,7 @@ from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.messages import MAX_TEXT_BYTES, Peer, ReleasePlayer
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.region import Box, Portal
+from netgame.cluster.reports import NOT_NOW
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Body
 from netgame.protocol.v1 import Refusal
@@ -18,7 +19,7 @@ from netgame.services.messages import ServiceBody
 from netgame.services.records import THING, WORLD, splitKey
 from netgame.shard.borders import boundsOf
 from netgame.shard.broadcasts import ClusterMessages
-from netgame.shard.edits import NOT_NOW, editPlayer, editThing, editWorld
+from netgame.shard.edits import editPlayer, editThing, editWorld
 from netgame.shard.homecomings import Homecomings
 from netgame.shard.neighbours.exchange import NeighbourExchange
 from netgame.shard.things import ShardThings

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Raw, json
 from twisted.internet.defer import Deferred, succeed
 
-from netgame.cluster.reports import CHANGED
+from netgame.cluster.reports import CHANGED, NOT_NOW
 from netgame.game.player import Player
 from netgame.services.boards import scoresIn
 from netgame.shard.things import ShardThings
@@ -17,7 +17,6 @@ from netgame.util.gamejson import JsonObject
 
 OVERWRITTEN = "the game's `saving` writes over that edit; kick the player or stop the shard, and edit it then"
 OWN_PART = f'of "{PLAYER_KEY}", only the scores can be edited while the player is online; kick them first'
-NOT_NOW = "it is being loaded or transferred; try again"
 
 
 def editPlayer(simulation: Simulation, player: Player, before: Raw, after: Raw) -> Deferred[str | None]:

@@ -9,7 +9,7 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config
-from netgame.cluster.reports import CHANGED, RecordReport
+from netgame.cluster.reports import CHANGED, NOT_NOW, RecordReport
 from netgame.services.mail import ReturnReason
 from netgame.services.mailbox import lettersOf
 from netgame.services.records import PLAYER, SHARED, THING, WORLD, StoredRecord, splitKey, worldKey
@@ -19,6 +19,7 @@ from netgame.util.payload import EMPTY
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
+from netgame.zeus.transfer import Phase, Transfers
 
 log = Logger()
 
@@ -29,6 +30,7 @@ class RecordEdits:
 
     _cache: RecordCache
     _links: LinkTable
+    _transfers: Transfers
     _ownership: Ownership
     _services: Services
     _config: Callable[[], Config]
@@ -60,6 +62,9 @@ class RecordEdits:
             elif owner in self._links.servers:
                 log.info("Asking {owner} to edit {key}", owner=owner, key=record.key)
                 self._links.tell(owner, request)  # The shard replies, once it has saved.
+            elif (login := self._transfers.byPlayer.get(record.key)) and login.phase is Phase.LOADING:
+                # Safety: the target may have the old data, and would save that in the commit's new epoch.
+                link.send(m.Error(NOT_NOW, request.id))
             elif self._replace(link, request, record):
                 record.beginEpoch()  # Safety: a shard that is only cut off cannot save over it.
                 if kind == PLAYER and record.owner is not None:

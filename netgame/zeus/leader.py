@@ -213,7 +213,7 @@ class Leader:
         """All that each role may send."""
         links, transfers, ownership, logins = self._links, self._transfers, self._ownership, self._logins
         saves = SaveHandler(self._cache, transfers, ownership, self._things, self._services, self._seconds)
-        edits = RecordEdits(self._cache, links, ownership, self._services, self._config)
+        edits = RecordEdits(self._cache, links, transfers, ownership, self._services, self._config)
         requests = OperatorRequests(
             self._cache, links, logins, self._config, self._storeSettings, self._feeds.lookAgain
         )

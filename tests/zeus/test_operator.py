@@ -1,8 +1,10 @@
 import pytest
+from twisted.internet.defer import ensureDeferred
 
 from netgame.cluster.config import buildConfig
 from netgame.cluster.link.operator import OperatorError
 from netgame.util.errors import SetupError
+from netgame.util.location import Location
 
 from .scene import CELLAR, EAST, PORTAL, WEST, Scene
 
@@ -56,6 +58,35 @@ def test_move_reports_its_outcome(scene, operator):
     scene.advance(0.1)
 
     assert (ann.on, ann.resident.location) == ("bob", EAST)
+
+
+def test_move_that_the_shard_will_not_start_is_refused_and_not_taken_for_a_later_transfer(scene, operator):
+    ann = scene.join()
+    scene.alice.transfer = lambda resident, to=None: False
+    moved = ensureDeferred(operator.move("ann", EAST))
+    scene.advance(2)
+
+    del scene.alice.transfer
+    ann.walk(Location("over", 99))
+
+    with pytest.raises(OperatorError, match="TRANSFER_IN_PROGRESS"):
+        scene.result(moved)
+
+
+def test_edit_is_refused_once_a_login_has_loaded_the_old_data(scene, operator):
+    ann = scene.join()
+    ann.leave()
+    scene.advance(5)
+    scene.before("player_data", lambda: scene.pause("alice"))
+    ann = scene.login(like=ann)
+    scene.advance(1)
+
+    with pytest.raises(OperatorError, match="try again"):
+        scene.result(operator.edit(ann.uuid, {}, {"gold": 7}))
+
+    scene.resume("alice")
+    scene.until(lambda: ann.on)
+    assert ann.data == scene.stored(ann) == {}
 
 
 def test_kicked_player_is_saved_told_why_and_may_return(scene, operator):

@@ -268,6 +268,9 @@ class ShardRole(LinkRole):
         else:
             slot.moveId, slot.retryAt = message.id, 0.0
             self._hooks.transfer(slot.resident, message.to)
+            if not slot.resident.frozen:
+                # If the move is still open it never began, and a later transfer must not answer for it.
+                self.table.reportMove(slot, Reason.TRANSFER_IN_PROGRESS)
 
     def _configure(self, settings: m.ShardSettings) -> None:
         hooks = self._hooks

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from secrets import token_hex
-from typing import Annotated, Literal, TypeAlias, Union
+from typing import Annotated, Literal, TypeAlias
 
-import msgspec
 from msgspec import Meta, Raw
 
 from netgame.cluster.reasons import Reason
@@ -544,40 +543,3 @@ class DrainShard(IdMessage):
 
 class Reply(IdMessage):
     result: Json
-
-
-class MalformedLine(Exception):
-    """A line that is no message. `id` is the one it seems to have."""
-
-    def __init__(self, problem: str, line: bytes) -> None:
-        super().__init__(problem[:MAX_TEXT_BYTES])
-        try:
-            self.id: str | None = msgspec.json.decode(line, type=_Identified).id
-        except (ValueError, RecursionError, msgspec.DecodeError):
-            self.id = None
-
-
-class _Identified(MessagePart):
-    """Any object with an id."""
-
-    id: Id
-
-
-_TYPES = tuple({*ZeusMessage.__subclasses__(), *IdMessage.__subclasses__()} - {IdMessage})
-_decode: Callable[[bytes], ZeusMessage] = msgspec.json.Decoder(Union[_TYPES]).decode  # noqa: UP007
-
-
-def encode(message: ZeusMessage) -> bytes:
-    return msgspec.json.encode(message) + b"\n"
-
-
-def decode(line: bytes) -> ZeusMessage:
-    """Raises MalformedLine."""
-    try:
-        return _decode(line)
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise MalformedLine(str(error), line) from None
-
-
-def typeOf(message: ZeusMessage) -> str:
-    return str(message.__struct_config__.tag)

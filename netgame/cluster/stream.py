@@ -9,7 +9,7 @@ from twisted.internet.tcp import Connection
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from netgame.cluster import messages
+from netgame.cluster import codec, messages
 from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 
@@ -42,7 +42,7 @@ class MessageStream(Protocol):
     def messageReceived(self, message: messages.ZeusMessage) -> None:
         """Called with each message, in order, except during a `hold`."""
 
-    def malformedReceived(self, error: messages.MalformedLine) -> None:
+    def malformedReceived(self, error: codec.MalformedLine) -> None:
         """Called in its place for a line that is no message."""
 
     def streamClosed(self, why: str) -> None:
@@ -77,7 +77,7 @@ class MessageStream(Protocol):
         self._checkSilence()
 
     def send(self, message: messages.ZeusMessage) -> None:
-        self.sendLine(messages.encode(message))
+        self.sendLine(codec.encode(message))
 
     def sendLine(self, line: bytes) -> None:
         if not self.isOpen or self._isChoked:
@@ -142,8 +142,8 @@ class MessageStream(Protocol):
         lines = self._lines
         while lines and not self._holds and len(lines[0]) < self._maxLineBytes:
             try:
-                message = messages.decode(lines.popleft())
-            except messages.MalformedLine as error:
+                message = codec.decode(lines.popleft())
+            except codec.MalformedLine as error:
                 self.malformedReceived(error)
             else:
                 self.messageReceived(message)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from netgame.cluster.link.shard.outbox import SaveChain
+from netgame.cluster.link.shard.leases import SaveChain
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.region import portalExit

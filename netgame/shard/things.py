@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from netgame.cluster.link.shard.hooks import ShardHooks
-from netgame.cluster.link.shard.outbox import Group, ThingLease
+from netgame.cluster.link.shard.leases import Group, ThingLease
 from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.messages import Peer
 from netgame.game.grid import Point

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from netgame.cluster.link.proxy import ProxyProtocol
-from netgame.cluster.link.shard.protocol import ShardProtocol, ShardRole
+from netgame.cluster.link.shard.protocol import ShardProtocol
+from netgame.cluster.link.shard.role import ShardRole
 from netgame.cluster.reports import COMMITTED
 from netgame.frontend.connection import ConnectionTable
 from netgame.protocol.v1 import Status

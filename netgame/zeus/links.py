@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from netgame.cluster import messages as m
+from netgame.cluster.codec import encode
 from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.reports import ServerReport
 from netgame.cluster.stream import MessageStream
@@ -130,7 +131,7 @@ class LinkTable:
             self._cache.whenDurable(self.servers[server].send, message)
 
     def relay(self, role: str, message: m.ZeusMessage) -> None:
-        line = m.encode(message)
+        line = encode(message)
         for link in self.withRole(role):
             link.sendLine(line)
 
@@ -141,11 +142,11 @@ class LinkTable:
         if shard is None or id is None or ticket is None:
             return
         links = [only] if only else self.servers.values()
-        commit = m.encode(m.CommitTransfer(id, player, epoch))
+        commit = encode(m.CommitTransfer(id, player, epoch))
         lines = [(link, commit) for link in links if link.name in (record.source, record.owner)]
         if record.login is not None:
             login, address = record.login, str(shard.address)
-            switch = m.encode(m.TransferPlayerBungee(id, player, login, shard.name, ticket, address, epoch))
+            switch = encode(m.TransferPlayerBungee(id, player, login, shard.name, ticket, address, epoch))
             lines += [(link, switch) for link in links if link.role == "proxy"]
         for link, line in lines:
             self._cache.whenDurable(link.sendLine, line)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from twisted.logger import Logger
 
 from netgame.cluster import messages as m
+from netgame.cluster.codec import MalformedLine, typeOf
 from netgame.util.hooks import MaybeAsync
 from netgame.util.text import printable
 from netgame.util.throttledlog import ThrottledLog
@@ -60,7 +61,7 @@ class ZeusProtocol(PeerLink):
             log.warn("Closed a link from {peer}: {why}", peer=self.transport.getPeer(), why=why)
         self.factory.linkLost(self)
 
-    def malformedReceived(self, error: m.MalformedLine) -> None:
+    def malformedReceived(self, error: MalformedLine) -> None:
         if self.name:
             self._complain(f"malformed message: {printable(str(error), m.MAX_TEXT_BYTES)}", error.id)
         else:
@@ -70,7 +71,7 @@ class ZeusProtocol(PeerLink):
         if self.name:
             if not self._leader.handle(self, message):
                 id = getattr(message, "id", None)
-                self._complain(f"a {self.role} may not send {m.typeOf(message)}", id)
+                self._complain(f"a {self.role} may not send {typeOf(message)}", id)
         elif not isinstance(message, m.Hello):
             self._refuse(NO_HELLO)
         elif problem := self.factory.refusalOf(message):

@@ -16,6 +16,7 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 
 from netgame.cluster import messages as m
+from netgame.cluster.codec import MalformedLine
 from netgame.cluster.config import Config
 from netgame.cluster.secrets import readSecret
 from netgame.cluster.stream import MAX_BACKLOG_BYTES, PING_SECONDS, MessageStream
@@ -146,7 +147,7 @@ class LinkConnection(MessageStream):
         elif message.id == str(self._pingCount) and message.time is not None:
             self._sample(message.time)
 
-    def malformedReceived(self, error: m.MalformedLine) -> None:
+    def malformedReceived(self, error: MalformedLine) -> None:
         log.warn("Ignored a line from Zeus: {problem!r}", problem=str(error))
 
     def streamClosed(self, why: str) -> None:

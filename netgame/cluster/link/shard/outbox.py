@@ -14,6 +14,16 @@ from msgspec import Raw, json
 from twisted.internet.defer import Deferred, succeed
 
 from netgame.cluster import messages as m
+from netgame.cluster.codec import encode
+from netgame.cluster.link.shard.leases import (
+    ExtrasLease,
+    Group,
+    SaveChain,
+    SenderLease,
+    ThingLease,
+    WorldLease,
+    WriteLease,
+)
 from netgame.cluster.reports import Durations
 from netgame.cluster.stream import MAX_BACKLOG_BYTES, MAX_SAVE_BYTES
 from netgame.services.messages import Extras
@@ -28,61 +38,6 @@ MAX_WAITERS = 100_000
 ENVELOPE_BYTES = 1024
 
 
-@dataclass(eq=False)
-class WriteLease:
-    """One epoch in which this shard may write a record. A PlayerSlot owns a player's."""
-
-    #: None for any other record.
-    player: str | None
-    epoch: int = 0
-    counter: int = 0
-    #: The last that was loaded or queued.
-    latest: SaveData = SaveData()
-
-
-@dataclass(eq=False)
-class WorldLease(WriteLease):
-    """The lease of the shard's world. The Saver owns it."""
-
-    #: Whether its first save has the things that the world starts with.
-    populates: bool = False
-
-
-@dataclass(eq=False)
-class ThingLease(WriteLease):
-    """The lease of a saved thing. The ThingLeases owns it until its last save is queued."""
-
-    thing: int = 0
-    #: The shard that its release is for.
-    to: str | None = None
-
-
-class SaveChain(WriteLease):
-    """Stands in a save for something that is not stored, as a room's world is not. That owns it.
-
-    Zeus never hears of it, so here each save that has it waits for the last, and is refused if that was.
-    """
-
-    def __init__(self, broken: Callable[[], None]) -> None:
-        super().__init__(None)
-        self.isBroken = self.isBusy = False
-        self._broken = broken
-
-    def breakOff(self) -> None:
-        self.isBroken = True
-        self._broken()
-
-
-@dataclass(eq=False)
-class ExtrasLease(WriteLease):
-    """Stands in one save for its mail and its shared records, which are its data."""
-
-
-class SenderLease(WriteLease):
-    """Stands in each save that has mail from one sender, so that those merge, and keep their order."""
-
-
-Group = dict[WriteLease, SaveData]
 Refused = Callable[[list[WriteLease], str], None]
 
 
@@ -163,14 +118,14 @@ class Outbox:
                 save.group[lease] = save.group[lease]._replace(release=True)
                 return
         if self._write:
-            self._write(m.encode(m.AbandonPlayer(player, epoch)))
+            self._write(encode(m.AbandonPlayer(player, epoch)))
 
     def abandonThing(self, lease: ThingLease) -> None:
         """Have a thing granted again as it is stored, without overtaking a save of ours."""
         if save := self._waiting.get(lease):
             save.group[lease] = save.group[lease]._replace(release=True)
         elif self._write:
-            self._write(m.encode(m.AbandonThing(lease.thing, lease.epoch)))
+            self._write(encode(m.AbandonThing(lease.thing, lease.epoch)))
 
     def whenEmpty(self) -> Deferred[None]:
         if not (self._sealed or self._waiting):
@@ -300,7 +255,7 @@ class Outbox:
         if any(each.isNew for each in message.things) or (message.extras and message.extras.posts):
             self.serial.counter += 1
             message.serial = self.serial
-        save.line = m.encode(message)
+        save.line = encode(message)
         self._sealed[message.id] = save
         self._sealedBytes += len(save.line)
         self._send(save)

@@ -2,7 +2,7 @@
 
 from typing import Generic, cast
 
-from netgame.cluster.link.shard.outbox import WriteLease
+from netgame.cluster.link.shard.leases import WriteLease
 from netgame.cluster.messages import ReceivePlayerRequest
 from netgame.util.gamejson import AvatarT, JsonObject
 from netgame.util.location import Location

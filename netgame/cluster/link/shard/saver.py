@@ -10,16 +10,16 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.link.shard.hooks import ShardHooks
-from netgame.cluster.link.shard.outbox import (
+from netgame.cluster.link.shard.leases import (
     ExtrasLease,
     Group,
-    Outbox,
     SaveChain,
     SenderLease,
     ThingLease,
     WorldLease,
     WriteLease,
 )
+from netgame.cluster.link.shard.outbox import Outbox
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.link.shard.table import PlayerSlot, ResidentTable, SlotState
 from netgame.cluster.link.shard.things import ThingLeases

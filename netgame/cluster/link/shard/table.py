@@ -8,7 +8,7 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.link.shard.hooks import ShardHooks
-from netgame.cluster.link.shard.outbox import WriteLease
+from netgame.cluster.link.shard.leases import WriteLease
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Reason, Why
 from netgame.cluster.reports import COMMITTED

@@ -5,7 +5,8 @@ from typing import Protocol
 from twisted.internet.defer import Deferred
 
 from netgame.cluster import messages as m
-from netgame.cluster.link.shard.outbox import Group, Outbox, ThingLease
+from netgame.cluster.link.shard.leases import Group, ThingLease
+from netgame.cluster.link.shard.outbox import Outbox
 from netgame.util.payload import REMOVED, SaveData
 
 

@@ -16,7 +16,7 @@ from netgame.game.player import SENT_OUT
 from netgame.lobby.messages import Body
 from netgame.server.session import HELD
 from netgame.services.messages import ServiceBody
-from netgame.shard.admissions import GameAdmissions
+from netgame.shard.gamehooks import ShardGameHooks
 from netgame.shard.homecomings import Homecomings
 from netgame.shard.session import ShardSession
 from netgame.shard.things import ShardThings
@@ -92,7 +92,7 @@ class GameShardProtocol(ShardProtocol):
         return self.server.rooms.load()
 
     def admit(self, ticket: str) -> Deferred[GameResident]:
-        resident = self._admissions.rejoining(ticket)
+        resident = self._gameHooks.rejoining(ticket)
         return succeed(resident) if resident else super().admit(ticket)
 
     def toLobby(self, message: Body) -> None:
@@ -161,8 +161,8 @@ class GameShardProtocol(ShardProtocol):
             setattr(self, name, wraps(hook)(partial(Atomic().run, hook)))
 
     def _makeGameHooks(self) -> GameHooks:
-        self._admissions = GameAdmissions(self)
-        return self._admissions
+        self._gameHooks = ShardGameHooks(self)
+        return self._gameHooks
 
     def _idsInUse(self) -> Iterable[int]:
         worlds, neighbours = self.server.rooms.simulations(), self.server.neighbours

@@ -71,10 +71,12 @@ def _findings(
     """The worst first."""
     name, silence = server.name, server.silentSeconds
     if not server.online:
-        heard = "this Zeus has never heard from it" if silence is None else f"last heard {_span(silence)} ago"
+        heard = (
+            "this Zeus has never heard from it" if silence is None else f"last heard {_duration(silence)} ago"
+        )
         yield "offline", f"{name} is offline: {heard}"
     elif silence is not None and silence > SILENT_SECONDS:
-        yield "silent", f"{name} has not answered for {_span(silence)}"
+        yield "silent", f"{name} has not answered for {_duration(silence)}"
     if server.problem:
         yield "unwell", f"{name}: {server.problem}"
     if shard and server.draining:
@@ -92,5 +94,5 @@ def _spares(shard: ShardConfig, takers: list[ShardConfig]) -> str:
     return f"players go to {', '.join(names)}" if names else "it has no spare"
 
 
-def _span(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

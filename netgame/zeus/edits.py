@@ -61,7 +61,7 @@ class RecordEdits:
                 self._services.shared.acquire(LeaseRequest(link.name, [record.key], leased, refused))
             elif owner in self._links.servers:
                 log.info("Asking {owner} to edit {key}", owner=owner, key=record.key)
-                self._links.tell(owner, request)  # The shard replies, once it has saved.
+                self._links.sendWhenDurable(owner, request)  # The shard replies, once it has saved.
             elif (login := self._transfers.byPlayer.get(record.key)) and login.phase is Phase.LOADING:
                 # Safety: the target may have the old data, and would save that in the commit's new epoch.
                 link.send(m.Error(NOT_NOW, request.id))

@@ -31,7 +31,7 @@ HELD_KEY = joinKey(IDS, "held")
 log = Logger()
 
 
-class Ledger(msgspec.Struct):
+class LendingState(msgspec.Struct):
     """How far the lending has got. The IdLender owns it, and it is stored among the settings."""
 
     #: How many times Zeus has turned to the other half.
@@ -55,59 +55,59 @@ class IdLender:
 
     def __init__(
         self,
-        ledger: Ledger,
+        state: LendingState,
         cache: RecordCache,
         links: LinkTable,
         config: Callable[[], Config],
         time: Callable[[], float],
-        storeLedger: Callable[[], None],
+        storeSettings: Callable[[], None],
     ) -> None:
-        self._ledger, self._cache, self._links = ledger, cache, links
-        self._config, self._time, self._storeLedger = config, time, storeLedger
+        self._state, self._cache, self._links = state, cache, links
+        self._config, self._time, self._storeSettings = config, time, storeSettings
         #: What the latest survey of each half found. None until it is loaded.
-        self._held: list[Span] | None = None if ledger.turn else []
+        self._held: list[Span] | None = None if state.turn else []
         #: By server: the request that waits, and when the last was granted.
         self._wanted: dict[str, tuple[PeerLink, int]] = {}
         self._lentAt: dict[str, float] = {}
         self._remindAt = time() + REMIND_SECONDS
         self._warnAt = -inf
-        if ledger.turn:
+        if state.turn:
             cache.fetch([HELD_KEY], self._loaded)
 
     def borrow(self, link: PeerLink, request: m.BorrowIds) -> None:
-        if link.name not in self._ledger.borrowers:
-            self._ledger.borrowers.append(link.name)
-            self._storeLedger()
+        if link.name not in self._state.borrowers:
+            self._state.borrowers.append(link.name)
+            self._storeSettings()
         if request.count:
             self._wanted[link.name] = link, request.count
         self._serve()
 
     def linkMade(self, link: PeerLink) -> None:
-        if link.name in self._ledger.awaited:
+        if link.name in self._state.awaited:
             self._survey(link.name)
 
     def answered(self, link: PeerLink, answer: m.HeldIds) -> None:
-        ledger = self._ledger
-        if answer.turn == ledger.turn and link.name in ledger.awaited and self._held is not None:
+        state = self._state
+        if answer.turn == state.turn and link.name in state.awaited and self._held is not None:
             self._setHeld(merged([*self._held, *answer.spans]))
             self._stopAwaiting(link.name)
 
     def release(self, name: str) -> None:
         """A server is stopping, or has left the configuration."""
         self._wanted.pop(name, None)
-        if name in self._ledger.borrowers:
-            self._ledger.borrowers.remove(name)
+        if name in self._state.borrowers:
+            self._state.borrowers.remove(name)
             self._stopAwaiting(name)
 
     def heartbeat(self) -> None:
-        ledger, config, now = self._ledger, self._config(), self._time()
-        for name in sorted({*ledger.borrowers} - {*config.shards, *config.proxies}):
+        state, config, now = self._state, self._config(), self._time()
+        for name in sorted({*state.borrowers} - {*config.shards, *config.proxies}):
             self.release(name)
-        if ledger.awaited and now >= self._remindAt:
+        if state.awaited and now >= self._remindAt:
             log.warn(
                 "No ids can be used again until {names} has said which it holds. If it is not running, start"
                 " it or take it out of the configuration, before the cluster runs out",
-                names=" and ".join(ledger.awaited),
+                names=" and ".join(state.awaited),
             )
             self._surveyAll()
         self._serve()
@@ -124,10 +124,10 @@ class IdLender:
     def _lend(self, link: PeerLink, count: int) -> bool:
         if self._held is None:
             return False
-        ledger, now = self._ledger, self._time()
-        rest = REST_SECONDS if ledger.awaited else min(max(0.0, ledger.restedAt - now), REST_SECONDS)
-        limit = HALVES[ledger.turn % 2][1] - int(RATIONED * rest / REST_SECONDS)
-        spans = _free(ledger.next, limit, count, self._held)
+        state, now = self._state, self._time()
+        rest = REST_SECONDS if state.awaited else min(max(0.0, state.restedAt - now), REST_SECONDS)
+        limit = HALVES[state.turn % 2][1] - int(RATIONED * rest / REST_SECONDS)
+        spans = _free(state.next, limit, count, self._held)
         if not spans and not rest:
             self._turn(self._held)
             return self._lend(link, count)
@@ -137,46 +137,46 @@ class IdLender:
                 cause = "a server that keeps restarting, or a game that makes over 12,000 things a second"
                 log.warn("Ids are rationed, and {name} must wait; look for {why}", name=link.name, why=cause)
             return False
-        ledger.next, self._lentAt[link.name] = spans[-1][1], now
+        state.next, self._lentAt[link.name] = spans[-1][1], now
         self._grant(link, m.LendIds(spans))
         return True
 
     def _grant(self, link: PeerLink, lease: m.LendIds) -> None:
-        """Safety: the next Zeus starts from the ledger in the store."""
-        self._storeLedger()
+        """Safety: the next Zeus starts from the state in the store."""
+        self._storeSettings()
         self._cache.whenDurable(link.send, lease)
 
     # Surveys
 
     def _turn(self, held: list[Span]) -> None:
-        ledger = self._ledger
-        ledger.turn += 1
-        half = HALVES[ledger.turn % 2]
-        ledger.next, ledger.awaited, ledger.restedAt = (
+        state = self._state
+        state.turn += 1
+        half = HALVES[state.turn % 2]
+        state.next, state.awaited, state.restedAt = (
             half[0],
-            [*ledger.borrowers],
+            [*state.borrowers],
             self._time() + REST_SECONDS,
         )
         # No server need have a saved thing in memory, so no survey can be trusted to find its id.
         self._setHeld(merged([*merged(held, within=half), *((id, id + 1) for id in self._cache.things)]))
-        self._storeLedger()
+        self._storeSettings()
         self._surveyAll()
 
     def _surveyAll(self) -> None:
         self._remindAt = self._time() + REMIND_SECONDS
-        for name in self._ledger.awaited:
+        for name in self._state.awaited:
             self._survey(name)
 
     def _survey(self, name: str) -> None:
         # It follows every earlier lease on that link, so the answer covers those.
         if self._held is not None:
-            self._links.tell(name, m.SurveyIds(self._ledger.turn, HALVES[1 - self._ledger.turn % 2]))
+            self._links.sendWhenDurable(name, m.SurveyIds(self._state.turn, HALVES[1 - self._state.turn % 2]))
 
     def _stopAwaiting(self, name: str) -> None:
-        if name in self._ledger.awaited:
-            self._ledger.awaited.remove(name)
-            self._ledger.restedAt = self._time() + REST_SECONDS
-        self._storeLedger()
+        if name in self._state.awaited:
+            self._state.awaited.remove(name)
+            self._state.restedAt = self._time() + REST_SECONDS
+        self._storeSettings()
 
     def _setHeld(self, spans: list[Span]) -> None:
         self._held = spans

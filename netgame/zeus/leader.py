@@ -24,7 +24,7 @@ from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 from netgame.zeus.broadcasts import Broadcasts
 from netgame.zeus.edits import RecordEdits
-from netgame.zeus.ids import IdLender, Ledger
+from netgame.zeus.ids import IdLender, LendingState
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.logins import Logins
 from netgame.zeus.ownership import Ownership
@@ -33,7 +33,7 @@ from netgame.zeus.requests import OperatorRequests, PlayerRequest
 from netgame.zeus.rooms import ClusterRooms
 from netgame.zeus.saves import SaveHandler
 from netgame.zeus.thingfeeds import ThingFeeds
-from netgame.zeus.things import ThingLedger, ThingOwnership
+from netgame.zeus.things import ThingOwnership, ThingSettings
 from netgame.zeus.transfer import Transfer, Transfers
 from netgame.zeus.worlds import regionsOf
 
@@ -76,10 +76,10 @@ class Leader:
         self._numbers = RisingNumbers(settings.get("broadcasts", 0))
         self._broadcasts = Broadcasts(cache, links, self._numbers)
         self._services = Services(reactor, self.time, cache, cache.store, self._numbers, self._sendService)
-        self._ledger = msgspec.convert(settings.get("ids", {}), Ledger)
-        self._ids = IdLender(self._ledger, cache, links, config, self.time, self._storeSettings)
-        self._thingLedger = msgspec.convert(settings.get("things", {}), ThingLedger)
-        self._things = ThingOwnership(self._thingLedger, cache, links, config, self._storeSettings)
+        self._lending = msgspec.convert(settings.get("ids", {}), LendingState)
+        self._ids = IdLender(self._lending, cache, links, config, self.time, self._storeSettings)
+        self._thingSettings = msgspec.convert(settings.get("things", {}), ThingSettings)
+        self._things = ThingOwnership(self._thingSettings, cache, links, config, self._storeSettings)
         self._things.granted = self._services.mail.announce
         self._feeds = ThingFeeds(self._things, cache, links, config, reactor.seconds)
         self._handlers = self._handlersByRole(status)
@@ -282,7 +282,7 @@ class Leader:
             self._transfers.open(transfer)
             self._transfers.vet(transfer, link.vetoTransfer, lambda: self._transfers.route(transfer))
             return
-        self._links.tell(source, m.RejectTransfer(request.id, reason))
+        self._links.sendWhenDurable(source, m.RejectTransfer(request.id, reason))
         self._finished(transfer, reason)
 
     def _playerArrived(self, link: PeerLink, message: m.PlayerArrived) -> None:
@@ -305,8 +305,8 @@ class Leader:
             "draining": [*self._links.draining],
             "regions": regionsOf(self._config()),
             "broadcasts": self._numbers.ceiling,
-            "ids": msgspec.to_builtins(self._ledger),
-            "things": msgspec.to_builtins(self._thingLedger),
+            "ids": msgspec.to_builtins(self._lending),
+            "things": msgspec.to_builtins(self._thingSettings),
         }
         self._cache.setSettings(settings)
 

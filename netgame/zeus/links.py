@@ -125,7 +125,7 @@ class LinkTable:
         if link := self.servers.get(server):
             link.send(message)
 
-    def tell(self, server: str | None, message: m.ZeusMessage) -> None:
+    def sendWhenDurable(self, server: str | None, message: m.ZeusMessage) -> None:
         """Send news of a change, once that is durable."""
         if server in self.servers:
             self._cache.whenDurable(self.servers[server].send, message)

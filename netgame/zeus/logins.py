@@ -70,9 +70,9 @@ class Logins:
         self._cache.touch(record)
         isQuiet = reason is Reason.RELEASED
         if first is not None and not isQuiet:
-            self._links.tell(proxy, m.RejectLogin(first, reason, text))
+            self._links.sendWhenDurable(proxy, m.RejectLogin(first, reason, text))
         mayHold = reason in (Reason.RELEASED, Reason.REPLACED)
-        self._links.tell(record.owner, m.ReleasePlayer(record.key, reason, text, mayHold))
+        self._links.sendWhenDurable(record.owner, m.ReleasePlayer(record.key, reason, text, mayHold))
         self._ended(record.key)
         if transfer := self._transfers.byPlayer.get(record.key):
             if transfer.source is None and not isQuiet:
@@ -88,7 +88,7 @@ class Logins:
             if record and record.proxy == link.name and _isCurrent(record, each.login, each.continues):
                 kept.add(record.key)
             else:
-                self._links.tell(link.name, m.RejectLogin(each.continues, Reason.REPLACED))
+                self._links.sendWhenDurable(link.name, m.RejectLogin(each.continues, Reason.REPLACED))
         for record in list(self._cache.records.values()):
             if record.proxy == link.name and record.key not in kept:
                 self.end(record)

@@ -70,7 +70,9 @@ class Ownership:
 
     def askForRelease(self, record: StoredRecord, login: Transfer | None) -> None:
         rejoin = m.Rejoin(login.id, login.ticket, login.client) if login else None
-        self._links.tell(record.owner, m.ReleasePlayer(record.key, mayHold=not login, rejoin=rejoin))
+        self._links.sendWhenDurable(
+            record.owner, m.ReleasePlayer(record.key, mayHold=not login, rejoin=rejoin)
+        )
 
     def rejoined(self, link: PeerLink, message: m.PlayerRejoined) -> None:
         """The owner keeps a player whose seat it has held. Safety: so no epoch begins, and none is needed."""
@@ -82,7 +84,7 @@ class Ownership:
         ):
             self._transfers.dismiss(login)
             where = link.name, login.ticket, str(self._config().shards[link.name].address), record.epoch
-            self._links.tell(
+            self._links.sendWhenDurable(
                 login.requester, m.TransferPlayerBungee(login.id, record.key, login.id, *where, True)
             )
 
@@ -91,7 +93,7 @@ class Ownership:
         record = self._cache.records[login.player]
         log.warn("Taking {name} from {shard} without a last save", name=record.name, shard=record.owner)
         self._cache.touch(record)
-        self._links.tell(record.owner, m.EvictPlayer(record.key, record.epoch))
+        self._links.sendWhenDurable(record.owner, m.EvictPlayer(record.key, record.epoch))
         self.release(record)
 
     def serverLost(self, name: str) -> None:

@@ -93,7 +93,7 @@ class OperatorRequests:
                 if record.owner not in self._links.servers or record.login is None:
                     return f"{name} is not on a shard that is online"
                 # The shard replies, when it knows the outcome.
-                self._links.tell(record.owner, m.MovePlayer(request.id, record.key, request.to))
+                self._links.sendWhenDurable(record.owner, m.MovePlayer(request.id, record.key, request.to))
                 return None
             case m.KickPlayer():
                 if not record.isActive:

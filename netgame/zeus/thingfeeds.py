@@ -59,11 +59,11 @@ class ThingFeeds:
     def sync(self, link: PeerLink, sync: m.SyncThings) -> None:
         name, held = link.name, sync.held
         if not sync.takesThings:
-            self._links.tell(name, m.ThingsSynced(self._things.serialEpoch(name, sync.epoch)))
+            self._links.sendWhenDurable(name, m.ThingsSynced(self._things.serialEpoch(name, sync.epoch)))
             return
         owned = {id: record.epoch for id, record in self._things.byOwner[name].items()}
         if lost := {id: epoch for id, epoch in held.items() if owned.get(id) != epoch}:
-            self._links.tell(name, m.EvictThings(lost))
+            self._links.sendWhenDurable(name, m.EvictThings(lost))
         lacking = deque(sorted((id, epoch) for id, epoch in owned.items() if held.get(id) != epoch))
         self._feeds[name] = _Feed(link, m.ThingsSynced(self._things.serialEpoch(name, sync.epoch)), lacking)
         self._away.discard(name)
@@ -144,10 +144,10 @@ class ThingFeeds:
                     break
         feed.isAwaitingShard = bool(feed.own or feed.strays)
         if grants or feed.isAwaitingShard:
-            self._links.tell(name, m.GrantThings(grants, feed.isAwaitingShard))
+            self._links.sendWhenDurable(name, m.GrantThings(grants, feed.isAwaitingShard))
         if feed.adopted and not feed.isAwaitingShard:
             log.info("{name} takes saved things from absent shards: {count}", name=name, count=feed.adopted)
             feed.adopted = 0
         if feed.synced and not feed.isAwaitingShard:
-            self._links.tell(name, feed.synced)
+            self._links.sendWhenDurable(name, feed.synced)
             feed.synced = None

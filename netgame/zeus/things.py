@@ -18,7 +18,7 @@ from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.worlds import isLoose
 
 
-class ThingLedger(msgspec.Struct):
+class ThingSettings(msgspec.Struct):
     """What must outlast the things themselves. ThingOwnership owns it; it is stored among the settings."""
 
     #: By shard: the last save in which it made things.
@@ -32,14 +32,14 @@ class ThingOwnership:
 
     def __init__(
         self,
-        ledger: ThingLedger,
+        settings: ThingSettings,
         cache: RecordCache,
         links: LinkTable,
         config: Callable[[], Config],
-        storeLedger: Callable[[], None],
+        storeSettings: Callable[[], None],
     ) -> None:
-        self._ledger, self._cache, self._links = ledger, cache, links
-        self._config, self._storeLedger = config, storeLedger
+        self._settings, self._cache, self._links = settings, cache, links
+        self._config, self._storeSettings = config, storeSettings
         #: Its owner sets it.
         self.granted: Callable[[StoredRecord], None] = lambda record: None
         #: By owner, and then by id. None has those that `netgame store drop` has left to their place.
@@ -77,16 +77,16 @@ class ThingOwnership:
 
     def serialUsed(self, shard: str, serial: m.Serial) -> None:
         if self.isUnused(shard, serial):
-            self._ledger.serials[shard] = serial
-            self._storeLedger()
+            self._settings.serials[shard] = serial
+            self._storeSettings()
 
     def serialEpoch(self, shard: str, claimed: int) -> int:
         """The epoch for a shard's serial numbers: a new one, unless it has the latest."""
-        epoch = self._ledger.serials.get(shard, m.Serial()).epoch
+        epoch = self._settings.serials.get(shard, m.Serial()).epoch
         if not 0 < claimed == epoch:
-            self._ledger.serials[shard] = m.Serial(epoch + 1)
-            self._storeLedger()
-        return self._ledger.serials[shard].epoch
+            self._settings.serials[shard] = m.Serial(epoch + 1)
+            self._storeSettings()
+        return self._settings.serials[shard].epoch
 
     # Owners
 
@@ -98,7 +98,7 @@ class ThingOwnership:
         return m.ThingGrant(id, record.epoch, Raw(record.data), record.loc, source)
 
     def applyConfig(self, worldMoves: dict[str, str]) -> None:
-        config, populated = self._config(), self._ledger.populated
+        config, populated = self._config(), self._settings.populated
         for old, new in worldMoves.items():
             for id in [id for id, record in self.byOwner[old].items() if isLoose(record, config)]:
                 self._setOwner(id, new)
@@ -111,7 +111,7 @@ class ThingOwnership:
     # The first things of a world
 
     def isPopulated(self, shard: str) -> bool:
-        return self._worldOf(shard) in self._ledger.populated
+        return self._worldOf(shard) in self._settings.populated
 
     def mayPopulate(self, shard: str) -> bool:
         world = self._worldOf(shard)
@@ -120,20 +120,22 @@ class ThingOwnership:
 
     def populated(self, shard: str) -> None:
         if not self.isPopulated(shard):
-            self._ledger.populated.append(self._worldOf(shard))
-            self._storeLedger()
+            self._settings.populated.append(self._worldOf(shard))
+            self._storeSettings()
 
     def _worldOf(self, shard: str) -> str:
         return self._config().shards[shard].region.world
 
     def isCurrent(self, shard: str, serial: m.Serial | None) -> bool:
         """Whether it is of the shard's latest process, so that `isUnused` can tell a repeat."""
-        return bool(serial and (last := self._ledger.serials.get(shard)) and serial.epoch == last.epoch)
+        return bool(serial and (last := self._settings.serials.get(shard)) and serial.epoch == last.epoch)
 
     def isUnused(self, shard: str, serial: m.Serial | None) -> bool:
         """Safety: a removed thing leaves no record, so repeating the save that made it would revive it."""
         return bool(
-            serial and self.isCurrent(shard, serial) and serial.counter > self._ledger.serials[shard].counter
+            serial
+            and self.isCurrent(shard, serial)
+            and serial.counter > self._settings.serials[shard].counter
         )
 
     def _pass(self, id: int, to: str | None) -> None:
@@ -141,7 +143,9 @@ class ThingOwnership:
         target = to if to and self._holdsThings(to) else source
         # A shard that has yet to ask for its things gets this one among them.
         if self._holdsThings(target):
-            self._links.tell(target, m.GrantThings([self.grant(id, target, source if to else None)]))
+            self._links.sendWhenDurable(
+                target, m.GrantThings([self.grant(id, target, source if to else None)])
+            )
 
     def _holdsThings(self, shard: str) -> bool:
         return shard in self._links.servers and self._links.servers[shard].holdsThings

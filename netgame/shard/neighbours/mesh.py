@@ -149,7 +149,7 @@ class Mesh:
 
     def configure(self, peers: tuple[Peer, ...]) -> None:
         old, others = self.neighbours, [peer for peer in peers if peer.name != self._name]
-        self.neighbours = {peer.name: old.pop(peer.name, None) or Neighbour(peer) for peer in others}
+        self.neighbours = {peer.name: old.pop(peer.name, Neighbour(peer)) for peer in others}
         for peer in others:
             self.neighbours[peer.name].peer = peer
         for neighbour in old.values():

@@ -48,15 +48,15 @@ class Arrivals:
     def slotOf(self, player: str) -> PlayerSlot | None:
         return next((slot for slot in self._byId.values() if slot.resident.player == player), None)
 
-    def offered(self, request: m.ReceivePlayerRequest, room: int) -> None:
-        """`room` is how many may be arriving at once."""
+    def offered(self, request: m.ReceivePlayerRequest, freeSlots: int) -> None:
+        """`freeSlots` is how many may be arriving at once."""
         if older := self.slotOf(request.player):
             self.cancel(older.transferId, "a newer transfer replaced it")
         lease, timer = WriteLease(request.player), Timer(self._hooks.reactor)
         resident = Resident(request, lease)
-        # Before the room: waiting for a slot is no use to a client that cannot play here. None is an error.
+        # Before the slots: waiting for a slot is no use to a client that cannot play here. None is an error.
         canServe = callHook(lambda: bool(self._canServe(resident)))
-        hasFreeSlot = len(self._byId) < room
+        hasFreeSlot = len(self._byId) < freeSlots
         if not (canServe and self._hasPlace(resident, hasFreeSlot)):
             isFull = bool(canServe) and not hasFreeSlot and self._hasPlace(resident, True)
             self._send(m.ReplyReceivePlayerRequest(request.id, False, canServe is False, isFull))

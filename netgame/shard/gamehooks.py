@@ -1,4 +1,4 @@
-"""Whom a shard's game can take, and whom it keeps when their login ends."""
+"""A shard's answers to what its link asks of the game: whom it takes and keeps, edits, and its health."""
 
 from typing import Protocol
 
@@ -53,8 +53,8 @@ class _Link(Protocol):
     def server(self) -> _Server: ...
 
 
-class GameAdmissions(GameHooks):
-    """A GameShardProtocol owns it."""
+class ShardGameHooks(GameHooks):
+    """The GameHooks of a netgame server. Its GameShardProtocol owns it."""
 
     def __init__(self, link: _Link) -> None:
         self._link = link

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from netgame.cluster.configreader import Node, readYaml
-from netgame.cluster.region import NOWHERE, Box, Portal, Range
+from netgame.cluster.region import NOWHERE, Portal
 from netgame.lobby.directory import defaultMaxPlayers
 from netgame.util.address import Address
 from netgame.util.autosave import AUTOSAVE_SECONDS
+from netgame.util.box import Box, Range
 from netgame.util.location import Location
 from netgame.util.trust import Trust, parseOrigin, parseProxy, parsePublicName
 
@@ -95,6 +96,11 @@ class Config:
     portals: tuple[Portal, ...]
     proxies: dict[str, ProxyConfig]
 
+    @property
+    def levels(self) -> dict[str, str | None]:
+        """By the name of their world."""
+        return {name: world.level for name, world in self.worlds.items()}
+
     def shardsAt(self, loc: Location) -> list[str]:
         """The shards whose region holds `loc`, in file order."""
         return [name for name, shard in self.shards.items() if shard.region.contains(loc)]
@@ -128,15 +134,12 @@ class _Reader:
         self.addresses: dict[tuple[str, Address], str] = {}
 
     def config(self, root: Node) -> Config:
-        root.fields(*"game max_players password autosave zeus worlds spawn shards portals proxies".split())  # noqa: SIM905
+        settings = "game", "max_players", "password", "autosave"
+        root.fields(*settings, "zeus", "worlds", "spawn", "shards", "portals", "proxies")
         zeus = self.zeus(root["zeus"])
         shards = root["shards"].entries() if root["shards"] else {}
-        if (
-            root["worlds"]
-            or root["spawn"]
-            or not shards
-            or not all(e["rooms"] and not e["region"] for e in shards.values())
-        ):
+        hasOnlyRooms = shards and all(each["rooms"] and not each["region"] for each in shards.values())
+        if root["worlds"] or root["spawn"] or not hasOnlyRooms:
             self.worlds = {name: self.world(name, node) for name, node in root["worlds"].entries().items()}
         self.shards = {name: self.shard(name, node) for name, node in root["shards"].entries().items()}
         proxies = root["proxies"].entries() if root["proxies"].value else {}

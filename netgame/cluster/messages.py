@@ -7,11 +7,12 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta, Raw
 
 from netgame.cluster.reasons import Reason
-from netgame.cluster.region import Box, Portal
+from netgame.cluster.region import Portal
 from netgame.cluster.spans import ALL_IDS, Span
 from netgame.lobby.messages import Body, Word
 from netgame.services.messages import Extras, ServiceBody
 from netgame.services.records import UUID_PATTERN, WORLD, splitKey
+from netgame.util.box import Box
 from netgame.util.gamejson import Json
 from netgame.util.jsonstruct import MessagePart, snakeCase
 from netgame.util.location import Location

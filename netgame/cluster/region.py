@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from netgame.util.box import Box as Box
-from netgame.util.box import Range as Range
+from netgame.util.box import Box
 from netgame.util.location import Location
 
 #: The region of a shard that only hosts rooms.

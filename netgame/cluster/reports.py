@@ -12,6 +12,7 @@ BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 
 RECENT_DURATIONS = 1024
 COMMITTED = "COMMITTED"
 CHANGED = "the data has changed since it was read, so nothing was stored; read it again"
+DAMAGED_DATA = "the stored data of {key} is missing or damaged; restore it from a backup"
 NOT_NOW = "it is being loaded or transferred; try again"
 
 

@@ -38,6 +38,8 @@ class MessageStream(Protocol):
     greetingSeconds: float
     maxUnsentBytes = MAX_UNSENT_BYTES
     isOpen = False
+    #: When anything last came from the peer.
+    heardAt = 0.0
 
     def messageReceived(self, message: messages.ZeusMessage) -> None:
         """Called with each message, in order, except during a `hold`."""
@@ -57,7 +59,6 @@ class MessageStream(Protocol):
         self._isChoked = False
         #: Written since the transport's own buffer filled; None while it has room.
         self._unsentBytes: int | None = None
-        self._heardAt = 0.0
         self._deadline = Timer(self.reactor)
         self.transport.registerProducer(self, True)
         if hasattr(self.transport, "setTcpNoDelay"):
@@ -73,7 +74,7 @@ class MessageStream(Protocol):
         """Lift the limits that hold until the peer has proved its name."""
         self._maxLineBytes = MAX_SAVE_BYTES if carriesSaves else MAX_LINE_BYTES
         self.maxUnsentBytes += MAX_SAVE_BYTES if carriesSaves else 0
-        self._heardAt = self.reactor.seconds()
+        self.heardAt = self.reactor.seconds()
         self._checkSilence()
 
     def send(self, message: messages.ZeusMessage) -> None:
@@ -114,7 +115,7 @@ class MessageStream(Protocol):
 
     def dataReceived(self, data: bytes) -> None:
         if self.isOpen:
-            self._heardAt = self.reactor.seconds()
+            self.heardAt = self.reactor.seconds()
             *lines, rest = data.split(b"\n")
             if lines and self._partial:
                 lines[0], self._partial = bytes(self._partial) + lines[0], bytearray()
@@ -153,7 +154,7 @@ class MessageStream(Protocol):
             self.close(problem)
 
     def _checkSilence(self) -> None:
-        remaining = self._heardAt + SILENCE_SECONDS - self.reactor.seconds()
+        remaining = self.heardAt + SILENCE_SECONDS - self.reactor.seconds()
         if remaining > 0.001:
             self._deadline.start(remaining, self._checkSilence)
         else:

@@ -25,9 +25,12 @@ MAX_LOGIN_ATTEMPTS, LOGIN_RETRY_SECONDS = 4, 0.1
 #: How long a login is kept after its client has left, for a shard to act on the last packets.
 DRAIN_SECONDS = 10.0
 
-_REFUSALS = {Reason.TARGET_REJECT: Refusal.FULL, Reason.OUTDATED: Refusal.UPDATE} | dict.fromkeys(
-    (Reason.REPLACED, Reason.KICKED, Reason.BANNED, Reason.VETOED), Refusal.DISMISSED
-)  #: Zeus cannot ask a shard that is down whether it would take the client, so this proxy's release decides.
+_REFUSALS = {
+    Reason.TARGET_REJECT: Refusal.FULL,
+    Reason.OUTDATED: Refusal.UPDATE,
+    **dict.fromkeys((Reason.REPLACED, Reason.KICKED, Reason.BANNED, Reason.VETOED), Refusal.DISMISSED),
+}
+#: Zeus cannot ask a shard that is down whether it would take the client, so this proxy's release decides.
 _MAY_HIDE_OUTDATED = (Reason.OUTDATED, Reason.TARGET_DOWN)
 
 
@@ -181,7 +184,8 @@ class ProxySession(SessionHandler):
             self.end()
         else:
             self._timer.start(HOUSEKEEPING_SECONDS, self._drainFor, seconds - HOUSEKEEPING_SECONDS)
-            self._waited += HOUSEKEEPING_SECONDS * (seconds < DRAIN_SECONDS)
+            if seconds < DRAIN_SECONDS:  # No time has passed at the first call.
+                self._waited += HOUSEKEEPING_SECONDS
             self.switchIfDue()
 
     def _dropUpstream(self) -> None:

@@ -4,13 +4,14 @@ from typing import Protocol
 
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.reasons import Reason
-from netgame.cluster.region import Box, Portal, portalExit
+from netgame.cluster.region import Portal, portalExit
 from netgame.game.bounds import FAR, Bounds
 from netgame.game.grid import Point
 from netgame.protocol.proxy import ResumeState
 from netgame.shard.confinement import Confinement
 from netgame.simulation.player import PlayerSimulation
 from netgame.undo.transaction import remember
+from netgame.util.box import Box
 from netgame.util.location import Location
 
 #: In view radii: how far past the margin an anchor may be, and still have copies of all that is in range.

@@ -9,7 +9,7 @@ from netgame.cluster.link.shard.hooks import GameHooks
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.messages import MAX_TEXT_BYTES, Peer, ReleasePlayer
 from netgame.cluster.reasons import Reason, Why
-from netgame.cluster.region import Box, Portal
+from netgame.cluster.region import Portal
 from netgame.cluster.reports import NOT_NOW
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Body
@@ -24,6 +24,7 @@ from netgame.shard.homecomings import Homecomings
 from netgame.shard.neighbours.exchange import NeighbourExchange
 from netgame.shard.things import ShardThings
 from netgame.simulation.saves import readPlayer
+from netgame.util.box import Box
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
 from netgame.util.text import printable
@@ -106,15 +107,15 @@ class ShardGameHooks(GameHooks):
         return False
 
     def configured(self, peers: tuple[Peer, ...]) -> None:
-        world, entrances = self._rooms.world.world, [each.entrance for each in self._link.portals]
+        simulation, region = self._rooms.world, self._link.region
+        world, entrances = simulation.world, [each.entrance for each in self._link.portals]
         world.portals = [boundsOf(each, 0) for each in entrances if each.world == world.name]
         if neighbours := self._link.server.neighbours:
             neighbours.configure(peers)
-        simulation, region = self._rooms.world, self._link.region
         self._link.things.configured(peers)
         self._link.homecomings.configured()
-        if simulation.world.region not in (None, region):
-            simulation.world.region = region
+        if world.region not in (None, region):
+            world.region = region
             if simulation.saved.isStarted:
                 simulation.run("regionChanged", simulation.game.regionChanged)
 

@@ -50,9 +50,8 @@ class GameShardProtocol(ShardProtocol):
 
     def locate(self, resident: GameResident) -> Location:
         simulated = resident.avatar.current if resident.avatar else None
-        return (
-            simulated.savedLocation if simulated and simulated.hooks.isSaved else None
-        ) or resident.location
+        saved = simulated.savedLocation if simulated and simulated.hooks.isSaved else None
+        return saved or resident.location
 
     def movePlayer(self, resident: GameResident, to: Location) -> None:
         resident.avatar.jump(to)

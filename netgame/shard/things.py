@@ -33,7 +33,7 @@ class ShardThings:
 
     def __init__(self, link: ShardHooks, saver: Saver) -> None:
         self.autosaver, self.claimPopulation = link.autosaver, saver.claimPopulation
-        self._link, self._saver, self._table = link, saver, saver.things
+        self._link, self._saver, self._leases = link, saver, saver.things
         #: The shards that take things, in the order of the file.
         self.homes: list[Peer] = []
         #: To look at: those that have just moved or come, and then the rest after a change of `homes`.
@@ -53,10 +53,10 @@ class ShardThings:
     def serve(self, simulation: Simulation) -> None:
         self._simulation, self._world, self._saved = simulation, simulation.world, simulation.saved
         self._bounds = boundsOf(self._link.region, simulation.game.borderMargin)
-        self._table.postsMail = bool(simulation.schema.durableMail)
+        self._leases.postsMail = bool(simulation.schema.durableMail)
         if any(kind.SAVED for kind in simulation.game.things):
-            self._table.holder = self
-            simulation.things.listeners.append(self._heard)
+            self._leases.holder = self
+            simulation.things.listeners.append(self._thingChanged)
 
     def configured(self, peers: tuple[Peer, ...]) -> None:
         self._bounds = boundsOf(self._link.region, self._world.game.borderMargin)
@@ -67,8 +67,8 @@ class ShardThings:
             self.checkAll()
 
     def checkAll(self) -> None:
-        leases = self._table.leases
-        unwritten = self._world.things.keys() - leases.keys() if self._table.holder else ()
+        leases = self._leases.byId
+        unwritten = self._world.things.keys() - leases.keys() if self._leases.holder else ()
         self._unchecked = [*sorted(unwritten, reverse=True), *reversed(leases)]
         self._schedule(0)
 
@@ -76,20 +76,19 @@ class ShardThings:
         """For a save that is being prepared. One that is removed before its first save needs none."""
         group: Group = {}
         for id, save in saves.items():
-            if id not in self._table.leases and save.data != REMOVED:
-                self._table.add(id)
-                onUndo(self._table.leases.pop, id)
-            if lease := self._table.leases.get(id):
+            if id not in self._leases.byId and save.data != REMOVED:
+                self._leases.add(id)
+                onUndo(self._leases.byId.pop, id)
+            if lease := self._leases.byId.get(id):
                 group[lease] = save
         return group
 
     def dataOf(self, id: int) -> bytes | None:
         """What a save of a thing would hold now; None if it is not this shard's."""
-        if (lease := self._table.leases.get(id)) is None or self._saved.isRemoved(id):
+        if (lease := self._leases.byId.get(id)) is None or self._saved.isRemoved(id):
             return None
-        return (
-            lease.latest.data if (thing := self._world.things.get(id)) is None else self._saved.dataOf(thing)
-        )
+        thing = self._world.things.get(id)
+        return lease.latest.data if thing is None else self._saved.dataOf(thing)
 
     def saveNow(self, id: int) -> None:
         if (thing := self._world.things.get(id)) is not None:
@@ -105,14 +104,14 @@ class ShardThings:
 
     @property
     def hasRoom(self) -> bool:
-        return self._table.hasRoom
+        return self._leases.hasRoom
 
     def has(self, id: int) -> bool:
-        return id in self._table.leases
+        return id in self._leases.byId
 
     def put(self, id: int, save: SaveData) -> None:
-        if (lease := self._table.leases.get(id)) is None or lease.latest != save:
-            self._table.save(self.leased({id: save}))
+        if (lease := self._leases.byId.get(id)) is None or lease.latest != save:
+            self._leases.save(self.leased({id: save}))
 
     # ThingHolder
 
@@ -167,7 +166,7 @@ class ShardThings:
         """The shard to send a thing to now, if any."""
         link, thing = self._link, self._world.things.get(id)
         if thing is None:
-            loc = lease.latest.loc if (lease := self._table.leases.get(id)) else None
+            loc = lease.latest.loc if (lease := self._leases.byId.get(id)) else None
         elif thing.SAVED and (tracked := self._simulation.things.tracked[id]).isPlaced:
             loc = Location(self._world.name, *tracked.point)
         else:
@@ -179,7 +178,7 @@ class ShardThings:
             return None if link.region.contains(loc, self._world.game.borderMargin) else home
         return home
 
-    def _heard(self, tracked: TrackedThing, isRemoval: bool) -> None:
+    def _thingChanged(self, tracked: TrackedThing, isRemoval: bool) -> None:
         if isRemoval:
             self._moved.pop(tracked.id, None)
             self._outside.pop(tracked.id, None)
@@ -233,14 +232,14 @@ class ShardThings:
             else:
                 self._holdBack(id)
         elif not self._saved.isRemoved(id):
-            self._send(id, target, self._table.leases[id].latest)
+            self._send(id, target, self._leases.byId[id].latest)
             self._saved.passedOn(id, 0)
 
     def _send(self, id: int, target: str, save: SaveData) -> Deferred[bool]:
         group, answered = self.leased({id: save._replace(release=True)}), Deferred[bool]()
-        self._table.leases[id].to = target
+        self._leases.byId[id].to = target
         self._outside.pop(id, None)
-        self._table.save(group, answered)
+        self._leases.save(group, answered)
         return answered.addBoth(self._answered, id)
 
     def _answered(self, outcome: object, id: int) -> bool:

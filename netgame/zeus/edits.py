@@ -9,9 +9,10 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config
-from netgame.cluster.reports import CHANGED, NOT_NOW, RecordReport
+from netgame.cluster.reports import CHANGED, DAMAGED_DATA, NOT_NOW, RecordReport
 from netgame.services.mail import ReturnReason
 from netgame.services.mailbox import lettersOf
+from netgame.services.messages import Letter
 from netgame.services.records import PLAYER, SHARED, THING, WORLD, StoredRecord, splitKey, worldKey
 from netgame.services.services import Services
 from netgame.services.shared import LeaseRequest
@@ -87,33 +88,23 @@ class RecordEdits:
 
     def settleMail(self, link: PeerLink, request: m.SettleMail) -> None:
         def settle(record: StoredRecord) -> None:
-            kept, mail = (
-                [each for each in lettersOf(record) or () if each.error is not None],
-                self._services.mail,
-            )
+            kept, mail = _failedLetters(record), self._services.mail
             if request.action == "retry":
                 mail.announce(record)
             else:
-                log.info(
-                    "Kept mail of {key}: {action} {kept!r}",
-                    key=record.key,
-                    action=request.action,
-                    kept=msgspec.json.encode(kept),
-                )
+                line = "Kept mail of {key}: {action} {kept!r}"
+                log.info(line, key=record.key, action=request.action, kept=msgspec.json.encode(kept))
                 mail.take([(record.key, each.number) for each in kept])
-                mail.sendBack(
-                    kept if request.action == "return" else [], self._fallback, ReturnReason.REFUSED
-                )
+                if request.action == "return":
+                    mail.sendBack(kept, self._fallback, ReturnReason.REFUSED)
             self._cache.whenDurable(link.send, m.Reply(request.id, len(kept)))
 
         self._withRecord(link, request, partial(self._withSenders, settle))
 
     def listMail(self, link: PeerLink, request: m.ListFailedMail) -> None:
         def reply(records: list[StoredRecord]) -> None:
-            kept = {
-                each.key: [it for it in lettersOf(each) or () if it.error is not None] for each in records
-            }
-            link.send(m.Reply(request.id, {key: letters for key, letters in kept.items() if letters}))
+            kept = {each.key: letters for each in records if (letters := _failedLetters(each))}
+            link.send(m.Reply(request.id, kept))
 
         found = self._cache.store.withFailedMail()
         found.addCallbacks(reply, lambda failure: link.send(m.Error(failure.getErrorMessage(), request.id)))
@@ -124,9 +115,9 @@ class RecordEdits:
 
     def _withSenders(self, then: Callable[[StoredRecord], None], record: StoredRecord) -> None:
         """Call `then` once the record's letters could be returned."""
-        keys = self._services.mail.keysFor((), [record], self._fallback) + [record.key] * (
-            record.kind != THING
-        )
+        keys = self._services.mail.keysFor((), [record], self._fallback)
+        if record.kind != THING:  # Every thing is in memory, and is never fetched.
+            keys.append(record.key)
         if all(map(self._cache.get, keys)):
             then(self._cache.get(record.key) or StoredRecord(record.key))
         else:
@@ -158,11 +149,13 @@ class RecordEdits:
             if record is None or (kind == PLAYER and record.isBlank) or (kind == WORLD and isUnused):
                 link.send(m.Error(f"there is no record {request.key!r}", request.id))
             elif not mayBeDamaged and self._cache.isDamaged(record):
-                link.send(
-                    m.Error("its stored data is missing or damaged; restore it from a backup", request.id)
-                )
+                link.send(m.Error(DAMAGED_DATA.format(key=record.key), request.id))
             else:
                 then(record)
 
         kind = splitKey(request.key)[0]
         self._cache.fetch([] if kind == THING else [request.key], fetched)
+
+
+def _failedLetters(record: StoredRecord) -> list[Letter]:
+    return [each for each in lettersOf(record) or () if each.error is not None]

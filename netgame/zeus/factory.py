@@ -48,7 +48,7 @@ ORPHAN_SECONDS = 5.0
 LINGER_SECONDS, LINGER_STEP_SECONDS = 2.0, 0.05
 MAX_AWAITING_HELLO = 256
 RECENT_TRANSFERS = 100
-MAX_FOUND = 50
+MAX_FOUND_PLAYERS = 50
 #: Fewer are as likely to be the start of a name.
 MIN_UUID_LETTERS = 4
 STOPPED = "stopped"
@@ -195,7 +195,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
             for key, name in names.items()
             if text in name.casefold() or (len(text) >= MIN_UUID_LETTERS and key.startswith(text))
         ]
-        players = [FoundPlayer(key, names[key]) for *_, key in nsmallest(MAX_FOUND, matches)]
+        players = [FoundPlayer(key, names[key]) for *_, key in nsmallest(MAX_FOUND_PLAYERS, matches)]
         for each in players:
             if self._leader:
                 self._leader.locate(each)

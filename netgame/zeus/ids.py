@@ -152,11 +152,8 @@ class IdLender:
         state = self._state
         state.turn += 1
         half = HALVES[state.turn % 2]
-        state.next, state.awaited, state.restedAt = (
-            half[0],
-            [*state.borrowers],
-            self._time() + REST_SECONDS,
-        )
+        state.next, state.awaited = half[0], [*state.borrowers]
+        state.restedAt = self._time() + REST_SECONDS
         # No server need have a saved thing in memory, so no survey can be trusted to find its id.
         self._setHeld(merged([*merged(held, within=half), *((id, id + 1) for id in self._cache.things)]))
         self._storeSettings()

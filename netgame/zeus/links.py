@@ -35,10 +35,6 @@ class PeerLink(MessageStream):
     vetoTransfer: Callable[[Transfer], MaybeAsync[str | None]]
     route: Callable[[Transfer], MaybeAsync[Iterable[str]]]
 
-    @property
-    def heardAt(self) -> float:
-        return self._heardAt
-
     def pongReceived(self, pong: m.Pong) -> None:
         self.health = pong
 
@@ -153,7 +149,6 @@ class LinkTable:
 
     def sendSettings(self, only: PeerLink | None = None) -> None:
         config, watched = self._config(), self._isWatched
-        levels = {name: world.level for name, world in config.worlds.items()}
         holders = {link.name for link in self.withRole("shard") if link.holdsThings}
         peers = tuple(
             m.Peer(
@@ -164,7 +159,7 @@ class LinkTable:
         )
         # During a reload, a shard that has left the configuration may not be closed yet.
         for link in [only] if only else [each for each in self.all() if each.name in config.shards]:
-            own = config.shards[link.name].region, config.portals, levels, config.maxPlayers
+            own = config.shards[link.name].region, config.portals, config.levels, config.maxPlayers
             link.send(m.ShardSettings(*own, link.name in self.draining, watched, peers))
 
     def watch(self) -> dict[str, list[m.Position]]:

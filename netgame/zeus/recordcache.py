@@ -127,7 +127,7 @@ class RecordCache:
 
     def deletePlayer(self, record: StoredRecord) -> None:
         """Leave a blank in its place, which is not stored."""
-        self.records[record.key] = StoredRecord(record.key, epoch=record.epoch, counter=record.counter)
+        self.records[record.key] = _blankAfter(record)
         self.touch(self.records[record.key])
 
     def moveWorlds(self, moves: dict[str, str]) -> None:
@@ -183,17 +183,20 @@ class RecordCache:
                 replaced[key] = before
             if _isSpent(record):
                 deleted.append(key)
-                self.records[key] = StoredRecord(key, epoch=record.epoch, counter=record.counter)
+                self.records[key] = _blankAfter(record)
                 replaced[key] = self._storedData.pop(key, EMPTY)
                 continue
             size += len(record.mail or "")
             records.append(replace(record))
-            if key not in self._newData if isThing else self._storedData.get(key) == record.data:
+            if isThing:
+                isSame = key not in self._newData
+            else:
+                isSame = self._storedData.get(key) == record.data
+                self._storedData[key] = record.data
+            if isSame:
                 sameData.add(key)
             else:
                 size += len(record.data)
-            if not isThing:
-                self._storedData[key] = record.data
         self._newData.clear()
         self._isBusy = len(self._dirty) >= BUSY_RECORDS
         changes = ChangeSet(records, deleted, self._settings, sameData, replaced)
@@ -227,6 +230,10 @@ class RecordCache:
         if self._isOpen:
             self.close()
             self._failed(why)
+
+
+def _blankAfter(record: StoredRecord) -> StoredRecord:
+    return StoredRecord(record.key, epoch=record.epoch, counter=record.counter)
 
 
 def _isSpent(record: StoredRecord) -> bool:

@@ -10,7 +10,7 @@ from twisted.logger import Logger
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config
 from netgame.cluster.reasons import Reason
-from netgame.cluster.reports import PlayerReport
+from netgame.cluster.reports import DAMAGED_DATA, PlayerReport
 from netgame.lobby.messages import CloseRooms
 from netgame.services.mailbox import lettersOf
 from netgame.services.records import UUID_PATTERN, StoredRecord
@@ -80,7 +80,7 @@ class OperatorRequests:
         match request:
             case m.ShowPlayer():
                 if self._cache.isDamaged(record):
-                    return f"the stored data of {record.key} is missing or damaged; restore it from a backup"
+                    return DAMAGED_DATA.format(key=record.key)
                 fields = name, record.owner, record.proxy, record.loc, record.guest, record.banned
                 data, mail = msgspec.Raw(record.data), lettersOf(record) or []
                 result = PlayerReport(record.key, *fields, data, mail)  # type: ignore[arg-type]

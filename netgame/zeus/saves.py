@@ -44,10 +44,8 @@ class SaveHandler:
             entries[worldKey(link.name)] = save.world
         extras = save.extras or _NO_EXTRAS
         entries.update((joinKey(SHARED, entry.key), entry) for entry in extras.shared)
-        keys = [
-            *entries,
-            *self._services.mail.keysFor(extras.posts, self._removed(save), worldKey(link.name)),
-        ]
+        mailboxes = self._services.mail.keysFor(extras.posts, self._removed(save), worldKey(link.name))
+        keys = [*entries, *mailboxes]
         if all(map(self._cache.records.__contains__, keys)):
             self._save(link, save, entries)
         else:  # Meanwhile more mail may come for a thing that it removes.

@@ -75,6 +75,18 @@ class ThingOwnership:
         if record and (record.owner, record.epoch) == (link.name, message.epoch):
             self._pass(message.thing, None)
 
+    # Serial numbers
+
+    def isCurrent(self, shard: str, serial: m.Serial | None) -> bool:
+        """Whether it is of the shard's latest process, so that `isUnused` can tell a repeat."""
+        return bool(serial and (last := self._settings.serials.get(shard)) and serial.epoch == last.epoch)
+
+    def isUnused(self, shard: str, serial: m.Serial | None) -> bool:
+        """Safety: a removed thing leaves no record, so repeating the save that made it would revive it."""
+        if serial is None or not self.isCurrent(shard, serial):
+            return False
+        return serial.counter > self._settings.serials[shard].counter
+
     def serialUsed(self, shard: str, serial: m.Serial) -> None:
         if self.isUnused(shard, serial):
             self._settings.serials[shard] = serial
@@ -108,36 +120,6 @@ class ThingOwnership:
                 if any(each.loc and each.loc.world in gone for each in self.byOwner[name].values()):
                     self.populated(name)
 
-    # The first things of a world
-
-    def isPopulated(self, shard: str) -> bool:
-        return self._worldOf(shard) in self._settings.populated
-
-    def mayPopulate(self, shard: str) -> bool:
-        world = self._worldOf(shard)
-        first = next(name for name in self._config().shards if self._worldOf(name) == world)
-        return bool(world) and shard == first and not self.isPopulated(shard)
-
-    def populated(self, shard: str) -> None:
-        if not self.isPopulated(shard):
-            self._settings.populated.append(self._worldOf(shard))
-            self._storeSettings()
-
-    def _worldOf(self, shard: str) -> str:
-        return self._config().shards[shard].region.world
-
-    def isCurrent(self, shard: str, serial: m.Serial | None) -> bool:
-        """Whether it is of the shard's latest process, so that `isUnused` can tell a repeat."""
-        return bool(serial and (last := self._settings.serials.get(shard)) and serial.epoch == last.epoch)
-
-    def isUnused(self, shard: str, serial: m.Serial | None) -> bool:
-        """Safety: a removed thing leaves no record, so repeating the save that made it would revive it."""
-        return bool(
-            serial
-            and self.isCurrent(shard, serial)
-            and serial.counter > self._settings.serials[shard].counter
-        )
-
     def _pass(self, id: int, to: str | None) -> None:
         source = str(self._cache.things[id].owner)
         target = to if to and self._holdsThings(to) else source
@@ -156,3 +138,21 @@ class ThingOwnership:
         record.owner, self.byOwner[shard][id] = shard, record
         record.beginEpoch()
         self._cache.touch(record)
+
+    # The first things of a world
+
+    def isPopulated(self, shard: str) -> bool:
+        return self._worldOf(shard) in self._settings.populated
+
+    def mayPopulate(self, shard: str) -> bool:
+        world = self._worldOf(shard)
+        first = next(name for name in self._config().shards if self._worldOf(name) == world)
+        return bool(world) and shard == first and not self.isPopulated(shard)
+
+    def populated(self, shard: str) -> None:
+        if not self.isPopulated(shard):
+            self._settings.populated.append(self._worldOf(shard))
+            self._storeSettings()
+
+    def _worldOf(self, shard: str) -> str:
+        return self._config().shards[shard].region.world

@@ -1,8 +1,8 @@
 import pytest
 
 from netgame.cluster.config import loadConfig
-from netgame.cluster.region import Box
 from netgame.cluster.secrets import ensureSecrets, readSecret
+from netgame.util.box import Box
 from netgame.util.errors import SetupError
 from netgame.util.location import Location
 

@@ -44,7 +44,7 @@ class OperatorProtocol(LinkProtocol):
     _role: "OperatorRole"
 
     async def status(self) -> StatusReport:
-        return msgspec.convert(await self._role.request(m.GetStatus(m.newId())), StatusReport)
+        return _read(await self._role.request(m.GetStatus(m.newId())), StatusReport)
 
     async def show(self, player: str) -> PlayerReport:
         return _read(await self._role.request(m.ShowPlayer(m.newId(), player)), PlayerReport)

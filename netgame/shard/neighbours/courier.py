@@ -60,6 +60,6 @@ class Courier:
 
 
 def _size(parcel: Parcel) -> int:
-    return ENVELOPE_BYTES + len(
-        parcel.letter.body if parcel.letter else parcel.thing.value if parcel.thing else b""
-    )
+    if parcel.letter:
+        return ENVELOPE_BYTES + len(parcel.letter.body)
+    return ENVELOPE_BYTES + (len(parcel.thing.value) if parcel.thing else 0)

@@ -208,9 +208,9 @@ class NeighbourExchange:
                 routes.answer(parcel.sought, neighbour)
             else:
                 routes.learn(parcel.arrived, neighbour)
-        for notice in frame.notices if roster.surroundings else ():
-            assert roster.surroundings
-            roster.surroundings.notices.received(neighbour.name, notice)
+        if roster.surroundings:
+            for notice in frame.notices:
+                roster.surroundings.notices.received(neighbour.name, notice)
         left = [id for id in frame.gone if id in roster.copies] + frame.handedOver
         if self._mirror:
             self._mirror.hide(neighbour, frame)

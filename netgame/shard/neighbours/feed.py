@@ -132,10 +132,8 @@ def _encode(tracked: TrackedThing) -> bytes:
 def _reportPlayer(own: PlayerSimulation, anchors: dict[int, Point], codec: Codec[Record]) -> PlayerNews:
     player = own.player
     state = None if player.state is None else codec.encode(own.quantized)
-    team, flags = (
-        player.team if player.team is None else int(player.team),
-        (player.isBot, player.isGuest, player.isSilent),
-    )
+    team = None if player.team is None else int(player.team)
+    flags = player.isBot, player.isGuest, player.isSilent
     details = printable(str(player.name), MAX_NAME_BYTES), team, bool(player.mobile), player.latency, *flags
     where = anchors[player.id], state, own.stateTick, own.life
     return PlayerNews(player.id, player.uuid, *where, not player.present, details)

@@ -162,10 +162,8 @@ class Mesh:
             neighbour.silentRounds += 1
             neighbour.downRounds += not neighbour.isUp
             if neighbour.isOverdue and neighbour.problem != neighbour.logged:
-                neighbour.logged, text = (
-                    neighbour.problem,
-                    "{name} has no link to {peer.name} at {peer.address}: {why}",
-                )
+                neighbour.logged = neighbour.problem
+                text = "{name} has no link to {peer.name} at {peer.address}: {why}"
                 self._log.warn(text, name=self._name, peer=neighbour.peer, why=neighbour.problem)
             if neighbour.link:
                 if neighbour.silentRounds > (SILENT_ROUNDS if neighbour.isUp else GREETING_ROUNDS):

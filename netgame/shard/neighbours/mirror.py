@@ -24,7 +24,7 @@ _detailsOf = attrgetter(*COPIED)
 
 
 class Mirror:
-    """The NeighbourExchange owns it."""
+    """Makes, updates and drops a shard's copies of players and things. The NeighbourExchange owns it."""
 
     def __init__(self, simulation: Simulation, interest: Interest, neighbours: Iterable[Neighbour]) -> None:
         self._roster, self._things, self._interest = simulation.roster, simulation.things, interest

@@ -9,11 +9,12 @@ from netgame.cluster.link.ids import ServerLink
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.messages import Peer, ReleasePlayer
 from netgame.cluster.reasons import Why
-from netgame.cluster.region import Box, Portal
+from netgame.cluster.region import Portal
 from netgame.cluster.reports import Durations
 from netgame.lobby.messages import Body
 from netgame.services.messages import ServiceBody
 from netgame.util.autosave import Autosaver
+from netgame.util.box import Box
 from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import MaybeAsync
 from netgame.util.location import Location

@@ -82,8 +82,7 @@ class ShardProtocol(ShardHooks):
     def _setUp(self) -> None:
         config = self.config
         self.region, self.portals = config.shard(self.name).region, config.portals
-        self.levels = {name: world.level for name, world in config.worlds.items()}
-        self.capacity = config.maxPlayers
+        self.levels, self.capacity = config.levels, config.maxPlayers
         self.residents, self.transferOutcomes = {}, Counter()
         self.freezeDurations, self.saveDurations = Durations(), Durations()
         self.autosaver = Autosaver(self.reactor, config.autosave)

@@ -221,4 +221,6 @@ class Saver:
 def _nameOf(lease: WriteLease) -> str:
     if isinstance(lease, ExtrasLease | SenderLease):
         return "mail or a shared record"
+    if isinstance(lease, SaveChain):
+        return "a room"
     return f"thing {lease.thing}" if isinstance(lease, ThingLease) else lease.player or "the world"

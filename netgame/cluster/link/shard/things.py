@@ -27,7 +27,7 @@ class ThingLeases:
     """The leases of a shard's saved things. The Saver owns it."""
 
     def __init__(self, send: m.Send, outbox: Outbox) -> None:
-        self.leases: dict[int, ThingLease] = {}
+        self.byId: dict[int, ThingLease] = {}
         #: Set it before the first link. With none, the shard asks Zeus for no things.
         self.holder: ThingHolder | None = None
         #: Set it too, for a shard that posts mail, whose saves need serial numbers.
@@ -43,11 +43,11 @@ class ThingLeases:
 
     def add(self, id: int) -> ThingLease:
         """For a thing that the shard has made. Its first save makes the record."""
-        lease = self.leases[id] = ThingLease(None, epoch=1, thing=id)
+        lease = self.byId[id] = ThingLease(None, epoch=1, thing=id)
         return lease
 
     def isLost(self, lease: ThingLease) -> bool:
-        return self.leases.get(lease.thing) is not lease and lease.latest.data != REMOVED
+        return self.byId.get(lease.thing) is not lease and lease.latest.data != REMOVED
 
     def queuing(self, group: Group) -> Group:
         """A save that is about to be queued, less the things whose removal has been."""
@@ -56,7 +56,7 @@ class ThingLeases:
                 if lease.latest.data == REMOVED:
                     del group[lease]
                 elif save.release or save.data == REMOVED:
-                    del self.leases[lease.thing]
+                    del self.byId[lease.thing]
         return group
 
     def save(self, group: Group, result: Deferred[bool] | None = None) -> None:
@@ -72,7 +72,7 @@ class ThingLeases:
         if self.holder or self.postsMail:
             self.isSyncing = True
             unsent = [each for each in self._outbox.unsent() if isinstance(each, ThingLease)]
-            known = (each for each in (*unsent, *self.leases.values()) if each.epoch > 1 or each.counter)
+            known = (each for each in (*unsent, *self.byId.values()) if each.epoch > 1 or each.counter)
             held = {each.thing: each.epoch for each in known}
             self._send(m.SyncThings(held, self._outbox.serial.epoch, takesThings=bool(self.holder)))
 
@@ -96,14 +96,14 @@ class ThingLeases:
                 self._outbox.serial.epoch, self.isSyncing = message.epoch, False
 
     def _take(self, grant: m.ThingGrant, holder: ThingHolder) -> None:
-        if older := self.leases.get(grant.thing):
+        if older := self.byId.get(grant.thing):
             self._drop(older.thing, older.epoch)
         stored = SaveData(grant.loc, bytes(grant.data))
-        lease = self.leases[grant.thing] = ThingLease(None, grant.epoch, latest=stored, thing=grant.thing)
+        lease = self.byId[grant.thing] = ThingLease(None, grant.epoch, latest=stored, thing=grant.thing)
         holder.granted(lease, grant.source)
 
     def _drop(self, id: int, epoch: int) -> None:
-        if (lease := self.leases.get(id)) and lease.epoch == epoch:
-            del self.leases[id]
+        if (lease := self.byId.get(id)) and lease.epoch == epoch:
+            del self.byId[id]
             if self.holder:
                 self.holder.lost(id)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from secrets import token_hex
-from typing import Annotated, Literal, TypeAlias, Union
+from typing import Annotated, Literal, TypeAlias
 
-import msgspec
 from msgspec import Meta, Raw
 
 from netgame.cluster.reasons import Reason
-from netgame.cluster.region import Box, Portal
+from netgame.cluster.region import Portal
 from netgame.cluster.spans import ALL_IDS, Span
 from netgame.lobby.messages import Body, Word
 from netgame.services.messages import Extras, ServiceBody
 from netgame.services.records import UUID_PATTERN, WORLD, splitKey
+from netgame.util.box import Box
 from netgame.util.gamejson import Json
 from netgame.util.jsonstruct import MessagePart, snakeCase
 from netgame.util.location import Location
@@ -544,40 +544,3 @@ class DrainShard(IdMessage):
 
 class Reply(IdMessage):
     result: Json
-
-
-class MalformedLine(Exception):
-    """A line that is no message. `id` is the one it seems to have."""
-
-    def __init__(self, problem: str, line: bytes) -> None:
-        super().__init__(problem[:MAX_TEXT_BYTES])
-        try:
-            self.id: str | None = msgspec.json.decode(line, type=_Identified).id
-        except (ValueError, RecursionError, msgspec.DecodeError):
-            self.id = None
-
-
-class _Identified(MessagePart):
-    """Any object with an id."""
-
-    id: Id
-
-
-_TYPES = tuple({*ZeusMessage.__subclasses__(), *IdMessage.__subclasses__()} - {IdMessage})
-_decode: Callable[[bytes], ZeusMessage] = msgspec.json.Decoder(Union[_TYPES]).decode  # noqa: UP007
-
-
-def encode(message: ZeusMessage) -> bytes:
-    return msgspec.json.encode(message) + b"\n"
-
-
-def decode(line: bytes) -> ZeusMessage:
-    """Raises MalformedLine."""
-    try:
-        return _decode(line)
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise MalformedLine(str(error), line) from None
-
-
-def typeOf(message: ZeusMessage) -> str:
-    return str(message.__struct_config__.tag)

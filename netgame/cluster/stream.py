@@ -9,7 +9,7 @@ from twisted.internet.tcp import Connection
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from netgame.cluster import messages
+from netgame.cluster import codec, messages
 from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 
@@ -38,11 +38,13 @@ class MessageStream(Protocol):
     greetingSeconds: float
     maxUnsentBytes = MAX_UNSENT_BYTES
     isOpen = False
+    #: When anything last came from the peer.
+    heardAt = 0.0
 
     def messageReceived(self, message: messages.ZeusMessage) -> None:
         """Called with each message, in order, except during a `hold`."""
 
-    def malformedReceived(self, error: messages.MalformedLine) -> None:
+    def malformedReceived(self, error: codec.MalformedLine) -> None:
         """Called in its place for a line that is no message."""
 
     def streamClosed(self, why: str) -> None:
@@ -57,7 +59,6 @@ class MessageStream(Protocol):
         self._isChoked = False
         #: Written since the transport's own buffer filled; None while it has room.
         self._unsentBytes: int | None = None
-        self._heardAt = 0.0
         self._deadline = Timer(self.reactor)
         self.transport.registerProducer(self, True)
         if hasattr(self.transport, "setTcpNoDelay"):
@@ -73,11 +74,11 @@ class MessageStream(Protocol):
         """Lift the limits that hold until the peer has proved its name."""
         self._maxLineBytes = MAX_SAVE_BYTES if carriesSaves else MAX_LINE_BYTES
         self.maxUnsentBytes += MAX_SAVE_BYTES if carriesSaves else 0
-        self._heardAt = self.reactor.seconds()
+        self.heardAt = self.reactor.seconds()
         self._checkSilence()
 
     def send(self, message: messages.ZeusMessage) -> None:
-        self.sendLine(messages.encode(message))
+        self.sendLine(codec.encode(message))
 
     def sendLine(self, line: bytes) -> None:
         if not self.isOpen or self._isChoked:
@@ -114,7 +115,7 @@ class MessageStream(Protocol):
 
     def dataReceived(self, data: bytes) -> None:
         if self.isOpen:
-            self._heardAt = self.reactor.seconds()
+            self.heardAt = self.reactor.seconds()
             *lines, rest = data.split(b"\n")
             if lines and self._partial:
                 lines[0], self._partial = bytes(self._partial) + lines[0], bytearray()
@@ -142,8 +143,8 @@ class MessageStream(Protocol):
         lines = self._lines
         while lines and not self._holds and len(lines[0]) < self._maxLineBytes:
             try:
-                message = messages.decode(lines.popleft())
-            except messages.MalformedLine as error:
+                message = codec.decode(lines.popleft())
+            except codec.MalformedLine as error:
                 self.malformedReceived(error)
             else:
                 self.messageReceived(message)
@@ -153,7 +154,7 @@ class MessageStream(Protocol):
             self.close(problem)
 
     def _checkSilence(self) -> None:
-        remaining = self._heardAt + SILENCE_SECONDS - self.reactor.seconds()
+        remaining = self.heardAt + SILENCE_SECONDS - self.reactor.seconds()
         if remaining > 0.001:
             self._deadline.start(remaining, self._checkSilence)
         else:

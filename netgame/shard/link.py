@@ -16,7 +16,7 @@ from netgame.game.player import SENT_OUT
 from netgame.lobby.messages import Body
 from netgame.server.session import HELD
 from netgame.services.messages import ServiceBody
-from netgame.shard.admissions import GameAdmissions
+from netgame.shard.gamehooks import ShardGameHooks
 from netgame.shard.homecomings import Homecomings
 from netgame.shard.session import ShardSession
 from netgame.shard.things import ShardThings
@@ -50,9 +50,8 @@ class GameShardProtocol(ShardProtocol):
 
     def locate(self, resident: GameResident) -> Location:
         simulated = resident.avatar.current if resident.avatar else None
-        return (
-            simulated.savedLocation if simulated and simulated.hooks.isSaved else None
-        ) or resident.location
+        saved = simulated.savedLocation if simulated and simulated.hooks.isSaved else None
+        return saved or resident.location
 
     def movePlayer(self, resident: GameResident, to: Location) -> None:
         resident.avatar.jump(to)
@@ -92,7 +91,7 @@ class GameShardProtocol(ShardProtocol):
         return self.server.rooms.load()
 
     def admit(self, ticket: str) -> Deferred[GameResident]:
-        resident = self._admissions.rejoining(ticket)
+        resident = self._gameHooks.rejoining(ticket)
         return succeed(resident) if resident else super().admit(ticket)
 
     def toLobby(self, message: Body) -> None:
@@ -161,8 +160,8 @@ class GameShardProtocol(ShardProtocol):
             setattr(self, name, wraps(hook)(partial(Atomic().run, hook)))
 
     def _makeGameHooks(self) -> GameHooks:
-        self._admissions = GameAdmissions(self)
-        return self._admissions
+        self._gameHooks = ShardGameHooks(self)
+        return self._gameHooks
 
     def _idsInUse(self) -> Iterable[int]:
         worlds, neighbours = self.server.rooms.simulations(), self.server.neighbours

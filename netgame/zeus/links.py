@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from netgame.cluster import messages as m
+from netgame.cluster.codec import encode
 from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.reports import ServerReport
 from netgame.cluster.stream import MessageStream
@@ -33,10 +34,6 @@ class PeerLink(MessageStream):
     vetoLogin: Callable[[Transfer], MaybeAsync[str | None]]
     vetoTransfer: Callable[[Transfer], MaybeAsync[str | None]]
     route: Callable[[Transfer], MaybeAsync[Iterable[str]]]
-
-    @property
-    def heardAt(self) -> float:
-        return self._heardAt
 
     def pongReceived(self, pong: m.Pong) -> None:
         self.health = pong
@@ -124,13 +121,13 @@ class LinkTable:
         if link := self.servers.get(server):
             link.send(message)
 
-    def tell(self, server: str | None, message: m.ZeusMessage) -> None:
+    def sendWhenDurable(self, server: str | None, message: m.ZeusMessage) -> None:
         """Send news of a change, once that is durable."""
         if server in self.servers:
             self._cache.whenDurable(self.servers[server].send, message)
 
     def relay(self, role: str, message: m.ZeusMessage) -> None:
-        line = m.encode(message)
+        line = encode(message)
         for link in self.withRole(role):
             link.sendLine(line)
 
@@ -141,18 +138,17 @@ class LinkTable:
         if shard is None or id is None or ticket is None:
             return
         links = [only] if only else self.servers.values()
-        commit = m.encode(m.CommitTransfer(id, player, epoch))
+        commit = encode(m.CommitTransfer(id, player, epoch))
         lines = [(link, commit) for link in links if link.name in (record.source, record.owner)]
         if record.login is not None:
             login, address = record.login, str(shard.address)
-            switch = m.encode(m.TransferPlayerBungee(id, player, login, shard.name, ticket, address, epoch))
+            switch = encode(m.TransferPlayerBungee(id, player, login, shard.name, ticket, address, epoch))
             lines += [(link, switch) for link in links if link.role == "proxy"]
         for link, line in lines:
             self._cache.whenDurable(link.sendLine, line)
 
     def sendSettings(self, only: PeerLink | None = None) -> None:
         config, watched = self._config(), self._isWatched
-        levels = {name: world.level for name, world in config.worlds.items()}
         holders = {link.name for link in self.withRole("shard") if link.holdsThings}
         peers = tuple(
             m.Peer(
@@ -163,7 +159,7 @@ class LinkTable:
         )
         # During a reload, a shard that has left the configuration may not be closed yet.
         for link in [only] if only else [each for each in self.all() if each.name in config.shards]:
-            own = config.shards[link.name].region, config.portals, levels, config.maxPlayers
+            own = config.shards[link.name].region, config.portals, config.levels, config.maxPlayers
             link.send(m.ShardSettings(*own, link.name in self.draining, watched, peers))
 
     def watch(self) -> dict[str, list[m.Position]]:

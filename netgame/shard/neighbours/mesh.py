@@ -11,7 +11,7 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from netgame.cluster.link.base import DIAL_SECONDS
-from netgame.cluster.messages import Peer, newId
+from netgame.cluster.messages import Peer
 from netgame.protocol import proxy
 from netgame.shard.neighbours.courier import Courier
 from netgame.shard.neighbours.frames import Frame, decodeFrame, encodeFrame
@@ -84,7 +84,7 @@ class ShardLink(PacketProtocol):
             self.greet()
 
     def greet(self) -> None:
-        self.channel.sendReliable(self._mesh.greeting(self.channel).pack())
+        self.channel.sendReliable(self._mesh.greeting(self._neighbour, self.channel).pack())
 
     def reliableReceived(self, packet: bytes) -> None:
         neighbour = self._neighbour
@@ -143,7 +143,7 @@ class Mesh:
         log: ThrottledLog,
     ) -> None:
         self._reactor, self._name, self._seed, self._digest = reactor, name, seed, digest
-        self.listener, self._traffic, self._log, self._instance = listener, traffic, log, newId()
+        self.listener, self._traffic, self._log = listener, traffic, log
         #: In the order of the configuration.
         self.neighbours: dict[str, Neighbour] = {}
 
@@ -162,10 +162,8 @@ class Mesh:
             neighbour.silentRounds += 1
             neighbour.downRounds += not neighbour.isUp
             if neighbour.isOverdue and neighbour.problem != neighbour.logged:
-                neighbour.logged, text = (
-                    neighbour.problem,
-                    "{name} has no link to {peer.name} at {peer.address}: {why}",
-                )
+                neighbour.logged = neighbour.problem
+                text = "{name} has no link to {peer.name} at {peer.address}: {why}"
                 self._log.warn(text, name=self._name, peer=neighbour.peer, why=neighbour.problem)
             if neighbour.link:
                 if neighbour.silentRounds > (SILENT_ROUNDS if neighbour.isUp else GREETING_ROUNDS):
@@ -186,8 +184,9 @@ class Mesh:
         self.greeted(neighbour, greeting)
         return True
 
-    def greeting(self, channel: Channel) -> proxy.ShardGreeting:
-        return proxy.ShardGreeting(self._name, self._proof(channel, self._name), self._instance, self._digest)
+    def greeting(self, neighbour: Neighbour, channel: Channel) -> proxy.ShardGreeting:
+        proof = self._proof(channel, self._name)
+        return proxy.ShardGreeting(self._name, proof, neighbour.courier.instance, self._digest)
 
     def greeted(self, neighbour: Neighbour, greeting: proxy.ShardGreeting) -> None:
         assert neighbour.link

@@ -10,16 +10,16 @@ from twisted.logger import Logger
 
 from netgame.cluster import messages as m
 from netgame.cluster.link.shard.hooks import ShardHooks
-from netgame.cluster.link.shard.outbox import (
+from netgame.cluster.link.shard.leases import (
     ExtrasLease,
     Group,
-    Outbox,
     SaveChain,
     SenderLease,
     ThingLease,
     WorldLease,
     WriteLease,
 )
+from netgame.cluster.link.shard.outbox import Outbox
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.link.shard.table import PlayerSlot, ResidentTable, SlotState
 from netgame.cluster.link.shard.things import ThingLeases
@@ -221,4 +221,6 @@ class Saver:
 def _nameOf(lease: WriteLease) -> str:
     if isinstance(lease, ExtrasLease | SenderLease):
         return "mail or a shared record"
+    if isinstance(lease, SaveChain):
+        return "a room"
     return f"thing {lease.thing}" if isinstance(lease, ThingLease) else lease.player or "the world"

@@ -1,4 +1,4 @@
-"""Whom a shard's game can take, and whom it keeps when their login ends."""
+"""A shard's answers to what its link asks of the game: whom it takes and keeps, edits, and its health."""
 
 from typing import Protocol
 
@@ -9,7 +9,8 @@ from netgame.cluster.link.shard.hooks import GameHooks
 from netgame.cluster.link.shard.resident import Resident
 from netgame.cluster.messages import MAX_TEXT_BYTES, Peer, ReleasePlayer
 from netgame.cluster.reasons import Reason, Why
-from netgame.cluster.region import Box, Portal
+from netgame.cluster.region import Portal
+from netgame.cluster.reports import NOT_NOW
 from netgame.lobby.codes import MENU
 from netgame.lobby.messages import Body
 from netgame.protocol.v1 import Refusal
@@ -18,11 +19,12 @@ from netgame.services.messages import ServiceBody
 from netgame.services.records import THING, WORLD, splitKey
 from netgame.shard.borders import boundsOf
 from netgame.shard.broadcasts import ClusterMessages
-from netgame.shard.edits import NOT_NOW, editPlayer, editThing, editWorld
+from netgame.shard.edits import editPlayer, editThing, editWorld
 from netgame.shard.homecomings import Homecomings
 from netgame.shard.neighbours.exchange import NeighbourExchange
 from netgame.shard.things import ShardThings
 from netgame.simulation.saves import readPlayer
+from netgame.util.box import Box
 from netgame.util.gamejson import JsonObject
 from netgame.util.location import Location
 from netgame.util.text import printable
@@ -52,8 +54,8 @@ class _Link(Protocol):
     def server(self) -> _Server: ...
 
 
-class GameAdmissions(GameHooks):
-    """A GameShardProtocol owns it."""
+class ShardGameHooks(GameHooks):
+    """The GameHooks of a netgame server. Its GameShardProtocol owns it."""
 
     def __init__(self, link: _Link) -> None:
         self._link = link
@@ -105,15 +107,15 @@ class GameAdmissions(GameHooks):
         return False
 
     def configured(self, peers: tuple[Peer, ...]) -> None:
-        world, entrances = self._rooms.world.world, [each.entrance for each in self._link.portals]
+        simulation, region = self._rooms.world, self._link.region
+        world, entrances = simulation.world, [each.entrance for each in self._link.portals]
         world.portals = [boundsOf(each, 0) for each in entrances if each.world == world.name]
         if neighbours := self._link.server.neighbours:
             neighbours.configure(peers)
-        simulation, region = self._rooms.world, self._link.region
         self._link.things.configured(peers)
         self._link.homecomings.configured()
-        if simulation.world.region not in (None, region):
-            simulation.world.region = region
+        if world.region not in (None, region):
+            world.region = region
             if simulation.saved.isStarted:
                 simulation.run("regionChanged", simulation.game.regionChanged)
 

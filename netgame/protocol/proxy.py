@@ -104,7 +104,7 @@ class ShardGreeting(Reliable, type=77):
 
     name: str
     proof: bytes
-    #: The same on every link of one process.
+    #: Names the sender's numbering of parcels for this peer.
     instance: str
     digest: bytes
 

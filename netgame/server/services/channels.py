@@ -18,7 +18,7 @@ from netgame.util.gamejson import JsonObject
 from netgame.util.ratelimit import TokenBucket
 
 MAX_CHANNELS = 64
-#: To one player, a second and at once. More would get one on a slow line dropped for what others publish.
+#: To one player, a second and at once, counted as hex. More would get one on a slow line dropped.
 BYTES_PER_SECOND, BURST_BYTES = 32 * 1024, 512 * 1024
 #: What is recalled for a player is not from before they subscribed, but for this much of the clocks' error.
 CLOCK_SECONDS = 0.05

@@ -4,15 +4,14 @@ from dataclasses import dataclass, field
 
 from netgame.game.bounds import Bounds
 from netgame.game.grid import Point
+from netgame.game.player import nameOf
 from netgame.game.records import Thing
-from netgame.protocol.v1 import MAX_NAME_BYTES
 from netgame.shard.neighbours.frames import Frame, PlayerNews, ThingNews
 from netgame.simulation.interest import Interest
 from netgame.simulation.notices import Notice
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
-from netgame.util.text import printable
 from netgame.wire.codec import Codec, codecFor
 from netgame.wire.record import Record, RecordError
 
@@ -134,6 +133,6 @@ def _reportPlayer(own: PlayerSimulation, anchors: dict[int, Point], codec: Codec
     state = None if player.state is None else codec.encode(own.quantized)
     team = None if player.team is None else int(player.team)
     flags = player.isBot, player.isGuest, player.isSilent
-    details = printable(str(player.name), MAX_NAME_BYTES), team, bool(player.mobile), player.latency, *flags
+    details = nameOf(player), team, bool(player.mobile), player.latency, *flags
     where = anchors[player.id], state, own.stateTick, own.life
     return PlayerNews(player.id, player.uuid, *where, not player.present, details)

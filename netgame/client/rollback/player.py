@@ -1,6 +1,7 @@
 """The client's own moves in a predicted world, and when that is rolled back."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from netgame.client.clocksync import ClockSync
 from netgame.client.connection import OutgoingConnection
@@ -18,6 +19,13 @@ from netgame.netcode.horizon import Horizon, LeadMargin
 from netgame.netcode.latch import InputLatch
 from netgame.netcode.prediction import Prediction, isMiss
 from netgame.wire.record import Record
+
+
+class _Shown(NamedTuple):
+    """A frame for the game to see, and by id the objects of its things."""
+
+    frame: WorldFrame
+    objects: dict[int, Thing]
 
 
 class RollbackPlayer(LocalPlayer):
@@ -47,20 +55,15 @@ class RollbackPlayer(LocalPlayer):
         self.picture = PredictedPicture(self._me, self._identities, others.histories, copies)
 
     def spawn(self, series: int, tick: int, state: Record) -> None:
-        self.series, self._me.state, self._server.spawned, self._server.own = (
-            series,
-            state,
-            state,
-            (tick, state),
-        )
+        self.series, self._me.state = series, state
+        self._server.spawned, self._server.own = state, (tick, state)
         self.picture.place(self._me.id, state, series)
         self._maySplit = False
         self._leadMargin.ignoreUntil(self._seconds() + 1 + self._me.latency)
 
     def spectate(self) -> None:
-        self._me.state = self._server.own = self._server.spawned = self._prediction = self._halfReplayed = (
-            None
-        )
+        self._me.state = self._server.own = self._server.spawned = None
+        self._prediction = self._halfReplayed = None
         self.picture.drawn.clear()
         self.hasNews, self._maySplit = True, False
         self._setInputDelay(0, self._connection.emit)
@@ -71,7 +74,8 @@ class RollbackPlayer(LocalPlayer):
 
     def clear(self) -> list[object]:
         """The replica has emptied the world. The own life may go on in the next. Returns events to emit."""
-        me, self._announced, self._halfReplayed, self._maySplit = self._me.id, {}, None, False
+        me, self._announced = self._me.id, {}
+        self._halfReplayed, self._maySplit = None, False
         if self._prediction:
             self._prediction.rewrite(
                 lambda it: WorldFrame({me: it.players[me]} if me in it.players else {}, {})
@@ -111,28 +115,20 @@ class RollbackPlayer(LocalPlayer):
         """Roll back if need be, and then run on toward the tick that is due, if one is."""
         if not (self._connection.hasLevel and self._others.newestTick):
             return
-        hasFinished = self._finishReplay()
-        depth, expected = self._pictureTick - self._others.newestTick, set(self._identities.provisional)
-        waits = due and self.hasNews and self._maySplit and (hasFinished or self._horizon.splits(depth))
-        isRolledBack = self.hasNews and not waits and self._takeUpdates()
-        if (prediction := self._prediction) is None:
-            return
-        self._replay(prediction)
-        isCorrected = (hasFinished or isRolledBack) and prediction.tick == self._pictureTick
-        corrected, frames = prediction.newest if isCorrected else None, []
-        target = self._reach(prediction, due) if due and self._server.own else prediction.tick
-        while prediction.tick < target:
-            prediction.advance()
-            frames.append(prediction.newest)
-        self._identify(prediction, expected, isRolledBack)
-        if self._server.own:
-            self._draw(corrected, frames or [prediction.newest] if due else [])
-        if due:
-            self._pictureTick = prediction.tick
-        shown, objects = prediction.newest, dict(self._identities.objects)  # An update changes both.
-        if waits and not hasFinished:
+        maySplit, depth = due is not None and self._maySplit, self._pictureTick - self._others.newestTick
+        if maySplit and self._halfReplayed is not None:
+            self._finishReplay(due)  # The updates that have come since wait for the next tick.
+            self._show(self._current())
+        elif maySplit and self.hasNews and self._horizon.splits(depth):
+            self._runOn(due, set(self._identities.provisional), isRolledBack=False)
+            uncorrected = self._current()
             self._startReplay()
-        self._show(shown, objects)
+            self._show(uncorrected)
+        else:
+            self._finishReplay(None)
+            expected = set(self._identities.provisional)
+            self._runOn(due, expected, isRolledBack=self.hasNews and self._takeUpdates())
+            self._show(self._current())
 
     def _startReplay(self) -> None:
         expected = set(self._identities.provisional)
@@ -140,14 +136,32 @@ class RollbackPlayer(LocalPlayer):
             self._halfReplayed = expected
             self._replay(self._prediction, share=0.5)
 
-    def _finishReplay(self) -> bool:
-        """Returns whether one had been started."""
+    def _finishReplay(self, due: int | None) -> None:
         expected, self._halfReplayed = self._halfReplayed, None
-        if expected is None or self._prediction is None:
-            return False
-        self._replay(self._prediction)
-        self._identify(self._prediction, expected, isRolledBack=True)
-        return True
+        if expected is not None:
+            self._runOn(due, expected, isRolledBack=True)
+
+    def _runOn(self, due: int | None, expected: set[int], isRolledBack: bool) -> None:
+        """Replay all that is left, predict toward `due`, and move the picture along.
+
+        `expected` has the ids of the things that were provisional before the rollback, if there was one.
+        """
+        if (prediction := self._prediction) is None:
+            return
+        self._replay(prediction)
+        isCorrected = isRolledBack and prediction.tick == self._pictureTick
+        corrected, frames = prediction.newest if isCorrected else None, []
+        if due and self._server.own:
+            target = self._reach(prediction, due, ownTick=self._server.own[0])
+            while prediction.tick < target:
+                prediction.advance()
+                frames.append(prediction.newest)
+        # Only now, since the correction may have put a thing off until the new tick.
+        self._identify(prediction, expected, isRolledBack)
+        if self._server.own:
+            self._draw(corrected, frames or [prediction.newest] if due else [])
+        if due:
+            self._pictureTick = prediction.tick
 
     def _replay(self, prediction: Prediction[WorldFrame], share: float = 1.0) -> None:
         """Run that share of the way back to the picture's tick."""
@@ -155,13 +169,16 @@ class RollbackPlayer(LocalPlayer):
             end = min(self._pictureTick, prediction.baseTick + self._horizon.maxTicks)
             prediction.runTo(prediction.tick + int((end - prediction.tick) * share))
 
-    def _reach(self, prediction: Prediction[WorldFrame], due: int) -> int:
+    def _reach(self, prediction: Prediction[WorldFrame], due: int, ownTick: int) -> int:
+        """The tick to predict to. `ownTick` is that of the newest own state from the server."""
         horizon, now = self._horizon, self._seconds()
+        # The next replay starts there, even if a split one has kept that update waiting.
+        base = min(max(prediction.baseTick, ownTick), prediction.baseTick + horizon.maxTicks)
         # The first is high for a while after a slow join, and the second in an outage.
-        ahead = min(round((self.lead() + self.delay()) * self._rate), due - prediction.baseTick)
+        ahead = min(round((self.lead() + self.delay()) * self._rate), due - base)
         most = horizon.update(ahead, now)
         self._setInputDelay(horizon.shortfall, self._connection.emit)
-        tick = min(due - horizon.shortfall, prediction.baseTick + most)
+        tick = min(due - horizon.shortfall, base + most)
         return max(tick, prediction.baseTick + 1) if horizon.wantsSample(now) else tick
 
     def _setInputDelay(self, ticks: int, emit: Callable[[object], None]) -> None:
@@ -183,10 +200,8 @@ class RollbackPlayer(LocalPlayer):
         if prediction is None or tick < prediction.baseTick:
             self._prediction = Prediction(self._runner.step, tick, frame)
             return True
-        mine, isCounted = (
-            prediction.at(tick),
-            tick <= prediction.tick and self._me.mobile and not isUnforeseen,
-        )
+        mine = prediction.at(tick)
+        isCounted = tick <= prediction.tick and self._me.mobile and not isUnforeseen
         prediction.confirm(tick, frame)
         if frame == mine:
             return False
@@ -224,8 +239,15 @@ class RollbackPlayer(LocalPlayer):
         for frame in following:
             self.picture.follow(frame, historiesTick, None)
 
-    def _show(self, frame: WorldFrame, objects: dict[int, Thing]) -> None:
+    def _current(self) -> _Shown | None:
+        """It outlasts an update, which gives the objects other ids."""
+        return _Shown(self._prediction.newest, dict(self._identities.objects)) if self._prediction else None
+
+    def _show(self, shown: _Shown | None) -> None:
         """Leave the world at the client's own tick, but for the other players, and tell what has changed."""
+        if shown is None:
+            return
+        frame, objects = shown
         self._runner.loadThings(frame, objects)
         self._others.restoreStates()
         own = frame.players.get(self._me.id)

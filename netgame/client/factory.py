@@ -38,7 +38,7 @@ from netgame.transport.listen import PacketFactory
 from netgame.util.address import Address
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor, useSteadyClock
-from netgame.util.text import printable
+from netgame.util.text import checkText, printable
 from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
 from netgame.wire.record import Malformed, Record
@@ -121,6 +121,7 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
     ) -> None:
         if version not in VERSIONS:
             raise SetupError(f"version: there is no version {version!r} (there are: 1, 3)")
+        checkText(name, "a client", "name")
         useSteadyClock(reactor)
         self.reactor = reactor
         self.game = game

@@ -12,7 +12,7 @@ from netgame.game.types import CommandT, LevelT, MaybeNone, StateT
 from netgame.game.world import World
 from netgame.protocol import v1
 from netgame.protocol.v1 import Status
-from netgame.util.text import printable
+from netgame.util.text import checkText, printable
 
 if TYPE_CHECKING:
     from netgame.client.factory import GameClientFactory
@@ -163,6 +163,7 @@ class GameClientProtocol(RoomCalls, Generic[CommandT, StateT, LevelT]):
             self.__connection.sendInGame(request.pack())
 
     def say(self, text: str) -> None:
+        checkText(text, "say", "text")
         if text := printable(text, v1.MAX_CHAT_BYTES):
             self.__connection.sendInGame(v1.SendTextMessage(text).pack())
 

@@ -8,7 +8,7 @@ from netgame.game.schema import Schema
 from netgame.game.types import MaybeNone
 from netgame.protocol.rooms import Ask, AskLobby
 from netgame.protocol.v1 import MAX_CHAT_BYTES
-from netgame.util.text import printable
+from netgame.util.text import checkText, printable
 from netgame.wire.record import Record
 
 MAX_CODE_BYTES = 256
@@ -25,7 +25,8 @@ class _Factory(Protocol):
 class RoomCalls:
     """The base of a Client and of a GameClientProtocol. A request waits until the client is in the game.
 
-    A kind or options that the game does not have raise ValueError. Any other failure is a RoomRefused.
+    A kind, code or text that is no str raises TypeError, and a kind or options that the game does not have
+    raise ValueError. Any other failure is a RoomRefused.
     """
 
     factory: _Factory
@@ -48,17 +49,21 @@ class RoomCalls:
 
     def quickMatch(self, kind: str, options: Record | None = None) -> None:
         """Take a free seat in a listed room, or wait for others who have chosen the same options."""
+        checkText(kind, "quickMatch", "kind")
         self.__ask(Ask.QUICK_MATCH, kind, self.factory.schema.rooms.encode(kind, options))
 
     def createRoom(self, kind: str, options: Record | None = None, *, private: bool = False) -> None:
+        checkText(kind, "createRoom", "kind")
         ask = Ask.CREATE_PRIVATE_ROOM if private else Ask.CREATE_ROOM
         self.__ask(ask, kind, self.factory.schema.rooms.encode(kind, options))
 
     def joinRoom(self, code: str, *, watch: bool = False) -> None:
         """`code` may be as a player typed it."""
+        checkText(code, "joinRoom", "code")
         self.__ask(Ask.WATCH_ROOM if watch else Ask.JOIN_ROOM, printable(code, MAX_CODE_BYTES))
 
     def listRooms(self, kind: str) -> None:
+        checkText(kind, "listRooms", "kind")
         self.factory.schema.rooms.named(kind)
         self.__ask(Ask.LIST_ROOMS, kind)
 
@@ -73,12 +78,14 @@ class RoomCalls:
         self.__ask(Ask.CREATE_PARTY)
 
     def joinParty(self, code: str) -> None:
+        checkText(code, "joinParty", "code")
         self.__ask(Ask.JOIN_PARTY, printable(code, MAX_CODE_BYTES))
 
     def leaveParty(self) -> None:
         self.__ask(Ask.LEAVE_PARTY)
 
     def sayToParty(self, text: str) -> None:
+        checkText(text, "sayToParty", "text")
         if text := printable(text, MAX_CHAT_BYTES):
             self.__ask(Ask.SAY, text)
 

@@ -11,3 +11,9 @@ def printable(text: str, maxBytes: int) -> str:
     if text.isascii() and text.isprintable():  # Names are made safe on every tick.
         return text[:maxBytes]
     return _UNSAFE.sub("", text[: 4 * maxBytes]).encode()[:maxBytes].decode(errors="ignore")
+
+
+def checkText(value: object, call: str, argument: str) -> None:
+    """For what a game's own code passes to `call`. Raises TypeError."""
+    if not isinstance(value, str):
+        raise TypeError(f"{call}: {argument} must be a str, not {value!r:.60}")

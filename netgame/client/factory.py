@@ -20,7 +20,7 @@ from netgame.client.profile import Profile, profilesFolder
 from netgame.client.protocol import GameClientProtocol
 from netgame.client.session import ClientContext, ClientSession
 from netgame.client.state import ClientState
-from netgame.client.v1 import GO_REFUSAL, V1Session, shouldFallBack
+from netgame.client.v1 import GO_REFUSAL, Inquiry, V1Session, shouldFallBack
 from netgame.client.v3.session import V3Session
 from netgame.game import events
 from netgame.game.events import DisconnectCode
@@ -31,7 +31,7 @@ from netgame.game.types import CommandT, LevelT, StateT
 from netgame.game.world import World
 from netgame.netcode.latch import InputLatch
 from netgame.protocol.identity import Secrets, uuidOfKey
-from netgame.protocol.v1 import MAX_NAME_BYTES, JoinServerAccept, JoinServerRefuse, Refusal
+from netgame.protocol.v1 import MAX_NAME_BYTES, Refusal
 from netgame.transport.channel import Channel
 from netgame.transport.dial import Dialer
 from netgame.transport.listen import PacketFactory
@@ -41,7 +41,7 @@ from netgame.util.reactor import Reactor, useSteadyClock
 from netgame.util.text import checkText, printable
 from netgame.util.timer import Timer
 from netgame.util.traffic import Traffic
-from netgame.wire.record import Malformed, Record
+from netgame.wire.record import Record
 
 log = Logger()
 
@@ -62,21 +62,6 @@ _CODES: dict[int, DisconnectCode] = {
     Refusal.PASSWORD: DisconnectCode.PASSWORD,
     Refusal.UNAVAILABLE: DisconnectCode.UNAVAILABLE,
 }
-
-
-class Inquiry(V1Session):
-    """Asks in clear text for version 3, only to be refused: the reason tells an original server from ours.
-
-    It follows a TLS hello that got no answer, as ours may fail to give too. Its connection owns it.
-    """
-
-    VERSION, NEEDS_PROOF = 3, True
-
-    def _refused(self, refuse: JoinServerRefuse) -> None:
-        super()._refused(JoinServerRefuse(refuse.reason))  # Anyone on the path could have written the text.
-
-    def _accepted(self, accept: JoinServerAccept) -> None:
-        raise Malformed("accepted in clear text")
 
 
 class ClientOptions(TypedDict, total=False):
@@ -151,7 +136,7 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         self._waits: list[float] = []
         self._retry = Timer(reactor)
         self._cancelDial: Callable[[], None] | None = None
-        self._stopped = self._isAsking = False
+        self._stopped = self._isInquiry = False
 
     def connect(self, server: str | Address | PacketFactory) -> None:
         """Start connecting, to an address as `Dialer.to` reads it or to a server in this process."""
@@ -190,10 +175,11 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         context = ClientContext(
             self.key, self.secrets, self._dialer, self._knownServers, self._levels, latch, self.lobby
         )
-        return (Inquiry if self._isAsking else VERSIONS[self.version])(context, self._receiver)
+        return (Inquiry if self._isInquiry else VERSIONS[self.version])(context, self._receiver)
 
-    def _dial(self, isAsking: bool = False) -> None:
-        self._isAsking, secure = isAsking, self.version != 1 and self._usesTls and not isAsking
+    def _dial(self, isInquiry: bool = False) -> None:
+        self._isInquiry = isInquiry
+        secure = self.version != 1 and self._usesTls and not isInquiry
         self.connection = (self.protocol or self.game.clientProtocol or GameClientProtocol)(self)
         if secure and not self._isOurs and self.game.originalClients and not self.secrets.password:
             wait = partial(self._receiver.newTimer().start, HELLO_SECONDS, self._closeIfUnanswered)
@@ -235,7 +221,7 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
 
     def _triesAnotherWay(self, channel: Channel, refusal: int | None) -> bool:
         """Dial again at once, if the connection has shown that the server wants something else."""
-        isAsking = False
+        isInquiry = False
         self._isOurs |= channel.binding is not None
         if refusal == Refusal.ENCRYPT and channel.tls is None and self.version != 1:
             self._usesTls = self._isOurs = True
@@ -244,8 +230,8 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         elif shouldFallBack(self.version, refusal, self.game, self.secrets):
             self.version = 1
         elif channel.tls and not channel.hasHeard:
-            isAsking = True
+            isInquiry = True
         else:
             return False
-        self._retry.start(0, self._dial, isAsking)
+        self._retry.start(0, self._dial, isInquiry)
         return True

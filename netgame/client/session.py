@@ -44,8 +44,6 @@ class ClientSession:
     """Joins a server. Each version of the protocol is a subclass. Its connection owns it."""
 
     VERSION: int
-    #: In version 1, how often the lossy Handshake packet is sent until the server answers it.
-    REPEAT_SECONDS: float
     SILENCE_SECONDS: float
     #: Whether a silent server is probed, to see if it is only frozen.
     PROBES: bool
@@ -62,11 +60,14 @@ class ClientSession:
         self._context = context
         self._me = connection.me
         self._signature = os.urandom(8)
-        self._timer = connection.newTimer()
         connection.when(ClientState.REQUESTING, self._request)
         connection.when(ClientState.ACCEPTED, self._openLossyChannel)
 
     def _kindsFor(self, schema: Schema) -> tuple[type[LocalPlayer], type[Replica]]:
+        raise NotImplementedError
+
+    def _openLossyChannel(self) -> None:
+        """Called once accepted. It leads to `_introduce`."""
         raise NotImplementedError
 
     def _request(self) -> None:
@@ -78,7 +79,6 @@ class ClientSession:
 
     def _listen(self) -> None:
         self.replica.start()
-        self.connection.handle(v1.UdpConnectionEstablished, lambda _: self._introduce())
         self.connection.handle(v1.EnterGamePermission, self._permitted)
 
     def _accepted(self, accept: v1.JoinServerAccept) -> None:
@@ -90,13 +90,8 @@ class ClientSession:
         fallback = _REFUSALS.get(refuse.reason, f"the server refused, with reason {refuse.reason}")
         self.connection.close(printable(refuse.detail, 512) or fallback)
 
-    def _openLossyChannel(self) -> None:
-        handshake = v1.Handshake(self._signature)
-        self._timer.repeat(self.REPEAT_SECONDS, lambda: self.connection.send(handshake), first=0)
-
     def _introduce(self) -> None:
         if self.connection.advance(ClientState.JOINING):
-            self._timer.cancel()
             rate = self._me.world.tickRate
             self.connection.send(v1.LocalPlayerInfo(self._me.name, rate, rate))
 

@@ -5,6 +5,7 @@ from functools import partial
 from netgame.client.localplayer import LocalPlayer
 from netgame.client.replica import Replica
 from netgame.client.session import ClientSession
+from netgame.client.state import ClientState
 from netgame.game import events
 from netgame.game.player import Player
 from netgame.game.rules import Game
@@ -18,6 +19,8 @@ from netgame.wire.record import Malformed, Record
 
 #: What the Go server gives for every refusal.
 GO_REFUSAL = 123
+#: An unanswered Handshake is repeated this late, since the Go server takes a repeated one as a new one.
+HANDSHAKE_SECONDS = 0.5
 
 
 def shouldFallBack(tried: int, refusal: int | None, game: type[Game], secrets: Secrets) -> bool:
@@ -119,11 +122,36 @@ class V1Replica(Replica):
 
 
 class V1Session(ClientSession):
-    """Repeats its handshake late, since the Go server takes a repeated one as a new one."""
+    """Also sends the Handshake datagram that tells the server this client's UDP address."""
 
-    VERSION, REPEAT_SECONDS = 1, 0.5
+    VERSION = 1
     #: A guest cannot come back as the same player, so it waits as long as the server does.
     SILENCE_SECONDS, PROBES = 90.0, False
 
     def _kindsFor(self, schema: Schema) -> tuple[type[LocalPlayer], type[Replica]]:
         return V1LocalPlayer, V1Replica
+
+    def _listen(self) -> None:
+        super()._listen()
+        self.connection.handle(v1.UdpConnectionEstablished, lambda _: self._introduce())
+
+    def _openLossyChannel(self) -> None:
+        handshake, timer = v1.Handshake(self._signature), self.connection.newTimer()
+        timer.repeat(HANDSHAKE_SECONDS, lambda: self.connection.send(handshake), first=0)
+        self.connection.when(ClientState.JOINING, timer.cancel)
+
+
+class Inquiry(V1Session):
+    """Asks in clear text for version 3, only to be refused: the reason tells an original server from ours.
+
+    It follows a TLS hello that got no answer, as ours may fail to give too. Its connection owns it.
+    """
+
+    VERSION, NEEDS_PROOF = 3, True
+
+    def _refused(self, refuse: v1.JoinServerRefuse) -> None:
+        # Anyone on the path could have written the text.
+        super()._refused(v1.JoinServerRefuse(refuse.reason))
+
+    def _accepted(self, accept: v1.JoinServerAccept) -> None:
+        raise Malformed("accepted in clear text")

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
+from netgame.wire.codec import R
 from netgame.wire.record import Mark, Record, fieldsOf
-
-R = TypeVar("R", bound=Record)
 
 
 class _Arithmetic(NamedTuple):

@@ -17,10 +17,6 @@ RECOVERY_SECONDS, CALM_SECONDS = 0.1, 2.0
 TOO_SLOW = "this machine is too slow to replay the game's step and simulate"
 TOO_FAR = "the round trip to the server is too long"
 
-#: A late move adds this to the lead, which gives it up again at that many seconds a second.
-MARGIN_STEP, MAX_MARGIN, MARGIN_DECAY = 0.01, 0.06, 0.001
-_MARGIN_SLEW = 0.05
-
 
 class Horizon:
     """Keeps replays short, by predicting less far than the moves are made. A RollbackPlayer owns it."""
@@ -59,24 +55,3 @@ class Horizon:
     def wantsSample(self, now: float) -> bool:
         """Whether to predict one tick whatever it costs, to learn if that is still too much."""
         return self.shortfall > 0 and (now - self._measuredAt > 1 or self._costs[-1] < self._budget)
-
-
-class LeadMargin:
-    """What a client adds to its lead because its moves have come late. A RollbackPlayer owns it."""
-
-    def __init__(self) -> None:
-        self.seconds = self._target = 0.0
-        self._ignoredUntil = -inf
-
-    def ignoreUntil(self, time: float) -> None:
-        self._ignoredUntil = time
-
-    def moveWasLate(self, now: float, roundTrip: float) -> None:
-        """The reports of one round trip count once, since a change takes that long to show."""
-        if now >= self._ignoredUntil:
-            self._target = min(MAX_MARGIN, self.seconds + MARGIN_STEP)
-            self._ignoredUntil = now + roundTrip + MARGIN_STEP / _MARGIN_SLEW
-
-    def advance(self, seconds: float) -> None:
-        self._target = max(0.0, self._target - MARGIN_DECAY * seconds)
-        self.seconds = min(self._target, self.seconds + _MARGIN_SLEW * seconds)

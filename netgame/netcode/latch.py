@@ -4,7 +4,7 @@ from typing import Generic
 
 from msgspec.structs import asdict, replace
 
-from netgame.netcode.blend import R
+from netgame.wire.codec import R
 
 
 class InputLatch(Generic[R]):

@@ -3,8 +3,7 @@
 from math import ceil
 from typing import Generic
 
-from netgame.netcode.blend import R
-from netgame.wire.codec import Codec
+from netgame.wire.codec import Codec, R
 
 #: A player further behind than this, with no move waiting, loses those ticks.
 MAX_LAG_SECONDS = 1.0

@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from netgame.netcode.blend import R, difference
-from netgame.wire.codec import unsentFields
+from netgame.netcode.blend import difference
+from netgame.wire.codec import R, unsentFields
 
 #: A frame: all that is predicted, at one tick. It is never changed.
 F = TypeVar("F")

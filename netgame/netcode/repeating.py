@@ -5,9 +5,8 @@ from typing import Generic
 
 from msgspec.structs import asdict, replace
 
-from netgame.netcode.blend import R
 from netgame.netcode.moves import MoveQueue
-from netgame.wire.codec import Codec
+from netgame.wire.codec import Codec, R
 from netgame.wire.record import fieldsOf
 
 #: After this long with no move, a player is taken to have stopped steering.

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from math import dist, exp
 from typing import Generic, TypeAlias
 
-from netgame.netcode.blend import R, blend, difference, shift
+from netgame.netcode.blend import blend, difference, shift
+from netgame.wire.codec import R
 
 #: A correction fades with this time constant.
 SMOOTHING_SECONDS = 0.08

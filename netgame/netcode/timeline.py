@@ -4,7 +4,8 @@ from collections import deque
 from math import inf
 from typing import Generic, Self
 
-from netgame.netcode.blend import R, blend
+from netgame.netcode.blend import blend
+from netgame.wire.codec import R
 
 #: A record stays where it was until this many ticks before a jump.
 _INSTANT = 1e-4

@@ -6,7 +6,7 @@ import msgspec
 
 from netgame.game.player import Player
 from netgame.game.records import Thing
-from netgame.netcode.blend import R
+from netgame.wire.codec import R
 from netgame.wire.record import Record
 
 

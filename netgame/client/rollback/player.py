@@ -15,8 +15,9 @@ from netgame.client.v3.players import PlayerStates
 from netgame.client.v3.things import ThingCopies
 from netgame.game import events
 from netgame.game.records import Thing, keyOf
-from netgame.netcode.horizon import Horizon, LeadMargin
+from netgame.netcode.horizon import Horizon
 from netgame.netcode.latch import InputLatch
+from netgame.netcode.leadmargin import LeadMargin
 from netgame.netcode.prediction import Prediction, isMiss
 from netgame.wire.record import Record
 

@@ -19,8 +19,8 @@ from twisted.application.internet import backoffPolicy
 
 from netgame.cli import childmain
 from netgame.cli.childmain import Word
-from netgame.cli.lineup import PlannedProcess
 from netgame.cli.mergedlog import MAX_LINE_BYTES, MergedLog
+from netgame.cli.plan import PlannedProcess
 from netgame.util.reactor import Reactor
 from netgame.util.timer import Timer
 

@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.text import Text
 from twisted.internet.task import deferLater
 
-from netgame.cli.lineup import Lineup
 from netgame.cli.mergedlog import MergedLog
+from netgame.cli.plan import Planner
 from netgame.cli.supervisor import Supervisor
 from netgame.cli.swarm import Swarm
 from netgame.cluster.link.operator import OperatorError, OperatorFactory
@@ -74,7 +74,7 @@ def demo(bots: int, seconds: float | None, port: int, statusPort: int) -> None:
         path = Path(folder, "cluster.yaml")
         path.write_text(CLUSTER.format(**ports), "utf-8")
         with MergedLog(path.with_name("cluster.log").open("w", encoding="utf-8")) as log:
-            supervisor = Supervisor(reactor, Lineup(path), log, say=_note, scratch=path.parent)
+            supervisor = Supervisor(reactor, Planner(path), log, say=_note, scratch=path.parent)
             running = _Demo(reactor, supervisor, ports)
             supervisor.run(
                 partial(running.run, bots, math.inf if seconds is None else seconds), START_SECONDS

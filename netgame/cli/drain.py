@@ -59,15 +59,16 @@ async def _requireSpare(zeus: OperatorProtocol, config: Config, name: str) -> No
 
 
 async def _empty(zeus: OperatorProtocol, name: str, timeout: float, roomSeconds: float) -> int:
-    counts: list[int] = []
+    most = last = 0
     with progressBar(TextColumn("{task.description}"), BarColumn()) as bar:
         task = bar.add_task(name, total=None)
 
         def show(left: int) -> None:
+            nonlocal most, last
             line = f"{name}: {left} left"
-            if left and counts[-1:] != [left] and bar.disable:
+            if left and left != last and bar.disable:
                 click.echo(line, err=True)
-            counts[:] = max([left, *counts]), left
-            bar.update(task, description=line, total=counts[0], completed=counts[0] - left, refresh=True)
+            most, last = max(most, left), left
+            bar.update(task, description=line, total=most, completed=most - left, refresh=True)
 
         return await zeus.drain(name, show, timeout, roomSeconds)

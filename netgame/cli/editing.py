@@ -30,26 +30,9 @@ async def editRecord(
     zeus: OperatorProtocol, key: str, settings: Sequence[str], start: JsonObject | None = None
 ) -> bool:
     """Returns whether anything was changed. `start` is for a record that is empty."""
-    for triesLeft in reversed(range(SET_TRIES if settings else 0)):
-        before = (await zeus.record(key)).data
-        try:
-            if isChanged := asText(after := _withSettings(before or start or {}, settings)) != asText(before):
-                await zeus.edit(key, before, _checked(key, before, after))
-            return isChanged
-        except OperatorError as error:
-            if str(error) != CHANGED or not triesLeft:
-                raise
-    before, reactor = (await zeus.record(key)).data, zeus.reactor
-    shown = asText(before or start or {})
-    text = await deferToThreadPool(reactor, reactor.getThreadPool(), click.edit, shown, extension=".json")
-    try:
-        if isChanged := text is not None and asText(after := _parse(text)) != asText(before):
-            await zeus.edit(key, before, _checked(key, before, after))
-    except OperatorError as error:
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".json", delete=False) as kept:
-            kept.write(text or "")
-        raise OperatorError(f"{error}. Your text is in {kept.name}") from None
-    return isChanged
+    if settings:
+        return await _applySettings(zeus, key, settings, start or {})
+    return await _editInEditor(zeus, key, start or {})
 
 
 def asText(data: object) -> str:
@@ -64,7 +47,43 @@ def describeLetter(letter: Letter) -> str:
     return f"{stored.get('class')} {json.dumps(stored.get('state'))} {way}{fate}"
 
 
-def _checked(key: str, before: JsonObject, after: JsonObject) -> JsonObject:
+async def _applySettings(
+    zeus: OperatorProtocol, key: str, settings: Sequence[str], start: JsonObject
+) -> bool:
+    triesLeft = SET_TRIES
+    while True:
+        before, triesLeft = (await zeus.record(key)).data, triesLeft - 1
+        try:
+            return await _store(zeus, key, before, _withSettings(before or start, settings))
+        except OperatorError as error:
+            if str(error) != CHANGED or not triesLeft:
+                raise
+
+
+async def _editInEditor(zeus: OperatorProtocol, key: str, start: JsonObject) -> bool:
+    before, reactor = (await zeus.record(key)).data, zeus.reactor
+    shown = asText(before or start)
+    text = await deferToThreadPool(reactor, reactor.getThreadPool(), click.edit, shown, extension=".json")
+    if text is None:
+        return False
+    try:
+        return await _store(zeus, key, before, _parse(text))
+    except OperatorError as error:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".json", delete=False) as kept:
+            kept.write(text)
+        raise OperatorError(f"{error}. Your text is in {kept.name}") from None
+
+
+async def _store(zeus: OperatorProtocol, key: str, before: JsonObject, after: JsonObject) -> bool:
+    """Returns whether there was anything to store."""
+    if asText(after) == asText(before):
+        return False
+    _checkEdit(key, before, after)
+    await zeus.edit(key, before, after)
+    return True
+
+
+def _checkEdit(key: str, before: JsonObject, after: JsonObject) -> None:
     """Refuses an edit that would be stored, and have no effect."""
 
     def placeIn(data: JsonObject) -> list[object]:
@@ -76,7 +95,6 @@ def _checked(key: str, before: JsonObject, after: JsonObject) -> JsonObject:
     with suppress(AttributeError):  # It has another shape, which the game will refuse.
         if kind == PLAYER and placeIn(before) != placeIn(after):
             raise OperatorError("a player's place is stored apart from their data; use `netgame player move`")
-    return after
 
 
 def _parse(text: str) -> JsonObject:

@@ -76,7 +76,7 @@ def move(place: Path | str, old: str, new: str, asJson: bool) -> None:
         raise SetupError(f"{new!r}: not a shard's name; give one from the configuration")
     with transaction(place, writing=True) as database:
         source, things = _belongings(database, old)
-        (target,) = tables.load(database, [worldKey(new)]) or [StoredRecord(worldKey(new))]
+        target = _worldOf(database, new)
         if holdsData(target):
             raise SetupError(f"{new}: has world data of its own; move or drop that first")
         moveWorld(source, target)
@@ -105,12 +105,17 @@ def _worldsWithData(database: tables.Database) -> dict[str, StoredRecord]:
     return {name: worlds[name] for name in sorted(worlds) if holdsData(worlds[name])}
 
 
+def _worldOf(database: tables.Database, shard: str) -> StoredRecord:
+    (world,) = tables.load(database, [worldKey(shard)]) or [StoredRecord(worldKey(shard))]
+    return world
+
+
 def _belongings(database: tables.Database, shard: str) -> tuple[StoredRecord, list[StoredRecord]]:
     """A shard's world, and its things."""
     names = _worldsWithData(database) | countThings(database)
     if shard not in names:
         raise SetupError(f"{shard}: has no world data (those that have: {', '.join(names) or 'none'})")
-    (world,) = tables.load(database, [worldKey(shard)]) or [StoredRecord(worldKey(shard))]
+    world = _worldOf(database, shard)
     things = map(tables.fromRow, tables.readRows(database, tables.THINGS))
     return world, [each for each in things if each.owner == shard]
 

@@ -11,8 +11,8 @@ from twisted.internet.task import deferLater
 
 from netgame.cli.child import Child
 from netgame.cli.childmain import STOP_SECONDS, Word
-from netgame.cli.lineup import PROXY, SHARD, ZEUS, Lineup, PlannedProcess
 from netgame.cli.mergedlog import MergedLog
+from netgame.cli.plan import PROXY, SHARD, ZEUS, PlannedProcess, Planner
 from netgame.run.process import runInterruptibly
 from netgame.util.errors import SetupError
 from netgame.util.reactor import MainReactor
@@ -28,7 +28,7 @@ STOP_ORDER = PROXY, SHARD, ZEUS
 
 
 class Supervisor:
-    """Owns a Child for each member of the lineup; `up` or `demo` owns it. Raises SetupError.
+    """Owns a Child for each process of the plan; `up` or `demo` owns it. Raises SetupError.
 
     Its own lines go to `say`. `scratch` is a temporary folder to run in, deleted if this process is killed.
     Signals only leave a note, and one coroutine acts on them, so a start, a reload and a stop never overlap.
@@ -37,14 +37,14 @@ class Supervisor:
     def __init__(
         self,
         reactor: MainReactor,
-        lineup: Lineup,
+        planner: Planner,
         log: MergedLog,
         say: Callable[[str], None],
         scratch: Path | None = None,
     ) -> None:
-        self.plan = lineup.read()
+        self.plan = planner.read()
         self.children: dict[str, Child] = {}
-        self._reactor, self._lineup, self._log, self._scratch = reactor, lineup, log, scratch
+        self._reactor, self._planner, self._log, self._scratch = reactor, planner, log, scratch
         self._output = say
         self._stopAskedAt: float | None = None
         self._isHurried = self._wantsReload = False
@@ -145,7 +145,7 @@ class Supervisor:
     async def _reload(self) -> None:
         self._wantsReload = False
         try:
-            plan = self._lineup.read(self.plan)
+            plan = self._planner.read(self.plan)
         except SetupError as error:
             self._say(f"Kept the old configuration: {error}")
             return

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable
-from itertools import accumulate
 from typing import Unpack
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from netgame.cli.histogram import Histogram
 from netgame.client.factory import ClientOptions, GameClientFactory
 from netgame.client.protocol import GameClientProtocol
 from netgame.ex0 import Ex0, Ex0Bot
@@ -30,29 +30,6 @@ MAX_GAP_MS = 10_000
 #: Updates that have queued up are read within this share of a tick of each other, and a player sees only one.
 BURST_TICKS = 0.1
 NAMES = ("Ajax", "Circe", "Hector", "Iris", "Leda", "Nestor", "Orion", "Pallas", "Rhea", "Talos", "Thetis")
-
-
-class Gaps:
-    """A Swarm's times between updates, or its waits, by the millisecond. All over `limit` count as it."""
-
-    def __init__(self, limit: int = MAX_GAP_MS) -> None:
-        self._limit = limit
-        self._counts: Counter[int] = Counter()
-        self._longest = 0
-
-    def add(self, seconds: float) -> None:
-        ms = round(seconds * 1000)
-        self._counts[min(ms, self._limit)] += 1
-        self._longest = max(self._longest, ms)
-
-    def percentile(self, percent: float) -> int | None:
-        ordered, wanted = sorted(self._counts), self._counts.total() * percent / 100
-        reached = accumulate(self._counts[ms] for ms in ordered)
-        return next((ms for ms, count in zip(ordered, reached, strict=True) if count >= wanted), None)
-
-    def summary(self) -> dict[str, int | None]:
-        longest = self._longest if self._counts else None
-        return {"p50": self.percentile(50), "p99": self.percentile(99), "max": longest}
 
 
 class _Matcher:
@@ -123,7 +100,7 @@ class Swarm:
         self.failures: Counter[str] = Counter()
         self.rejections: Counter[str] = Counter()
         self.roomRefusals: Counter[str] = Counter()
-        self.gaps, self.roomWaits = Gaps(), Gaps(1000 * MAX_WAIT_SECONDS)
+        self.gaps, self.roomWaits = Histogram(MAX_GAP_MS), Histogram(1000 * MAX_WAIT_SECONDS)
         self.burstSeconds = BURST_TICKS / game.tickRate
         self.bots: list[GameClientFactory] = []
         #: The bots that have joined or failed at least once, and those that have stopped trying.

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 from twisted.internet.defer import Deferred
 
-from netgame.cli.lineup import PROXY, ZEUS, Lineup, Plan
 from netgame.cli.mergedlog import MergedLog
 from netgame.cli.operating import CONFIG
+from netgame.cli.plan import PROXY, ZEUS, Plan, Planner
 from netgame.cli.supervisor import Supervisor
 from netgame.run.process import globalReactor
 from netgame.util.errors import SetupError
@@ -29,7 +29,7 @@ def up(path: Path, names: tuple[str, ...], protocols: tuple[str, ...]) -> None:
     # A file of its own: Python cannot exit while a thread is stuck writing to sys.stdout.
     encoding = sys.stdout.encoding
     with MergedLog(open(os.dup(1), "w", encoding=encoding, errors="backslashreplace")) as log:
-        supervisor = Supervisor(globalReactor(), Lineup(path, names, protocols), log, log.write)
+        supervisor = Supervisor(globalReactor(), Planner(path, names, protocols), log, log.write)
 
         async def announce() -> None:
             log.write(_readyLine(supervisor.plan))

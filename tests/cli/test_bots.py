@@ -5,7 +5,8 @@ import pytest
 from twisted.internet.protocol import Factory, Protocol
 
 from netgame import Host
-from netgame.cli.swarm import MAX_GAP_MS, Gaps, Swarm
+from netgame.cli.histogram import Histogram
+from netgame.cli.swarm import MAX_GAP_MS, Swarm
 from netgame.ex0 import Ex0
 from netgame.run.polledreactor import privateReactor, turn
 from netgame.testing import Conditions
@@ -110,7 +111,7 @@ def test_updates_that_come_in_one_burst_count_as_one(startServer):
 
 
 def test_gaps_give_percentiles_in_bounded_memory():
-    gaps = Gaps()
+    gaps = Histogram(MAX_GAP_MS)
     assert gaps.summary() == {"p50": None, "p99": None, "max": None}
 
     for seconds in [0.05] * 98 + [0.2, 60.0]:

@@ -45,8 +45,8 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Lineup:
-    """What a command asks for, which its Supervisor owns. With no `names`, all that are this machine's."""
+class Planner:
+    """Reads a Plan for the Supervisor that owns it. With no `names`, it picks all that are this machine's."""
 
     path: Path
     names: Collection[str] = ()

@@ -5,7 +5,7 @@ import socket
 import pytest
 import yaml
 
-from netgame.cli.lineup import Lineup
+from netgame.cli.plan import Planner
 from netgame.util.errors import SetupError
 
 FAR = "192.0.2.1"
@@ -24,7 +24,7 @@ def hosts(monkeypatch):
 
 
 @pytest.fixture
-def lineup(tmp_path, hosts):
+def planner(tmp_path, hosts):
     def write(zeus, *names, protocols=(), **shards):
         config = {
             "zeus": {"address": zeus, "store": "postgresql:///unused"},
@@ -33,7 +33,7 @@ def lineup(tmp_path, hosts):
             "shards": {name: {"region": {"world": "w"}, **site} for name, site in shards.items()},
         }
         (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-        return Lineup(tmp_path / "cluster.yaml", names, protocols)
+        return Planner(tmp_path / "cluster.yaml", names, protocols)
 
     return write
 
@@ -42,8 +42,8 @@ def names(plan):
     return [each.name for each in plan.here]
 
 
-def test_process_is_this_machines_by_its_address_or_a_listen_that_only_this_machine_has(lineup):
-    plan = lineup(
+def test_process_is_this_machines_by_its_address_or_a_listen_that_only_this_machine_has(planner):
+    plan = planner(
         f"{FAR}:1",
         loopback={"address": "localhost:2"},
         named={"address": "here.test:3"},
@@ -57,31 +57,31 @@ def test_process_is_this_machines_by_its_address_or_a_listen_that_only_this_mach
     assert names(plan) == ["loopback", "named", "behindNat"]
 
 
-def test_of_several_zeuses_only_this_machines_runs_unless_another_is_named(lineup):
+def test_of_several_zeuses_only_this_machines_runs_unless_another_is_named(planner):
     zeuses, alice = [f"{FAR}:1", "here.test:1"], {"address": "127.0.0.1:2"}
 
-    assert names(lineup(zeuses, alice=alice).read()) == ["zeus.2", "alice"]
-    assert names(lineup(zeuses, "zeus.1", alice=alice).read()) == ["zeus.1"]
-    [zeus] = lineup(zeuses, "zeus", alice=alice).read().here
+    assert names(planner(zeuses, alice=alice).read()) == ["zeus.2", "alice"]
+    assert names(planner(zeuses, "zeus.1", alice=alice).read()) == ["zeus.1"]
+    [zeus] = planner(zeuses, "zeus", alice=alice).read().here
     assert "--address=here.test:1" in zeus.options
 
 
-def test_file_with_nothing_for_this_machine_says_where_each_is(lineup):
+def test_file_with_nothing_for_this_machine_says_where_each_is(planner):
     with pytest.raises(SetupError, match=rf"no address is this machine's \(zeus is at {FAR}:1, alice is at"):
-        lineup(f"{FAR}:1", alice={"address": "far.test:2"}).read()
+        planner(f"{FAR}:1", alice={"address": "far.test:2"}).read()
 
 
-def test_unknown_name_and_protocol_are_refused(lineup):
+def test_unknown_name_and_protocol_are_refused(planner):
     alice = {"address": "127.0.0.1:2"}
 
     with pytest.raises(SetupError, match=r'no process named "alise" \(there are: zeus, alice\)'):
-        lineup("127.0.0.1:1", "alise", alice=alice).read()
+        planner("127.0.0.1:1", "alise", alice=alice).read()
     with pytest.raises(SetupError, match="--protocol: .* no subclass of ZeusProtocol or "):
-        lineup("127.0.0.1:1", protocols=["netgame:Client"], alice=alice).read()
+        planner("127.0.0.1:1", protocols=["netgame:Client"], alice=alice).read()
 
 
-def test_reload_keeps_a_process_whose_host_name_cannot_be_looked_up_just_then(lineup, hosts):
-    asked = lineup("127.0.0.1:1", alice={"address": "here.test:2"})
+def test_reload_keeps_a_process_whose_host_name_cannot_be_looked_up_just_then(planner, hosts):
+    asked = planner("127.0.0.1:1", alice={"address": "here.test:2"})
     running = asked.read()
 
     hosts.clear()
@@ -89,9 +89,9 @@ def test_reload_keeps_a_process_whose_host_name_cannot_be_looked_up_just_then(li
     assert (names(asked.read(running)), names(asked.read())) == (["zeus", "alice"], ["zeus"])
 
 
-def test_reload_may_not_move_zeus(lineup):
+def test_reload_may_not_move_zeus(planner):
     alice = {"address": "127.0.0.1:2"}
-    running = lineup("127.0.0.1:1", alice=alice).read()
+    running = planner("127.0.0.1:1", alice=alice).read()
 
     with pytest.raises(SetupError, match="zeus: cannot change while running"):
-        lineup("127.0.0.1:3", alice=alice).read(running)
+        planner("127.0.0.1:3", alice=alice).read(running)

@@ -92,9 +92,9 @@ class LobbyView:
         self._connection, self.inMenu = None, False
 
     def _stateReceived(self, state: rooms.LobbyState) -> None:
-        members = enumerate(state.members)
         listed = tuple(
-            PartyMember(_name(each.name), not index, each.isOnline, each.isMe) for index, each in members
+            PartyMember(_name(each.name), index == 0, each.isOnline, each.isMe)
+            for index, each in enumerate(state.members)
         )
         party = Party(_name(state.party), listed) if state.party else None
         before, self.party = self.party, party
@@ -111,21 +111,11 @@ class LobbyView:
             self._emit(events.Searching())
 
     def _listed(self, listed: rooms.RoomsListed) -> None:
-        found = []
+        found, kind = [], listed.kind
         for each in listed.rooms:
             with suppress(Malformed):  # It runs a release with other options.
-                options = self._kinds.decode(listed.kind, each.options)
-                found.append(
-                    RoomInfo(
-                        _name(each.code),
-                        listed.kind,
-                        options,
-                        each.size,
-                        each.taken,
-                        each.watchers,
-                        each.locked,
-                    )
-                )
+                code, options = _name(each.code), self._kinds.decode(kind, each.options)
+                found.append(RoomInfo(code, kind, options, each.size, each.taken, each.watchers, each.locked))
         self._emit(events.RoomList(found))
 
 

@@ -123,10 +123,11 @@ class LocalPlayer:
     def _tick(self) -> None:
         world, ticks = self._me.world, (self._clock.time + self.lead()) * self._rate
         last, world.tick = world.tick, int(ticks)
-        self._timer.start(wait := (1 - ticks % 1) / self._rate + 1e-4, self._tick)
+        wait = (1 - ticks % 1) / self._rate + 1e-4
+        self._timer.start(wait, self._tick)
         if last == world.tick:  # The clock has slowed since the timer was set.
             return
-        due = self._seconds() + wait
+        nextTickAt = self._seconds() + wait
         try:
             self._hooks.tick()
             me, isPlaying = self._me, self._connection.state is ClientState.PLAYING
@@ -135,7 +136,7 @@ class LocalPlayer:
             self._advance(last, world.tick, mayMove)
         except Exception:
             self._connection.crashed()
-        if self._seconds() > due - GAP_SECONDS and self._connection.state is not ClientState.CLOSED:
+        if self._seconds() > nextTickAt - GAP_SECONDS and self._connection.state is not ClientState.CLOSED:
             self._timer.start(GAP_SECONDS, self._tick)
 
     def _advance(self, last: int, now: int, mayMove: bool) -> None:

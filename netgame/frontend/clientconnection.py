@@ -100,10 +100,10 @@ class ClientConnection(Connection):
             raise Malformed(f"packet type {packet[0]} at status {self.status.name}")
 
     def lossyReceived(self, packet: bytes) -> None:
-        self._heardAtAge, kind, allowance = self.age, packet[0], self._datagrams
-        allowance.left -= 1  # Housekeeping refills it.
-        if allowance.left < 0:
-            allowance.left = 0
+        self._heardAtAge, kind, bucket = self.age, packet[0], self._datagrams
+        bucket.left -= 1  # Housekeeping refills it.
+        if bucket.left < 0:
+            bucket.left = 0
             self.table.traffic.dropped["flood"] += 1
         elif kind == self._movesType:
             self.datagramAtAge = self.age

@@ -102,7 +102,7 @@ class CurrentPlayersInfo(Reliable, type=21):
         return cls(b"".join(entry.pack() if entry else b"\0" for entry in entries))
 
     def entries(self, stateBytes: int) -> Iterator[RosterEntry | None]:
-        """`stateBytes` is the size of a state with its number; 0 in version 3, which sends none here."""
+        """`stateBytes` is the size of a state with its number."""
         data, offset = self.slots, 0
         while offset < len(data):
             if not data[offset]:

@@ -15,6 +15,8 @@ __all__ = [
 
 T = TypeVar("T")
 _Names: TypeAlias = dict[str, object]
+#: Each becomes an attribute of the class, in capitals.
+_CLASS_KEYWORDS = "type", "reliable", "drawn", "cumulative", "crosses", "saved", "predicted", "durable"
 
 
 class Mark(Enum):
@@ -120,16 +122,7 @@ class RecordMeta(msgspec.StructMeta):
         if namespace.pop("__classdictcell__", None):
             for method in [key for key, value in body.items() if _isMethod(value)]:
                 del body[method]
-        for keyword in (
-            "type",
-            "reliable",
-            "drawn",
-            "cumulative",
-            "crosses",
-            "saved",
-            "predicted",
-            "durable",
-        ):
+        for keyword in _CLASS_KEYWORDS:
             if (value := options.pop(keyword, None)) is not None:
                 namespace[keyword.upper()] = value
         return super().__new__(mcs, name, bases, namespace, **options)  # type: ignore[arg-type]

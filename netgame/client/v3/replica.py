@@ -236,10 +236,9 @@ class V3Replica(Replica):
     def _snapshot(self, snapshot: v3.Snapshot, isReliable: bool = False) -> None:
         stamp, offset = self._stampOf(snapshot), 0
         isThisVisit = snapshot.visit == self._visit.visit
+        newest = self._newest if isThisVisit else Stamp(self._newest.tick, 0)
         # One that is far behind is one after a jump of the clock.
-        isOld = self._newest.tick - 255 < stamp.tick and stamp < (
-            self._newest if isThisVisit else (self._newest.tick, 0)
-        )
+        isOld = newest.tick - 255 < stamp.tick and stamp < newest
         if (isOld and not isReliable) or not self._connection.state.inGame:
             return
         indexOf(self._world).takeChanged()

@@ -172,12 +172,8 @@ class ThingCopies:
         if type(record) is not type(thing):
             raise Malformed("a thing has changed its kind")
         if copy.history.add(tick - (flags >> v3.AGE_SHIFT), record, jump=flags & v3.JUMPS != copy.jumps):
-            copy.jumps, copy.isMoving, copy.isRemote, copy.owner = (
-                flags & v3.JUMPS,
-                isMoving,
-                isRemote,
-                owner,
-            )
+            copy.jumps, copy.isMoving = flags & v3.JUMPS, isMoving
+            copy.isRemote, copy.owner = isRemote, owner
             if not thing.PREDICTED:
                 identify(thing, thing.id, self._me if flags & v3.OWNED else None)
                 overwrite(thing, record)

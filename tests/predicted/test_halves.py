@@ -91,3 +91,19 @@ def test_an_error_in_a_replay_is_reported_once(startServer, loggedErrors, ticks)
     assert [type(each) for each in loggedErrors] == [NotPredicted]
     assert ann.received(events.Disconnected) == ann.events[-1:]
     loggedErrors.clear()
+
+
+@pytest.mark.parametrize("ticks", range(2))
+def test_a_new_life_is_drawn_from_where_it_began(startServer, ticks):
+    server = startServer(Rink)
+    addZigzagger(server.world)
+    ann = server.join(**CLEAN)
+    ann.setInput(Drive(dx=1))
+    server.advance(1 + ticks / RATE)
+
+    ann.onServer.teleport(5000, 0)
+    seen = [ann.avatar.state.x for _ in frames(server, 0.5, 8 * RATE)]
+
+    life = [x for x in seen if x >= 5000]
+    assert life == seen[-len(life) :] and life[0] < 5000 + SPEED
+    assert max(later - earlier for earlier, later in pairwise(life)) < 2 * SPEED

@@ -159,7 +159,7 @@ class RollbackPlayer(LocalPlayer):
                 frames.append(prediction.newest)
         # Only now, since the correction may have put a thing off until the new tick.
         self._identify(prediction, expected, isRolledBack)
-        if self._server.own:
+        if self._server.own and not self._server.spawned:  # The picture has left the old life already.
             self._draw(corrected, frames or [prediction.newest] if due else [])
         if due:
             self._pictureTick = prediction.tick

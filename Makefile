@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test test-long bench
 
 demo: $(BIN)/netgame
 	@$(BIN)/netgame demo
@@ -12,7 +12,10 @@ test: .venv/tools
 	$(BIN)/lint-imports
 	@# The tests start hundreds of processes, which may not be allowed to write bytecode.
 	$(BIN)/python -m compileall -q netgame
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not long'
+
+test-long: .venv/tools
+	$(BIN)/pytest -n 2 --dist worksteal -m long
 
 bench: .venv/tools
 	$(BIN)/python -m benchmarks

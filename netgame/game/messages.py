@@ -99,7 +99,7 @@ def shapeOf(name: str, fields: str) -> MessageShape:
 
 
 def _describe(kind: type[Message]) -> str:
-    return f"{codecFor(kind).describe()}{kind.RELIABLE}"
+    return f"{codecFor(kind).description}{kind.RELIABLE}"
 
 
 def _hash(text: str) -> int:

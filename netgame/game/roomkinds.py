@@ -35,7 +35,7 @@ class RoomKinds(dict[str, Rooms]):
             name: codecFor(each.options or NoOptions, Audience.INPUT) for name, each in self.items()
         }
         #: A client with other options for a kind must update, as with other fields for a message.
-        self.shapes = [shapeOf(f"room {name}", codec.describe()) for name, codec in self._codecs.items()]
+        self.shapes = [shapeOf(f"room {name}", codec.description) for name, codec in self._codecs.items()]
 
     def named(self, kind: str) -> Rooms:
         if kind not in self:

@@ -59,7 +59,7 @@ class Schema(Generic[CommandT]):
         self.mailIndex = {kind: index for index, kind in enumerate(game.mail)}
         self.durableMail = {kind.__name__: kind for kind in game.mail if kind.DURABLE}
         self.messages = MessageCodec(game.__name__, game.messages)
-        records = [codecFor(kind).describe() for kind in (command, state, *game.things)]
+        records = [codecFor(kind).description for kind in (command, state, *game.things)]
         if self.predictsWorld:
             records.append(repr((bool(game.predictsOthers), [bool(kind.PREDICTED) for kind in game.things])))
         digest = hashlib.sha256(repr((game.tickRate, list(game.teams), records)).encode()).digest()

@@ -81,7 +81,8 @@ class Codec(Generic[R]):
         sizes = [each.struct.size for each in self.sent.values() if isinstance(each, Number | values.Choice)]
         #: The size of every encoding, or None if it varies.
         self.size = sum(sizes) if len(sizes) == len(self.sent) else None
-        self.description = self.describe()
+        fields = [f"{f.name}:{self.fields[f.name].description}{_describeMarks(f)}" for f in fieldsOf(cls)]
+        self.description = f"{cls.__name__}({','.join(fields)})"
         #: If so, two equal records may differ in the order of their keys, until they are quantized.
         self.holdsDicts = any(isinstance(each, values.Dict) for each in _parts(self))
         #: Whether it can change with no assignment to one of its own fields.
@@ -157,12 +158,6 @@ class Codec(Generic[R]):
     def withDefaults(self, found: dict[str, object]) -> R:
         """A record from any of its fields; the others get their default, or zero."""
         return self.cls(**{name: self.fields[name].zero() for name in self._required} | found)
-
-    def describe(self) -> str:
-        fields = [
-            f"{f.name}:{self.fields[f.name].description}{_describeMarks(f)}" for f in fieldsOf(self.cls)
-        ]
-        return f"{self.cls.__name__}({','.join(fields)})"
 
 
 _cachedCodec = cache(lambda cls, audience: Codec(cls, audience, Budget()))

@@ -139,6 +139,7 @@ def cluster(tmp_path):
         yield deployment
 
 
+@pytest.mark.long
 def test_nobody_and_nothing_is_lost_with_the_database_a_zeus_or_a_shard(cluster):
     hosts = cluster.hosts
     cluster.waitUntil(lambda: sum("coins" in data for _, data in cluster.records().values()) == len(PLANS))

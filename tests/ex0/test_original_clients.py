@@ -53,6 +53,7 @@ def test_the_go_client_moves_in_its_second_life(startServer):
 
 @pytest.mark.parametrize("kind", [SimulatedServer, SimulatedCluster])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.long
 def test_nothing_breaks_under_random_joins_leaves_shots_deaths_and_crossings(loggedErrors, kind, seed):
     network, dice = Network(seed), random.Random(seed)
     server = (

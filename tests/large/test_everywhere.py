@@ -103,6 +103,7 @@ def test_each_client_sees_the_same_on_a_lone_server_and_on_four_shards(loggedErr
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.long
 def test_every_picture_comes_right_after_random_faults(loggedErrors, seed):
     def onShout(self, player, shout):
         for target in self.world.near(player.state.x, player.state.y, 60):

@@ -275,7 +275,10 @@ def test_the_scenes_name_every_message_that_they_cause(loggedErrors):
     loggedErrors.remove(next(each for each in loggedErrors if isinstance(each, Bug)))
 
 
-@pytest.mark.parametrize("fault", [crashBefore, crashAfter, pause, brokenLink, silentLink])
+OUTAGES = [pytest.param(each, marks=pytest.mark.long) for each in (pause, silentLink)]
+
+
+@pytest.mark.parametrize("fault", [crashBefore, crashAfter, brokenLink, *OUTAGES])
 @pytest.mark.parametrize(
     ("scene", "victim"),
     [(scene, victim) for scene, (victims, _) in SCENES.items() for victim in victims.split()],

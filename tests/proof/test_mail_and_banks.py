@@ -31,6 +31,7 @@ def run(seed, kind=Trial, buggy=False, building=None):
 @pytest.mark.parametrize(
     ("kind", "buggy", "building"), [(Trial, False, Building), (Trial, True, None), (RoomTrial, True, None)]
 )
+@pytest.mark.long
 def test_promise_holds_under_random_faults(loggedErrors, kind, buggy, building):
     trials = [run(seed, kind, buggy, building) for seed in range(2)]
 
@@ -53,6 +54,7 @@ MUTANTS = {
 
 
 @pytest.mark.parametrize("safeguard", MUTANTS)
+@pytest.mark.long
 def test_audit_of_random_runs_fails_without(monkeypatch, loggedErrors, safeguard):
     *where, mutant, finding = MUTANTS[safeguard]
     monkeypatch.setattr(*where, mutant)

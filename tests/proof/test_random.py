@@ -39,6 +39,7 @@ def test_promise_holds_under_random_faults(seed):
     assert trial.audit.counts["transfers"] and faults.counts
 
 
+@pytest.mark.long
 def test_promise_holds_when_hooks_raise_and_the_game_is_updated(loggedErrors):
     trials = [run(seed, buggy=True)[0] for seed in SEEDS]
 
@@ -72,6 +73,7 @@ def test_audit_of_a_buggy_game_fails_without(monkeypatch, loggedErrors, safeguar
     loggedErrors.clear()
 
 
+@pytest.mark.long
 def test_one_seed_gives_one_trace_in_any_process():
     def command(seed, hashSeed):
         arguments = f"-m netgame.testing.prove --transfers 1 --seconds 10 --seed {seed}".split()
@@ -111,6 +113,7 @@ def test_audit_fails_without(monkeypatch, owner, safeguard, mutant, finding):
             run(seed)
 
 
+@pytest.mark.long
 def test_no_id_is_lent_twice_under_random_faults(monkeypatch):
     monkeypatch.setattr(ServerLink, "_usesIds", True)
 

@@ -34,6 +34,7 @@ def trial(network):
 
 
 @pytest.mark.parametrize("buggy", [False, True], ids=["sound", "buggy"])
+@pytest.mark.long
 def test_promise_holds_with_rooms_under_random_faults(loggedErrors, buggy):
     trials = [RoomTrial(Network(seed), buggy) for seed in (range(4, 8) if buggy else range(4))]
 

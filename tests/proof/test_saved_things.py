@@ -29,6 +29,7 @@ def run(seed, kind=Trial, buggy=False):
 
 
 @pytest.mark.parametrize(("kind", "buggy"), [(Trial, False), (Trial, True), (RoomTrial, False)])
+@pytest.mark.long
 def test_promise_holds_under_random_faults(loggedErrors, kind, buggy):
     trials = [run(seed, kind, buggy) for seed in range(2)]
 
@@ -62,6 +63,7 @@ MUTANTS = {
 
 
 @pytest.mark.parametrize("safeguard", MUTANTS)
+@pytest.mark.long
 def test_audit_of_random_runs_fails_without(monkeypatch, loggedErrors, safeguard):
     *where, mutant, finding = MUTANTS[safeguard]
     monkeypatch.setattr(*where, mutant)

@@ -138,6 +138,7 @@ def test_rooms_play_on_without_zeus_and_all_is_known_again_afterwards(start):
 
 @pytest.mark.parametrize("victim", ["zeus", "bob", "carol"])
 @pytest.mark.parametrize("fault", ["kill", "reset"])
+@pytest.mark.long
 def test_fault_at_any_step_of_a_create_gives_a_party_one_room_or_none(start, victim, fault):
     cluster = start()
     ann, ben = apart(cluster, "ann", "ben")

@@ -138,4 +138,4 @@ def test_private_field_in_a_dict_is_hidden():
 
 def test_description_tells_the_types_apart():
     kinds = u8, list[u8], dict[str, u8], dict[str, u16], dict[str, u8 | None], dict[str, u8] | None
-    assert len({codecFor(holding(kind)).describe() for kind in kinds}) == len(kinds)
+    assert len({codecFor(holding(kind)).description for kind in kinds}) == len(kinds)

@@ -42,7 +42,7 @@ class NeighbourExchange:
     def __init__(self, simulation: Simulation, link: ShardProtocol, traffic: Traffic) -> None:
         self._simulation, self._link, self._world = simulation, link, simulation.world
         roster, schema, reactor = simulation.roster, simulation.schema, simulation.reactor
-        mail = [codecFor(kind).describe() for kind in schema.game.mail]
+        mail = [codecFor(kind).description for kind in schema.game.mail]
         digest = hashlib.sha256(repr((schema.build.records, schema.build.messages, mail)).encode()).digest()
         seed = lambda: link.factory.welcome.keySeed  # noqa: E731
         self.mesh = Mesh(reactor, link.name, seed, digest, self, traffic, simulation.log)

@@ -177,13 +177,13 @@ class LocalPlayer:
 def stepPlayer(player: Player, state: Record, command: Record, bounds: Bounds | None) -> Record:
     """Run the game's `step` as the server does."""
     world = player.world
-    index, before = indexOf(world), bounds and codecFor(type(state)).clone(state)
+    index, before = indexOf(world), codecFor(type(state)).clone(state) if bounds else state
     world.mover, index.mover, index.touched.isStepping = player, player, True
     try:
         after: Record = world.game.step(state, command, world)
     finally:
         index.mover, index.touched.isStepping = None, False
-    return bounds.confine(world.game, before, after) if bounds and before else after
+    return bounds.confine(world.game, before, after) if bounds else after
 
 
 def _stepOwn(

@@ -45,6 +45,18 @@ def test_player_stops_at_the_margin_and_is_told_once(startCluster, game, cause):
     assert len(ann.received(events.ChatLine)) == 1 >= len(ann.received(events.TransferRejected))
 
 
+def test_client_stops_a_state_that_is_false_at_the_margin_too(startCluster, game, monkeypatch):
+    monkeypatch.setattr(Spot, "__len__", lambda _: 0, raising=False)
+    cluster = startCluster(game)
+    ann = join(cluster, "Ann", -5, 0, roundTrip=0.1)
+    cluster.kill("bob")
+
+    ann.setInput(Stride(1))
+    cluster.advance(3)
+
+    assert ann.state.x == 1
+
+
 def test_player_who_waits_at_the_border_crosses_when_it_opens(startCluster, game):
     cluster = startCluster(game)
     ann = join(cluster, "Ann", -5, 0)

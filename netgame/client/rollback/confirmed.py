@@ -64,13 +64,14 @@ class ServerFrames:
         isFrozen = newest - ownTick > FREEZE_SECONDS * me.world.tickRate
         if trailer and trailer.tick != ownTick:
             trailer = None
-        if not (trailer or isFrozen or (self.spawned and prediction)):
+        if not (trailer or isFrozen or (self.spawned is not None and prediction)):
             return None
         basis = _basis(newest if isFrozen else ownTick, prediction)
         wanted, mine = ownTick - (trailer.overdue if trailer else 0), basis.mine.players.get(me.id)
         if isFrozen and mine and self.spawned is None:
             state = mine.value
-        state = withUnsent(state, self.spawned or (mine.value if mine else me.state))
+        predicted = mine.value if mine else me.state
+        state = withUnsent(state, predicted if self.spawned is None else self.spawned)
         command = self._repeater.idle if me.mobile else self._guess(trailer.command if trailer else None)
         players = self._players(basis) | {me.id: Entity(state, series, False, None, command)}
         things = self._things(basis, prediction) | self._unsettled(basis, wanted)
@@ -133,7 +134,7 @@ class ServerFrames:
 
     def _guess(self, command: Record | None) -> Record | None:
         try:
-            return command and self._repeater.guess(command)
+            return None if command is None else self._repeater.guess(command)
         except Exception:  # It is for the server to report, and to drop that player.
             return None
 

@@ -159,7 +159,7 @@ class RollbackPlayer(LocalPlayer):
                 frames.append(prediction.newest)
         # Only now, since the correction may have put a thing off until the new tick.
         self._identify(prediction, expected, isRolledBack)
-        if self._server.own and not self._server.spawned:  # The picture has left the old life already.
+        if self._server.own and self._server.spawned is None:  # Or the picture has left this life already.
             self._draw(corrected, frames or [prediction.newest] if due else [])
         if due:
             self._pictureTick = prediction.tick
@@ -252,9 +252,8 @@ class RollbackPlayer(LocalPlayer):
         self._runner.loadThings(frame, objects)
         self._others.restoreStates()
         own = frame.players.get(self._me.id)
-        self._me.state = self._server.spawned or (
-            own.value if own else self._server.own and self._server.own[1]
-        )
+        state = own.value if own else self._server.own and self._server.own[1]
+        self._me.state = state if self._server.spawned is None else self._server.spawned
         before = self._announced
         self._announced = present = {keyOf(objects[id]): objects[id] for id in frame.things}
         for key in sorted(before.keys() - present.keys()):

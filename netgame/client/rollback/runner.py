@@ -166,7 +166,7 @@ class WorldRunner:
 
     def _ownCommand(self, number: int, otherwise: Record) -> Record:
         move = self._moves.get(number)
-        return self._withLatePresses.get(number) or (move.command if move else otherwise)
+        return self._withLatePresses.get(number, move.command if move else otherwise)
 
     def _takeThings(self, before: dict[int, Entity[Thing]]) -> dict[int, Entity[Thing]]:
         index, things, kinds = self._index, dict(before), self._kinds

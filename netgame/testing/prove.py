@@ -1,13 +1,20 @@
 """python -m netgame.testing.prove: the promise, tried under random faults."""
 
-from collections import Counter
+import signal
+from collections import Counter, deque
+from collections.abc import Callable, Generator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from functools import partial
 from hashlib import sha256
 from itertools import count
+from typing import NamedTuple
 
 import click
-from twisted.logger import LogEvent, eventAsText, globalLogBeginner
+from twisted.logger import LogEvent, eventAsText, globalLogBeginner, globalLogPublisher
 
 from netgame.game.rules import SaveError
+from netgame.run.process import tuneCollector
 from netgame.testing.audit import BrokenPromise
 from netgame.testing.buggy import Bug
 from netgame.testing.building import Building, NearBuilding
@@ -17,19 +24,18 @@ from netgame.testing.roomtrial import RoomTrial
 from netgame.testing.trial import Trial
 
 
-@click.command()
-@click.option("--transfers", default=2000, show_default=True, help="Go on until this many have committed.")
-@click.option("--crossings", default=0, help="And until saved things have changed shard this many times.")
-@click.option("--seed", default=0, show_default=True, help="The first run's. Each run takes the next.")
-@click.option("--seconds", default=120.0, show_default=True, help="Simulated seconds of faults in each run.")
-@click.option("--log", "logs", is_flag=True, help="Print what the simulated processes log.")
-def prove(transfers: int, crossings: int, seed: int, seconds: float, logs: bool) -> None:
-    """Run fresh simulated clusters under random faults, and check the promise after every event.
+class Outcome(NamedTuple):
+    """What the run of one seed has done, and what went wrong in it."""
 
-    With an odd seed the game also has bugs, and is updated. Of every four seeds, the last two have rooms.
-    Of every eight, the last four have a view radius.
-    """
-    errors: list[str] = []
+    seed: int
+    counts: Counter[str]
+    faults: Counter[str]
+    trace: str
+    errors: list[str]
+
+
+def runSeed(seed: int, seconds: float, logs: bool) -> Outcome:
+    network, faults, errors = Network(seed), Counter[str](), list[str]()
 
     def observe(event: LogEvent) -> None:
         if logs:
@@ -38,33 +44,66 @@ def prove(transfers: int, crossings: int, seed: int, seconds: float, logs: bool)
         if (failure := event.get("log_failure")) is not None and not failure.check(Bug, SaveError):
             errors.append(eventAsText(event, includeTimestamp=False))
 
-    network = Network()
-    globalLogBeginner.beginLoggingTo([observe], redirectStandardIO=False)  # type: ignore[list-item]
-    counts: Counter[str] = Counter()
-    faults: Counter[str] = Counter()
-    trace = sha256()
-    for run in count(seed):
-        network = Network(run)
-        building = NearBuilding if run % 8 >= 4 else Building
-        trial = (RoomTrial if run % 4 >= 2 else Trial)(
-            network, buggy=run % 2 == 1, building=building, posting=Posting
-        )
-        try:
-            faults += trial.runAtRandom(seconds).counts
-        except BrokenPromise as error:
-            errors.append(str(error))
-        if errors:
-            again = f"--seed {run} --seconds {seconds:g} --transfers 0 --log"
-            raise click.ClickException(f"{errors[0]}\nTo see it again: {again}")
-        counts += trial.audit.counts
-        counts["bugs"] += trial.bugs.raised if trial.bugs else 0
-        trace.update(trial.audit.trace.encode())
-        progress = f"{counts['transfers']:,} of {transfers:,} transfers, {counts['crossings']:,} crossings"
-        click.echo(f"seed {run}: {progress}", err=True)
-        if counts["transfers"] >= transfers and counts["crossings"] >= crossings:
-            break
+    globalLogPublisher.addObserver(observe)  # type: ignore[arg-type]
+    kind, building = RoomTrial if seed % 4 >= 2 else Trial, NearBuilding if seed % 8 >= 4 else Building
+    trial = kind(network, buggy=seed % 2 == 1, building=building, posting=Posting)
+    try:
+        faults = trial.runAtRandom(seconds).counts
+    except BrokenPromise as error:
+        errors.append(str(error))
+    globalLogPublisher.removeObserver(observe)  # type: ignore[arg-type]
+    counts = trial.audit.counts + Counter(bugs=trial.bugs.raised if trial.bugs else 0)
+    return Outcome(seed, counts, faults, trial.audit.trace, errors)
+
+
+def _startWorker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    globalLogBeginner.beginLoggingTo([], redirectStandardIO=False)
+    tuneCollector()
+
+
+def _inOrder(run: Callable[[int], Outcome], first: int, jobs: int) -> Generator[Outcome, None, None]:
+    """The outcomes of the seeds from `first` on. Several are queued, since runs differ in length."""
+    pool, ahead = ProcessPoolExecutor(jobs, initializer=_startWorker), 4 * (jobs - 1)
+    try:
+        waiting = deque(pool.submit(run, seed) for seed in range(first, first + ahead))
+        for seed in count(first + ahead):
+            waiting.append(pool.submit(run, seed))
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@click.command()
+@click.option("--transfers", default=2000, show_default=True, help="Go on until this many have committed.")
+@click.option("--crossings", default=0, help="And until saved things have changed shard this many times.")
+@click.option("--seed", default=0, show_default=True, help="The first run's. Each run takes the next.")
+@click.option("--seconds", default=120.0, show_default=True, help="Simulated seconds of faults in each run.")
+@click.option("--jobs", type=click.IntRange(1), default=1, help="Use this many cores, for the same result.")
+@click.option("--log", "logs", is_flag=True, help="Print what the simulated processes log.")
+def prove(transfers: int, crossings: int, seed: int, seconds: float, jobs: int, logs: bool) -> None:
+    """Run fresh simulated clusters under random faults, and check the promise after every event.
+
+    With an odd seed the game also has bugs, and is updated. Of every four seeds, the last two have rooms.
+    Of every eight, the last four have a view radius.
+    """
+    counts, faults, trace = Counter[str](), Counter[str](), sha256()
+    with closing(_inOrder(partial(runSeed, seconds=seconds, logs=logs), seed, jobs)) as outcomes:
+        for run in outcomes:
+            if run.errors:
+                again = f"--seed {run.seed} --seconds {seconds:g} --transfers 0 --log"
+                raise click.ClickException(f"{run.errors[0]}\nTo see it again: {again}")
+            counts += run.counts
+            faults += run.faults
+            trace.update(run.trace.encode())
+            progress = (
+                f"{counts['transfers']:,} of {transfers:,} transfers, {counts['crossings']:,} crossings"
+            )
+            click.echo(f"seed {run.seed}: {progress}", err=True)
+            if counts["transfers"] >= transfers and counts["crossings"] >= crossings:
+                break
     click.echo(
-        f"The promise held for seeds {seed} to {run}. Trace {trace.hexdigest()[:16]}.\n"
+        f"The promise held for seeds {seed} to {run.seed}. Trace {trace.hexdigest()[:16]}.\n"
         f"Transfers: {counts['transfers']:,} committed, {counts['reject_transfer']:,} rejected."
         f" Logins: {counts['logins']:,}.\n"
         f"Crossings of saved things: {counts['crossings']:,}.\n"

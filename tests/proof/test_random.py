@@ -75,16 +75,18 @@ def test_audit_of_a_buggy_game_fails_without(monkeypatch, loggedErrors, safeguar
 
 @pytest.mark.long
 def test_one_seed_gives_one_trace_in_any_process():
-    def command(seed, hashSeed):
-        arguments = f"-m netgame.testing.prove --transfers 1 --seconds 10 --seed {seed}".split()
+    def command(seed, hashSeed, jobs):
+        arguments = f"-m netgame.testing.prove --transfers 100 --seconds 10 --seed {seed} --jobs {jobs}"
         environment = os.environ | {"PYTHONHASHSEED": hashSeed}
-        done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, timeout=120)
+        done = subprocess.run(
+            [sys.executable, *arguments.split()], env=environment, capture_output=True, timeout=120
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout.decode()
 
-    report = command(1, hashSeed="1")
+    report = command(1, hashSeed="1", jobs=1)
 
-    assert "The promise held" in report and report == command(1, hashSeed="2")
+    assert "The promise held" in report and report == command(1, hashSeed="2", jobs=2)
     assert run(1)[0].audit.trace != run(2)[0].audit.trace
 
 

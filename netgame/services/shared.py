@@ -42,6 +42,8 @@ class SharedLeases:
         self._waiting: dict[LeaseRequest, None] = {}
         #: By key, for each holder whom somebody is waiting for.
         self._secondsLeft: dict[str, float] = {}
+        #: The keys whose lease is not durable yet, and so has not been granted.
+        self._granting: set[str] = set()
         self.close = self._timer.cancel
 
     def acquire(self, request: LeaseRequest) -> None:
@@ -85,7 +87,8 @@ class SharedLeases:
 
     def _fetched(self, request: LeaseRequest) -> None:
         request.isFetching, records = False, list(filter(None, map(self._records.get, request.keys)))
-        if request not in self._waiting:
+        # Safety: a lease's time runs from its grant, which would otherwise tell of its successor's epoch.
+        if request not in self._waiting or not self._granting.isdisjoint(request.keys):
             return
         if [it for it in records if it.owner and self._secondsLeft.setdefault(it.key, LEASE_SECONDS) > 0]:
             return
@@ -95,8 +98,14 @@ class SharedLeases:
             record.owner, record.epoch, record.counter = request.holder, epoch, 0
             self._secondsLeft.pop(record.key, None)
             self._records.touch(record)
+        self._granting.update(request.keys)
         self._withdraw([request])
-        self._records.whenDurable(request.granted, records)
+        self._records.whenDurable(self._grant, request, records)
+
+    def _grant(self, request: LeaseRequest, records: list[StoredRecord]) -> None:
+        self._granting.difference_update(request.keys)
+        request.granted(records)
+        self._serve(request.keys)
 
     def _withdraw(self, requests: list[LeaseRequest]) -> None:
         for request in requests:

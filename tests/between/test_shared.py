@@ -176,6 +176,21 @@ def test_a_flood_a_deadline_and_a_missing_zeus_kick_nobody(cluster):
     )
 
 
+def test_a_lease_is_not_revoked_while_a_slow_store_holds_up_its_grant(cluster):
+    ann, ben = join(cluster, "Ann", items="a"), join(cluster, "Ben", 50, "b")
+    cluster.advance(1)
+    cluster.disk.writeSeconds = 6
+
+    outcomes = [begin(ann, deposit("a")), begin(ben, deposit("b"))]
+    cluster.advance(5.9)
+    cluster.disk.writeSeconds = 0.01
+    cluster.runUntil(lambda: all(outcomes))
+    cluster.advance(1)
+
+    assert outcomes == [[None], [None]] and stored(cluster, ann) == stored(cluster, ben) == []
+    assert sorted(read(cluster, ann)["items"]) == ["a", "b"]
+
+
 @pytest.mark.parametrize(("seconds", "left"), [(0.3, []), (3, ["a"])])
 def test_a_transfer_waits_for_a_block_but_only_briefly(cluster, seconds, left):
     ann = join(cluster, "Ann", -4, "a")

@@ -86,6 +86,12 @@ class BorderWatch:
         elif (player.viewpoint is not None or player.location) and (at := self._distantViewpoint()):
             link.transfer(resident, at)
 
+    def notePortalLeft(self) -> None:
+        """Call it in place of `check` while no transfer may start, so that the next portal still works."""
+        if self.inSpentPortal and (state := self._player.state) is not None:
+            here = Location(self._worldName, *self._game.locate(state))
+            self.inSpentPortal = portalExit(self._link.portals, here) is not None
+
     def close(self) -> bool:
         """A transfer has failed. Returns whether the player is to be told, which at a border is once."""
         here = self._distantViewpoint() if self._player.state is None else self._player.location

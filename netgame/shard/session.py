@@ -154,6 +154,7 @@ class ShardSession(RoomSession):
             self._savedTeam = player.team
             self._link.autosaver.save(resident)
         if self.mustWait:
+            self.borders.notePortalLeft()
             return
         self.borders.check(resident)
         if self._link.homecomings.isNeeded and self._link.mayTransfer(resident):

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 from twisted.internet.defer import Deferred
 
-from netgame import LimitReached, Unavailable, events
+from netgame import LimitReached, Location, Unavailable, events
 
 from .guild import Gift, Steer, begin, guild, join, run, stored, uuid, worlds
 
@@ -189,6 +189,24 @@ def test_a_lease_is_not_revoked_while_a_slow_store_holds_up_its_grant(cluster):
 
     assert outcomes == [[None], [None]] and stored(cluster, ann) == stored(cluster, ben) == []
     assert sorted(read(cluster, ann)["items"]) == ["a", "b"]
+
+
+def test_a_portal_takes_one_who_has_arrived_and_entered_it_while_a_block_waited(startCluster):
+    portal = {"from": {"world": "overworld", "x": [-20, -5]}, "to": {"world": "overworld", "x": -200}}
+    cluster = startCluster(guild(), {"portals": [portal]})
+    ann = join(cluster, "Ann", items="a")
+    player = ann.onServer
+    player.sendTo(Location("overworld", -30, 0))
+    cluster.runUntil(lambda: player.state.x == -30)
+
+    cluster.pause("zeus")
+    begin(ann, deposit("a"))
+    cluster.advance(0.2)
+    player.teleport(-10, 0)
+    cluster.resume("zeus")
+    cluster.advance(1)
+
+    assert player.state.x == -200
 
 
 @pytest.mark.parametrize(("seconds", "left"), [(0.3, []), (3, ["a"])])

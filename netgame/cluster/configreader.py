@@ -29,8 +29,8 @@ class _Loader(yaml.SafeLoader):
     YAML 1.1 takes `0100` for 64 and `1:30` for 90, so it is left to `Node.number` to read a number.
     """
 
-    def resolve(self, kind: type, value: str | None, implicit: object) -> object:
-        tag = super().resolve(kind, value, implicit)
+    def resolve(self, kind: type, value: str | None, implicit: object) -> object:  # type: ignore[override, unused-ignore]
+        tag = super().resolve(kind, value, implicit)  # type: ignore[call-overload, unused-ignore]
         return self.DEFAULT_SCALAR_TAG if kind is yaml.ScalarNode and tag not in _KEPT_TAGS else tag
 
     def construct_document(self, node: yaml.Node) -> object:

@@ -13,6 +13,7 @@ from netgame.simulation.player import PlayerSimulation
 from netgame.undo.transaction import remember
 from netgame.util.box import Box
 from netgame.util.location import Location
+from netgame.wire.record import Record
 
 #: In view radii: how far past the margin an anchor may be, and still have copies of all that is in range.
 OVERSHOOT = 0.4
@@ -62,7 +63,7 @@ class BorderWatch:
                     player.tell(Reason.TARGET_DOWN.text)
                 self._destination = None
         elif player.state is not None:
-            here = Location(self._worldName, *self._game.locate(player.state))
+            here = self._placeOf(player.state)
             exit = portalExit(link.portals, here)
             if exit and not self.inSpentPortal and self._mayEnter(exit):
                 link.transfer(resident, exit)
@@ -89,8 +90,7 @@ class BorderWatch:
     def notePortalLeft(self) -> None:
         """Call it in place of `check` while no transfer may start, so that the next portal still works."""
         if self.inSpentPortal and (state := self._player.state) is not None:
-            here = Location(self._worldName, *self._game.locate(state))
-            self.inSpentPortal = portalExit(self._link.portals, here) is not None
+            self.inSpentPortal = portalExit(self._link.portals, self._placeOf(state)) is not None
 
     def close(self) -> bool:
         """A transfer has failed. Returns whether the player is to be told, which at a border is once."""
@@ -100,6 +100,9 @@ class BorderWatch:
         self._hold()
         isNews, self._wasTold = not self._wasTold, True
         return isNews
+
+    def _placeOf(self, state: Record) -> Location:
+        return Location(self._worldName, *self._game.locate(state))
 
     def _hold(self) -> None:
         self._confinement.hold(boundsOf(self._link.region, self._game.borderMargin))

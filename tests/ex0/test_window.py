@@ -4,6 +4,7 @@ import math
 from contextlib import ExitStack
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from netgame import Client, Location, events
 from netgame.ex0 import LAUNCHER, RIFLE, Ex0
@@ -82,7 +83,8 @@ def sit(network, monkeypatch):
     with ExitStack() as stack:
 
         def sit(simulation):
-            client = stack.enter_context(Client(Ex0, simulation.address, "Ada"))
+            key = Ed25519PrivateKey.from_private_bytes(network.random.randbytes(32))
+            client = stack.enter_context(Client(Ex0, simulation.address, "Ada", key=key))
             return Seat(simulation, stack.enter_context(Window(client, "a test", SIZE)))
 
         yield sit
@@ -211,8 +213,27 @@ def test_window_loads_another_world_and_survives_losing_the_proxy(sit, startClus
     seat.waitUntil(lambda: seat.window.notice)
     assert seat.window.notice[0] == "Reconnecting"
     cluster.start("gate")
-    seat.waitUntil(lambda: seat.window.notice is None)
+    seat.waitUntil(lambda: seat.window.notice is None and seat.client.me.team == 0)
+
+
+def test_the_team_menu_opens_for_a_newcomer_and_not_for_one_who_comes_back(sit, startCluster):
+    cluster = startCluster(Ex0)
+    seat = sit(cluster)
+    seat.client.factory.reactor.conditions.latency = 0.15
+    seat.waitUntil(lambda: seat.window.controls.inMenu)
+    seat.press("1")
+    seat.waitUntil(lambda: seat.client.me.state)
+
+    cluster.kill("gate")
+    seat.waitUntil(lambda: seat.window.notice)
+    cluster.start("gate")
+    menus = []
+    seat.waitUntil(
+        lambda: menus.append(seat.window.controls.inMenu) or seat.client.inGame and seat.client.me.state
+    )
+
     assert seat.client.me.team == 0 and not seat.window.controls.inMenu
+    assert not any(menus)
 
 
 def test_window_shows_a_player_across_the_border_and_a_portal(sit, startCluster):

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager
+from math import inf
 from typing import cast
 
 import pygame
@@ -49,7 +50,7 @@ class Window(AbstractContextManager["Window"]):
         self.failure: str | None = None
         self._scenery: Scenery | None = None
         self._waiting = ("Connecting", where)
-        self._loadingUntil = 0.0
+        self._loadingUntil, self._menuAt = 0.0, inf
         self._seconds = client.factory.reactor.seconds
         self._now = self._seconds()
 
@@ -75,6 +76,8 @@ class Window(AbstractContextManager["Window"]):
         before, self._now = self._now, self._seconds()
         for gameEvent in self.client.poll():
             self._handle(gameEvent)
+        if self._now >= self._menuAt:
+            self.controls.inMenu, self._menuAt = self.client.me.team is None, inf
         notice, connection = self.notice, cast(Ex0ClientProtocol, self.client.connection)
         for event in pygame.event.get():
             self.controls.handle(event, None if notice else connection, self.screen.size)
@@ -91,7 +94,11 @@ class Window(AbstractContextManager["Window"]):
         match event:
             case events.Entered():
                 self._scenery, self._waiting = None, ("Loading", "")
-                self.controls.inMenu = self.client.me.team is None
+                # One who comes back is told their team a round trip later.
+                connection = self.client.connection
+                self.controls.inMenu, self._menuAt = False, self._now + connection.lead + connection.delay
+            case events.TeamChanged(player) if player is self.client.me and player.team is not None:
+                self.controls.inMenu = False
             case events.ChatLine():
                 self.chat.add(event, self._now)
             case events.WorldChanging(world):

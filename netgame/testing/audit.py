@@ -3,11 +3,12 @@
 It reads the lines on Zeus's links and the writes that land on the disk, and asks no process what it believes.
 """
 
-import json
 from bisect import bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping
 from hashlib import sha256
+
+import msgspec
 
 from netgame.cluster.spans import ALL_IDS, Span
 from netgame.services.records import (
@@ -104,7 +105,10 @@ class Audit:
         """Things are saved before anyone joins, so let the saves land that were sent too early to be seen."""
 
         def delivered(sender: Process, receiver: Process, kind: str, data: bytes) -> None:
-            if receiver.name == "zeus" and (message := json.loads(data))["type"] == "save_player_data":
+            if (
+                receiver.name == "zeus"
+                and (message := msgspec.json.decode(data))["type"] == "save_player_data"
+            ):
                 self._offered(sender.name, message)
 
         cluster.network.taps.append(delivered)
@@ -121,7 +125,7 @@ class Audit:
     def _delivered(self, sender: Process, receiver: Process, kind: str, data: bytes) -> None:
         what: object = len(data)
         if "zeus" in (sender.name, receiver.name):
-            message = json.loads(data)
+            message = msgspec.json.decode(data)
             what = message["type"]
             self.counts[message["type"]] += 1
             self._read(receiver.name if sender.name == "zeus" else sender.name, message)
@@ -219,9 +223,9 @@ class Audit:
     def _written(self, changes: ChangeSet, checked: bool = True) -> None:
         hasChanged, successors = self._mail.written(changes), self._successors(changes)
         for new in (each for each in changes.records if each.kind != IDS):
-            old, data = self._before(new.key), json.loads(new.data)
+            old, data = self._before(new.key), msgspec.json.decode(new.data)
             if checked and new.key in successors:
-                self._checkWriter(old, new, json.loads(successors[new.key].data))
+                self._checkWriter(old, new, msgspec.json.decode(successors[new.key].data))
                 self.require(not data, "one writer", f"{new.key} kept data that was carried over")
             elif checked and new not in successors.values():
                 self._checkWriter(old, new, data)

@@ -44,6 +44,8 @@ class Building(BuggyTrading):
     things = (Crate, Bundle, Locker, Cart)  # type: ignore[assignment]
     #: Whether things move and trade by themselves.
     isBusy = True
+    #: That a cart crosses in a tick.
+    crossingChance = 0.8
 
     def populate(self, world: World) -> None:
         for number in range(CARTS if world.name == "overworld" else 0):
@@ -64,7 +66,7 @@ class Building(BuggyTrading):
                 self._move(one.items, world.data["items"], world, one)
             movers: list[Cart | Bundle] = [*carts, *world.all(Bundle)[:1]]
             for thing in movers:
-                if world.random.random() < 0.8:
+                if world.random.random() < self.crossingChance:
                     thing.x = world.random.choice([each for each in PLACES if each * thing.x < 0])
 
     async def onAct(self, player: Player, act: Act) -> None:

@@ -1,8 +1,9 @@
 """The audit of durable mail: a letter is stored once, and goes only when its recipient has taken it."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable
+
+import msgspec
 
 from netgame.services.records import joinKey
 from netgame.util.gamejson import JsonObject
@@ -42,7 +43,7 @@ class MailAudit:
         boxes = {record.key: record.mail for record in changes.records} | dict.fromkeys(changes.deleted)
         for address, mail in boxes.items():
             old = self._waiting.pop(address, {})
-            new = {letter["number"]: letter for letter in json.loads(mail or "[]")}
+            new = {letter["number"]: letter for letter in msgspec.json.decode(mail or "[]")}
             if new:
                 self._waiting[address] = new
             hasChanged |= old.keys() != new.keys()

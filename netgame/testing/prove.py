@@ -23,6 +23,9 @@ from netgame.testing.posting import Posting
 from netgame.testing.roomtrial import RoomTrial
 from netgame.testing.trial import Trial
 
+#: For each cart and tick. Carts that seldom rest are seldom saved at rest, or copied across the border.
+CROSSING_CHANCES = 0.8, 0.1, 0.03, 0.01, 0.01
+
 
 class Outcome(NamedTuple):
     """What the run of one seed has done, and what went wrong in it."""
@@ -46,7 +49,8 @@ def runSeed(seed: int, seconds: float, logs: bool) -> Outcome:
 
     globalLogPublisher.addObserver(observe)  # type: ignore[arg-type]
     kind, building = RoomTrial if seed % 4 >= 2 else Trial, NearBuilding if seed % 8 >= 4 else Building
-    trial = kind(network, buggy=seed % 2 == 1, building=building, posting=Posting)
+    tuned = type(building.__name__, (building,), {"crossingChance": CROSSING_CHANCES[seed % 5]})
+    trial = kind(network, buggy=seed % 2 == 1, building=tuned, posting=Posting)
     try:
         faults = trial.runAtRandom(seconds).counts
     except BrokenPromise as error:
@@ -85,7 +89,7 @@ def prove(transfers: int, crossings: int, seed: int, seconds: float, jobs: int, 
     """Run fresh simulated clusters under random faults, and check the promise after every event.
 
     With an odd seed the game also has bugs, and is updated. Of every four seeds, the last two have rooms.
-    Of every eight, the last four have a view radius.
+    Of every eight, the last four have a view radius. In every fifth, the saved things hardly ever rest.
     """
     counts, faults, trace = Counter[str](), Counter[str](), sha256()
     with closing(_inOrder(partial(runSeed, seconds=seconds, logs=logs), seed, jobs)) as outcomes:

@@ -4,10 +4,11 @@ It reads each `lobby` line as it is written and as it is read, so it knows what 
 spoke. The disk says who owns a player, and only a room's own world can say who is in it.
 """
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+
+import msgspec
 
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.sockets import StreamEnd
@@ -52,7 +53,7 @@ class RoomAudit:
     def _passed(self, end: StreamEnd, isWritten: bool, data: bytes) -> None:
         if "zeus" not in (end.process.name, end.peer.process.name):
             return
-        line, isZeus = json.loads(data), end.process.name == "zeus"
+        line, isZeus = msgspec.json.decode(data), end.process.name == "zeus"
         if line["type"] == "ping" and isZeus and isWritten:
             if lost := self._lostBy(end.peer.process.name):
                 self._lostAtPing[line["id"]] = lost

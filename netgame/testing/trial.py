@@ -28,6 +28,8 @@ NO_LOCKOUT_SECONDS = 30.0
 TURN_SECONDS = 0.25
 #: A shard's wait for a ticket, and a little more.
 CLEAR_SECONDS = 12.0
+#: From one shard to the next in a rolling update. Until it ends, most transfers are refused.
+RESTART_SECONDS = 0.2, 0.5, 1.0, 5.0
 #: Each client has one of these lines.
 LINES = JoinOptions(), JoinOptions(roundTrip=0.04), JoinOptions(roundTrip=0.1, jitter=0.02, loss=0.05)
 
@@ -61,7 +63,7 @@ class Trial:
         self.traders: dict[str, SimulatedPlayer] = {}
         self._clients: list[SimulatedPlayer] = []
         self._turn = 0
-        self._turns = Timer(network.process("traders"))
+        self._turns, self._restarts = Timer(network.process("traders")), Timer(network.process("updates"))
 
     def connect(self, name: str, proxy: str = "", line: JoinOptions = LINES[0]) -> SimulatedPlayer:
         """Start a client for a trader, through `proxy` or any. An older client of theirs runs on."""
@@ -103,6 +105,7 @@ class Trial:
         self._takeTurns(self._playAtRandom)
         self.network.advance(seconds)
         faults.stop()
+        self._restarts.cancel()
         if self.bugs:
             self.bugs.rate = 0
             while self._updateOneShard():
@@ -238,8 +241,9 @@ class Trial:
         return bool(owner and faults.cut("zeus", owner) and self.connect(client.factory.name))
 
     def _update(self, bugs: Bugs) -> None:
-        """A rolling one: each shard takes the new version when it next starts, and one starts now."""
+        """A rolling one: the shards restart with the new version in turn, and the first of them now."""
         self.cluster.game = self._game.release(self.cluster.game.saveVersion + 1, bugs)
+        self._restarts.repeat(self.network.random.choice(RESTART_SECONDS), self._updateOneShard)
         self._updateOneShard()
 
     def _updateOneShard(self) -> bool:

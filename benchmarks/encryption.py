@@ -6,7 +6,7 @@ import timeit
 
 from netgame import Host
 from netgame.ex0 import Ex0
-from netgame.frontend.connection import MAX_JOINING
+from netgame.frontend.table import MAX_JOINING
 from netgame.transport.cipher import DatagramCipher
 from netgame.transport.serverkey import standInKey
 from netgame.transport.tls import TlsStream

@@ -7,14 +7,9 @@ from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
 
 from netgame.frontend.authenticator import Authenticator, Refused
-from netgame.frontend.connection import (
-    HOUSEKEEPING_SECONDS,
-    QUIET_SECONDS,
-    REQUEST_SECONDS,
-    Connection,
-    ConnectionTable,
-)
+from netgame.frontend.connection import HOUSEKEEPING_SECONDS, QUIET_SECONDS, REQUEST_SECONDS, Connection
 from netgame.frontend.dialect import Dialect
+from netgame.frontend.table import ConnectionTable
 from netgame.game.protocol import ConnectionProtocol
 from netgame.protocol import proxy, v1, v3
 from netgame.protocol.identity import Identity

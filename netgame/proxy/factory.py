@@ -10,7 +10,7 @@ from netgame.cluster.link.proxy import Login, ProxyFactory, ProxyProtocol
 from netgame.cluster.reasons import Reason, Why
 from netgame.frontend.authenticator import Authenticator, Refused
 from netgame.frontend.clientconnection import ClientConnection
-from netgame.frontend.connection import ConnectionTable
+from netgame.frontend.table import ConnectionTable
 from netgame.game.protocol import ConnectionProtocol
 from netgame.game.rules import Game
 from netgame.game.schema import schemaOf

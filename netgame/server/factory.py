@@ -7,7 +7,8 @@ from twisted.internet.defer import Deferred
 
 from netgame.frontend.authenticator import Authenticator, Refused
 from netgame.frontend.clientconnection import ClientConnection
-from netgame.frontend.connection import Connection, ConnectionTable
+from netgame.frontend.connection import Connection
+from netgame.frontend.table import ConnectionTable
 from netgame.game.level import LevelFile
 from netgame.game.protocol import ServerFactory
 from netgame.game.rules import Game

@@ -5,7 +5,7 @@ from twisted.internet.interfaces import IStreamClientEndpoint
 
 from netgame.cluster.config import Config
 from netgame.cluster.link.shard.protocol import ShardFactory
-from netgame.frontend.connection import ConnectionTable
+from netgame.frontend.table import ConnectionTable
 from netgame.game.level import LevelFile
 from netgame.game.protocol import ServerFactory
 from netgame.game.rules import Game

@@ -6,7 +6,7 @@ from netgame.cluster.link.proxy import ProxyProtocol
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.link.shard.role import ShardRole
 from netgame.cluster.reports import COMMITTED
-from netgame.frontend.connection import ConnectionTable
+from netgame.frontend.table import ConnectionTable
 from netgame.protocol.v1 import Status
 from netgame.server.lonehost import LoneHost
 from netgame.server.rooms.table import RoomTable

@@ -17,10 +17,10 @@ from twisted.python.failure import Failure
 from wsproto.events import Request
 
 from netgame.transport.channel import Channel, PacketProtocol, TunnelChannel
+from netgame.transport.clientchannel import ClientChannel
 from netgame.transport.listen import ChannelFactory, PacketFactory, streamFactory
 from netgame.transport.local import LocalChannel, LocalEndpoint
 from netgame.transport.roots import addPublicRoots
-from netgame.transport.tcpudp import ClientChannel
 from netgame.transport.tls import TlsStream
 from netgame.transport.websocket import WebSocketChannel
 from netgame.util.address import Address

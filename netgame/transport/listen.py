@@ -12,7 +12,7 @@ from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.python.failure import Failure
 
 from netgame.transport.channel import Channel, PacketProtocol, TunnelChannel
-from netgame.transport.tcpudp import DatagramDemux, ServerChannel
+from netgame.transport.serverchannel import DatagramDemux, ServerChannel
 from netgame.transport.udp import UdpSocket
 from netgame.transport.websocket import WebSocketChannel
 from netgame.util.address import EVERY_ADDRESS, Address

@@ -11,7 +11,7 @@ from twisted.logger import capturedLogs
 from netgame import events
 from netgame.ex0 import FORWARD, Ex0, Move
 from netgame.ex0.messages import WeaponAction
-from netgame.frontend.connection import MAX_JOINING
+from netgame.frontend.table import MAX_JOINING
 from netgame.testing import Network, SimulatedCluster, SimulatedServer
 from tests.games import Letter, Yard
 from tests.strict import RawClient, StrictClient

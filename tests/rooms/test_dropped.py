@@ -324,7 +324,7 @@ def test_player_who_is_kicked_while_held_keeps_no_seat_in_the_rematch(start):
 def test_silence_is_heard_of_on_a_server_that_checks_its_connections_a_few_at_a_time(
     startServer, monkeypatch
 ):
-    monkeypatch.setattr("netgame.frontend.connection.HOUSEKEPT_AT_ONCE", 2)
+    monkeypatch.setattr("netgame.frontend.table.HOUSEKEPT_AT_ONCE", 2)
     server = startServer(Town)
     clients = joinAll(server, "ann ben cat dan eve")
 

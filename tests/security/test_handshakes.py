@@ -7,7 +7,7 @@ from twisted.internet.protocol import Factory, Protocol
 
 from netgame import DisconnectCode, events
 from netgame.ex0 import Ex0
-from netgame.frontend.connection import MAX_JOINING
+from netgame.frontend.table import MAX_JOINING
 from netgame.transport.handshakes import HANDSHAKES_BURST
 from netgame.transport.tls import TlsStream
 from netgame.util.address import Address

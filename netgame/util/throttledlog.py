@@ -9,13 +9,15 @@ from netgame.util.ratelimit import TokenBucket
 
 
 class ThrottledLog:
-    """A log that peers cannot flood: 100 lines at once, then 10 a second. Whoever logs to it owns it."""
+    """A log that peers cannot flood: `burst` lines at once, then `perSecond`. Whoever logs to it owns it."""
 
-    def __init__(self, seconds: Callable[[], float], log: Logger | None = None) -> None:
+    def __init__(
+        self, seconds: Callable[[], float], log: Logger | None = None, perSecond: float = 10, burst: int = 100
+    ) -> None:
         #: For what is said only once, and so is never left out.
         self.unthrottled = log or Logger("netgame")
         self._seconds = seconds
-        self._lines = TokenBucket(10, 100)
+        self._lines = TokenBucket(perSecond, burst)
         self._skipped = 0
 
     def info(self, format: str, **fields: object) -> None:

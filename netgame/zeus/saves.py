@@ -1,7 +1,7 @@
 """Loading saved data for a shard, and deciding whether to store what it saves."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass
 
 from msgspec import Raw
 from twisted.logger import Logger
@@ -11,7 +11,7 @@ from netgame.cluster.reasons import Reason
 from netgame.services.messages import Extras, SharedSave
 from netgame.services.records import SHARED, StoredRecord, joinKey, worldKey
 from netgame.services.services import Services
-from netgame.util.ratelimit import TokenBucket
+from netgame.util.throttledlog import ThrottledLog
 from netgame.zeus.links import PeerLink
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
@@ -34,9 +34,11 @@ class SaveHandler:
     _ownership: Ownership
     _things: ThingOwnership
     _services: Services
-    _seconds: Callable[[], float]
-    #: A shard that returns may be refused thousands of things, and one line says it.
-    _thingLines: TokenBucket = field(default_factory=lambda: TokenBucket(0.1, 1))
+    seconds: InitVar[Callable[[], float]]
+
+    def __post_init__(self, seconds: Callable[[], float]) -> None:
+        #: A shard that returns may be refused thousands of things, and one line says it.
+        self._thingLog = ThrottledLog(seconds, log, perSecond=0.1, burst=1)
 
     def save(self, link: PeerLink, save: m.SavePlayerData) -> None:
         entries: dict[str, Entry] = {entry.player: entry for entry in save.saves}
@@ -91,9 +93,8 @@ class SaveHandler:
             fresh = current
         for record, entry in fresh:
             if reason := self._refusal(record, shard, entry):
-                key = record.key
-                if entries or self._thingLines.take(self._seconds()):
-                    log.warn("Refused {shard}'s save of {key}: {reason}", shard=shard, key=key, reason=reason)
+                warn = log.warn if entries else self._thingLog.warn
+                warn("Refused {shard}'s save of {key}: {reason}", shard=shard, key=record.key, reason=reason)
                 cache.whenDurable(link.send, m.RejectSave(id, reason, unsure=not current))
                 return
         if extras.takes and not mail.holds(extras.takes, [record for record, _ in fresh]):

@@ -28,8 +28,8 @@ from netgame.services.messages import Extras
 from netgame.util.autosave import MAX_PROBLEM_BYTES
 from netgame.util.hooks import callHook
 from netgame.util.payload import PayloadError, SaveData, checkLocation
-from netgame.util.ratelimit import TokenBucket
 from netgame.util.text import printable
+from netgame.util.throttledlog import ThrottledLog
 
 #: In the other states Zeus takes no new data: the target may have loaded the old.
 SAVABLE = (SlotState.PLAYING, SlotState.SAVING)
@@ -53,7 +53,7 @@ class Saver:
         self._mayPopulate = False
         self._senders: WeakValueDictionary[str, SenderLease] = WeakValueDictionary()
         #: After a failover thousands of things may be refused, and one line says it.
-        self._thingLines = TokenBucket(0.1, 1)
+        self._thingLog = ThrottledLog(hooks.reactor.seconds, log, perSecond=0.1, burst=1)
 
     def add(self, slot: PlayerSlot) -> None:
         """Put a player in the table, and autosave them until they are dropped."""
@@ -199,8 +199,8 @@ class Saver:
     def _refused(self, leases: list[WriteLease], reason: str) -> None:
         names = ", ".join(map(_nameOf, leases[:MAX_NAMED])) + ", ..." * (len(leases) > MAX_NAMED)
         areThings = all(isinstance(each, ThingLease) for each in leases)
-        if not areThings or self._thingLines.take(self._hooks.reactor.seconds()):
-            log.warn("Zeus refused a save of {names}: {reason}", names=names, reason=reason)
+        warn = self._thingLog.warn if areThings else log.warn
+        warn("Zeus refused a save of {names}: {reason}", names=names, reason=reason)
         # First, so that they are back before the world starts again.
         for lease in leases:
             if isinstance(lease, ThingLease):

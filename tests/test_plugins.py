@@ -3,12 +3,14 @@
 import math
 import os
 import re
+import runpy
 import shutil
 import signal
 import socket
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -197,6 +199,21 @@ def test_a_wheel_holds_the_plugins_and_the_data(tmp_path):
 
     listed = subprocess.run([TWISTD, "--help"], cwd=tmp_path, capture_output=True, text=True).stdout.split()
     assert {"zeus", "ex0server", "ex0proxy", "ex0client"} <= set(listed)
+
+
+def test_pyinstaller_is_told_of_the_levels_and_of_the_endpoint_plugin():
+    [entry] = distribution("netgame").entry_points.select(group="pyinstaller40")
+    [folder] = entry.load()()
+
+    datas = runpy.run_path(f"{folder}/hook-netgame.py")["datas"]
+
+    files = [(Path(source), to) for source, to in datas]
+    packed = {f"{to}/{it.name}" for path, to in files for it in (path.iterdir() if path.is_dir() else [path])}
+    assert packed >= {
+        "netgame/ex0/levels/arena.wwl",
+        "twisted/plugins/__init__.py",
+        "twisted/plugins/twisted_core.py",
+    }
 
 
 def test_importing_and_polling_install_no_reactor():

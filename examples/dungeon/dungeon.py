@@ -163,8 +163,8 @@ class Dungeon(Game[Controls, Hero]):
 
     @classmethod
     def outline(cls, level: list[str]) -> list[list[tuple[float, float]]]:
-        floor = [(x, y) for y, row in enumerate(level) for x, tile in enumerate(row) if tile != "#"]
-        return [[(x, y), (x + 1, y), (x + 1, y + 1), (x, y + 1)] for x, y in floor]
+        walls = [(x, y) for y, row in enumerate(level) for x, tile in enumerate(row) if tile == "#"]
+        return [[(x, y), (x + 1, y), (x + 1, y + 1), (x, y + 1)] for x, y in walls]
 
     def step(self, hero: Hero, controls: Controls, world: World) -> Hero:
         x, y = self.walk(hero, SPEED * controls.dx + hero.slideX, SPEED * controls.dy + hero.slideY)

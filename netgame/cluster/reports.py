@@ -185,3 +185,5 @@ class StatusReport(Report):
     #: In seconds, by kind of room.
     longestWaits: dict[str, float] = {}
     refusals: list[RefusalReport] = []
+    #: By kind of room, the seats that a quick match could take.
+    freeSeats: dict[str, int] = {}

@@ -76,7 +76,13 @@ def loadGame(name: str, place: str = "--game", folder: Path | None = None) -> ty
 def loadCluster(path: Path | str) -> tuple[Config, type[Game], dict[str, LevelFile]]:
     """A cluster's file, its game and each world's level, checked against each other. Raises SetupError."""
     config = loadConfig(path)
-    game, levels = loadGame(config.game, f"{config.source}: game", config.folder), {}
+    game = loadGame(config.game, f"{config.source}: game", config.folder)
+    return config, game, loadLevels(config, game)
+
+
+def loadLevels(config: Config, game: type[Game]) -> dict[str, LevelFile]:
+    """Each world's level, with the file checked against those and the game. Raises SetupError."""
+    levels = {}
     if config.maxPlayers > MAX_PLAYERS:
         raise SetupError(f"{config.source}: max_players: a shard holds at most {MAX_PLAYERS}; add shards")
     checkRooms(config, game)
@@ -89,4 +95,4 @@ def loadCluster(path: Path | str) -> tuple[Config, type[Game], dict[str, LevelFi
     for place, at in {"spawn": config.spawn, **exits}.items():
         if config.worlds and not game.canStand(levels[at.world].level, at.x, at.y, at.z):
             raise SetupError(f"{config.source}: {place}: ({at.x:g}, {at.y:g}) is inside a wall; move it")
-    return config, game, levels
+    return levels

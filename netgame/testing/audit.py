@@ -71,6 +71,8 @@ class Audit:
         self._loaded: dict[tuple[str | None, str | None], JsonObject] = {}
         self._committed: dict[str | None, StoredRecord] = {}
         self._rejected: set[str] = set()
+        #: By key, the data that an operator has asked for.
+        self._edits: dict[str, JsonObject] = {}
         #: Each key, epoch and owner that has been stored.
         self._owners: set[tuple[str, int, str | None]] = set()
         #: The shard that offered each thing's first save, and the things whose removal has landed.
@@ -143,6 +145,8 @@ class Audit:
                 record = self._records.get(message["player"])
                 if record and (offers := self._offers[server, record.key, record.epoch]):
                     self._lastSaved[id] = offers[max(offers)]
+            case "edit_record":
+                self._edits[message["key"]] = message["after"]
             case "lend_ids":
                 for start, stop in message["spans"]:
                     self._checkLease(server, start, stop)
@@ -224,7 +228,9 @@ class Audit:
         hasChanged, successors = self._mail.written(changes), self._successors(changes)
         for new in (each for each in changes.records if each.kind != IDS):
             old, data = self._before(new.key), msgspec.json.decode(new.data)
-            if checked and new.key in successors:
+            if new.data != old.data and self._edits.get(new.key) == data:
+                del self._edits[new.key]
+            elif checked and new.key in successors:
                 self._checkWriter(old, new, msgspec.json.decode(successors[new.key].data))
                 self.require(not data, "one writer", f"{new.key} kept data that was carried over")
             elif checked and new not in successors.values():
@@ -251,8 +257,15 @@ class Audit:
                 self._checkEmptied(old)
             self._records.pop(key, None)
             self.data.pop(key, None)
-        if hasChanged and (problem := self._rule(self.data)):
-            self.require(False, "the game's rule", problem)
+        if hasChanged:
+            self._checkRule()
+
+    def _checkRule(self) -> None:
+        try:
+            problem = self._rule(self.data)
+        except Exception as error:  # Or it would pass for a failure of the store.
+            problem = f"it raised {error!r}"
+        self.require(not problem, "the game's rule", problem or "")
 
     def _before(self, key: str) -> StoredRecord:
         """A thing that is not stored yet is its maker's, in the first epoch."""

@@ -1,5 +1,6 @@
 """The real Zeus, shards and proxies, on a fake clock, network and store."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -7,21 +8,22 @@ from typing import TypeVar
 import msgspec
 from twisted.internet.defer import Deferred
 
-from netgame.cluster.config import OPERATOR, Config, buildConfig, loadConfig
+from netgame.cluster.config import OPERATOR, Config, ServerConfig, ZeusConfig, buildConfig, loadConfig
 from netgame.cluster.link.operator import OperatorFactory, OperatorProtocol
+from netgame.game.player import Player
 from netgame.game.protocol import GameServerProtocol
 from netgame.game.records import Thing
 from netgame.game.rules import Game, Saved
 from netgame.game.schema import schemaOf
 from netgame.lobby.directory import DEFAULT_MAX_ROOMS
 from netgame.proxy.factory import Ex0ProxyFactory, Ex0ProxyProtocol, GameProxyProtocol
-from netgame.run.loading import subclassOf
+from netgame.run.loading import loadLevels, subclassOf
 from netgame.services.records import THING, StoredRecord, splitKey, thingKey, worldKey
 from netgame.shard.factory import ShardServerFactory
 from netgame.shard.link import GameShardProtocol
 from netgame.simulation.saves import readWorld
 from netgame.testing.network import Conditions, Network, Process
-from netgame.testing.server import SimulatedPlayer, SimulatedService
+from netgame.testing.server import SimulatedPlayer, SimulatedService, playersOn
 from netgame.testing.store import Disk
 from netgame.transport.listen import Listener
 from netgame.util.gamejson import JsonObject
@@ -46,6 +48,13 @@ T = TypeVar("T")
 _PROTOCOLS = ZeusProtocol, GameServerProtocol, GameShardProtocol, Ex0ProxyProtocol, GameProxyProtocol
 
 
+class _ClearZeus(ZeusConfig):
+    """The audit reads Zeus's links, and a test must leave no key in the user's folder."""
+
+    def usesTls(self, server: ServerConfig) -> bool:
+        return False
+
+
 class SimulatedCluster(SimulatedService):
     """A whole cluster, which a test owns. `config` is a cluster.yaml, or a dict of changes to TWO_SHARDS.
 
@@ -62,7 +71,8 @@ class SimulatedCluster(SimulatedService):
         started: bool = True,
     ) -> None:
         super().__init__(network, game or Game)
-        self.config, self._given = _configOf(config, self.game), config
+        self._runsGame = game is not None
+        self.config, self._given = self._load(config), config
         self.disk = Disk()
         self.processes: dict[str, Process] = {}
         #: The conditions that a process gets when it is next started, by name.
@@ -81,7 +91,8 @@ class SimulatedCluster(SimulatedService):
     def isReady(self) -> bool:
         """Whether Zeus is active, and every running shard and proxy is linked to it."""
         shardsReady = all(shard.link.online and shard.link.worldLoaded for shard in self.shards.values())
-        return shardsReady and all(proxy.link.online for proxy in self.proxies.values()) and self.zeus.active
+        isLinked = shardsReady and all(proxy.link.online for proxy in self.proxies.values())
+        return isLinked and self.processes["zeus"].alive and self.zeus.active
 
     def secretOf(self, name: str) -> str:
         return f"secret of {name}"
@@ -93,7 +104,9 @@ class SimulatedCluster(SimulatedService):
         """Start a process, or start it again after `kill` or `stop`."""
         config, secret = self.config, self.secretOf(name)
         own = config.zeus.servers[0] if name == "zeus" else config.shards.get(name) or config.proxy(name)
-        process = self.network.process(name, own.address.host, self.conditions.get(name))
+        process = self.network.process(
+            name, own.address.host, self.conditions.get(name), self.processes.get(name)
+        )
         self.processes[name] = process
         if name == "zeus":
             self.zeus = ZeusFactory(process, config, self.disk.store(process), self._secrets(config))
@@ -148,7 +161,7 @@ class SimulatedCluster(SimulatedService):
 
     def reload(self, config: Config | Path | str | JsonObject | None) -> None:
         """As by changing the file and sending Zeus SIGHUP. Raises SetupError if Zeus keeps the old one."""
-        loaded = _configOf(config, self.game)
+        loaded = self._load(config)
         if self.processes["zeus"].alive:
             self.zeus.reload(loaded, self._secrets(loaded))
         self.config, self._given = loaded, config
@@ -196,6 +209,13 @@ class SimulatedCluster(SimulatedService):
         factory.start()
         return factory.link
 
+    def _playersOnServers(self) -> list[Player]:
+        """A shard that is paused or cut off may still hold a player who has been taken from it."""
+        records = self.disk.records
+        held = [(name, each) for name, shard in self.shards.items() for each in playersOn(shard)]
+        held.sort(key=lambda it: records.get(it[1].uuid, StoredRecord("")).owner != it[0])
+        return [player for _, player in held]
+
     def _storedThings(self) -> dict[int, bytes]:
         things = (each for each in self.disk.records.values() if each.kind == THING)
         return {int(splitKey(each.key)[1]): each.data for each in things}
@@ -203,6 +223,12 @@ class SimulatedCluster(SimulatedService):
     def _storedPlayer(self, uuid: str) -> SaveData:
         record = self.disk.records.get(uuid)
         return SaveData(record.loc, record.data) if record else SaveData()
+
+    def _load(self, given: Config | Path | str | JsonObject | None) -> Config:
+        config = _configOf(given, self.game)
+        if self._runsGame and isinstance(given, Path | str):
+            loadLevels(config, self.game)
+        return replace(config, zeus=_ClearZeus(**vars(config.zeus)))
 
     def _protocol(self, base: type[T]) -> type[T]:
         return subclassOf(base, self._protocols) or base

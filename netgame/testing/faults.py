@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import CancelledError, Deferred
 
 from netgame.cluster.link.operator import OperatorError
 from netgame.testing.cluster import SimulatedCluster
@@ -55,6 +55,7 @@ class Faults:
     def stop(self) -> None:
         """Inject no more, and repair everything."""
         self._next.cancel()
+        self._cluster.disk.nextWriteFault = None
         for victim in list(self._repairs):
             self._repair(victim)
 
@@ -103,8 +104,11 @@ class Faults:
     def _pair(self) -> tuple[str, str]:
         """Two processes that talk to each other."""
         shards, proxies = list(self._cluster.config.shards), list(self._cluster.config.proxies)
-        if self._random.random() < 0.3:
+        if (chance := self._random.random()) < 0.3:
             return self._random.choice(proxies), self._random.choice(shards)
+        if chance < 0.5 and self._cluster.game.viewRadius and len(shards) > 1:
+            one, other = sorted(self._random.sample(shards, 2))
+            return one, other
         return "zeus", self._random.choice(shards + proxies)
 
     def _setDisk(self, setting: str, values: tuple[object, ...]) -> bool:
@@ -118,7 +122,7 @@ class Faults:
         roomSeconds = self._random.choice((0, 600)) if self._cluster.game.rooms else 0
 
         async def drain() -> None:
-            with suppress(OperatorError):
+            with suppress(OperatorError, CancelledError):
                 await self._operator.drain(shard, timeout=0, roomSeconds=roomSeconds)
 
         async def undrain() -> None:
@@ -126,5 +130,11 @@ class Faults:
                 with suppress(OperatorError):
                     return await self._operator.undrain(shard)
 
-        start = Deferred.fromCoroutine
-        return self._inject(f"drain {shard}", lambda: start(drain()), lambda: start(undrain()))
+        def repair() -> None:
+            draining.pop().cancel()  # Or it would ask again, to close the shard's rooms.
+            Deferred.fromCoroutine(undrain())
+
+        draining: list[Deferred[None]] = []
+        return self._inject(
+            f"drain {shard}", lambda: draining.append(Deferred.fromCoroutine(drain())), repair
+        )

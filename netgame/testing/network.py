@@ -52,14 +52,22 @@ class Network:
         #: Called after every event.
         self.checks: list[Callable[[], None]] = []
         self._named: dict[str, Process] = {}
-        self._cuts: set[frozenset[Process]] = set()
+        self._cuts: set[frozenset[object]] = set()
         self._events: list[tuple[float, int, Process, Callable[[], object]]] = []
         self._order = count()
 
-    def process(self, name: str, ip: str = "127.0.0.1", conditions: Conditions | None = None) -> Process:
-        """A new process, to pass wherever a reactor is wanted."""
-        self._named[name] = Process(self, name, ip, conditions or Conditions())
-        return self._named[name]
+    def process(
+        self,
+        name: str,
+        ip: str = "127.0.0.1",
+        conditions: Conditions | None = None,
+        after: Process | None = None,
+    ) -> Process:
+        """A new process, to pass wherever a reactor is wanted. One that restarts `after` has its cuts."""
+        process = self._named[name] = Process(self, name, ip, conditions or Conditions())
+        if after:
+            process.host = after.host
+        return process
 
     def advance(self, seconds: float) -> None:
         self._run(self.now + seconds, lambda: False)
@@ -71,11 +79,11 @@ class Network:
 
     def cut(self, one: Process | str, other: Process | str) -> None:
         """Let nothing pass between two processes. TCP data waits; datagrams are lost."""
-        self._cuts.add(self._pair(one, other))
+        self._cuts.add(self._hosts(one, other))
 
     def heal(self, *pair: Process | str) -> None:
         """Undo the cut between two processes, or every cut."""
-        self._cuts -= {self._pair(*pair)} if pair else self._cuts
+        self._cuts -= {self._hosts(*pair)} if pair else self._cuts
         for end in list(self.streams):
             end.pumpSoon()
 
@@ -87,7 +95,7 @@ class Network:
                 end.breakOff()
 
     def isCut(self, one: Process, other: Process) -> bool:
-        return bool(self._cuts) and frozenset((one, other)) in self._cuts
+        return bool(self._cuts) and frozenset((one.host, other.host)) in self._cuts
 
     def delay(self, one: Process, other: Process) -> float:
         a, b = one.conditions, other.conditions
@@ -100,6 +108,9 @@ class Network:
 
     def schedule(self, time: float, process: Process, event: Callable[[], object]) -> None:
         heapq.heappush(self._events, (time, next(self._order), process, event))
+
+    def _hosts(self, *pair: Process | str) -> frozenset[object]:
+        return frozenset(each.host for each in self._pair(*pair))
 
     def _pair(self, one: Process | str, other: Process | str) -> frozenset[Process]:
         """A name stands for the newest process that has it."""
@@ -156,6 +167,8 @@ class Process:
         self.name = name
         self.ip = ip
         self.conditions = conditions
+        #: What a cut applies to. A restarted process has the same.
+        self.host = object()
         self.alive = True
         self.paused = self.isClient = False
         self._postponed: list[Callable[[], object]] = []

@@ -39,18 +39,21 @@ class Outcome(NamedTuple):
 
 def runSeed(seed: int, seconds: float, logs: bool) -> Outcome:
     network, faults, errors = Network(seed), Counter[str](), list[str]()
+    isBuggy = seed % 2 == 1
 
     def observe(event: LogEvent) -> None:
         if logs:
             click.echo(f"{network.now:.4f} {eventAsText(event, includeTimestamp=False, includeSystem=False)}")
         # In a rolling update, an older shard cannot load a player or a thing that a newer one has saved.
-        if (failure := event.get("log_failure")) is not None and not failure.check(Bug, SaveError):
+        if (failure := event.get("log_failure")) is not None and not (
+            isBuggy and failure.check(Bug, SaveError)
+        ):
             errors.append(eventAsText(event, includeTimestamp=False))
 
     globalLogPublisher.addObserver(observe)  # type: ignore[arg-type]
     kind, building = RoomTrial if seed % 4 >= 2 else Trial, NearBuilding if seed % 8 >= 4 else Building
     tuned = type(building.__name__, (building,), {"crossingChance": CROSSING_CHANCES[seed % 5]})
-    trial = kind(network, buggy=seed % 2 == 1, building=tuned, posting=Posting)
+    trial = kind(network, buggy=isBuggy, building=tuned, posting=Posting)
     try:
         faults = trial.runAtRandom(seconds).counts
     except BrokenPromise as error:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import TypeVar, Unpack, cast
 
@@ -49,6 +50,10 @@ class JoinOptions(ClientOptions, total=False):
     protocol: type[GameClientProtocol] | None
 
 
+def playersOn(server: GameServerFactory | ShardServerFactory) -> list[Player]:
+    return [each.player for world in server.rooms.simulations() for each in world.roster.values()]
+
+
 class SimulatedPlayer:
     """A real client in a simulated process, owned by a test. It also has all that its protocol has."""
 
@@ -77,7 +82,7 @@ class SimulatedPlayer:
     @property
     def onServer(self) -> Player:
         """The server's Player. A guest is found by name. Raises LookupError if no server has them."""
-        for player in self._playersOnServers():
+        for player in self._simulation._playersOnServers():
             if (
                 player.name == self.factory.name and not player.isBot
                 if player.isGuest
@@ -93,11 +98,9 @@ class SimulatedPlayer:
         self.events.append(event)
         if isinstance(event, events.Entered) and self._simulation.game.accounts:
             id = self.factory.connection.me.id
-            self.uuid = next((each.uuid for each in self._playersOnServers() if each.id == id), self.uuid)
-
-    def _playersOnServers(self) -> list[Player]:
-        worlds = [world for server in self._simulation.servers() for world in server.rooms.simulations()]
-        return [each.player for world in worlds for each in world.roster.values()]
+            self.uuid = next(
+                (each.uuid for each in self._simulation._playersOnServers() if each.id == id), self.uuid
+            )
 
     def leave(self) -> None:
         self.factory.stop()
@@ -132,6 +135,9 @@ class SimulatedService(ABC):
         """The world of every room that is open, by its code."""
         hosted = (item for server in self.servers() for item in server.rooms.byCode.items())
         return {code: room.simulation.world for code, room in hosted}
+
+    def _playersOnServers(self) -> list[Player]:
+        return [player for server in self.servers() for player in playersOn(server)]
 
     def _seed(self, server: GameServerFactory | ShardServerFactory) -> None:
         seed = self.network.random.random()
@@ -173,7 +179,7 @@ class SimulatedService(ABC):
 
     def connect(self, name: str | None = None, **options: Unpack[JoinOptions]) -> SimulatedPlayer:
         """Start a client. The same name is the same player."""
-        name = name or f"player{len(self._keys) + 1}"
+        name = name or next(it for n in count(len(self._keys) + 1) if (it := f"player{n}") not in self._keys)
         if name not in self._keys:
             self._keys[name] = Ed25519PrivateKey.from_private_bytes(self.network.random.randbytes(32))
         delay = options.pop("roundTrip", 0.0) / 2
@@ -242,6 +248,7 @@ class SimulatedServer(SimulatedService):
         self._saves, self._maxRooms = MemoryStore(), maxRooms
         #: What it proves itself with. Replace it to play an impostor.
         self.key = keyOfSeed("00" * 32)
+        self.process = network.process("server")
         self.start()
 
     def servers(self) -> Sequence[GameServerFactory | ShardServerFactory]:
@@ -249,7 +256,7 @@ class SimulatedServer(SimulatedService):
 
     def start(self) -> None:
         """Start again after `kill` or `stop`, at the same address and with what was saved."""
-        self.process = self.network.process("server")
+        self.process = self.network.process("server", after=self.process)
         self.factory = GameServerFactory(
             self.process, self.game, *self._options, saves=self._saves, maxRooms=self._maxRooms
         )

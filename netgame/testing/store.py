@@ -37,14 +37,14 @@ class Disk:
         self.leaseSeconds = 0.0
         self._writer: object = None
         self._leaseEnds = 0.0
-        self._nextWriteFault: str | None = None
+        self.nextWriteFault: str | None = None
 
     def store(self, reactor: Reactor) -> "SimulatedStore":
         return SimulatedStore(reactor, self)
 
     def failNextWrite(self, *, landed: bool = False) -> None:
         """Report the next write as failed, with or without its having been stored."""
-        self._nextWriteFault = "after" if landed else "before"
+        self.nextWriteFault = "after" if landed else "before"
 
     def acquire(self, writer: object, now: float) -> Contents:
         if self._writer not in (None, writer) and now < self._leaseEnds:
@@ -68,7 +68,7 @@ class Disk:
     def write(self, writer: object, now: float, changes: ChangeSet) -> None:
         if self._writer is not writer:
             raise Standby("another Zeus holds the lease")
-        fault, self._nextWriteFault = self._nextWriteFault, None
+        fault, self.nextWriteFault = self.nextWriteFault, None
         if fault != "before":
             self._leaseEnds = now + self.leaseSeconds
             landed = [

@@ -99,6 +99,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
         #: Why this Zeus is not the active one, or None if it is.
         self.problem: str | None = "not started"
         self._leader: Leader | None = None
+        self._steppedDownAt = 0.0
         self._unlogged: list[TransferReport] = []
         self._report = report
         self._isRunning = False
@@ -296,6 +297,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
     def _stepDown(self, why: str) -> None:
         leader, self._leader = self._leader, None
         if leader:
+            self._steppedDownAt = leader.time()
             leader.close(why)
         for link in list(self._awaitingHello):
             link.abort(why)
@@ -314,7 +316,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
     # Statistics
 
     def _time(self) -> float:
-        return self._leader.time() if self._leader else 0.0
+        return self._leader.time() if self._leader else self._steppedDownAt
 
     def _onlinePlayers(self) -> dict[str, str]:
         return self._leader.onlinePlayers() if self._leader else {}

@@ -55,6 +55,10 @@ class ClusterRooms:
         status.longestWaits = self.lobby.longestWaits()
         for server in status.servers:
             server.rooms = len(directory.roomsOn(server.name))
+        for room in directory.rooms.values():
+            isOpen = not (room.private or room.locked) and self._links.isOpenToPlayers(room.server)
+            free = (room.spec.size - room.taken) * isOpen
+            status.freeSeats[room.spec.kind] = status.freeSeats.get(room.spec.kind, 0) + free
         for room in islice(directory.rooms.values(), MAX_REPORTED_ROOMS):
             seats = room.spec.size, room.taken, room.watchers
             status.rooms.append(

@@ -1,4 +1,4 @@
-// Polls Zeus while the page is visible, and passes on what it says. Shards stop sending positions soon after.
+// Polls Zeus, and passes on what it says. Shards stop sending positions soon after the page is hidden.
 
 import { MOODS, colourOf } from "./colours.js";
 import { Crowd } from "./crowd.js";
@@ -60,7 +60,8 @@ function lost(error) {
   if (last) showServers(last, layout, false);
 }
 
-repeat(pollStatus, STATUS_MS, lost);
+// The tab's title has the alarm.
+repeat(pollStatus, STATUS_MS, { failed: lost, always: true });
 repeat(pollPositions, POSITIONS_MS);
 requestAnimationFrame(function frame() {
   requestAnimationFrame(frame);

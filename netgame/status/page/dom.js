@@ -3,7 +3,12 @@
 export const byId = (id) => document.getElementById(id);
 export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 export const count = (number) => number.toLocaleString("en");
-export const clock = (milliseconds) => new Date(milliseconds).toLocaleTimeString("en-GB");
+
+export function clock(milliseconds) {
+  const date = new Date(milliseconds);
+  const day = date.toDateString() === new Date().toDateString() ? {} : { day: "numeric", month: "short" };
+  return date.toLocaleTimeString("en-GB", day);
+}
 
 export function duration(seconds) {
   if (seconds < 1) return `${(seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0)} ms`;

@@ -18,6 +18,8 @@ const MAX_NAMED = 5;
 const REACH_PIXELS = 22;
 // A step of more than this share of a world is a respawn or a teleport.
 const JUMP_SHARE = 0.15;
+// This often, a world is fitted to its players again if they need no more than that share of its area.
+const [SHRINK_MS, SHRINK_SHARE] = [5000, 0.05];
 
 export class WorldMap {
   // While it is false, the map stays as it last was.
@@ -31,6 +33,7 @@ export class WorldMap {
   #heads = new Map();
   #marks = [];
   #now = 0;
+  #shrinkAt = 0;
   #isDetailed = true;
   #scenery = document.createElement("canvas");
   // All that the scenery was painted from, and the part of that which the servers decide.
@@ -80,6 +83,7 @@ export class WorldMap {
     [this.width, this.height] = [this.canvas.clientWidth, this.canvas.clientHeight];
     if (!this.#worlds.size || !this.width || !this.height) return;
     if (this.isLive) this.#now = performance.now();
+    if (this.#now >= this.#shrinkAt) this.#shrink();
     this.#fit();
     const { pen, width, height } = this;
     const labels = new Labels(pen, width, height);
@@ -104,6 +108,18 @@ export class WorldMap {
     }
     this.#drawMarks(labels);
     labels.draw();
+  }
+
+  // Open ground has grown to hold everyone who was ever on it, and those who were far away may have left.
+  #shrink() {
+    this.#shrinkAt = this.#now + SHRINK_MS;
+    for (const each of this.layout.worlds) {
+      const [world, fresh] = [this.#worlds.get(each.name), new World(each, this.layout)];
+      for (const head of this.#heads.values()) if (head.world === world) fresh.include(head.path[0]);
+      if (fresh.width * fresh.height > SHRINK_SHARE * world.width * world.height) continue;
+      this.#worlds.set(each.name, fresh);
+      this.#painted = "";
+    }
   }
 
   #fit() {

@@ -80,12 +80,12 @@ export class PlayerPanel {
   }
 
   #showChosen(found) {
-    if (!found) return setText("player-place", "offline");
+    const showPlace = (...parts) => fill(byId("player-place"), [make("span", "", ...parts)], () => "place", (each) => each);
+    if (!found) return showPlace("offline");
     const at = this.map.placeOf(found.player);
     const where = at ? `, in ${at.world} at ${Math.round(at.x)}, ${Math.round(at.y)}` : "";
     setText("player-name", found.name);
-    const place = make("span", "", ...this.#place(found), where, found.proxy ? `, through ${found.proxy}` : "");
-    fill(byId("player-place"), [place], () => "place", (each) => each);
+    showPlace(...this.#place(found), where, found.proxy ? `, through ${found.proxy}` : "");
     if (byId("player-transfers").matches(":hover:not(:empty), :focus-within") && matchMedia("(hover: hover)").matches) return;
     fillTransfers(byId("player-transfers"), found.transfers, this.#view, false);
     this.#settleTransfers();

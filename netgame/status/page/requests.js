@@ -12,8 +12,8 @@ export async function get(path, text) {
   return response.json();
 }
 
-// Poll while the page is visible, one request at a time. Call the result to have the next poll come sooner.
-export function repeat(poll, milliseconds, failed = () => {}) {
+// Poll, one request at a time, and only while the page is visible unless `always`. Call the result to poll sooner.
+export function repeat(poll, milliseconds, { failed = () => {}, always = false } = {}) {
   let [timer, isBusy, isHurried] = [0, false, false];
   async function run() {
     isHurried = isBusy;
@@ -21,7 +21,7 @@ export function repeat(poll, milliseconds, failed = () => {}) {
     clearTimeout(timer);
     const due = performance.now() + milliseconds;
     isBusy = true;
-    if (!document.hidden) await poll().catch(failed);
+    if (always || !document.hidden) await poll().catch(failed);
     isBusy = false;
     timer = setTimeout(run, isHurried ? 0 : due - performance.now());
   }

@@ -14,17 +14,13 @@ export function showRooms(status, layout) {
   setText("room-count", shown.length < total ? `${shown.length} of ${count(total)}` : "");
   byId("room-filter").oninput = () => showRooms(status, layout);
 
-  const free = new Map(Object.keys(status.waiting).map((kind) => [kind, 0]));
-  for (const room of status.rooms) {
-    free.set(room.kind, (free.get(room.kind) ?? 0) + (room.private || room.locked ? 0 : room.size - room.taken));
-  }
-  const [waiting, waits] = [status.waiting, status.longest_waits].map((each) => new Map(Object.entries(each)));
-  fill(byId("queues"), [...free.keys()].sort(), String, (kind) =>
+  const [waiting, waits, free] = [status.waiting, status.longest_waits, status.free_seats].map((each) => new Map(Object.entries(each)));
+  fill(byId("queues"), [...new Set([...waiting.keys(), ...free.keys()])].sort(), String, (kind) =>
     row(
       cell("", kind),
       cell("number", count(waiting.get(kind) ?? 0)),
       cell("number", waits.has(kind) ? duration(waits.get(kind)) : "–"),
-      cell("number", count(free.get(kind))),
+      cell("number", count(free.get(kind) ?? 0)),
     ),
   );
   setText("parties", `${count(status.parties)} ${status.parties === 1 ? "party" : "parties"}`);

@@ -22,11 +22,12 @@ export class World {
     this.outline = outline.filter((each) => each.length);
     this.shards = shards.filter((each) => each.region?.world === name);
     const all = boundsOf(this.outline.flat());
-    // One polygon around all the others is the edge of the floor. Without one, the walls stand on open ground.
-    this.isEnclosed = this.outline.some((each) => JSON.stringify(boundsOf(each)) === JSON.stringify(all));
     const here = (each) => each.world === name;
     const boxes = [...this.shards.map((each) => each.region), ...portals.map((each) => each.entrance)].filter(here);
     const places = [spawn, ...portals.map((each) => each.exit)].filter(here);
+    // One polygon around the others and the spawn is the edge of the floor. Without one, the walls stand on open ground.
+    const extent = JSON.stringify(boundsOf([...this.outline.flat(), ...places.map(({ x, y }) => [x, y])]));
+    this.isEnclosed = this.outline.some((each) => JSON.stringify(boundsOf(each)) === extent);
     const corners = boxes.flatMap(({ x, y }) => [[x[0], y[0]], [x[1], y[1]]]);
     if (this.outline.length) Object.assign(this, all);
     else this.#surround([...corners, ...places.map(({ x, y }) => [x, y])]);

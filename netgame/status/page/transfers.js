@@ -42,6 +42,9 @@ export class TransferPanel {
   #isHovered = false;
   // How many the filter had counted when the list was last filled; null until it has been.
   #shownTotal = null;
+  #lastTotal = 0;
+  // What earlier runs of Zeus had counted, since then.
+  #newerBefore = 0;
   #list = byId("transfer-list");
   #settle = walkable(byId("transfers"));
 
@@ -80,9 +83,12 @@ export class TransferPanel {
     const counts = countsOf(this.view.status);
     if (!counts.has(this.#filter)) [this.#filter, this.#shownTotal] = [ALL, null];
     const total = counts.get(this.#filter);
+    // A restarted Zeus counts from 0, and all that it has counted is newer.
+    if (total < this.#lastTotal) this.#newerBefore += this.#lastTotal;
+    this.#lastTotal = total;
     const isRead = this.#isHovered || this.#list.scrollTop > 0 || this.#list.contains(document.activeElement);
     const isHeld = (this.#isPaused || isRead) && Boolean(this.#shownTotal);
-    setText("held", isHeld ? `held, ${count(Math.max(0, total - this.#shownTotal))} newer` : "");
+    setText("held", isHeld ? `held, ${count(this.#newerBefore + total - this.#shownTotal)} newer` : "");
     // The filters hold still too, since another row of them would move the list.
     if (isHeld) return;
     const button = (name) => make("button", name !== ALL && counts.get(name) ? "bad" : "", name, " ", make("b", "", count(counts.get(name))));
@@ -90,7 +96,7 @@ export class TransferPanel {
     for (const each of byId("filters").children) each.ariaPressed = each.dataset.key === this.#filter;
     const transfers = this.#filter === ALL ? this.view.status.transfers : this.#refused;
     if (!transfers) return;
-    this.#shownTotal = total;
+    [this.#shownTotal, this.#newerBefore] = [total, 0];
     fillTransfers(byId("transfers"), transfers, this.view, true);
     this.#settle();
   }

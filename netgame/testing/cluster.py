@@ -209,8 +209,8 @@ class SimulatedCluster(SimulatedService):
         factory.start()
         return factory.link
 
-    def _playersOnServers(self) -> list[Player]:
-        """A shard that is paused or cut off may still hold a player who has been taken from it."""
+    def players(self) -> list[Player]:
+        """Last come those whom a paused or cut-off shard still holds, after they were taken from it."""
         records = self.disk.records
         held = [(name, each) for name, shard in self.shards.items() for each in playersOn(shard)]
         held.sort(key=lambda it: records.get(it[1].uuid, StoredRecord("")).owner != it[0])

@@ -82,7 +82,7 @@ class SimulatedPlayer:
     @property
     def onServer(self) -> Player:
         """The server's Player. A guest is found by name. Raises LookupError if no server has them."""
-        for player in self._simulation._playersOnServers():
+        for player in self._simulation.players():
             if (
                 player.name == self.factory.name and not player.isBot
                 if player.isGuest
@@ -98,9 +98,7 @@ class SimulatedPlayer:
         self.events.append(event)
         if isinstance(event, events.Entered) and self._simulation.game.accounts:
             id = self.factory.connection.me.id
-            self.uuid = next(
-                (each.uuid for each in self._simulation._playersOnServers() if each.id == id), self.uuid
-            )
+            self.uuid = next((each.uuid for each in self._simulation.players() if each.id == id), self.uuid)
 
     def leave(self) -> None:
         self.factory.stop()
@@ -136,7 +134,8 @@ class SimulatedService(ABC):
         hosted = (item for server in self.servers() for item in server.rooms.byCode.items())
         return {code: room.simulation.world for code, room in hosted}
 
-    def _playersOnServers(self) -> list[Player]:
+    def players(self) -> list[Player]:
+        """Those whom the running servers hold, in any world or room."""
         return [player for server in self.servers() for player in playersOn(server)]
 
     def _seed(self, server: GameServerFactory | ShardServerFactory) -> None:

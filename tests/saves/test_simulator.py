@@ -1,9 +1,14 @@
 """The simulator does what the real thing does, or says that it cannot."""
 
+import json
+
 import pytest
+from twisted.internet.defer import ensureDeferred
 
 from netgame import Ex0ProxyProtocol, GameClientProtocol, GameProxyProtocol, SetupError, ZeusProtocol
-from netgame.testing import TWO_SHARDS
+from netgame.testing import TWO_SHARDS, Audit, BrokenPromise, Faults, Network, SimulatedCluster
+from netgame.testing.trading import MARKET, Act, Deed, Trading
+from tests.rooms.arena import Arena
 
 from .scenes import Play
 
@@ -105,3 +110,93 @@ def test_reload_redraws_a_border(startCluster):
     assert cluster.ownerOf(ann) == "bob"
     with pytest.raises(SetupError, match="password: cannot change"):
         cluster.reload({"password": "new"})
+
+
+def test_a_cut_lasts_through_a_restart_until_it_is_healed(startCluster):
+    cluster = startCluster(Play)
+    cluster.cut("zeus", "alice")
+    cluster.kill("alice")
+    cluster.start("alice")
+    cluster.advance(20)
+    assert not cluster.shards["alice"].link.online
+
+    cluster.heal("zeus", "alice")
+    cluster.runUntil(cluster.isReady)
+    cluster.kill("zeus")
+    assert not cluster.isReady()
+
+
+def test_on_server_is_the_owners_player_when_a_paused_shard_still_has_another(startCluster):
+    cluster = startCluster(Trading, MARKET)
+    ann = cluster.join("ann")
+
+    cluster.pause("alice")
+    cluster.advance(25)
+
+    assert ann.onServer.world is cluster.shards["spare"].world
+
+
+def test_a_client_with_no_name_is_a_new_player(startServer):
+    server = startServer(Play)
+
+    assert server.join("player2").uuid != server.join().uuid
+
+
+def test_a_file_that_zeus_would_refuse_is_refused(startCluster, tmp_path):
+    class Walled(Play):
+        canStand = classmethod(lambda cls, level, x, y, z=0: False)
+
+    (path := tmp_path / "cluster.yaml").write_text(json.dumps(TWO_SHARDS))
+
+    with pytest.raises(SetupError, match="inside a wall"):
+        startCluster(Walled, path)
+
+
+def test_a_file_with_tls_can_be_audited_and_leaves_no_key(startCluster, tmp_path):
+    (path := tmp_path / "cluster.yaml").write_text(
+        json.dumps(MARKET | {"zeus": MARKET["zeus"] | {"tls": True}})
+    )
+    cluster = startCluster(Trading, path)
+    audit = Audit(cluster)
+
+    cluster.join()
+
+    assert audit.counts["logins"] == 1 and list(tmp_path.iterdir()) == [path]
+
+
+def test_an_audits_rule_that_raises_breaks_the_promise(startCluster):
+    cluster = startCluster(Trading)
+    Audit(cluster, lambda stored: stored["nobody"])
+
+    with pytest.raises(BrokenPromise, match="it raised KeyError"):
+        cluster.join().send(Act(Deed.DROP))
+        cluster.advance(1)
+
+
+def test_the_audit_lets_an_operator_edit_a_player_who_is_offline(startCluster):
+    cluster = startCluster(Trading)
+    audit, ann = Audit(cluster), cluster.join("ann")
+    ann.leave()
+    cluster.advance(15)
+    before = audit.data[ann.uuid]
+
+    ensureDeferred(cluster.operator.edit(ann.uuid, before, before | {"gold": 1}))
+    cluster.advance(1)
+
+    assert cluster.stored(ann).data["gold"] == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stopping_the_faults_leaves_no_drain_and_no_failing_write(loggedErrors, seed):
+    cluster = SimulatedCluster(Network(seed), Arena)
+    cluster.join().createRoom("duel")
+    cluster.advance(1)
+    faults = Faults(cluster, meanSeconds=0.001)
+    faults.kinds = {name: faults.kinds[name] for name in ("drain", "failed write")}
+    faults.start()
+    cluster.network.runUntil(lambda: faults.counts["drain"] >= 2 and faults.counts["failed write"])
+
+    faults.stop()
+    cluster.advance(30)
+
+    assert not cluster.disk.settings.get("draining") and cluster.disk.nextWriteFault is None

@@ -138,6 +138,63 @@ def test_refusals_are_explained_counted_and_kept_and_the_list_holds_still(startC
     assert page.evaluate("String(getSelection())") == refused.id
 
 
+def test_page_left_open_follows_a_restart_of_zeus_and_sounds_the_alarm_while_hidden(startCluster, watch):
+    cluster = startCluster(Yard)
+    ann = cluster.join("ann")
+    send(cluster, ann, 40)
+    page, served = watch(cluster)
+    page.locator("#transfers button.player").first.click()
+    place = page.locator("#player-place")
+    expect(place).to_have_text(re.compile("^bob"))
+
+    with served.lock:
+        ann.leave()
+        cluster.advance(15)
+        cluster.kill("zeus")
+        cluster.start("zeus")
+        cluster.advance(10)
+        served.status._zeus = cluster.zeus
+    expect(place).to_have_text("offline")
+    with served.lock:
+        cluster.join("ann")
+    expect(place).to_have_text(re.compile("^bob"))
+    expect(page.locator("#held")).to_have_text("held, 1 newer")
+
+    page.evaluate("Object.defineProperty(document, 'hidden', { value: true })")
+    with served.lock:
+        cluster.kill("alice")
+        cluster.advance(3)
+    expect(page).to_have_title(re.compile("^alice is"))
+
+
+def test_map_fits_the_others_again_when_a_distant_player_has_left(startCluster, watch):
+    cluster = startCluster(Yard)
+    ann, ben, far = (cluster.join(name) for name in ("ann", "ben", "far"))
+    ben.onServer.teleport(-20, 0)
+    far.onServer.teleport(-30_000, 0)
+    page, served = watch(cluster)
+    label(page, "far")
+
+    with served.lock:
+        far.leave()
+        cluster.advance(1)
+
+    until(
+        page,
+        "labels.find(it => it.text == 'ben')?.x - labels.find(it => it.text == 'ann')?.x > 200",
+    )
+
+
+def test_a_lone_obstacle_is_not_taken_for_the_edge_of_the_floor(startCluster, watch):
+    page, _ = watch(startCluster(Yard))
+    isEnclosed = """async spawn => {
+        const { World } = await import("./scenery.js"), outline = [[[0, 0], [9, 0], [9, 9], [0, 9]]];
+        return new World({ name: "w", outline }, { shards: [], portals: [], spawn }).isEnclosed;
+    }"""
+
+    assert [page.evaluate(isEnclosed, {"world": "w", "x": x, "y": 5}) for x in (5, 20)] == [True, False]
+
+
 def test_nine_shards_on_a_phone_with_trouble_first_and_then_no_zeus(startCluster, watch):
     cluster = startCluster(Linked, shards(**NINE))
     cluster.join("ann")

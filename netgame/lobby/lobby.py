@@ -1,6 +1,6 @@
 """The lobby as a whole: passing each message to its part, and starting from the servers' word."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from netgame.lobby import messages as m
 from netgame.lobby.codes import Guesses
@@ -189,7 +189,7 @@ class Lobby:
             self._expected <= self.directory.synced or self._seconds() >= self._syncDeadline
         ):
             early, self._early = self._early, None
-            for server, message in early:
+            for server, message in _withoutEndedSearches(early):
                 self._aboutPlayer(server, message)
 
     def _housekeep(self) -> None:
@@ -201,3 +201,14 @@ class Lobby:
                 self._parties.leave(member)
                 del self._awaySince[member], self.members[member.player]
         self.members.flush()
+
+
+def _withoutEndedSearches(early: list[tuple[str, m.AboutPlayer]]) -> Iterator[tuple[str, m.AboutPlayer]]:
+    """A player may have left a server and come back. Only their last arrival tells of their search."""
+    last = {(server, it.player): n for n, (server, it) in enumerate(early) if isinstance(it, m.PlayerHere)}
+    for number, (server, message) in enumerate(early):
+        arrival = last.get((server, message.player), 0)
+        if isinstance(message, m.PlayerHere):
+            yield early[arrival]
+        elif number >= arrival or not isinstance(message, m.FindRoom):
+            yield server, message

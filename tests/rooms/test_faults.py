@@ -145,3 +145,21 @@ def test_request_that_is_lost_with_its_shard_is_answered(start):
     cluster.advance(16)
 
     assert refusals(ann) == [RefusalCode.INTERRUPTED] and ann.inMenu and not ann.searching
+
+
+def test_search_that_ends_while_a_new_lobby_waits_for_a_server_is_not_taken_up_again(start):
+    spare = {"address": "127.0.0.1:25109", "rooms": 1}
+    cluster = start(Town, APART | {"shards": APART["shards"] | {"slow": spare}})
+    cluster.kill("slow")
+    ann = cluster.join("ann")
+    at(cluster, b'"init_transfer"', lambda *_: cluster.kill("zeus"))
+    ann.createRoom("duel")
+    cluster.runUntil(lambda: not cluster.processes["zeus"].alive)
+    cluster.start("zeus")
+    cluster.runUntil(lambda: ann.room)
+
+    ann.leaveRoom()
+    ann.createRoom("match")
+    cluster.advance(10)
+
+    assert (ann.room and ann.room.kind, refusals(ann)) == ("match", [])

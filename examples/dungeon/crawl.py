@@ -79,6 +79,8 @@ screen = pygame.display.set_mode((20 * TILE, 14 * TILE))
 font, clock = pygame.font.Font(None, 22), pygame.time.Clock()
 name = sys.argv[1] if sys.argv[1:] else "Hero"
 bag, give, want, offer, news = [], list(Item), list(Item), None, "Bring three gems to the altar."
+#: What is shown while the client is not in the game.
+trouble = "Connecting"
 #: The name that is being typed, for a gift.
 addressee: str | None = None
 with Client(Dungeon, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile=name) as client:
@@ -95,11 +97,13 @@ with Client(Dungeon, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile
                     offer, news = event, f"You are offered a {event.want} for a {event.give}."
                 case Victory(winner):
                     news = f"{winner} has lit the altar!"
+                case events.PartyChanged(None):  # The servers have restarted.
+                    client.createParty()
                 case events.PartyChanged(code, members):
                     pygame.display.set_caption(f"Party {code}: {', '.join(each.name for each in members)}")
-                case events.ChatLine(_, text) | events.Disconnected(text):
-                    news = text
-                case events.RoomRefused(_, text) | events.RoomLeft(_, text):
+                case events.Disconnected(text):
+                    offer, trouble = None, text
+                case events.ChatLine(_, text) | events.RoomRefused(_, text) | events.RoomLeft(_, text):
                     news = text
         for event in [it for it in pygame.event.get(exclude=pygame.QUIT) if it.type == pygame.KEYDOWN]:
             if (key := event.key) == pygame.K_RETURN and addressee is not None:
@@ -128,5 +132,6 @@ with Client(Dungeon, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile
         action = next((ACTIONS[key] for key in ACTIONS if keys[key] and addressee is None), Action.NONE)
         client.setInput(Controls(dx, dy, action))
         headline = news if addressee is None else f"Mail a {give[0]} to: {addressee}_"
+        headline = headline if client.inGame else trouble
         draw(headline, f"Bag: {', '.join(bag)}", f"Give: {give[0]}   Want: {want[0]}", HELP, MORE_HELP)
         clock.tick(60)

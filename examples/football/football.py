@@ -146,6 +146,7 @@ class Football(Game[Drive, Car]):
 
     def resumed(self, player: Player) -> None:
         player.autopilot = None
+        player.send(Rating(self.rating(player)))
 
     def quitting(self, player: Player) -> None:
         if self.match.isOn and any(self.match.goals):

@@ -95,7 +95,7 @@ pygame.init()
 screen, clock = pygame.display.set_mode(2 * CENTER), pygame.time.Clock()
 fonts = {size: pygame.font.Font(None, size) for size in (20, 26, 72)}
 name, code, news, rating = sys.argv[1] if sys.argv[1:] else "Driver", "", "Connecting", ""
-leaders: list[str] = []
+leaders, whyLeft = [], ""
 with Client(Shown, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile=name) as client:
     while not pygame.event.peek(pygame.QUIT):
         for event in pygame.event.get(exclude=pygame.QUIT):
@@ -111,15 +111,17 @@ with Client(Shown, sys.argv[2] if sys.argv[2:] else "127.0.0.1", name, profile=n
                     pass
                 case events.Searching():
                     news = "Looking for a match"
+                case events.RoomLeft(_, text):
+                    whyLeft = text
                 case events.MenuEntered():
-                    news = ""
+                    news, whyLeft = whyLeft, ""
                 case events.RoomEntered() | events.PredictionRestored():
                     news = "Arrows drive   Space boosts   Esc leaves"
                 case events.Disconnected(text) | events.RoomRefused(_, text) | events.PredictionLimited(text):
                     news = text
         screen.fill("#14181f")
         things = {type(each): each for each in client.things}
-        if Match in things and Ball in things:
+        if client.room and Match in things and Ball in things:
             drawMatch(things[Match], things[Ball])
         elif client.inMenu:
             write("CAR FOOTBALL", 0, -200, 72)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Unpack
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -134,7 +135,7 @@ class Swarm:
         self._options["key"] = Ed25519PrivateKey.generate()
         bot = GameClientFactory(self._reactor, self._game, name, **self._options)
         bot.protocol = self._protocol
-        bot.listeners.append(lambda event: self._count(bot, event))
+        bot.listeners.append(partial(self._count, bot, len(self.bots)))
         self._matchers[bot] = _Matcher(bot, self._match, self._roomEntered)
         self.bots.append(bot)
         bot.connect(self._server)
@@ -172,12 +173,12 @@ class Swarm:
         if self._picksTeams and not bot.lobby.inMenu:
             bot.connection.joinTeam(turn % len(self._game.teams))
 
-    def _count(self, bot: GameClientFactory, event: object) -> None:
+    def _count(self, bot: GameClientFactory, turn: int, event: object) -> None:
         match event:
             case events.Entered():
                 self.joins += 1
                 self.tried.add(bot)
-                self._pickTeam(bot, self.joins)
+                self._pickTeam(bot, turn)
             case events.RoomEntered():
                 self._pickTeam(bot, self.roomsEntered)
             case events.RoomRefused(_, reason):

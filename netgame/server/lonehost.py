@@ -81,7 +81,7 @@ class LoneHost:
         def store(result: Deferred[bool]) -> None:
             self.link.take(extras or Extras())
             for subject, save in saves.items():
-                self._put(subject, save)
+                self._store.put(_key(subject), save)
             for id, save in things.items():
                 self.things.put(id, save)
             self.link.store(extras or Extras())
@@ -116,7 +116,7 @@ class LoneHost:
 
     def _autosave(self, subject: Autosaved) -> None:
         try:
-            self._put(subject, self._take(subject, self._store.get(_key(subject)).data))
+            self._store.put(_key(subject), self._take(subject, self._store.get(_key(subject)).data))
         except Exception as error:
             if isinstance(subject, Simulation) or isinstance(error, PayloadError):
                 raise
@@ -128,10 +128,6 @@ class LoneHost:
         if (data := subject.savedData()) is None:
             return self._store.get(_key(subject))
         return SaveData.ofPlayer(subject.savedLocation, data, checked)
-
-    def _put(self, subject: Autosaved, save: SaveData) -> None:
-        if isinstance(subject, Simulation) or not subject.player.isGuest:
-            self._store.put(_key(subject), save)
 
 
 def _key(subject: Autosaved) -> str | None:

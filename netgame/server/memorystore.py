@@ -35,6 +35,8 @@ class MemoryStore:
             boards.update(self.boards, [(uuid, before.data, save.data)])
         self._saves[uuid] = save
         if len(self._saves) > 1 + MAX_REMEMBERED_PLAYERS:
-            oldest = next(each for each in self._saves if each is not None)
-            boards.update(self.boards, [(oldest, self._saves.pop(oldest).data, EMPTY)])
-            self.forgotten(oldest)
+            self.forget(next(each for each in self._saves if each is not None))
+
+    def forget(self, uuid: str) -> None:
+        boards.update(self.boards, [(uuid, self._saves.pop(uuid, SaveData()).data, EMPTY)])
+        self.forgotten(uuid)

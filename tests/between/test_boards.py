@@ -8,8 +8,10 @@ from uuid import UUID
 import pytest
 import pytest_twisted
 from twisted.internet import reactor
+from twisted.internet.defer import ensureDeferred
 
 from netgame import BoardEntry
+from netgame.ex0 import Ex0
 from netgame.services import boards
 from netgame.services.messages import BoardQuery, PlayerInfo
 from netgame.services.records import StoredRecord
@@ -140,3 +142,23 @@ def test_a_rank_takes_no_more_steps_of_the_database_on_ten_times_the_board():
         return len(taken)
 
     assert steps(50_000) <= 3 * steps(5_000)
+
+
+def test_a_guest_is_listed_until_they_leave(start):
+    scene = start(Ex0)
+    guest, world = scene.join("Gus", version=1), scene.join("Ann").onServer.world
+    player, board = guest.onServer, guest.onServer.world.board("points")
+
+    def top():
+        answer = []
+        ensureDeferred(world.board("points").top(5)).addCallback(answer.append)
+        scene.runUntil(lambda: answer)
+        return [(each.name, each.score) for each in answer[0]]
+
+    player.guard(lambda: (board.set(player, 5), player.world.saveTogether(player)))
+    scene.advance(1)
+    assert top() == [("Gus", 5)]
+
+    guest.leave()
+    scene.advance(5)
+    assert top() == []

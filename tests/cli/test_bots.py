@@ -93,6 +93,21 @@ def test_light_swarm_counts_the_transfers_that_zeus_made(startCluster):
     assert not any(len(bot.connection.players) > 1 or bot.connection.shots for bot in swarm.bots)
 
 
+def test_bots_keep_their_teams_through_a_reconnect(startServer):
+    server = startServer(Ex0)
+    process = server.network.process("bots")
+    swarm = Swarm(process, Ex0, server.address, 3, light=True)
+    swarm.start()
+    server.advance(3)
+    teams = {each.name: each.team for each in server.players()}
+
+    server.network.reset(process, "server")
+    server.advance(5)
+
+    assert swarm.joins == 6 and sorted(teams.values()) == [0, 0, 1]
+    assert {each.name: each.team for each in server.players()} == teams
+
+
 def test_updates_that_come_in_one_burst_count_as_one(startServer):
     server = startServer(Ex0)
     process = server.network.process("bots")

@@ -8,6 +8,7 @@ from netgame.ex0.bot import walking
 from netgame.ex0.messages import Loadout
 from netgame.game import events
 from netgame.game.level import LevelFile
+from netgame.testing import Network, SimulatedServer
 
 
 def addBot(server, name=None):
@@ -38,6 +39,17 @@ def test_bots_make_even_teams_and_kill_each_other(startServer):
     server.runUntil(lambda: sum(bot.soldier().kills for bot in bots) >= 2, timeout=120)
 
     assert sorted(bot.me.team for bot in bots) == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_bot_joins_the_smaller_team_though_an_update_overtakes_the_roster(loggedErrors, seed):
+    server = SimulatedServer(Network(seed), Ex0)
+    server.join(team=0), server.join(team=0)
+
+    bot = server.connect(protocol=Ex0Bot, roundTrip=0.3, jitter=0.03)
+    server.runUntil(lambda: bot.state)
+
+    assert bot.onServer.team == 1
 
 
 def test_bot_without_bullets_takes_the_launcher(startServer):

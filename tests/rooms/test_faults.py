@@ -163,3 +163,20 @@ def test_search_that_ends_while_a_new_lobby_waits_for_a_server_is_not_taken_up_a
     cluster.advance(10)
 
     assert (ann.room and ann.room.kind, refusals(ann)) == ("match", [])
+
+
+def test_search_whose_room_is_lost_is_not_made_again_by_a_second_new_lobby(start):
+    cluster = start(Town)
+    ann = cluster.join("ann")
+    at(cluster, b'"init_transfer"', lambda *_: cluster.kill("zeus"))
+    ann.createRoom("duel")
+    cluster.runUntil(lambda: not cluster.processes["zeus"].alive)
+    cluster.kill(hostOf(cluster, *cluster.rooms))
+
+    cluster.start("zeus")
+    cluster.advance(5)
+    cluster.kill("zeus")
+    cluster.start("zeus")
+    cluster.advance(15)
+
+    assert (ann.room, refusals(ann)) == (None, [RefusalCode.ROOM_LOST])

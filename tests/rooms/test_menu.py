@@ -1,6 +1,7 @@
 """The menu, where a login starts."""
 
-from netgame import Game, GameServerProtocol, Location, events
+from netgame import Game, GameServerProtocol, Location, Rooms, events
+from netgame.ex0 import Ex0
 
 from .arena import Arena, Ball, Do, Score, Spot, Steer, Town, do, joinAll, share
 
@@ -119,3 +120,17 @@ def test_protocol_hears_of_rooms_and_not_of_the_menu(start):
     scene.advance(1)
 
     assert heard == [("joined", "duel", True), ("left", "duel")]
+
+
+def test_a_guest_who_is_sent_to_the_menu_is_told_and_plays_on(start):
+    class Lobbied(Ex0):
+        rooms, menu = {"duel": Rooms(size=2)}, True
+
+    scene = start(Lobbied)
+    guest = scene.join("Gus", version=1)
+
+    guest.onServer.guard(guest.onServer.sendToMenu)
+    scene.advance(3)
+
+    assert not guest.stalled and not guest.onServer.world.isMenu
+    assert guest.received(events.ChatLine)[-1].text.endswith("This client cannot show the menu.")

@@ -265,7 +265,8 @@ class V3Replica(Replica):
         if isNewTick and snapshot.firstId == 0 and self._connection.state.inGame:
             self._updatedTick = stamp.tick
             self._noteUpdate()
-            self._hooks.updated()
+            if self._newsCount or not snapshot.news:  # Or it has overtaken the news of who is there.
+                self._hooks.updated()
 
     def _confirmOwn(self) -> None:
         if (own := self._own.pop(self._localPlayer.series, None)) is not None:

@@ -37,6 +37,7 @@ LEAST_SILENCE_SECONDS = 10.0
 LEFT = "You have left the room."
 TOO_SILENT = "Your connection was silent for too long."
 NO_ROOMS = "This game has no rooms or parties."
+NO_MENU = "This client cannot show the menu."
 
 
 class Names(NamedTuple):
@@ -350,6 +351,8 @@ class RoomSession(PlayerSession, ABC):
             return
         if toMenu is None or self.state is HELD:
             self.leaveRoom(reason)
+        elif toMenu and not self.connection.resume.build:
+            self._player.tell(NO_MENU)
         elif self.seat or toMenu != bool(self._menu):
             if self.seat:
                 self.stepOut(reason)

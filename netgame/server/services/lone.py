@@ -39,6 +39,8 @@ class LoneServices:
         self._services = Services(reactor, now, self, self, store.numbers, self._send)
         self._mail = self._services.mail
         store.forgotten = self._forget
+        for guest in [each for each in self._records.values() if each.guest]:
+            store.forget(guest.key)
         for record in self._records.values():
             record.login, record.owner = None, SERVER if record.kind == THING else None
 
@@ -61,7 +63,9 @@ class LoneServices:
     def loggedOut(self, uuid: str) -> None:
         if record := self._records.get(uuid):
             record.owner = record.login = None
-            if not (record.mail or self._store.get(uuid).data != EMPTY):
+            if record.guest:
+                self._store.forget(uuid)
+            elif not (record.mail or self._store.get(uuid).data != EMPTY):
                 del self._records[uuid]
 
     def take(self, extras: m.Extras) -> None:

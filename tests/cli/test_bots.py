@@ -13,6 +13,7 @@ from netgame.testing import Conditions
 from netgame.testing.impair import ImpairedReactor
 from netgame.transport.udp import UdpSocket
 from netgame.util.address import Address
+from tests.games import Yard
 from tests.processes import NETGAME, waitFor
 from tests.rooms.arena import Arena
 
@@ -94,9 +95,12 @@ def test_light_swarm_counts_the_transfers_that_zeus_made(startCluster):
 
 
 def test_bots_keep_their_teams_through_a_reconnect(startServer):
-    server = startServer(Ex0)
+    class Teams(Yard):
+        teams = ("red", "blue")
+
+    server = startServer(Teams)
     process = server.network.process("bots")
-    swarm = Swarm(process, Ex0, server.address, 3, light=True)
+    swarm = Swarm(process, Teams, server.address, 3)
     swarm.start()
     server.advance(3)
     teams = {each.name: each.team for each in server.players()}

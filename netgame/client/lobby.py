@@ -31,6 +31,7 @@ class LobbyView:
         self.isSearching = self.inMenu = False
         #: From a request for a room until its answer.
         self.isAsking = False
+        self._hasEntered = False
         self._kinds, self._held = schema.rooms, held
         self._connection: OutgoingConnection | None = None
 
@@ -67,22 +68,35 @@ class LobbyView:
                 self._held.remove(packet)  # It was meant for that room.
         if head:
             self.isSearching &= self.room is not None
+            self.isAsking &= self.room is not None or self._holdsRequest()
             self.room = Room(_name(head.code), kind, self._kinds.decode(kind, head.options), head.size)
         if isMenu and isInGame and self._connection:
             self._connection.send(rooms.AskLobby(rooms.Ask.IN_MENU))
         return self.room
 
+    def arrived(self) -> None:
+        """Called once the visit's level is there."""
+        if self.room:
+            self._hasEntered = True
+            self._emit(events.RoomEntered(self.room.code))
+
     def left(self, reason: str) -> None:
-        room, self.room = self.room, None
-        if room:
+        room, hadEntered = self.room, self._hasEntered
+        self.room, self._hasEntered = None, False
+        if room and hadEntered:
             self._emit(events.RoomLeft(room.code, reason))
+        elif room:
+            self._emit(events.RoomRefused(RefusalCode.ROOM_CLOSED, reason))
 
     def _emit(self, event: object) -> None:
         if self._connection:
             self._connection.emit(event)
 
+    def _holdsRequest(self) -> bool:
+        return any(each[0] == rooms.AskLobby.TYPE for each in self._held)
+
     def _giveUp(self) -> None:
-        if self.isAsking and any(each[0] == rooms.AskLobby.TYPE for each in self._held):
+        if self.isAsking and self._holdsRequest():
             self._deadline.start(ANSWER_SECONDS, self._giveUp)
         elif self.isAsking:
             self.isAsking = False

@@ -10,7 +10,7 @@ from netgame.game.player import Player
 from netgame.game.records import Message, Thing
 from netgame.game.types import CommandT, LevelT, MaybeNone, StateT
 from netgame.game.world import World
-from netgame.protocol import v1
+from netgame.protocol import v1, v3
 from netgame.protocol.v1 import Status
 from netgame.util.text import checkText, printable
 
@@ -135,7 +135,8 @@ class GameClientProtocol(RoomCalls, Generic[CommandT, StateT, LevelT]):
     @property
     def avatar(self) -> Avatar[StateT] | None:
         """This client's own entry in `players`, for a camera to follow."""
-        state = cast("StateT | None", self.__localPlayer.shown()) if self.status is Status.IN_GAME else None
+        isPlaying = self.status is Status.IN_GAME and self.me.team is not None
+        state = cast("StateT | None", self.__localPlayer.shown()) if isPlaying else None
         return None if state is None else Avatar(self.me.id, self.me.name, self.me.team, state, True)
 
     @property
@@ -157,10 +158,7 @@ class GameClientProtocol(RoomCalls, Generic[CommandT, StateT, LevelT]):
         game = self.factory.game
         if team is not None and team not in range(max(1, len(game.teams))):
             raise ValueError(f"no team {team!r}: give an index into {game.__name__}.teams, {game.teams}")
-        # A spectator's number depends on the version, which may change until the client is in the game.
-        if team is not None or self.status is Status.IN_GAME:
-            request = v1.JoinTeamRequest(self.__replica.SPECTATOR if team is None else team)
-            self.__connection.sendInGame(request.pack())
+        self.__connection.sendInGame(v1.JoinTeamRequest(v3.NO_TEAM if team is None else team).pack())
 
     def say(self, text: str) -> None:
         checkText(text, "say", "text")

@@ -66,6 +66,8 @@ class V1Replica(Replica):
         handle(v1.ServerUpdate, self._update)
 
     def toWire(self, packet: bytes, reliable: bool) -> bytes:
+        if reliable and packet == v1.JoinTeamRequest(v3.NO_TEAM).pack():
+            return v1.JoinTeamRequest(v1.SPECTATOR).pack()
         isEnvelope = packet[0] == (v3.Envelope if reliable else v3.LossyEnvelope).TYPE
         message = self._schema.messages.read(packet, reliable) if isEnvelope else None
         return packet if message is None else self._schema.messages.pack(message, original=True)

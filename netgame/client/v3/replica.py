@@ -102,6 +102,8 @@ class V3Replica(Replica):
         isMenu, code = bool(visit.flags & v3.IN_MENU), visit.room and visit.room.code
         isAnother = (name, isMenu, code) != (world.name, world.isMenu, world.room and world.room.code)
         self._inbox.endVisit(endsPicture=isAnother)
+        wasChanging = self._connection.state is ClientState.CHANGING_WORLD
+        self._noteUpdate()  # The menu has no updates.
         keepsView = visit.flags & v3.KEEPS_VIEW and not isAnother and visit.playerId == self._me.id
         for event in () if keepsView else self.clear():
             self._emit(event)
@@ -112,7 +114,7 @@ class V3Replica(Replica):
         self._visit, self._world.name, self._me.id = visit, name, visit.playerId
         self._newsCount, self._newest, self._localPlayer.border.bounds = 0, Stamp(0, 0), None
         self._early.clear()
-        world.portals = []
+        world.portals = world.portals if keepsView else []
         if level := self._levels.withDigest(visit.level, visit.digest):
             self._useLevel(level)
         else:
@@ -121,7 +123,7 @@ class V3Replica(Replica):
             self._download.start(visit)
         for entry in visit.players:
             self._add(entry.id, entry.name, entry.team)
-        if staysInMenu or (keepsView and not world.room):
+        if not wasChanging and (staysInMenu or (keepsView and not world.room)):
             self.quietTransfers += not staysInMenu
             self._resume()
         else:
@@ -140,8 +142,7 @@ class V3Replica(Replica):
         if self._connection.hasLevel:
             self._resume()
             self._emit(events.MenuEntered() if self._world.isMenu else events.WorldEntered(self._world.name))
-            if self._world.room:
-                self._emit(events.RoomEntered(self._world.room.code))
+            self.lobby.arrived()
 
     def _resume(self) -> None:
         if self._connection.state is ClientState.CHANGING_WORLD and self._connection.hasLevel:

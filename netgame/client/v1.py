@@ -45,6 +45,10 @@ class V1LocalPlayer(LocalPlayer):
         return v1.ClientCommand((firstTick + older) % 256, self.series, older, b"".join(moves)).pack()
 
 
+#: A request to watch, as it is made before the version is known.
+_WATCH = v1.JoinTeamRequest(v3.NO_TEAM).pack()
+
+
 class V1Replica(Replica):
     """One world, with no things, whose level the client must already have."""
 
@@ -66,7 +70,7 @@ class V1Replica(Replica):
         handle(v1.ServerUpdate, self._update)
 
     def toWire(self, packet: bytes, reliable: bool) -> bytes:
-        if reliable and packet == v1.JoinTeamRequest(v3.NO_TEAM).pack():
+        if reliable and packet == _WATCH:
             return v1.JoinTeamRequest(v1.SPECTATOR).pack()
         isEnvelope = packet[0] == (v3.Envelope if reliable else v3.LossyEnvelope).TYPE
         message = self._schema.messages.read(packet, reliable) if isEnvelope else None

@@ -99,9 +99,8 @@ class Searches:
         assert told.search
         spec = m.RoomSpec(told.kind, "", 0, 0, 0, 0, "")
         member.search = Search(told.search, spec, [member], told.room, server="unknown")
-        member.room = (
-            told.room
-        )  # Or a later lobby would start the search again, without those who have entered.
+        # Or a later lobby would start the search again, without those who have entered.
+        member.room = told.room
         self._deadlines[member.search] = self._seconds() + ANSWER_SECONDS
 
     def cancel(self, member: Member, code: RefusalCode, isTold: bool = False) -> None:

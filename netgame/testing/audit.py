@@ -13,6 +13,7 @@ import msgspec
 from netgame.cluster.spans import ALL_IDS, Span
 from netgame.services.records import (
     IDS,
+    PLAYER,
     SHARED,
     THING,
     WORLD,
@@ -22,6 +23,7 @@ from netgame.services.records import (
     thingKey,
     worldKey,
 )
+from netgame.testing.boardaudit import BoardAudit
 from netgame.testing.cluster import SimulatedCluster
 from netgame.testing.mailaudit import MailAudit
 from netgame.testing.network import Process
@@ -83,6 +85,7 @@ class Audit:
         self._leases: deque[tuple[float, Span]] = deque()
         self._mail = MailAudit(self.data, self.require, self.counts)
         self.unhandledMail = self._mail.unhandled
+        self._boards = BoardAudit(cluster.disk.boards, self.require)
         if any(kind.SAVED for kind in cluster.game.things):
             self._settle(cluster)
         if (lentUpTo := cluster.disk.settings.get("ids", {}).get("next", 0)) > ALL_IDS[0]:
@@ -243,6 +246,8 @@ class Audit:
                 elif new.epoch != old.epoch and new.kind != WORLD:
                     self._checkCommit(old, new, data)
             hasChanged |= new.data != old.data
+            if checked and new.kind == PLAYER and new.data != old.data:
+                self._boards.written(new.key, self.data.get(new.key, {}), data)
             self._records[new.key], self.data[new.key] = new, data
             self._landed[new.key, new.epoch] = new.counter
             self._owners.add((new.key, new.epoch, new.owner))
@@ -255,6 +260,8 @@ class Audit:
             elif (old := self._before(key)).kind == SHARED:
                 hasChanged = True
                 self._checkEmptied(old)
+            elif old.kind == PLAYER:
+                self._boards.written(key, self.data.get(key, {}), {})
             self._records.pop(key, None)
             self.data.pop(key, None)
         if hasChanged:

@@ -1,4 +1,4 @@
-"""The trading game with bugs and updates. Its items also pass through a state and through things."""
+"""The trading game with bugs, updates and a board. Its items also pass through a state and through things."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -19,6 +19,9 @@ from netgame.testing.trading import Go, Trader, Trading, minted, miscount
 from netgame.util.errors import SaveUnknown
 from netgame.util.gamejson import JsonObject
 from netgame.wire.record import u64
+
+#: The board of each trader's last turn.
+TURNS = "turns"
 
 _READERS = {WORLD: readWorld, SHARED: readWorld, THING: readThing, MAIL: readThing}
 
@@ -63,6 +66,9 @@ class Bugs:
             floors.update({int(item): number for item, number in saved.data.get("floor", {}).items()})
             if "overtaken" in saved.data:
                 return f"{key} was given a sender's shipment {saved.data['overtaken']} after a later one"
+            score = data.get("netgame", {}).get("scores", {}).get("boards", {}).get(TURNS)
+            if score != saved.data.get("turn"):
+                return f"{key} has the score {score}, which is not their last turn"
             if "items" in saved.data or kind in (THING, MAIL):
                 counted[key] = {"items": [item - saved.version for each in _piles(saved) for item in each]}
         if wrong := self.refused & self.stored:
@@ -127,6 +133,10 @@ class BuggyTrading(Trading):
         if world.playing and world.random.random() < 0.2:
             player = world.random.choice(world.playing)
             self._openCrate(player.data["items"], player, world)
+
+    def _noteTurn(self, player: Player, turn: int) -> None:
+        super()._noteTurn(player, turn)
+        self.world.board(TURNS).set(player, turn)
 
     async def _drop(self, player: Player) -> None:
         world, items = self.world, player.data["items"]

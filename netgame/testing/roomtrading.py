@@ -85,7 +85,7 @@ class RoomTrading(BuggyTrading):
 
     async def onAct(self, player: Player, act: Act) -> None:
         if self.world.isMenu:
-            player.data["turn"] = act.turn
+            self._noteTurn(player, act.turn)
             self._save(player)
         else:
             await super().onAct(player, act)

@@ -83,13 +83,16 @@ class Trading(Game[Go, Trader]):
 
     async def onAct(self, player: Player, act: Act) -> None:
         world = self.world
-        player.data["turn"] = act.turn
+        self._noteTurn(player, act.turn)
         if act.deed is Deed.GIVE and (others := [each for each in world.playing if each is not player]):
             self._pass(player, world.random.choice(others))
         elif act.deed is Deed.DROP:
             await self._drop(player)
         elif act.deed is Deed.TAKE:
             self._pass(world, player)
+
+    def _noteTurn(self, player: Player, turn: int) -> None:
+        player.data["turn"] = turn
 
     async def _drop(self, player: Player) -> None:
         self._pass(player, self.world)

@@ -1,13 +1,15 @@
-"""Random faults with durable mail and shared records, and that the audit of them can fail."""
+"""Random faults with durable mail, shared records and boards, and that the audit of them can fail."""
 
 from contextlib import nullcontext
 
 import pytest
 
 from netgame import SaveError
+from netgame.services import boards
 from netgame.services.mail import Mailboxes
 from netgame.services.numbers import RisingNumbers
 from netgame.simulation.worldsaves import WorldSaves
+from netgame.simulation.worldservices import WorldServices
 from netgame.testing import BrokenPromise, Network
 from netgame.testing.buggy import Bug
 from netgame.testing.building import Building, Bundle
@@ -50,6 +52,8 @@ MUTANTS = {
     "returning a letter": (Mailboxes, "_return", lambda *_: None, "item .* is stored 0 times"),
     "announcing mail": (Mailboxes, "announce", lambda *_, **__: None, "is not delivered"),
     "numbers that outlast Zeus": (RisingNumbers, "ceiling", 0, "one meaning|one writer"),
+    "indexing scores": (boards, "update", lambda *_: None, "true boards"),
+    "saving scores": (WorldServices, "setScore", lambda *_: None, "not their last turn"),
 }
 
 

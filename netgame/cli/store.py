@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import click
 
 from netgame.cli.operating import JSON, report
 from netgame.cluster.config import POSTGRES_SCHEMES
+from netgame.services.mail import ReturnReason
+from netgame.services.mailbox import encodeLetters, lettersOf, mergedMail
+from netgame.services.messages import Letter
 from netgame.services.records import StoredRecord, worldKey
 from netgame.util.errors import SetupError
 from netgame.zeus.stores import copyToPostgres, tables, transaction
@@ -89,7 +93,8 @@ def move(place: Path | str, old: str, new: str, asJson: bool) -> None:
 def drop(place: Path | str, shard: str, asJson: bool) -> None:
     """Delete a shard's world data, and its things that have no position, for good. Stop Zeus first.
 
-    Players' data stays, and so do the other things, for whichever shard holds their place.
+    Players' data stays, and so do the other things, for whichever shard holds their place. Mail that waits
+    for a deleted thing returns to its sender.
     """
     with transaction(place, writing=True) as database:
         world, things = _belongings(database, shard)
@@ -97,6 +102,7 @@ def drop(place: Path | str, shard: str, asJson: bool) -> None:
         dropWorld(world)
         _write(database, [world], things, None)
         tables.write(database, ChangeSet(deleted=[each.key for each in unplaced]))
+        _returnMail(database, unplaced, world.key)
     report(asJson, f"Dropped {_amount(size, unplaced)} of {shard}.", bytes=size, things=len(unplaced))
 
 
@@ -127,6 +133,17 @@ def _write(
         thing.owner = owner
         thing.beginEpoch()
     tables.write(database, ChangeSet([*worlds, *things], sameData={each.key for each in things}))
+
+
+def _returnMail(database: tables.Database, deleted: list[StoredRecord], fallback: str) -> None:
+    bySender: defaultdict[str, list[Letter]] = defaultdict(list)
+    for letter in (letter for thing in deleted for letter in lettersOf(thing) or ()):
+        letter.returned = letter.returned or ReturnReason.NO_RECIPIENT
+        bySender[letter.sender].append(letter)
+    for sender, letters in bySender.items():
+        home = next(each for each in tables.load(database, [sender, fallback]) if not each.guest)
+        home.mail = mergedMail(home, StoredRecord(home.key, mail=encodeLetters(letters)))
+        tables.write(database, ChangeSet([home], sameData={home.key}))
 
 
 def _amount(size: int, things: list[StoredRecord]) -> str:

@@ -217,6 +217,8 @@ class GameClientFactory(Generic[CommandT, StateT, LevelT]):
         if retrying:
             self._waits.append(self._backoff(len(self._waits)))
             self._retry.start(self._waits[-1], self._dial)
+        else:
+            self.lobby.stopSearching()
         return events.Disconnected(reason, retrying, code)
 
     def _triesAnotherWay(self, channel: Channel, refusal: int | None) -> bool:

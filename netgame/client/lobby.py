@@ -32,7 +32,7 @@ class LobbyView:
         #: From a request for a room until its answer.
         self.isAsking = False
         self._hasEntered = False
-        self._kinds, self._held = schema.rooms, held
+        self._kinds, self._hasMenu, self._held = schema.rooms, schema.game.menu, held
         self._connection: OutgoingConnection | None = None
 
     def start(self, connection: OutgoingConnection) -> None:
@@ -62,6 +62,8 @@ class LobbyView:
     def enter(self, kind: str, head: v3.RoomHead | None, isMenu: bool) -> Room | None:
         """Called as a visit begins. Returns its room."""
         isInGame, self.inMenu = bool(self._connection and self._connection.state.inGame), isMenu
+        if isMenu and not self.room:
+            self._confirmLeaving()
         if self.room and self.room.code != (head and head.code):
             self.left(SERVER_LOST if isInGame else SEAT_LOST)
             for packet in [each for each in self._held if each[0] == v3.Envelope.TYPE]:
@@ -70,8 +72,6 @@ class LobbyView:
             self.isSearching &= self.room is not None
             self.isAsking &= self.room is not None or self._holdsRequest()
             self.room = Room(_name(head.code), kind, self._kinds.decode(kind, head.options), head.size)
-        if isMenu and isInGame and self._connection:
-            self._connection.send(rooms.AskLobby(rooms.Ask.IN_MENU))
         return self.room
 
     def arrived(self) -> None:
@@ -83,10 +83,20 @@ class LobbyView:
     def left(self, reason: str) -> None:
         room, hadEntered = self.room, self._hasEntered
         self.room, self._hasEntered = None, False
+        self._confirmLeaving()
         if room and hadEntered:
             self._emit(events.RoomLeft(room.code, reason))
         elif room:
             self._emit(events.RoomRefused(RefusalCode.ROOM_CLOSED, reason))
+
+    def stopSearching(self) -> None:
+        """Called when no other connection will follow."""
+        self.isSearching = self.isAsking = False
+
+    def _confirmLeaving(self) -> None:
+        """Before the game hears of it, so that what it then sends is not dropped."""
+        if self._hasMenu and self._connection and self._connection.state.inGame:
+            self._connection.send(rooms.AskLobby(rooms.Ask.IN_MENU))
 
     def _emit(self, event: object) -> None:
         if self._connection:

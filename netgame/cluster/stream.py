@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
+from twisted.internet.address import UNIXAddress
 from twisted.internet.interfaces import IPushProducer
 from twisted.internet.protocol import Protocol, connectionDone
 from twisted.internet.tcp import Connection
@@ -75,7 +76,11 @@ class MessageStream(Protocol):
         self._maxLineBytes = MAX_SAVE_BYTES if carriesSaves else MAX_LINE_BYTES
         self.maxUnsentBytes += MAX_SAVE_BYTES if carriesSaves else 0
         self.heardAt = self.reactor.seconds()
-        self._checkSilence()
+        # Within one process a silence is only a stall, as when its window is dragged.
+        if isinstance(self.transport.getPeer(), UNIXAddress):
+            self._deadline.cancel()
+        else:
+            self._checkSilence()
 
     def send(self, message: messages.ZeusMessage) -> None:
         self.sendLine(codec.encode(message))

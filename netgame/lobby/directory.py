@@ -102,6 +102,10 @@ class Directory:
     def isOpen(self, room: ListedRoom) -> bool:
         return room.free > 0 and not room.locked and self.isListed(room)
 
+    def isDeserted(self, room: ListedRoom) -> bool:
+        """Whether its only players are ones who have dropped."""
+        return not any(self._host.isOnline(each.player) for each in room.seats.values() if not each.watch)
+
     def openRooms(self, spec: m.RoomSpec) -> Iterator[ListedRoom]:
         return filter(self.isOpen, self._bySpec.get(spec, {}).values())
 

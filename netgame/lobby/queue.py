@@ -4,7 +4,7 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import merge
-from itertools import count, islice
+from itertools import count, filterfalse, islice
 from typing import Protocol, TypeAlias, TypeVar
 
 from netgame.lobby.directory import Directory, ListedRoom
@@ -144,7 +144,8 @@ class MatchQueue:
     def _choose(self, ticket: Ticket, pool: _Pool) -> tuple[list[Ticket], ListedRoom | None]:
         rule = pool.matchmaker = pool.matchmaker or self._matchmakerFor(pool.spec)
         rooms = filter(self._directory.isOpen, _nearest(pool.rooms, ticket.rating))
-        others = (each for each in islice(rooms, MAX_ROOMS_TRIED) if _suits(each, ticket))
+        suitable = (each for each in islice(rooms, MAX_ROOMS_TRIED) if _suits(each, ticket))
+        others = filterfalse(self._directory.isDeserted, suitable)
         if pool.rooms and (room := rule.chooseRoom(ticket, others)) is not None:
             if room.spec != pool.spec or not self._directory.isOpen(room) or room.free < ticket.size:
                 raise ValueError("chooseRoom must return one of `rooms`, with a free seat for each player")

@@ -5,6 +5,7 @@ and counting those seats in it. The room's own server has the last word.
 """
 
 from collections.abc import Callable, Sequence
+from math import ceil
 from statistics import fmean
 
 from netgame.lobby import messages as m
@@ -255,8 +256,7 @@ class Searches:
         first, isNew, orders = searches[0], room is None, []
         watch, private = first.request.watch, first.request.private
         room = room or self._directory.open(first.spec, private, set().union(*(s.tried for s in searches)))
-        sizes = [len(each.checks) for each in searches]
-        dealt = deal(room.teamSizes(), room.spec.size, sizes) if room.spec.teams and not watch else None
+        dealt = _dealTeams(room, searches) if room.spec.teams and not watch else None
         for number, search in enumerate(searches):
             self._unqueue(search)
             search.code, search.server = room.code, room.server
@@ -285,3 +285,17 @@ class Searches:
             self._deadlines.pop(search, None)
         self.freeStaleSeats(member)
         self._members.tell(member, refusal)
+
+
+def _dealTeams(room: ListedRoom, searches: list[Search]) -> list[list[int]]:
+    """Those who follow their party into a room join its team, if that has the seats."""
+    taken, sizes, party = (
+        room.teamSizes(),
+        [len(each.checks) for each in searches],
+        searches[0].members[0].party,
+    )
+    seats = (room.seats.get(each.player) for each in party.members) if party else ()
+    team = next((each.team for each in seats if each and each.team is not None), None)
+    if team is not None and taken[team] + sizes[0] <= ceil(room.spec.size / room.spec.teams):
+        return [[team] * sizes[0]]
+    return deal(taken, room.spec.size, sizes)

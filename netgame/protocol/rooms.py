@@ -21,7 +21,7 @@ class Ask(Enum):
     JOIN_PARTY = 9
     LEAVE_PARTY = 10
     SAY = 11
-    #: The client has been told that it is in the menu, so its later messages are meant for that.
+    #: The client knows that it has left a room or is in the menu, so its later messages are meant for that.
     IN_MENU = 12
 
 

@@ -155,7 +155,11 @@ class Host:
         self._service = LoneServer(privateReactor(), game, port=port, **options)
         self._errors: list[SetupError] = []
         self._service.failed.addCallback(self._errors.append)
-        self._service.startService()
+        try:
+            self._service.startService()
+        except Exception:
+            self.close()  # Or its ports would stay open.
+            raise
         self.server = self._service.front
         self.world = self._service.world
         self.address = self._service.address

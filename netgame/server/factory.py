@@ -104,6 +104,8 @@ class GameServerFactory(ServerFactory):
 
     def _offerId(self, uuid: str) -> int:
         """A version-1 client's own slot. While no two have the same, they can share their updates."""
+        if self.rooms.isStopping:  # Its ports are closed, but a client in this process needs none.
+            raise Refused(Refusal.UNAVAILABLE, STOPPING)
         isFull = len(self.sessions) >= self.maxPlayers and uuid not in self.sessions
         if isFull and sum(each.isInWorld for each in self.sessions.values()) >= self.maxPlayers:
             raise Refused(Refusal.FULL, "the server is full")

@@ -7,7 +7,7 @@ is in one sample, by a hash, and each sample is an eighth of the last.
 import hashlib
 import sqlite3
 from collections.abc import Iterable, Sequence
-from typing import Protocol, cast
+from typing import Annotated, Protocol, cast
 
 import msgspec
 
@@ -32,6 +32,8 @@ _PUT = (
 _FROM = "FROM netgame_scores WHERE board = ?"
 _AHEAD = "AND (score, player) > (?, ?) ORDER BY score, player LIMIT ?"
 _BEHIND = "AND (score, player) < (?, ?) ORDER BY score DESC, player DESC LIMIT ?"
+
+_IN_RANGE = msgspec.Meta(ge=-(2**53), le=2**53)
 
 Row = Sequence[object]
 
@@ -77,7 +79,7 @@ class Scores(msgspec.Struct):
     """In a player's save: by board, and the name under which they are listed."""
 
     name: str = ""
-    boards: dict[Key, int | float] = {}
+    boards: dict[Key, Annotated[int, _IN_RANGE] | Annotated[float, _IN_RANGE]] = {}
 
 
 class _Own(msgspec.Struct):
@@ -97,6 +99,15 @@ def scoresIn(data: bytes) -> Scores:
         return msgspec.json.decode(data, type=_PlayerSave).netgame.scores if b'"boards"' in data else Scores()
     except (msgspec.MsgspecError, RecursionError, UnicodeError):
         return Scores()
+
+
+def problemWithScores(data: bytes) -> str | None:
+    """For an edit, in which one bad score would make `scoresIn` find none."""
+    try:
+        msgspec.json.decode(data, type=_PlayerSave)
+    except msgspec.ValidationError as error:
+        return f"{error}; to take a player off a board, delete its line in the editor"
+    return None
 
 
 def update(database: Sql, saves: Iterable[tuple[str, bytes, bytes]]) -> None:

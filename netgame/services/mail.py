@@ -37,6 +37,8 @@ class Mailboxes:
         self, records: Records, numbers: RisingNumbers, tell: Callable[[str | None, m.ServiceBody], None]
     ) -> None:
         self._records, self._numbers, self._tell = records, numbers, tell
+        #: Zeus sets it. The world of a shard that has gone is still stored, and would never read its mail.
+        self.hasShard: Callable[[str], bool] = lambda name: True
 
     def keysFor(self, posts: Iterable[m.Letter], removed: Iterable[StoredRecord], fallback: str) -> list[str]:
         """The records that must be fetched, for `post` and `returnAll`."""
@@ -101,9 +103,9 @@ class Mailboxes:
 
     def _reachable(self, address: str) -> StoredRecord | None:
         """A guest has no mailbox, since their record goes when they leave."""
-        record = self._records.get(address)
-        isThere = record and record.data and not (record.guest or (record.kind == PLAYER and record.isBlank))
-        return record if isThere else None
+        record, (kind, name) = self._records.get(address), splitKey(address)
+        isThere = record and record.data and not (record.guest or (kind == PLAYER and record.isBlank))
+        return record if isThere and (kind != WORLD or self.hasShard(name)) else None
 
     def _return(self, boxes: dict[str, Mailbox], letter: m.Letter, fallback: str) -> None:
         if not any(self._add(boxes, home, letter) for home in (letter.sender, fallback)):

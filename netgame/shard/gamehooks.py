@@ -75,9 +75,17 @@ class ShardGameHooks(GameHooks):
 
     def hasPlace(self, resident: Resident, hasFreeSlot: bool) -> bool:
         """The limit on rooms bounds those who have a seat."""
-        if resident.room in (None, MENU):
-            return hasFreeSlot and (resident.room is None or self._rooms.schema.game.menu)
+        if resident.room is None:
+            return hasFreeSlot and not self.problem()
+        if resident.room == MENU:
+            return hasFreeSlot and self._rooms.schema.game.menu
         return not self._rooms.isStopping and self._rooms.reserved(resident.room, resident.player) is not None
+
+    def problem(self) -> str | None:
+        running, given = self._rooms.world.name, self._link.region.world
+        if running != given:
+            return f"it runs the world {running!r}, and Zeus gives it {given!r}; restart it with Zeus's file"
+        return None
 
     def canLoad(self, resident: Resident) -> bool:
         game = self._rooms.schema.game
@@ -114,7 +122,7 @@ class ShardGameHooks(GameHooks):
             neighbours.configure(peers)
         self._link.things.configured(peers)
         self._link.homecomings.configured()
-        if world.region not in (None, region):
+        if world.region not in (None, region) and not self.problem():
             world.region = region
             if simulation.saved.isStarted:
                 simulation.run("regionChanged", simulation.game.regionChanged)

@@ -60,7 +60,10 @@ class ShardHost:
         return self._link.ids.take()
 
     def holds(self, location: Location) -> bool:
-        return self._link.region.contains(location) and portalExit(self._link.portals, location) is None
+        link = self._link
+        # On a spare that stands by, saved things would leave as fast as a game that counts them made more.
+        isHome = self.things.homeOf(location) in (None, link.name)
+        return isHome and link.region.contains(location) and portalExit(link.portals, location) is None
 
     def _resident(self, simulated: PlayerSimulation) -> Resident:
         if (resident := self._link.residents.get(simulated.player.uuid)) is None:

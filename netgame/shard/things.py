@@ -11,6 +11,7 @@ from netgame.cluster.link.shard.leases import Group, ThingLease
 from netgame.cluster.link.shard.saver import Saver
 from netgame.cluster.messages import Peer
 from netgame.game.grid import Point
+from netgame.game.index import pointOf
 from netgame.shard.borders import boundsOf
 from netgame.simulation.savedthings import SavesOfThings
 from netgame.simulation.trackedthing import TrackedThing
@@ -131,6 +132,9 @@ class ShardThings:
             self._simulation.things.discard(leaving)
         elif thing is not None and thing.CROSSES:
             self._stopAtMargin(self._simulation.things.tracked[id])  # Or each return would gain it a step.
+        if thing is not None and loc and pointOf(thing) != (loc.x, loc.y, loc.z):  # By an edit, or `migrate`.
+            self._saved.mark(id)
+            self._check(id)
         if isLoaded and self._link.worldLoaded and self._simulation.startsOnDemand:
             self._simulation.run("start", lambda _: self._simulation.wake())
         if sender and mayRefuse and not isLoaded:

@@ -29,13 +29,14 @@ class Bots:
         simulated = self._load(printable(str(name), MAX_NAME_BYTES))
         bot = simulated.player
         bot.isBot, bot.autopilot, simulated.viewLag = True, autopilot, 0.0
+        if team is None and world.room and world.game.rooms[world.room.kind].teams:
+            team = self._smallestTeam()
         simulated.saved.team = teams[team] if teams and team is not None else None
         with Transaction():
             self._roster.add(simulated)
             self._roster.enter(bot)
             if bot.team is None and bot.present:
-                sizes = Counter(each.team for each in world.players.values())
-                bot.joinTeam(min(range(max(1, len(teams))), key=sizes.__getitem__))
+                bot.joinTeam(self._smallestTeam())
         return bot
 
     def remove(self, bot: Player) -> None:
@@ -49,3 +50,7 @@ class Bots:
     def removeAll(self) -> None:
         for bot in [each for each in self._world.players.values() if each.isBot]:
             self.remove(bot)
+
+    def _smallestTeam(self) -> int:
+        sizes = Counter(each.team for each in self._world.players.values())
+        return min(range(max(1, len(self._world.game.teams))), key=sizes.__getitem__)

@@ -143,7 +143,8 @@ class Simulation:
         self._flushTimer, self._flushedAt = Timer(self.reactor), -1.0
         self._isFlushDue = False
         self._atomic = Atomic(self._checkStates)
-        self._unknownFields: set[str] = set()
+        #: Those that have been logged. A server's worlds share one set.
+        self.unknownFields: set[str] = set()
         self._shared: dict[object, object] = {}
 
     def start(self, stored: JsonObject) -> None:
@@ -185,8 +186,8 @@ class Simulation:
         """A player to add to the roster, with a new id in place of 0. The rest is as for SavedPlayer."""
         self.wake()
         saved = (SavedVisitor if self.room or self.isMenu else SavedPlayer)(self.game, stored, *places)
-        for path in sorted(saved.unknownFields - self._unknownFields):
-            self._unknownFields.add(path)
+        for path in sorted(saved.unknownFields - self.unknownFields):
+            self.unknownFields.add(path)
             text = "Saves hold {path!r}, which {state} lacks. It is kept; rename or drop it in migrate"
             self.log.unthrottled.warn(text, path=path, state=self.schema.state.cls.__name__)
         return PlayerSimulation(self, id if id and id not in self.roster else self.newId(), who, saved)

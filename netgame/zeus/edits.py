@@ -10,6 +10,7 @@ from twisted.logger import Logger
 from netgame.cluster import messages as m
 from netgame.cluster.config import Config
 from netgame.cluster.reports import CHANGED, DAMAGED_DATA, NOT_NOW, RecordReport
+from netgame.services.boards import problemWithScores
 from netgame.services.mail import ReturnReason
 from netgame.services.mailbox import lettersOf
 from netgame.services.messages import Letter
@@ -17,10 +18,12 @@ from netgame.services.records import PLAYER, SHARED, THING, WORLD, StoredRecord,
 from netgame.services.services import Services
 from netgame.services.shared import LeaseRequest
 from netgame.util.payload import EMPTY
+from netgame.util.text import printable
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
 from netgame.zeus.transfer import Phase, Transfers
+from netgame.zeus.worlds import worldsIn
 
 log = Logger()
 
@@ -58,7 +61,9 @@ class RecordEdits:
         def edit(record: StoredRecord) -> None:
             kind, name = splitKey(record.key)
             owner = name if kind == WORLD else record.owner
-            if kind == SHARED:
+            if kind == PLAYER and (problem := problemWithScores(bytes(request.after))):
+                link.send(m.Error(printable(problem, m.MAX_TEXT_BYTES), request.id))
+            elif kind == SHARED:
                 self._services.shared.acquire(LeaseRequest(link.name, [record.key], leased, refused))
             elif owner in self._links.servers:
                 log.info("Asking {owner} to edit {key}", owner=owner, key=record.key)
@@ -75,7 +80,7 @@ class RecordEdits:
 
     def delete(self, link: PeerLink, request: m.DeletePlayer) -> None:
         def delete(record: StoredRecord) -> None:
-            if record.login is not None or record.owner in self._links.servers:
+            if self._links.isOnline(record):
                 link.send(m.Error(f"{record.name} is online; kick or ban them first", request.id))
                 return
             log.info("Deleting the player {key}", key=record.key)
@@ -108,6 +113,21 @@ class RecordEdits:
 
         found = self._cache.store.withFailedMail()
         found.addCallbacks(reply, lambda failure: link.send(m.Error(failure.getErrorMessage(), request.id)))
+
+    def returnStrandedMail(self) -> None:
+        """What waits for the world of a shard that is no longer configured goes to one that is."""
+
+        def returnAll() -> None:
+            for world in stranded():
+                self._services.mail.returnAll(world, self._fallback)
+                self._cache.touch(world)
+
+        def stranded() -> list[StoredRecord]:
+            worlds = worldsIn(self._cache.worlds.values())
+            return [each for name, each in worlds.items() if each.mail and name not in self._config().shards]
+
+        if worlds := stranded():
+            self._cache.fetch(self._services.mail.keysFor((), worlds, self._fallback), returnAll)
 
     @property
     def _fallback(self) -> str:

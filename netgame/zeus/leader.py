@@ -80,8 +80,10 @@ class Leader:
         self._ids = IdLender(self._lending, cache, links, config, self.time, self._storeSettings)
         self._thingSettings = msgspec.convert(settings.get("things", {}), ThingSettings)
         self._things = ThingOwnership(self._thingSettings, cache, links, config, self._storeSettings)
+        self._services.mail.hasShard = lambda name: name in config().shards
         self._things.granted = self._services.mail.announce
         self._feeds = ThingFeeds(self._things, cache, links, config, reactor.seconds)
+        self._edits = RecordEdits(cache, links, transfers, ownership, self._services, config)
         self._handlers = self._handlersByRole(status)
         # What the factory and the transfer machine ask of the parts.
         self.links, self.rivalOf, self.watch = links.all, links.rivalOf, links.watch
@@ -113,22 +115,25 @@ class Leader:
     def fillIn(self, status: StatusReport) -> None:
         self._rooms.fillIn(status)
         records = self._cache.records.values()
-        players = Counter(name for record in records if record.owner for name in (record.owner, record.proxy))
+        playing = (each for each in records if each.owner and self._links.isOnline(each))
+        players = Counter(name for each in playing for name in (each.owner, each.proxy))
         for server in status.servers:
             server.players = players[server.name]
+            server.things = len(self._things.byOwner.get(server.name, ()))
             self._links.fillIn(server)
 
     def onlinePlayers(self) -> dict[str, str]:
         """Their names, by UUID."""
-        return {key: record.name for key, record in self._cache.records.items() if record.isActive}
+        return {key: each.name for key, each in self._cache.records.items() if self._links.isOnline(each)}
 
     def locate(self, found: FoundPlayer) -> None:
-        if (record := self._cache.records.get(found.player)) and record.isActive:
+        if (record := self._cache.records.get(found.player)) and self._links.isOnline(record):
             found.online, found.shard, found.proxy = True, record.owner, record.proxy
             self._rooms.locate(found)
 
     def applyConfig(self, worldMoves: dict[str, str]) -> None:
         self._cache.moveWorlds(worldMoves)
+        self._edits.returnStrandedMail()
         self._things.applyConfig(worldMoves)
         self._storeSettings()
         self._links.sendSettings()
@@ -213,10 +218,10 @@ class Leader:
         """All that each role may send."""
         links, transfers, ownership, logins = self._links, self._transfers, self._ownership, self._logins
         saves = SaveHandler(self._cache, transfers, ownership, self._things, self._services, self._seconds)
-        edits = RecordEdits(self._cache, links, transfers, ownership, self._services, self._config)
         requests = OperatorRequests(
-            self._cache, links, logins, self._config, self._storeSettings, self._feeds.lookAgain
+            self._cache, links, logins, ownership, self._config, self._storeSettings, self._feeds.lookAgain
         )
+        edits = self._edits
         anyone: _Table = {
             m.Ping: lambda link, ping: link.send(m.Pong(ping.id, self.time())),
             m.Pong: PeerLink.pongReceived,

@@ -74,6 +74,10 @@ class LinkTable:
     def isOpenToPlayers(self, shard: str) -> bool:
         return shard in self.servers and shard in self._config().shards and shard not in self.draining
 
+    def isOnline(self, player: StoredRecord) -> bool:
+        """One who left while their shard was away is not, though it owns them until its last save."""
+        return player.isActive and (player.login is not None or player.owner in self.servers)
+
     def fillIn(self, server: ServerReport) -> None:
         server.draining, link = server.name in self.draining, self.servers.get(server.name)
         if (heardAt := link.heardAt if link else self._lastHeard.get(server.name)) is not None:

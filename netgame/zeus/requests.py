@@ -17,6 +17,7 @@ from netgame.services.records import UUID_PATTERN, StoredRecord
 from netgame.util.text import printable
 from netgame.zeus.links import LinkTable, PeerLink
 from netgame.zeus.logins import Logins
+from netgame.zeus.ownership import Ownership
 from netgame.zeus.recordcache import RecordCache
 
 PlayerRequest = m.ShowPlayer | m.MovePlayer | m.KickPlayer | m.BanPlayer
@@ -31,6 +32,7 @@ class OperatorRequests:
     _cache: RecordCache
     _links: LinkTable
     _logins: Logins
+    _ownership: Ownership
     _config: Callable[[], Config]
     _storeSettings: Callable[[], None]
     _drainsChanged: Callable[[], None]
@@ -86,9 +88,9 @@ class OperatorRequests:
                 result = PlayerReport(record.key, *fields, data, mail)  # type: ignore[arg-type]
             case m.MovePlayer() if not self._config().shardsAt(request.to):
                 return "no shard's region holds that place; check the world's name and the numbers"
-            case m.MovePlayer() if not record.isActive:
+            case m.MovePlayer() if not self._links.isOnline(record):
                 record.loc = request.to
-                self._cache.touch(record)
+                self._ownership.release(record)  # Or a shard that is away could save the old place.
             case m.MovePlayer():
                 if record.owner not in self._links.servers or record.login is None:
                     return f"{name} is not on a shard that is online"

@@ -98,7 +98,7 @@ class ThingFeeds:
         now, since = self._seconds(), self._offlineSince
         offline = self._config().shards.keys() - self._links.servers.keys() - self._away
         if overdue := [name for name in offline if now >= since.setdefault(name, now) + AWAY_SECONDS]:
-            busy = {record.owner for record in self._cache.records.values()}
+            busy = {record.owner for record in self._cache.records.values() if record.login is not None}
             self._giveUpOn([name for name in overdue if name not in busy])
 
     def _giveUpOn(self, shards: list[str]) -> None:

@@ -11,9 +11,12 @@ from twisted.internet.defer import ensureDeferred
 from netgame import Client, Host, Location, Thing, events, f32
 from netgame.cli.editing import editRecord
 from netgame.cluster.link.operator import OperatorError
+from netgame.zeus.stores import tables, transaction
+from netgame.zeus.stores.base import ChangeSet
 from tests.processes import waitFor
+from tests.zeus.test_worlds import netgame
 
-from .guild import Chest, Guild, Steer, begin, give, guild, join, run, stored, uuid
+from .guild import Chest, Gift, Guild, Steer, begin, give, guild, join, run, stored, uuid
 from .test_shared import deposit, read
 
 
@@ -212,3 +215,71 @@ def test_an_offline_players_place_is_changed_by_a_move_and_not_by_an_edit(cluste
     call(cluster, cluster.operator.move("Ann", Location(cluster.stored(ann).location.world, 70, 0)))
 
     assert cluster.join("Ann").onServer.state.x == 70
+
+
+@pytest.mark.parametrize("score", ["null", '"0"', "1" + "0" * 400])
+@pytest.mark.parametrize("isOnline", [True, False])
+def test_an_edit_that_would_spoil_the_scores_is_refused(cluster, isOnline, score):
+    ann = join(cluster, "Ann")
+    run(cluster, ann, lambda player, world: (world.board("laps").set(player, 7), world.saveTogether(player)))
+    if not isOnline:
+        ann.leave()
+        cluster.advance(1)
+
+    with pytest.raises(OperatorError, match="netgame.scores.boards"):
+        call(cluster, editRecord(cluster.operator, uuid(ann), [f"netgame.scores.boards.kills={score}"]))
+
+    assert run(cluster, join(cluster, "Ann"), lambda player, world: world.board("laps").scoreOf(player)) == 7
+
+
+def test_a_thing_that_was_moved_by_an_edit_goes_to_the_shard_for_its_place(cluster):
+    id = cluster.shards["alice"].world.add(Chest(-50, [])).id
+    cluster.advance(1)
+    cluster.stop("alice")
+
+    call(cluster, editRecord(cluster.operator, f"thing:{id}", ["state.x=500"]))
+    cluster.start("alice")
+    cluster.advance(2)
+
+    assert cluster.shards["bob"].world.things[id].x == 500
+
+
+@pytest.mark.parametrize("isReturnedFirst", [True, False])
+def test_mail_that_returns_to_a_shard_which_has_been_removed_reaches_another(cluster, isReturnedFirst):
+    ann, world = join(cluster, "Ann"), cluster.shards["bob"].world
+    ann.leave()
+    world.guard(world.post, uuid(ann), Gift("prize"))
+    cluster.advance(1)
+    cluster.stop("bob")
+    alone = {"shards": {"alice": {"address": "127.0.0.1:25101", "region": {"world": "overworld"}}}}
+    steps = [lambda: call(cluster, cluster.operator.delete(uuid(ann))), lambda: cluster.reload(alone)]
+
+    for step in steps if isReturnedFirst else steps[::-1]:
+        step()
+    cluster.advance(2)
+
+    assert cluster.storedWorld("alice").data["items"] == ["prize: NO_RECIPIENT"]
+    assert not any(each.mail for each in cluster.disk.records.values())
+
+
+def test_mail_for_a_thing_that_is_dropped_with_its_shard_returns(startCluster, tmp_path):
+    class Bank(Thing, saved=True):
+        items: list[str]
+
+    cluster, place = startCluster(guild(things=[Bank])), tmp_path / "zeus.db"
+    ann, id = join(cluster, "Ann", items=["sword"]), cluster.shards["bob"].world.add(Bank([])).id
+    cluster.advance(2)
+    cluster.stop("bob")
+    run(cluster, ann, give(id, "sword"))
+    cluster.stop("zeus")
+    place.touch()
+    with transaction(place, writing=True) as database:
+        tables.write(database, ChangeSet(list(cluster.disk.records.values())))
+
+    assert netgame("drop", place, "bob")[0] == 0
+
+    with transaction(place, writing=False) as database:
+        cluster.disk.records = {row[0]: tables.fromRow(row) for row in tables.readRows(database, "TRUE")}
+    cluster.start("zeus")
+    cluster.advance(5)
+    assert stored(cluster, ann) == ["sword: NO_RECIPIENT"]

@@ -5,12 +5,13 @@ import json
 import pytest
 from twisted.internet.defer import ensureDeferred
 
-from netgame import Mail, Rooms, events, u32
+from netgame import Location, Mail, Rooms, events, u32
 from netgame.shard import things as shardThings
 from netgame.simulation import things as tracker
 from netgame.testing import Audit
 from netgame.util.errors import SetupError
 from netgame.zeus import thingfeeds
+from tests.between.test_repair import call
 from tests.saves.builders import Founded, Town, Wall, Weather, Wolf, build, demolish, do, stored, variant
 
 WEST, EAST, ALL = [None, 0], [0, None], [None, None]
@@ -387,3 +388,70 @@ def test_damaged_thing_does_not_stop_the_rest(startCluster):
     cluster.advance(2)
 
     assert places(cluster) == {"alice": [50]} and cluster.disk.records[damaged.key] is damaged
+
+
+def test_game_that_counts_its_things_makes_none_on_a_shard_that_would_send_them_away(start):
+    def tick(self, world):
+        if len(world.all(Wall)) < 3 and world.holds(-50, 0):
+            world.add(Wall(-50))
+
+    cluster = start(variant(Town, tick=tick))
+    cluster.advance(5)
+    assert places(cluster) == {"alice": [-50] * 3}
+
+    call(cluster, cluster.operator.drain("alice"))
+    count = len(stored(cluster))
+    cluster.advance(5)
+
+    assert places(cluster) == {"spare": [-50] * count} and count <= 6
+
+
+def test_drain_waits_for_the_things_that_have_somewhere_to_go(start, monkeypatch):
+    monkeypatch.setattr(shardThings, "BATCH_SENDS", 2)
+    cluster = start()
+    for thing in [Weather(1), *(Wall(-50) for _ in range(60))]:
+        world(cluster, "alice").add(thing)
+    cluster.advance(2)
+
+    assert call(cluster, cluster.operator.drain("alice")) == 0
+
+    assert places(cluster) == {"alice": [0], "spare": [-50] * 60}
+
+
+def test_player_who_has_left_a_dead_shard_keeps_nothing_waiting_for_it(start):
+    cluster = start()
+    ann = cluster.join("ann")
+    ann.onServer.teleport(-50, 0)
+    world(cluster, "alice").add(Wall(-50))
+    cluster.advance(1)
+
+    cluster.kill("gate")
+    cluster.kill("alice")
+    ann.leave()
+    cluster.start("gate")
+    cluster.advance(10)
+
+    assert [each.x for each in world(cluster, "spare").all(Wall)] == [-50]
+    assert call(cluster, cluster.operator.drain("alice")) == 0 and cluster.zeus.findPlayers("") == ([], 0)
+    call(cluster, cluster.operator.move("ann", Location("overworld", 70, 0)))
+    assert cluster.join("ann").onServer.location == Location("overworld", 70, 0)
+
+
+def test_shard_that_is_given_another_world_takes_nobody_until_it_restarts(start):
+    def withCave(spare):
+        shards = layout(alice=WEST, bob=ALL, spare=ALL)["shards"]
+        shards["bob"]["region"]["world"], shards["spare"]["region"]["world"] = "cave", spare
+        return {"worlds": {"overworld": {}, "cave": {}}, "shards": shards, "spawn": {"world": "cave"}}
+
+    cluster = start(config=withCave("overworld"))
+    ann = cluster.join("ann")
+    cluster.reload(withCave("cave"))
+
+    assert call(cluster, cluster.operator.drain("bob", timeout=5)) == 1
+    assert "restart it" in cluster.zeus.status().servers[2].problem
+
+    cluster.stop("spare")
+    cluster.start("spare")
+    assert call(cluster, cluster.operator.drain("bob")) == 0
+    cluster.advance(1)
+    assert ann.onServer.world.name == "cave"

@@ -213,3 +213,30 @@ def test_rule_is_offered_only_rooms_that_it_may_choose(start):
     share(scene, ann), party(scene, ben, cat)
 
     assert ask(scene, ben, "quickMatch", "duel") == cat.room.code != ann.room.code
+
+
+def test_nobody_is_matched_with_a_seat_that_is_only_held(start):
+    scene = start(Arena)
+    ann, ben, cat = joinAll(scene, "ann ben cat")
+    share(scene, ann)
+    ann.leave()
+    scene.advance(10)
+
+    ben.quickMatch("duel")
+    cat.quickMatch("duel")
+    scene.advance(1)
+
+    assert groups(scene) == [["ann"], ["ben", "cat"]]
+
+
+def test_search_ends_when_the_client_gives_up(startServer):
+    server = startServer(Slow)
+    ann = server.join("ann")
+    ann.quickMatch("slow")
+    server.advance(1)
+    assert ann.searching
+
+    server.kill()
+    server.runUntil(lambda: any(not each.retrying for each in ann.received(events.Disconnected)), 150)
+
+    assert not ann.searching

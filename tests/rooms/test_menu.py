@@ -1,6 +1,6 @@
 """The menu, where a login starts."""
 
-from netgame import Game, GameServerProtocol, Location, Rooms, events
+from netgame import Game, GameClientProtocol, GameServerProtocol, Location, Rooms, events
 from netgame.ex0 import Ex0
 
 from .arena import Arena, Ball, Do, Score, Spot, Steer, Town, do, joinAll, share
@@ -134,3 +134,43 @@ def test_a_guest_who_is_sent_to_the_menu_is_told_and_plays_on(start):
 
     assert not guest.stalled and not guest.onServer.world.isMenu
     assert guest.received(events.ChatLine)[-1].text.endswith("This client cannot show the menu.")
+
+
+class Scored(Arena):
+    def onScore(self, player, score):
+        player.data.setdefault("heard", []).append([score.goals, player.world.name])
+
+
+def test_message_for_a_room_that_has_closed_does_not_reach_the_next(start):
+    class Rounds(Scored):
+        def closing(self, world):
+            if world.room.kind == "duel":
+                world.openRoom("match", list(world.players.values()))
+
+    scene = start(Rounds)
+    ann = scene.join("ann", roundTrip=0.2)
+    world = share(scene, ann)
+
+    world.guard(world.room.close)
+    scene.advance(0.05)
+    ann.send(Score(1))
+    scene.advance(2)
+    ann.send(Score(2))
+    scene.advance(1)
+
+    assert ann.onServer.data["heard"] == [[2, "match"]]
+
+
+def test_message_that_is_sent_on_hearing_of_the_rooms_end_arrives(start):
+    class Answering(GameClientProtocol):
+        def onRoomLeft(self, event):
+            self.send(Score(1))
+
+    scene = start(Scored)
+    ann = scene.join("ann", roundTrip=0.05, protocol=Answering)
+    world = share(scene, ann)
+
+    world.guard(world.room.close)
+    scene.advance(1)
+
+    assert [goals for goals, _ in ann.onServer.data["heard"]] == [1]

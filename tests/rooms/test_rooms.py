@@ -466,3 +466,24 @@ def test_update_that_brings_rooms_needs_nothing_more(start):
     ann = scene.join("ann")
 
     assert ask(scene, ann, "createRoom", "duel") == ann.room.code
+
+
+@pytest.mark.parametrize("when", ["before", "after", "closing"])
+def test_player_who_is_sent_somewhere_as_the_room_closes_goes_there(start, when):
+    def send(moment, player):
+        if moment == when:
+            player.sendTo(exit)
+
+    class Exiting(Town):
+        def closing(self, world):
+            send("closing", world.playing[0]) if world.playing else None
+
+    scene = start(Exiting)
+    ann = scene.join("ann")
+    exit = Location(ann.world.name, 50, 60)
+    world = share(scene, ann)
+
+    do(scene, ann, lambda player: (send("before", player), world.room.close(), send("after", player))[1])
+    scene.advance(1)
+
+    assert ann.onServer.location == exit

@@ -5,7 +5,7 @@ import pytest
 from netgame import Matchmaker, RecordError, Rooms, Ticket
 from netgame.game.schema import schemaOf
 
-from .arena import Arena, ask, do, joinAll, party, share
+from .arena import Arena, ask, do, east, joinAll, party, share
 
 
 class Sides(Arena):
@@ -96,3 +96,27 @@ def test_newcomers_even_out_teams_that_the_game_has_changed(start):
     ask(scene, cat, "quickMatch", "2v2"), ask(scene, dan, "quickMatch", "2v2")
 
     assert sides(scene, ann) == ["ann ben", "cat dan"]
+
+
+def test_member_who_comes_back_by_code_plays_with_their_party(start):
+    scene = start(Sides)
+    ann, ben, cat = joinAll(scene, "ann ben cat")
+    party(scene, ann, ben)
+    code = share(scene, cat, kind="2v2").room.code
+    ask(scene, ann, "joinRoom", code)
+
+    ben.leaveRoom()
+    scene.advance(1)
+    ask(scene, ben, "joinRoom", code)
+
+    assert sides(scene, ann) == ["ann ben", "cat"]
+
+
+def test_bot_is_on_a_team_when_it_joins(start):
+    scene = start(Sides)
+    ann = scene.join("ann")
+    world = share(scene, ann, kind="2v2")
+
+    do(scene, ann, lambda player: [world.addBot("bot", east) for _ in range(3)] and None)
+
+    assert world.game.log == [0, 1, 0, 1]

@@ -1,6 +1,7 @@
 """The operator's end of the link: requests about a running cluster."""
 
 from collections.abc import Callable, Mapping
+from math import inf
 from typing import Literal, TypeVar
 
 import msgspec
@@ -110,6 +111,7 @@ class OperatorProtocol(LinkProtocol):
         """
         deadline, closingAt = self.reactor.seconds() + timeout, self.reactor.seconds() + roomSeconds
         await self._role.request(m.DrainShard(m.newId(), shard, True))
+        things = inf
         while True:
             own = [server for server in (await self.status()).servers if server.name == shard]
             left, now = sum(each.players for each in own), self.reactor.seconds()
@@ -118,7 +120,9 @@ class OperatorProtocol(LinkProtocol):
                 if now >= closingAt:
                     await self._role.request(m.DrainShard(m.newId(), shard, True, closeRooms=True))
             progress(left)
-            if not left or self.reactor.seconds() >= deadline:
+            # Saved things are awaited while they are leaving, since some may have nowhere to go.
+            before, things = things, sum(each.things for each in own)
+            if not (left or 0 < things < before) or self.reactor.seconds() >= deadline:
                 return left
             await deferLater(self.reactor, PROGRESS_SECONDS)
 

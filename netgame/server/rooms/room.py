@@ -19,7 +19,7 @@ RESERVE_SECONDS = 15.0
 class Occupant(Protocol):
     """The session of a player who has taken a seat."""
 
-    def leaveRoom(self, reason: str) -> None: ...
+    def roomClosed(self, reason: str) -> None: ...
 
 
 @dataclass(eq=False)
@@ -126,7 +126,7 @@ class HostedRoom:
         self.stop()
         for seat in list(self.seats.values()):
             if seat.occupant:
-                seat.occupant.leaveRoom(reason)
+                seat.occupant.roomClosed(reason)
         for bot in list(self.simulation.roster.values()):
             self.simulation.roster.remove(bot.player, reason)
         self.simulation.stop()

@@ -62,6 +62,8 @@ class RoomSession(PlayerSession, ABC):
         self._table, self._move, self._hold = table, Timer(self._reactor), Timer(self._reactor)
         self.channels = Subscriptions(table.services.channels, self)
         self._menu: Menu | None = None
+        #: Whom the game has sent away, whether to the menu, and to which place; until they go.
+        self._sent: tuple[Player, bool | None, Location | None] | None = None
         self._silentSince = 0.0
         #: Whether the client may still be sending messages that are meant for the world that it has left.
         self._isBehind = False
@@ -115,7 +117,7 @@ class RoomSession(PlayerSession, ABC):
             self._closeMenu()
             return False
         self._who, self._names, self.seat, player = who, names, seat, self._player
-        self._isBehind = code == MENU and resume.entered and not resume.flags & v3.IN_MENU
+        self._isBehind |= code == MENU and resume.entered and not resume.flags & v3.IN_MENU
         resume.flags = (
             v3.IN_MENU | v3.FROM_MENU if code == MENU else resume.flags & v3.FROM_MENU if seat else 0
         )
@@ -187,11 +189,16 @@ class RoomSession(PlayerSession, ABC):
             self._replicator.leftRoom(printable(reason, MAX_REASON_BYTES))
         self.detach(reason)
 
-    def leaveSoon(self, toMenu: bool | None, reason: str) -> None:
-        self._move.start(0, self._leaveFor, self._player, toMenu, None, reason)
+    def roomClosed(self, reason: str) -> None:
+        self._leaveAsSent(reason)
+        self.leaveRoom(reason)
+
+    def leaveSoon(self, toMenu: bool | None, reason: str, to: Location | None = None) -> None:
+        self._sent = self._player, toMenu, to
+        self._move.start(0, self._leaveAsSent, reason)
 
     def goSoon(self, location: Location) -> None:
-        self._move.start(0, self._leaveFor, self._player, False, location, LEFT)
+        self.leaveSoon(False, LEFT, location)
 
     def openRoom(self, spec: m.RoomSpec, players: list[str], isLast: bool) -> bool:
         if self.agent:
@@ -346,7 +353,8 @@ class RoomSession(PlayerSession, ABC):
         if menu:
             self._table.closeMenu(menu)
 
-    def _leaveFor(self, player: object, toMenu: bool | None, to: Location | None, reason: str) -> None:
+    def _leaveAsSent(self, reason: str) -> None:
+        (player, toMenu, to), self._sent = self._sent or (None, None, None), None
         if player is not self._player or self.state not in (PLAYING, JOINING, HELD):
             return
         if toMenu is None or self.state is HELD:

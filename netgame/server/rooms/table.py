@@ -183,6 +183,7 @@ class RoomTable:
     ) -> S:
         own = self.world
         made = kind(own.reactor, own.now, own.log, host, self.schema, name, level, room, threads=own.threads)
+        made.unknownFields = own.unknownFields
         made.world.random.seed(self.random.random())
         return made
 

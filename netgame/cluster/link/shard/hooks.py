@@ -56,6 +56,10 @@ class GameHooks:
         """An operator's edit of a record that is here. Gives the problem, or None once it is stored."""
         return succeed("only a netgame server can edit what it holds; kick the player, or stop the shard")
 
+    def problem(self) -> str | None:
+        """For the operator."""
+        return None
+
     def linkCount(self) -> int | None:
         """How many other shards there is a link to, or None if the game needs none."""
         return None

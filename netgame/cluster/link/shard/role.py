@@ -52,7 +52,7 @@ class ShardRole(LinkRole):
         if not self._hooks.worldLoaded:
             cause = "Zeus has yet to lend it ids" if self._ids.isAwaited else self.saver.loadError
             return ": ".join(filter(None, ("the world is not loaded", cause)))
-        return self._autosaver.problem
+        return self._game.problem() or self._autosaver.problem
 
     def pong(self, id: str, load: float | None) -> m.Pong:
         pong = super().pong(id, load)

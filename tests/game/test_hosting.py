@@ -36,9 +36,11 @@ def test_host_that_has_closed_does_not_take_its_own_client_back():
 def test_long_frame_does_not_part_a_host_from_its_store(tmp_path, monkeypatch):
     clock = time.perf_counter
     with Host(Arena, store=tmp_path / "game.db") as host, Client(Arena, host.server) as client:
-        waitFor(lambda: client.inMenu, client)
+        waitFor(lambda: client.inGame, client)
         monkeypatch.setattr(time, "perf_counter", lambda: clock() + 16)
 
         client.createRoom("duel")
 
-        waitFor(lambda: client.room, client)
+        answers = events.RoomEntered | events.RoomRefused
+        found = waitFor(lambda: [each for each in client.poll() if isinstance(each, answers)])
+        assert found == [events.RoomEntered(client.room.code)]

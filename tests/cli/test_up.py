@@ -162,6 +162,7 @@ def test_zeus_that_is_down_at_the_stop_is_started_for_the_last_saves(site, ann):
 
 
 @pytest.mark.parametrize("isHurried", [True, False])
+@pytest.mark.long
 def test_stuck_shard_is_killed_after_a_wait_that_a_second_ctrl_c_cuts_short(site, ann, isHurried):
     post(ann, "first")
     ann.send(Letter("hang", []))
@@ -188,6 +189,7 @@ def test_players_text_stays_text_on_a_bounded_line_of_its_process(site, ann):
     assert output.count("longlong") < 250
 
 
+@pytest.mark.long
 def test_shard_that_keeps_crashing_waits_longer_each_time_and_returns_when_mended(site):
     up = site.up()
     (site.folder / "crash").touch()

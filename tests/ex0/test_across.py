@@ -223,6 +223,7 @@ def test_what_happens_while_a_watcher_is_between_shards_is_not_missed(cluster, l
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.long
 def test_every_client_agrees_with_the_shards_after_random_hits_lives_and_crossings(loggedErrors, seed):
     cluster, dice = SimulatedCluster(Network(seed), Ex0), random.Random(seed)
     ours = [standing(cluster, -5, name=f"ours{n}") for n in range(2)]

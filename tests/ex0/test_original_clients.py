@@ -104,6 +104,7 @@ def test_nothing_breaks_under_random_joins_leaves_shots_deaths_and_crossings(log
     assert kind is SimulatedServer or server.zeus.transferOutcomes["COMMITTED"] > 30
 
 
+@pytest.mark.long
 def test_a_crowd_with_long_names_fits_its_packets_and_nobody_freezes(startServer):
     server = startServer(Ex0, maxPlayers=255)
     crowd = [RawClient(server, f"{number:032}") for number in range(254)]

@@ -189,6 +189,7 @@ def test_the_clock_stays_in_step_with_a_fast_crystal(server):
     assert player.time == pytest.approx(server.factory.now(), abs=0.02)
 
 
+@pytest.mark.long
 def test_255_players_all_see_each_other(startServer):
     class Blind(GameClientProtocol):
         watchesOthers = False

@@ -178,6 +178,7 @@ def test_only_what_is_near_is_predicted(startServer):
 
 @pytest.mark.parametrize("radius", [None, 300])
 @pytest.mark.parametrize(("line", "seed"), [(CLEAN, 0), (BAD, 1), (BAD, 2)])
+@pytest.mark.long
 def test_a_crossing_doubles_no_press(line, seed, radius):
     cluster = SimulatedCluster(Network(seed), rink(viewRadius=radius))
     ann, presses = cluster.join(**line), 0

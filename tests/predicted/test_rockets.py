@@ -31,6 +31,7 @@ def test_a_rocket_appears_at_once_and_becomes_the_servers(startServer):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.long
 def test_on_a_bad_line_each_press_makes_one_rocket_with_one_life(seed):
     server = SimulatedServer(Network(seed), Rink)
     ann, ben = server.join(**BAD), server.join(**BAD)

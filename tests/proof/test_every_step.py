@@ -281,7 +281,11 @@ OUTAGES = [pytest.param(each, marks=pytest.mark.long) for each in (pause, silent
 @pytest.mark.parametrize("fault", [crashBefore, crashAfter, brokenLink, *OUTAGES])
 @pytest.mark.parametrize(
     ("scene", "victim"),
-    [(scene, victim) for scene, (victims, _) in SCENES.items() for victim in victims.split()],
+    [
+        pytest.param(scene, victim, marks=() if scene in (transfer, login) else pytest.mark.long)
+        for scene, (victims, _) in SCENES.items()
+        for victim in victims.split()
+    ],
 )
 def test_promise_holds_at_every_step(loggedErrors, scene, victim, fault):
     for step in SCENES[scene][1]:

@@ -33,6 +33,7 @@ def run(seed, buggy=False):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.long
 def test_promise_holds_under_random_faults(seed):
     trial, faults = run(seed)
 

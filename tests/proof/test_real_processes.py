@@ -89,6 +89,7 @@ def market(tmp_path, twistd):
         yield Market(tmp_path, twistd, stack)
 
 
+@pytest.mark.long
 def test_items_are_conserved_while_real_processes_are_killed_paused_and_locked_out(market):
     market.playUntilAllAreServed()
 

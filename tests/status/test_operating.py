@@ -75,6 +75,7 @@ def label(page, text):
     return until(page, "text => labels.find(each => each.text === text)", text)
 
 
+@pytest.mark.long
 def test_one_of_a_crowd_is_found_by_keyboard_or_on_the_map(startCluster, watch):
     cluster = startCluster(Yard, {"max_players": 100})
     for _ in range(85):

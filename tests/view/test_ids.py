@@ -47,6 +47,7 @@ def test_player_who_left_is_not_drawn_where_a_newcomer_is(startCluster):
     assert drawn == {("Ann", 500), ("Ben", -500)}
 
 
+@pytest.mark.long
 def test_server_holds_more_than_255_and_an_original_client_sees_what_fits(startServer):
     class Quiet(Ex0.clientProtocol):
         watchesOthers = False

@@ -77,6 +77,7 @@ class Churn(Meadow):
 @pytest.mark.parametrize("loss", [0, 0.15])
 @pytest.mark.parametrize("hides", [False, True])
 @pytest.mark.parametrize("kind", [SimulatedServer, SimulatedCluster])
+@pytest.mark.long
 def test_world_shows_what_came_before_each_message(loggedErrors, kind, hides, loss, seed):
     members = {"sent": {}} | (
         {"sees": lambda self, viewer, it: not isinstance(it, Coin) or it.id % 3} if hides else {}

@@ -100,6 +100,8 @@ class Pong(IdMessage):
     unloaded: dict[str, int] = {}
     #: How many shards it has a link to. None if it keeps no such links.
     linked: int | None = None
+    #: How many things it has, or is handing over, that cross and are not saved.
+    crossing: int = 0
 
 
 # Saved data
@@ -438,6 +440,8 @@ class Peer(MessagePart):
     draining: bool
     #: Whether it is online, and its game has saved things.
     holdsThings: bool = False
+    #: Whether it is offline, and Zeus has let its spares take over.
+    away: bool = False
 
 
 class ShardSettings(ZeusMessage):

@@ -59,8 +59,9 @@ class ServerReport(Report):
     #: What the server says is wrong with it, such as data that it cannot save.
     problem: str | None = None
     rooms: int = 0
-    #: How many saved things it owns.
+    #: How many saved things it owns; and how many others it has that cross.
     things: int = 0
+    crossing: int = 0
     #: How many online shards it has no link to, and how many saved things it cannot load.
     unlinked: int = 0
     unloaded: int = 0

@@ -67,7 +67,10 @@ class ShardServerFactory(ServerFactory):
         self.linkFactory, self.link, now = links, links.link, links.link.clock.now
         self.connections = ConnectionTable(reactor, now)
         self.connections.handshakes.key = lambda: keyOfSeed(links.welcome.keySeed)
-        self.traffic, host = self.connections.traffic, ShardHost(self.link, schema, self.link.things)
+        self.traffic, host = (
+            self.connections.traffic,
+            ShardHost(self.link, schema, self.link.things, self.link.territory),
+        )
         self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self
         host.services = ServerServices(
@@ -77,7 +80,7 @@ class ShardServerFactory(ServerFactory):
         #: None if the game has nothing to pass straight to other shards.
         self.neighbours: NeighbourExchange | None = None
         if region.world and needsNeighbours(game):
-            self.neighbours = NeighbourExchange(self.simulation, self.link, self.traffic)
+            self.neighbours = NeighbourExchange(self.simulation, self.link, self.link.territory, self.traffic)
         self.simulation.startsOnDemand = not region.world or (
             game.menu and bool(game.rooms) and not self.neighbours
         )

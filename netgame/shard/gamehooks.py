@@ -22,6 +22,7 @@ from netgame.shard.broadcasts import ClusterMessages
 from netgame.shard.edits import editPlayer, editThing, editWorld
 from netgame.shard.homecomings import Homecomings
 from netgame.shard.neighbours.exchange import NeighbourExchange
+from netgame.shard.territory import Territory
 from netgame.shard.things import ShardThings
 from netgame.simulation.saves import readPlayer
 from netgame.util.box import Box
@@ -48,6 +49,7 @@ class _Link(Protocol):
     region: Box
     worldLoaded: bool
     things: ShardThings
+    territory: Territory
     homecomings: Homecomings
 
     @property
@@ -118,6 +120,7 @@ class ShardGameHooks(GameHooks):
         simulation, region = self._rooms.world, self._link.region
         world, entrances = simulation.world, [each.entrance for each in self._link.portals]
         world.portals = [boundsOf(each, 0) for each in entrances if each.world == world.name]
+        self._link.territory.configured(region, peers)
         if neighbours := self._link.server.neighbours:
             neighbours.configure(peers)
         self._link.things.configured(peers)
@@ -149,6 +152,10 @@ class ShardGameHooks(GameHooks):
     def linkCount(self) -> int | None:
         neighbours = self._link.server.neighbours
         return sum(each.isUp for each in neighbours.mesh.neighbours.values()) if neighbours else None
+
+    def crossingCount(self) -> int:
+        neighbours = self._link.server.neighbours
+        return neighbours.crossingCount() if neighbours else 0
 
     def unlinked(self) -> dict[str, str]:
         neighbours = self._link.server.neighbours

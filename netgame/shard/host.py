@@ -11,6 +11,7 @@ from netgame.game.schema import Schema
 from netgame.server.rooms.host import SaveInRoom
 from netgame.server.services.access import ServerServices
 from netgame.services.messages import Extras
+from netgame.shard.territory import Territory
 from netgame.shard.things import ShardThings
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.savedthings import SavesOfThings
@@ -27,8 +28,11 @@ class ShardHost:
     sendToAll: Callable[[Message], None]
     services: ServerServices
 
-    def __init__(self, link: ShardProtocol, schema: Schema, things: ShardThings) -> None:
-        self._link, self._schema, self.things = link, schema, things
+    def __init__(
+        self, link: ShardProtocol, schema: Schema, things: ShardThings, territory: Territory
+    ) -> None:
+        self._link, self._schema, self.things, self._territory = link, schema, things, territory
+        self._sendsThings = any(kind.SAVED or kind.CROSSES for kind in schema.game.things)
 
     def save(
         self,
@@ -61,9 +65,10 @@ class ShardHost:
 
     def holds(self, location: Location) -> bool:
         link = self._link
-        # On a spare that stands by, saved things would leave as fast as a game that counts them made more.
-        isHome = self.things.homeOf(location) in (None, link.name)
-        return isHome and link.region.contains(location) and portalExit(link.portals, location) is None
+        # Things would leave a spare as fast as a game that counts them made more. But `start` runs only once.
+        if self._sendsThings and link.worldLoaded and self._territory.shardAhead(location):
+            return False
+        return link.region.contains(location) and portalExit(link.portals, location) is None
 
     def _resident(self, simulated: PlayerSimulation) -> Resident:
         if (resident := self._link.residents.get(simulated.player.uuid)) is None:

@@ -19,6 +19,7 @@ from netgame.services.messages import ServiceBody
 from netgame.shard.gamehooks import ShardGameHooks
 from netgame.shard.homecomings import Homecomings
 from netgame.shard.session import ShardSession
+from netgame.shard.territory import Territory
 from netgame.shard.things import ShardThings
 from netgame.simulation.world import Simulation
 from netgame.undo.atomic import Atomic
@@ -79,6 +80,8 @@ class GameShardProtocol(ShardProtocol):
         try:
             with Transaction():
                 self._simulation.start(data)
+                if self.server.neighbours:
+                    self.server.neighbours.started()
                 self.worldLoaded = True  # Before any save that `start` has made is queued.
         except Exception:
             self.things.checkAll()  # They go to a spare, as the players do.
@@ -153,6 +156,7 @@ class GameShardProtocol(ShardProtocol):
     def _setUp(self) -> None:
         super()._setUp()
         self.things = ShardThings(self, self._saver)
+        self.territory = Territory(self.name)
         self.homecomings = Homecomings(self, self.things)
         # The other hooks are ours, and run the game's one at a time.
         for name in ("acceptPlayer", "linkMade", "linkLost"):

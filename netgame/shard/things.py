@@ -132,7 +132,8 @@ class ShardThings:
             self._simulation.things.discard(leaving)
         elif thing is not None and thing.CROSSES:
             self._stopAtMargin(self._simulation.things.tracked[id])  # Or each return would gain it a step.
-        if thing is not None and loc and pointOf(thing) != (loc.x, loc.y, loc.z):  # By an edit, or `migrate`.
+        if thing is not None and pointOf(thing) != (loc and (loc.x, loc.y, loc.z)):
+            # An edit or `migrate` has moved it.
             self._saved.mark(id)
             self._check(id)
         if isLoaded and self._link.worldLoaded and self._simulation.startsOnDemand:

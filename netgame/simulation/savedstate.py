@@ -86,7 +86,9 @@ class SavedState:
         if isinstance(kind, Optional):
             return None if value is None else self._write(kind.item, value, old, path)
         if isinstance(kind, List):
-            olds, path = old if isinstance(old, list) else [], f"{path}[]"
+            path = f"{path}[]"
+            hasUnknown = isinstance(old, list) and any(each.startswith(path) for each in self.unknown)
+            olds = old if hasUnknown else []
             earlier = _match(value, [self._read(kind.item, each, path) for each in olds])
             return [
                 self._write(kind.item, each, olds[earlier[index]] if index in earlier else None, path)

@@ -84,6 +84,9 @@ class WorldHost(Protocol):
 class Exchange(Protocol):
     """What passes between a shard's world and those of the other shards."""
 
+    def isIdle(self) -> bool:
+        """Whether the game is not to be run on this tick."""
+
     def changed(self, ids: list[int]) -> None:
         """The game has changed these things."""
 
@@ -319,6 +322,8 @@ class Simulation:
         world, entered = self.world, self.roster.entered
         most = MAX_MOVES_PER_TICK + int(self.loop.cost)  # A slow server skips ticks, and no moves.
         self.roster.dropFailed()
+        if self.exchange and self.exchange.isIdle():
+            return
         players = list(world.players.values())
         if isPredicted := self.schema.predictsWorld:
             players.sort(key=attrgetter("id"))

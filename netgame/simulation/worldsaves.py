@@ -14,6 +14,7 @@ from netgame.services.messages import Extras
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.roster import Roster
 from netgame.simulation.savedthings import SavedThings, SavesOfThings
+from netgame.simulation.saves import SavedPlayer
 from netgame.simulation.things import ThingTracker
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.undo.changes import changedBy, formerParts, partsOf
@@ -125,6 +126,8 @@ class WorldSaves:
                 yield from self._withThing(each if isinstance(each, Thing) else each.thing, each.id)
             elif isinstance(each, Player | World):
                 yield each
+            elif isinstance(each, SavedPlayer):  # As by a score.
+                yield from (it.player for it in self._roster.values() if it.saved is each)
             elif isinstance(each, list | dict | Record):
                 parts.add(id(each))
         parts.difference_update(partsOf(transaction.apart))
@@ -152,11 +155,12 @@ class WorldSaves:
         world, reached = self._world, cast(list[Subject], list(current.reached))
         players = [each for each in reached if isinstance(each, Player) and each.world is world]
         yield from players
-        compared = map(self._things.tracked.__getitem__, self._things.compared)
+        compared = [*map(self._things.tracked.__getitem__, self._things.compared)]
         yield from [each.thing for each in compared if each.thing != each.last]
         yield from [world] * (world in reached)
         yield from [each for each in world.players.values() if each not in current.reached]
         yield from [world] * (world not in reached)
+        yield from [each.thing for each in compared]  # It may have been changed back within this tick.
 
 
 def _contentsOf(subject: Subject) -> list[object]:

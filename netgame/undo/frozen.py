@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from netgame.undo.tracking import TrackedDict
+from netgame.undo.tracking import TrackedDict, TrackedList
 from netgame.util.gamejson import Json, JsonObject
 
 
@@ -13,7 +13,11 @@ def _refuse(*arguments: object, **options: object) -> NoReturn:
 _CHANGES = "__setitem__", "__delitem__", "clear"
 _LIST_CHANGES = *_CHANGES, "append", "extend", "insert", "remove", "pop", "sort", "reverse", "__iadd__"
 _FrozenDict = type("FrozenDict", (TrackedDict,), {"__slots__": (), **dict.fromkeys(_CHANGES, _refuse)})
-_FrozenList = type("FrozenList", (list,), {"__slots__": (), **dict.fromkeys(_LIST_CHANGES, _refuse)})
+_FrozenList = type(
+    "FrozenList",
+    (list,),
+    {"__slots__": (), "__reduce__": TrackedList.__reduce__, **dict.fromkeys(_LIST_CHANGES, _refuse)},
+)
 
 
 def freeze(data: JsonObject) -> None:

@@ -156,6 +156,7 @@ class Leader:
         self._ids.linkMade(link)
         if link.role == "shard":
             self._broadcasts.awaitStore()
+            self._feeds.linkMade(link)
             self._links.sendSettings(link)
             self._announceMail(link.name)
 

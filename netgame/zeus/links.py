@@ -48,6 +48,8 @@ class LinkTable:
         #: The shards and proxies that are online, by name.
         self.servers: dict[str, PeerLink] = {}
         self.draining = draining
+        #: The offline shards whose regions others have taken over.
+        self.away: set[str] = set()
         self._operators: list[PeerLink] = []
         #: The process that each server last linked from, if it said.
         self._instances: dict[str, str | None] = {}
@@ -96,7 +98,7 @@ class LinkTable:
         server.problem = printable("; ".join(filter(None, problems)), 1024) or None
         server.online, server.load = True, health.load
         server.unlinked, server.unloaded = len(unlinked), sum(health.unloaded.values())
-        server.linked, server.missingLinks = health.linked, health.unlinked
+        server.linked, server.missingLinks, server.crossing = health.linked, health.unlinked, health.crossing
 
     def mayAnswer(self, shard: str) -> bool:
         """Whether a shard is online, or has not had time to find this Zeus yet."""
@@ -154,11 +156,10 @@ class LinkTable:
     def sendSettings(self, only: PeerLink | None = None) -> None:
         config, watched = self._config(), self._isWatched
         holders = {link.name for link in self.withRole("shard") if link.holdsThings}
+        groups = self.draining, holders, self.away
         peers = tuple(
-            m.Peer(
-                each.name, str(each.address), each.region, each.name in self.draining, each.name in holders
-            )
-            for each in config.shards.values()
+            m.Peer(name, str(each.address), each.region, *(name in group for group in groups))
+            for name, each in config.shards.items()
             if each.region.world
         )
         # During a reload, a shard that has left the configuration may not be closed yet.

@@ -46,6 +46,7 @@ class OperatorRequests:
         others = [name for name in self._links.draining if name != shard]
         self._links.draining = [*others, shard] if request.draining else others
         self._links.sendSettings()
+        self._links.send(shard, m.Ping(m.newId()))  # The answer says what it has left.
         self._drainsChanged()
         if request.closeRooms:
             self._links.send(shard, m.LobbyLine(CloseRooms()))

@@ -53,8 +53,7 @@ class ThingFeeds:
         self._config, self._seconds = config, seconds
         self._feeds: dict[str, _Feed] = {}
         self._offlineSince: dict[str, float] = {}
-        #: The offline shards whose regions others have taken over.
-        self._away: set[str] = set()
+        self._away = links.away
 
     def sync(self, link: PeerLink, sync: m.SyncThings) -> None:
         name, held = link.name, sync.held
@@ -66,8 +65,6 @@ class ThingFeeds:
             self._links.sendWhenDurable(name, m.EvictThings(lost))
         lacking = deque(sorted((id, epoch) for id, epoch in owned.items() if held.get(id) != epoch))
         self._feeds[name] = _Feed(link, m.ThingsSynced(self._things.serialEpoch(name, sync.epoch)), lacking)
-        self._away.discard(name)
-        self._offlineSince.pop(name, None)
         link.holdsThings = True
         self._links.sendSettings()
         self._lookForStrays(self._feeds[name])
@@ -75,6 +72,12 @@ class ThingFeeds:
     def more(self, link: PeerLink, request: m.MoreThings) -> None:
         if feed := self._feeds.get(link.name):
             self._sendPage(feed)
+
+    def linkMade(self, link: PeerLink) -> None:
+        self._offlineSince.pop(link.name, None)
+        if link.name in self._away:
+            self._away.remove(link.name)
+            self._links.sendSettings()
 
     def linkLost(self, link: PeerLink) -> None:
         if self._feeds.pop(link.name, None):
@@ -88,7 +91,7 @@ class ThingFeeds:
 
     def playerPlaced(self, transfer: Transfer) -> None:
         """One who goes to a spare needs the things of the shards that it stands in for."""
-        if self._feeds and not transfer.room:
+        if not transfer.room:
             shards = self._config().shardsAt(transfer.destination)
             if transfer.target in shards:
                 self._giveUpOn(shards[: shards.index(transfer.target)])
@@ -104,11 +107,11 @@ class ThingFeeds:
     def _giveUpOn(self, shards: list[str]) -> None:
         if gone := {name for name in shards if not self._links.mayAnswer(name)} - self._away:
             self._away |= gone
+            self._links.sendSettings()
             self.lookAgain()
 
     def _isAbsent(self, shard: str | None) -> bool:
-        isAway = shard in self._away and shard not in self._links.servers
-        return isAway or shard not in self._config().shards
+        return shard in self._away or shard not in self._config().shards
 
     def _isDue(self, shard: str, thing: StoredRecord, epoch: int | None) -> bool:
         """`epoch` is None for a stray. Either kind may have been granted since it was listed."""

@@ -323,3 +323,18 @@ def test_the_mail_of_a_player_whom_a_server_forgets_comes_back(startServer, monk
     join(server, "Cat")
 
     assert stored(server, ann) == ["a: NO_RECIPIENT"]
+
+
+def test_a_thing_that_is_changed_back_within_a_tick_is_saved_with_the_letter(scene):
+    ann = join(scene, "Ann", items=["gem"])
+    chest = run(scene, ann, lambda player, world: world.add(Chest(-40, [])))
+    scene.advance(2)
+
+    def put(player, world):
+        chest.items.append(player.data["items"].pop())
+        world.saveTogether(player, chest)
+
+    begin(ann, put)
+    run(scene, ann, lambda player, world: world.post(player, Gift(chest.items.pop())))
+
+    assert (stored(scene, ann), scene.storedThings()[chest.id].state["items"]) == (["gem"], [])

@@ -283,3 +283,21 @@ def test_mail_for_a_thing_that_is_dropped_with_its_shard_returns(startCluster, t
     cluster.start("zeus")
     cluster.advance(5)
     assert stored(cluster, ann) == ["sword: NO_RECIPIENT"]
+
+
+def test_a_thing_that_an_update_gives_a_place_goes_to_the_shard_for_it(startCluster):
+    def migrate(self, saved):
+        if saved.kind == "thing":
+            saved.state["x"] = 500
+
+    class Chest(Thing, saved=True):
+        items: list[str]
+
+    cluster = startCluster(guild(things=[Chest]))
+    id = cluster.shards["alice"].world.add(Chest([])).id
+    cluster.advance(1)
+
+    cluster.update(guild(saveVersion=2, migrate=migrate))
+    cluster.advance(5)
+
+    assert cluster.shards["bob"].world.things[id].x == 500

@@ -1,6 +1,7 @@
 """Shared records."""
 
 from contextlib import suppress
+from copy import deepcopy
 
 import pytest
 from twisted.internet.defer import Deferred
@@ -271,3 +272,26 @@ def test_a_record_can_be_read_after_its_block_but_not_changed(scene, loggedError
     assert "only inside its block" in str(run(scene, ann, hook))
     assert stored(scene, ann) == ["a"]
     loggedErrors.clear()
+
+
+def test_a_score_for_a_player_who_is_not_named_is_saved_with_the_record(scene):
+    ann, ben = join(scene, "Ann"), join(scene, "Ben")
+
+    async def tip(player, world):
+        async with world.shared("tips", player) as tips:
+            tips["count"] = 1
+            world.board("tips").add(ben.onServer, 5)
+        return await world.board("tips").top()
+
+    assert [(each.name, each.score) for each in run(scene, ann, tip)] == [("Ben", 5)]
+
+
+def test_a_deep_copy_of_a_record_can_be_kept_and_changed(scene):
+    async def keep(player, world):
+        async with world.shared("kit") as kit:
+            kit["items"] = [["sword"]]
+        player.data["kit"] = deepcopy(kit)
+        player.data["kit"]["items"][0].append("shield")
+        return player.data["kit"]
+
+    assert run(scene, join(scene, "Ann"), keep) == {"items": [["sword", "shield"]]}

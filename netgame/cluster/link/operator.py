@@ -106,6 +106,7 @@ class OperatorProtocol(LinkProtocol):
     ) -> int:
         """Empty a shard, telling `progress` how many are left. Returns that number, 0 unless time ran out.
 
+        It counts players, and the things that cross and are not saved, which a stop would lose.
         Its rooms have `roomSeconds` to finish, and are then closed. `timeout` counts from the last one's end.
         The shard stays closed to players, across restarts, until `undrain`.
         """
@@ -113,8 +114,9 @@ class OperatorProtocol(LinkProtocol):
         await self._role.request(m.DrainShard(m.newId(), shard, True))
         things = inf
         while True:
+            await deferLater(self.reactor, PROGRESS_SECONDS)  # First, so that the shard has reported.
             own = [server for server in (await self.status()).servers if server.name == shard]
-            left, now = sum(each.players for each in own), self.reactor.seconds()
+            left, now = sum(each.players + each.crossing for each in own), self.reactor.seconds()
             if any(each.rooms for each in own):
                 deadline = min(now, closingAt) + timeout
                 if now >= closingAt:
@@ -124,7 +126,6 @@ class OperatorProtocol(LinkProtocol):
             before, things = things, sum(each.things for each in own)
             if not (left or 0 < things < before) or self.reactor.seconds() >= deadline:
                 return left
-            await deferLater(self.reactor, PROGRESS_SECONDS)
 
     async def undrain(self, shard: str) -> None:
         await self._role.request(m.DrainShard(m.newId(), shard, False))

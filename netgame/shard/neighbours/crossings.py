@@ -9,6 +9,7 @@ from netgame.shard.borders import boundsOf
 from netgame.shard.neighbours.feed import MAX_COPY_BYTES, noteOwner, reportThing
 from netgame.shard.neighbours.frames import Parcel, ThingNews
 from netgame.shard.neighbours.mesh import Neighbour
+from netgame.shard.territory import Territory
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
 from netgame.util.location import Location
@@ -23,10 +24,14 @@ class Crossings:
     """A thing is read-only here before it is sent, so it is never simulated twice. The exchange owns this."""
 
     def __init__(
-        self, simulation: Simulation, link: ShardProtocol, handedOver: Callable[[int, Neighbour], None]
+        self,
+        simulation: Simulation,
+        link: ShardProtocol,
+        territory: Territory,
+        handedOver: Callable[[int, Neighbour], None],
     ) -> None:
         self._simulation, self._things, self._link = simulation, simulation.things, link
-        self._handedOver, self._game = handedOver, simulation.game
+        self._territory, self._handedOver, self._game = territory, handedOver, simulation.game
         self._kinds = {kind for kind in self._game.things if kind.CROSSES and not kind.SAVED}
         #: Those that are to leave, and where each was when last looked at.
         self._leaving: dict[int, Point] = {}
@@ -36,8 +41,23 @@ class Crossings:
 
     def configured(self) -> None:
         self._bounds = boundsOf(self._link.region, self._game.borderMargin)
-        for thing in [thing for kind in self._kinds for thing in self._simulation.world.all(kind)]:
-            self._changed(self._things.tracked[thing.id], False)
+        for tracked in self.own():
+            self._changed(tracked, False)
+
+    def own(self) -> list[TrackedThing]:
+        things = (
+            thing
+            for kind in self._game.things
+            if kind in self._kinds
+            for thing in self._simulation.world.all(kind)
+        )
+        return [self._things.tracked[thing.id] for thing in things if type(thing) in self._kinds]
+
+    def started(self) -> None:
+        """What `start` has made in another shard's charge would double what that shard has."""
+        for tracked in self.own():
+            if self._homeOf(tracked):
+                self._simulation.world.remove(tracked.thing)
 
     def send(self, neighbours: Iterable[Neighbour]) -> bool:
         """Returns whether it has changed any thing, by stopping it at a closed border."""
@@ -48,7 +68,9 @@ class Crossings:
             if before is None or tracked is None or not self._mustLeave(tracked):
                 continue
             here = Location(self._simulation.name, *tracked.point)
-            taker = next((each for each in takers if each.peer.region.contains(here)), None)
+            home = None if self._link.draining else self._homeOf(tracked)
+            able = (each for each in takers if each.peer.region.contains(here) and home in (None, each.name))
+            taker = next(able, None)
             if taker and self._handOver(tracked, taker):
                 hasChanged = True
                 continue
@@ -66,7 +88,17 @@ class Crossings:
         self._simulation.run("thingArrived", lambda world: world.game.thingArrived(thing))
 
     def _mustLeave(self, tracked: TrackedThing) -> bool:
-        return not tracked.isCopy and (self._link.draining or not self._bounds.contains(tracked.point))
+        isOutside = self._link.draining or not self._bounds.contains(tracked.point)
+        return not tracked.isCopy and (isOutside or self._homeOf(tracked) is not None)
+
+    def _homeOf(self, tracked: TrackedThing) -> str | None:
+        """On a spare: the shard to hand a thing back to. One whose owner plays here stays with them."""
+        if not self._territory.ahead or (
+            (owner := tracked.thing.owner) and owner.id in self._simulation.roster
+        ):
+            return None
+        here = Location(self._simulation.name, *tracked.point)
+        return self._territory.shardAhead(here) if self._link.region.contains(here) else None
 
     def _changed(self, tracked: TrackedThing, isRemoval: bool) -> None:
         if type(tracked.thing) in self._kinds and not isRemoval and self._mustLeave(tracked):

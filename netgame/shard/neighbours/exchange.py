@@ -11,6 +11,7 @@ from functools import partial
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.messages import Peer
 from netgame.game.rules import Game
+from netgame.game.world import indexOf
 from netgame.protocol.proxy import ShardGreeting
 from netgame.shard.neighbours.crossings import Crossings
 from netgame.shard.neighbours.feed import Changes
@@ -19,6 +20,7 @@ from netgame.shard.neighbours.mesh import ROUND_SECONDS, Mesh, Neighbour
 from netgame.shard.neighbours.mirror import Mirror
 from netgame.shard.neighbours.routes import MailRoutes
 from netgame.shard.neighbours.strips import Strips
+from netgame.shard.territory import Territory
 from netgame.simulation.notices import Notice
 from netgame.simulation.trackedthing import TrackedThing
 from netgame.simulation.world import Simulation
@@ -39,7 +41,9 @@ def needsNeighbours(game: type[Game]) -> bool:
 class NeighbourExchange:
     """The Exchange of a shard's world. The shard's factory owns it."""
 
-    def __init__(self, simulation: Simulation, link: ShardProtocol, traffic: Traffic) -> None:
+    def __init__(
+        self, simulation: Simulation, link: ShardProtocol, territory: Territory, traffic: Traffic
+    ) -> None:
         self._simulation, self._link, self._world = simulation, link, simulation.world
         roster, schema, reactor = simulation.roster, simulation.schema, simulation.reactor
         mail = [codecFor(kind).description for kind in schema.game.mail]
@@ -47,7 +51,10 @@ class NeighbourExchange:
         seed = lambda: link.factory.welcome.keySeed  # noqa: E731
         self.mesh = Mesh(reactor, link.name, seed, digest, self, traffic, simulation.log)
         self.routes = MailRoutes(simulation, self.mesh, simulation.flushSoon)
-        self._crossings = Crossings(simulation, link, self.routes.learn)
+        self._crossings = Crossings(simulation, link, territory, self.routes.learn)
+        self._territory, self.started = territory, self._crossings.started
+        placed = (kind for kind in schema.game.things if {*"xyz"} & {*kind.__struct_fields__})
+        self._travellers = [kind for kind in placed if kind.SAVED or kind.CROSSES]
         self._interest = roster.sightings.interest if roster.sightings and roster.surroundings else None
         self._mirror = Mirror(simulation, self._interest, ()) if self._interest else None
         self._strips = Strips(simulation, link, self._interest) if self._interest else None
@@ -95,11 +102,25 @@ class NeighbourExchange:
         parcels = (parcel for each in self.mesh.neighbours.values() for parcel in each.courier.unacknowledged)
         return [*self.routes.addresses, *(parcel.thing.id for parcel in parcels if parcel.thing)]
 
+    def crossingCount(self) -> int:
+        parcels = (parcel for each in self.mesh.neighbours.values() for parcel in each.courier.unacknowledged)
+        return len(self._crossings.own()) + sum(parcel.thing is not None for parcel in parcels)
+
     def playerArrived(self, id: int, source: str | None) -> None:
         self._changes.moved.add(id)
         self.routes.arrived(id, source)
 
     # Exchange
+
+    def isIdle(self) -> bool:
+        """A spare that stands by, or a drained shard, would double what the shard in charge does."""
+        things = indexOf(self._world).things
+        return (
+            self._strips is not None
+            and self._territory.isEmpty
+            and all(each.player.isBot for each in self._simulation.roster.values())
+            and not any(map(things.ofKind, self._travellers))
+        )
 
     def changed(self, ids: list[int]) -> None:
         self._changes.changed.update(ids)
@@ -168,6 +189,10 @@ class NeighbourExchange:
 
     def _send(self, tick: int, isTick: bool, isDue: bool = False) -> None:
         """With `isDue`, one that has been sent nothing in this round gets a sign of life."""
+        if self._strips is not None and self._strips.isIdle != self.isIdle():
+            self._strips.isIdle = not self._strips.isIdle
+            for neighbour in self._linked():
+                self._strips.draw(neighbour)
         changes, self._changes = self._changes, Changes()
         if self._interest:
             self._interest.reported = self._changes.moved

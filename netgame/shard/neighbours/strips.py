@@ -1,6 +1,7 @@
 """Which part of the world each neighbour gets copies of."""
 
 from netgame.cluster.link.shard.protocol import ShardProtocol
+from netgame.game.bounds import FAR, Bounds
 from netgame.game.grid import Point
 from netgame.shard.borders import OVERSHOOT, boundsOf
 from netgame.shard.neighbours.feed import StripFeed
@@ -10,6 +11,7 @@ from netgame.simulation.world import Simulation
 
 #: In view radii past the margin: four cells, which is as far as an anchor is in range, and the overshoot.
 STRIP = 4 * CELL + OVERSHOOT
+_NOWHERE = Bounds((FAR, FAR, FAR), (-FAR, -FAR, -FAR))
 
 
 class Strips(dict[Neighbour, StripFeed]):
@@ -18,6 +20,8 @@ class Strips(dict[Neighbour, StripFeed]):
     def __init__(self, simulation: Simulation, link: ShardProtocol, interest: Interest) -> None:
         self._simulation, self._link, self._interest = simulation, link, interest
         self._radius, self._margin = interest.radius or 0.0, simulation.game.borderMargin
+        #: While it is true the neighbours get no copies. Draw each again after changing it.
+        self.isIdle = False
         #: The copies that were far outside their shard's region at the last round; and at the last two.
         self._outside: set[int] = set()
         self._strays: dict[Neighbour, list[Point]] = {}
@@ -28,6 +32,8 @@ class Strips(dict[Neighbour, StripFeed]):
         strip = boundsOf(region, STRIP * radius + self._margin)
         for anchor in self._strays.get(neighbour, ()):
             strip = strip.reaching(anchor, (STRIP + 1) * radius, radius)
+        if self.isIdle:
+            strip = _NOWHERE
         if region.world != self._simulation.name:
             self.pop(neighbour, None)
         elif neighbour in self:

@@ -64,6 +64,10 @@ class GameHooks:
         """How many other shards there is a link to, or None if the game needs none."""
         return None
 
+    def crossingCount(self) -> int:
+        """How many things that cross, and are not saved, would be lost with this shard."""
+        return 0
+
     def unlinked(self) -> dict[str, str]:
         """By name, why there is no link to each shard that should have one."""
         return {}

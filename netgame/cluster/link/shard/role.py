@@ -58,7 +58,7 @@ class ShardRole(LinkRole):
         pong = super().pong(id, load)
         if self._hooks.worldLoaded:
             pong.unlinked, pong.unloaded = self._game.unlinked(), self._game.unloaded()
-            pong.linked = self._game.linkCount()
+            pong.linked, pong.crossing = self._game.linkCount(), self._game.crossingCount()
         return pong
 
     def attached(self, stream: MessageStream) -> None:

@@ -1,0 +1,160 @@
+"""A spare doubles nothing, whether it stands by, stands in or hands back."""
+
+import pytest
+
+from netgame import Game, Message
+from netgame.cluster.messages import Peer
+from netgame.shard.territory import Territory
+from netgame.util.box import Box
+from tests.between.test_repair import call
+from tests.cluster.test_thing_homes import EAST, WEST, layout
+
+from .steppe import Cart, Rock, Spot, Stride, Wolf
+
+WITH_SPARE = layout(alice=WEST, bob=EAST, spare=WEST)
+
+
+class Plain(Game[Stride, Spot]):
+    viewRadius, things = 100, [Rock, Wolf]
+
+    def step(self, spot, stride, world):
+        return spot
+
+    def spawn(self, player):
+        return Spot(-40, 0)
+
+
+def toppingUp(kind):
+    class Spawning(Plain):
+        things = [kind]
+
+        def tick(self, world):
+            if world.tick % 5 == 0 and len(world.all(kind)) < 3 and world.holds(-50, 0):
+                world.add(kind(-50, 0))
+
+    return Spawning
+
+
+def counts(cluster, kind):
+    return {name: len(found) for name, shard in cluster.shards.items() if (found := shard.world.all(kind))}
+
+
+def roll(cluster, meanwhile=lambda: None):
+    assert call(cluster, cluster.operator.drain("alice")) == 0
+    cluster.advance(5)
+    meanwhile()
+    cluster.stop("alice")
+    cluster.start("alice")
+    cluster.advance(2)
+    call(cluster, cluster.operator.undrain("alice"))
+    cluster.advance(3)
+
+
+def outage(name, seconds):
+    def strike(cluster):
+        cluster.kill(name)
+        cluster.advance(seconds)
+        cluster.start(name)
+        cluster.advance(8)
+
+    return strike
+
+
+@pytest.mark.parametrize("event", [roll, outage("alice", 1), outage("alice", 9), outage("zeus", 2)])
+@pytest.mark.parametrize("kind", [Cart, Wolf])
+def test_game_that_tops_up_its_things_has_one_set(startCluster, kind, event):
+    cluster = startCluster(toppingUp(kind), WITH_SPARE)
+    cluster.advance(3)
+    assert counts(cluster, kind) == {"alice": 3}
+
+    event(cluster)
+
+    # Until the shards have linked again, the wolves that the spare has made cannot come.
+    assert counts(cluster, kind).keys() == {"alice"} and 3 <= counts(cluster, kind)["alice"] <= 4 + (
+        kind is Wolf
+    )
+
+
+def test_spare_that_stands_by_shows_nothing_of_its_own(startCluster):
+    cluster = startCluster(toppingUp(Rock), WITH_SPARE)
+    ann = cluster.join("ann")
+    cluster.advance(3)
+    assert ann.world.things.keys() == cluster.shards["alice"].world.things.keys() != set()
+
+    call(cluster, cluster.operator.drain("alice"))
+    cluster.advance(3)
+
+    assert ann.world.things.keys() == cluster.shards["spare"].world.things.keys() != set()
+
+
+def test_what_start_makes_is_seen_once_through_a_rolling_restart(startCluster):
+    class Furnished(Plain):
+        things = [Rock, Wolf, Cart]
+
+        def start(self, world):
+            if world.holds(-50, 0):
+                world.add(Rock(-50, 0))
+                world.add(Wolf(-50, 0))
+                world.addBot("guard", lambda *_: Stride())
+
+    def look():
+        seen.append((len(ann.world.all(Rock)), len(ann.world.all(Wolf)), len(ann.players)))
+
+    cluster, seen = startCluster(Furnished, WITH_SPARE), []
+    ann = cluster.join("ann")
+    cluster.advance(2)
+
+    look()
+    roll(cluster, look)
+    look()
+
+    assert seen == [(1, 1, 2)] * 3
+
+
+def test_thing_that_crosses_stays_on_the_spare_with_its_owner(startCluster):
+    cluster = startCluster(Plain, WITH_SPARE)
+    ann = cluster.join("ann")
+    for owner in (ann.onServer, None):
+        ann.onServer.world.add(Wolf(-50, 0), owner=owner)
+
+    roll(cluster)
+
+    assert counts(cluster, Wolf) == {"alice": 1, "spare": 1} and ann.onServer.world.all(Wolf)[0].owner
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_drain_succeeds_only_when_a_stop_would_lose_no_thing(startCluster, links):
+    class Added(Message): ...
+
+    cluster = startCluster(Plain, WITH_SPARE)
+    cluster.game = Plain if links else type("Plain", (Plain,), {"messages": [Added]})
+    cluster.stop("spare")
+    cluster.start("spare")
+    cluster.advance(2)
+    for _ in range(50):
+        cluster.shards["alice"].world.add(Wolf(-400, 0))
+
+    left = call(cluster, cluster.operator.drain("alice", timeout=5))
+
+    assert (left, counts(cluster, Wolf)) == ((0, {"spare": 50}) if links else (50, {"alice": 50}))
+
+
+@pytest.mark.parametrize(
+    ("ahead", "isEmpty"),
+    [
+        ([{"x": (None, 0)}, {"x": (0, None)}], True),
+        ([{"x": (None, 0)}, {"x": (1, None)}], False),
+        ([{"x": (None, 0)}, {"x": (0, None), "y": (0, None)}], False),
+        ([{"x": (None, 0)}, {"y": (None, 5)}, {"x": (-1, None), "y": (0, None)}], True),
+        ([], False),
+    ],
+)
+def test_shard_is_in_charge_of_what_those_before_it_leave(ahead, isEmpty):
+    territory, regions = Territory("last"), [*(Box("w", **each) for each in ahead), Box("w")]
+    names = [*map(str, range(len(ahead))), "last"]
+
+    territory.configured(
+        Box("w"), tuple(Peer(n, "", box, False) for n, box in zip(names, regions, strict=True))
+    )
+
+    assert territory.isEmpty is isEmpty

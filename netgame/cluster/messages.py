@@ -102,6 +102,8 @@ class Pong(IdMessage):
     linked: int | None = None
     #: How many things it has, or is handing over, that cross and are not saved.
     crossing: int = 0
+    #: Whether it cannot run the world that it is given.
+    unfit: bool = False
 
 
 # Saved data
@@ -440,7 +442,7 @@ class Peer(MessagePart):
     draining: bool
     #: Whether it is online, and its game has saved things.
     holdsThings: bool = False
-    #: Whether it is offline, and Zeus has let its spares take over.
+    #: Whether its spares are to take over, since it is offline or unfit.
     away: bool = False
 
 

@@ -1,5 +1,6 @@
 """A shard's region with a margin round it, and stopping whatever would go on past that."""
 
+from math import nextafter
 from typing import NamedTuple, cast
 
 from msgspec.structs import replace
@@ -22,6 +23,13 @@ class Bounds(NamedTuple):
     def contains(self, point: Point) -> bool:
         low, high = self
         return low[0] <= point[0] < high[0] and low[1] <= point[1] < high[1] and low[2] <= point[2] < high[2]
+
+    def nearest(self, point: Point) -> Point:
+        """The point inside it that is nearest to one."""
+        x, y, z = (
+            min(max(at, low), nextafter(high, low)) for at, low, high in zip(point, *self, strict=True)
+        )
+        return x, y, z
 
     def overlaps(self, other: "Bounds") -> bool:
         return all(

@@ -1,7 +1,8 @@
 """What a world holds, filed so that finding a few players or things does not look at them all."""
 
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from math import ceil, dist, isfinite, log
 from typing import Protocol, TypeAlias, cast
@@ -75,12 +76,22 @@ class WorldIndex:
         #: On a client: that, and whether any player or predicted thing is a copy from across a border.
         self.predictor: Predictor | None = None
         self.hasCopies = False
+        #: Whether `start` or `spawn` is running, for which a spare holds all of its region.
+        self.isPlacing = False
         self._changed: set[int] = set()
         self._locate, self._hasOwnLocate = locate, hasOwnLocate
         self._grids: dict[tuple[type, float, bool], Grid] = {}
         #: The id of each filed player, by that of their state, which a hook may change in place.
         self._byState: dict[int, int] = {}
         self._stateKind: type | None = None
+
+    @contextmanager
+    def placing(self) -> Iterator[None]:
+        before, self.isPlacing = self.isPlacing, True
+        try:
+            yield
+        finally:
+            self.isPlacing = before
 
     def add(self, thing: _Thing, isRemote: bool = False) -> None:
         table, id = self.remoteThings if isRemote else self.things, thing.id

@@ -122,8 +122,11 @@ class Player(Generic[StateT]):
         if not (self.present or current.onlyReads) or self._isCopy:
             checkPresent(self)
         if current.transaction:
-            current.reached[self] = None
+            current.reached[id(self)] = self
         return self._data
+
+    def _closedData(self) -> tuple[object, Exception] | None:
+        return None if self.present else (self._data, _away(self))
 
     @property
     def connection(self) -> GameServerProtocol | MaybeNone:
@@ -225,5 +228,9 @@ def checkPresent(player: Player) -> None:
     if getattr(player, "_isCopy"):  # noqa: B009
         raise RemoteError(player)
     if not player.present:
-        fault = f"{player!r} has left or is being transferred, so their data is closed"
-        raise PlayerAway(f"{fault}; check player.present")
+        raise _away(player)
+
+
+def _away(player: Player) -> PlayerAway:
+    fault = f"{player!r} has left or is being transferred, so their data is closed"
+    return PlayerAway(f"{fault}; check player.present")

@@ -86,6 +86,9 @@ class Thing(Record, dict=True):
                 raise RemoteError(self)
             _assign(self, name, value)
 
+    def _closedData(self) -> tuple[object, Exception] | None:
+        return (self, RemoteError(self)) if self.isRemote else None
+
     @property
     def isRemote(self) -> bool:
         """Whether it is a read-only copy of one that another shard holds, or is going to."""

@@ -148,7 +148,7 @@ class World(Generic[StateT, LevelT, GameT]):
     def data(self) -> JsonObject:
         """Saved with the shard's world, as JSON."""
         if current.transaction:
-            current.reached[self] = None
+            current.reached[id(self)] = self
         return cast(JsonObject, reach(vars(self), "_data"))
 
     @data.setter

@@ -67,10 +67,7 @@ class ShardServerFactory(ServerFactory):
         self.linkFactory, self.link, now = links, links.link, links.link.clock.now
         self.connections = ConnectionTable(reactor, now)
         self.connections.handshakes.key = lambda: keyOfSeed(links.welcome.keySeed)
-        self.traffic, host = (
-            self.connections.traffic,
-            ShardHost(self.link, schema, self.link.things, self.link.territory),
-        )
+        self.traffic, host = self.connections.traffic, ShardHost(self.link, schema, self.link.things)
         self.simulation = Simulation(reactor, now, self.connections.log, host, schema, region.world, level)
         self.simulation.ticked, self.link.server = self._checkBorders, self
         host.services = ServerServices(
@@ -86,6 +83,8 @@ class ShardServerFactory(ServerFactory):
         )
         self.world, self.rooms = self.simulation.world, RoomTable(self.simulation, host, self.link)
         self.world.region = region if region.world else None
+        if any(kind.SAVED or kind.CROSSES for kind in game.things):
+            self.simulation.shardAhead = self.link.territory.shardAhead
         self.link.things.serve(self.simulation)
         self.broadcasts, host.sendToAll = ClusterMessages(self.rooms), self.rooms.sendToAll
 

@@ -11,7 +11,6 @@ from netgame.game.schema import Schema
 from netgame.server.rooms.host import SaveInRoom
 from netgame.server.services.access import ServerServices
 from netgame.services.messages import Extras
-from netgame.shard.territory import Territory
 from netgame.shard.things import ShardThings
 from netgame.simulation.player import PlayerSimulation
 from netgame.simulation.savedthings import SavesOfThings
@@ -28,11 +27,8 @@ class ShardHost:
     sendToAll: Callable[[Message], None]
     services: ServerServices
 
-    def __init__(
-        self, link: ShardProtocol, schema: Schema, things: ShardThings, territory: Territory
-    ) -> None:
-        self._link, self._schema, self.things, self._territory = link, schema, things, territory
-        self._sendsThings = any(kind.SAVED or kind.CROSSES for kind in schema.game.things)
+    def __init__(self, link: ShardProtocol, schema: Schema, things: ShardThings) -> None:
+        self._link, self._schema, self.things = link, schema, things
 
     def save(
         self,
@@ -64,11 +60,7 @@ class ShardHost:
         return self._link.ids.take()
 
     def holds(self, location: Location) -> bool:
-        link = self._link
-        # Things would leave a spare as fast as a game that counts them made more. But `start` runs only once.
-        if self._sendsThings and link.worldLoaded and self._territory.shardAhead(location):
-            return False
-        return link.region.contains(location) and portalExit(link.portals, location) is None
+        return self._link.region.contains(location) and portalExit(self._link.portals, location) is None
 
     def _resident(self, simulated: PlayerSimulation) -> Resident:
         if (resident := self._link.residents.get(simulated.player.uuid)) is None:

@@ -280,12 +280,16 @@ class PlayerSimulation:
                 player.state = None
                 self._roster.announcer.announce(player)
             else:
-                self._beginLife(self.saved.firstState(player) if self.quantized is None else self.quantized)
+                with self._index.placing():
+                    self._beginLife(
+                        self.saved.firstState(player) if self.quantized is None else self.quantized
+                    )
 
     def respawn(self) -> None:
         if self.player.team is None:
             raise ValueError(f"{self.player!r} is a spectator; call joinTeam")
-        self._beginLife(self._game.spawn(self.player))
+        with self._index.placing():
+            self._beginLife(self._game.spawn(self.player))
 
     def teleport(self, x: float, y: float, z: float) -> None:
         if self.player.state is not None:

@@ -84,7 +84,7 @@ class WorldHost(Protocol):
 class Exchange(Protocol):
     """What passes between a shard's world and those of the other shards."""
 
-    def isIdle(self) -> bool:
+    def isAsleep(self) -> bool:
         """Whether the game is not to be run on this tick."""
 
     def changed(self, ids: list[int]) -> None:
@@ -120,6 +120,8 @@ class Simulation:
         self.ticked: Callable[[], None] = lambda: None
         #: A shard sets it, to swap news with its neighbours.
         self.exchange: Exchange | None = None
+        #: A shard sets it if things would leave a spare, as fast as a game that counts them made more.
+        self.shardAhead: Callable[[Location], str | None] = lambda place: None
         trackRecords(self.schema.state.cls)
         #: As they were before the game could change them.
         self.roomOptions = self.schema.rooms.encode(self.room.kind, self.room.options) if self.room else b""
@@ -166,9 +168,10 @@ class Simulation:
                 self.things.remove(thing)
             self.world.data = tracked(data)
             self.world.tick = int(self.now() * self.world.tickRate)
-            if isNew:
-                self.game.populate(self.world)
-            self.game.start(self.world)
+            with self._index.placing():
+                if isNew:
+                    self.game.populate(self.world)
+                self.game.start(self.world)
             if isNew:
                 self.saves.atEnd([self.world, *self.world.things], None)
         self.loop.start()
@@ -219,7 +222,8 @@ class Simulation:
         return cast(T, self._shared[kind])
 
     def holds(self, x: float, y: float, z: float) -> bool:
-        return self.host.holds(Location(self.name, x, y, z))
+        place = Location(self.name, x, y, z)
+        return self.host.holds(place) and (self._index.isPlacing or not self.shardAhead(place))
 
     @cached_property
     def services(self) -> WorldServices:
@@ -322,7 +326,7 @@ class Simulation:
         world, entered = self.world, self.roster.entered
         most = MAX_MOVES_PER_TICK + int(self.loop.cost)  # A slow server skips ticks, and no moves.
         self.roster.dropFailed()
-        if self.exchange and self.exchange.isIdle():
+        if self.exchange and self.exchange.isAsleep():
             return
         players = list(world.players.values())
         if isPredicted := self.schema.predictsWorld:

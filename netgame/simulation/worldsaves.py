@@ -17,7 +17,7 @@ from netgame.simulation.savedthings import SavedThings, SavesOfThings
 from netgame.simulation.saves import SavedPlayer
 from netgame.simulation.things import ThingTracker
 from netgame.simulation.trackedthing import TrackedThing
-from netgame.undo.changes import changedBy, formerParts, partsOf
+from netgame.undo.changes import addedParts, changedBy, formerParts, partsOf
 from netgame.undo.transaction import Transaction, afterHook, current, onCommit, onUndo
 from netgame.wire.record import Record
 
@@ -93,6 +93,11 @@ class WorldSaves:
             return
         saves[:] = [each for each in saves if each[1].saves is not self]
         named = [*(subject for each, _ in asked for subject in each.subjects), *self._changed(transaction)]
+        for each in named:
+            if isinstance(each, Player) and each.present and each.world is not self._world:
+                raise TypeError(
+                    f"one save cannot hold {each!r}, who is in another world; post to them instead"
+                )
         found = (self._roster.find(each) for each in named if isinstance(each, Player) and each.present)
         players = [each for each in dict.fromkeys(found) if each and not each.player.isBot]
         ids = [
@@ -130,6 +135,10 @@ class WorldSaves:
                 yield from (it.player for it in self._roster.values() if it.saved is each)
             elif isinstance(each, list | dict | Record):
                 parts.add(id(each))
+        if shared := parts.intersection(addedParts(transaction)):  # Each may be in two holders now.
+            for subject in cast(list[Subject], list(current.reached.values())):
+                if not shared.isdisjoint(partsOf(_contentsOf(subject))):
+                    yield from self._holding(subject)
         parts.difference_update(partsOf(transaction.apart))
         if len(parts) > 1:  # What was in a changed part is found with that, and may be in no holder by now.
             parts.difference_update(formerParts(transaction))
@@ -140,9 +149,14 @@ class WorldSaves:
                 if not parts:
                     break
             if len(parts) < before:
-                yield from self._withThing(subject, subject.id) if isinstance(subject, Thing) else [subject]
+                yield from self._holding(subject)
             if not parts:
                 return
+
+    def _holding(self, subject: Subject) -> list[Subject | int]:
+        if not isinstance(subject, Thing):
+            return [subject]
+        return self._withThing(subject, subject.id) if self._world.things.get(subject.id) is subject else []
 
     def _withThing(self, thing: Thing, id: int) -> list[Subject | int]:
         """One that is not stored by itself counts as its world, which `saving` may put it into."""
@@ -152,14 +166,13 @@ class WorldSaves:
 
     def _holders(self) -> Iterator[Subject]:
         """Those that a changed list, dict or record may be in, the likeliest first."""
-        world, reached = self._world, cast(list[Subject], list(current.reached))
-        players = [each for each in reached if isinstance(each, Player) and each.world is world]
-        yield from players
+        world, reached = self._world, current.reached
+        yield from [each for each in reached.values() if isinstance(each, Player)]
         compared = [*map(self._things.tracked.__getitem__, self._things.compared)]
         yield from [each.thing for each in compared if each.thing != each.last]
-        yield from [world] * (world in reached)
-        yield from [each for each in world.players.values() if each not in current.reached]
-        yield from [world] * (world not in reached)
+        yield from [each for each in reached.values() if isinstance(each, World)]
+        yield from [each for each in world.players.values() if id(each) not in reached]
+        yield from [world] * (id(world) not in reached)
         yield from [each.thing for each in compared]  # It may have been changed back within this tick.
 
 

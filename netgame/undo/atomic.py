@@ -12,6 +12,7 @@ from typing import cast
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
+from netgame.undo.changes import guardClosed
 from netgame.undo.tracking import hasOneHolder, protect
 from netgame.undo.transaction import Transaction, afterHook, current, hookEnded, onCommit, onUndo
 from netgame.util.gamejson import Json
@@ -78,6 +79,8 @@ class _AsyncHook:
         self._done: Deferred[object] = Deferred()
         #: Parts of the game's data that the hook's variables may lead to.
         self._shared: list[Json] = []
+        #: The players, things and worlds that those came from.
+        self._holders: list[object] = []
         self._hasSaved = False
 
     def advance(self, transaction: Transaction, result: object = None) -> Deferred[object]:
@@ -97,6 +100,7 @@ class _AsyncHook:
             if current.transaction is not transaction:
                 return self.advance(transaction, Failure(RuntimeError(BLOCK_ADVICE)))
             self._shared = list({id(each): each for each in transaction.shared}.values())
+            self._holders = [*current.reached.values()]
             self._hasSaved |= bool(transaction.saves)
             onCommit(self._wait, awaited if isinstance(awaited, Deferred) else succeed(awaited))
             # The rest of a hook must not run when its start has been undone.
@@ -114,9 +118,13 @@ class _AsyncHook:
         for index in range(len(self._shared)):
             if hasOneHolder(self._shared, index):  # Or a hook that loops would hold ever more.
                 self._shared[index] = None
+        kept = [index for index in range(len(self._holders)) if not hasOneHolder(self._holders, index)]
+        holders, self._holders = [self._holders[index] for index in kept], []
         try:
             with Transaction() as transaction:
                 transaction.subject = self._atomic.subject
+                current.reached.update((id(each), each) for each in holders)
+                guardClosed(transaction, holders)
                 protect(transaction, tuple(self._shared))
                 self.advance(transaction, result)
                 self._atomic.check(transaction)

@@ -21,6 +21,38 @@ def formerParts(transaction: Transaction) -> Iterator[int]:
     return partsOf(its[-1] for _, its in _changes(transaction) if its[1:] and isinstance(its[0], list | dict))
 
 
+def addedParts(transaction: Transaction) -> Iterator[int]:
+    """The ids of what it has put into a list, dict or record, and of the parts of that."""
+    for _, (owner, *rest) in (each for each in _changes(transaction) if each[1]):
+        if len(rest) == 2 and isinstance(key := rest[0], str) and isinstance(owner, dict | Record):
+            yield from partsOf(
+                [dict.get(owner, key) if isinstance(owner, dict) else getattr(owner, key, None)]
+            )
+        elif len(rest) == 1 and isinstance(owner, list | dict) and isinstance(rest[0], list | dict):
+            former = set(map(id, _children(rest[0])))
+            yield from partsOf(each for each in _children(owner) if id(each) not in former)
+
+
+def guardClosed(transaction: Transaction, holders: Iterable[object]) -> None:
+    """Fail it if it changes a part of a player or a thing that has gone, since that could not be saved.
+
+    Such a holder has `_closedData`, which gives its data and the error to raise.
+    """
+
+    def check(ending: Transaction) -> None:
+        changed = set(map(id, changedBy(ending)))
+        for data, error in closed:
+            if not changed.isdisjoint(partsOf([data])):
+                raise error
+
+    if closed := [it for each in holders if (ask := getattr(each, "_closedData", None)) and (it := ask())]:
+        transaction.closing = [check, *transaction.closing]
+
+
+def _children(container: list[object] | dict[str, object]) -> Iterable[object]:
+    return dict.values(container) if isinstance(container, dict) else list.__iter__(container)
+
+
 def _changes(transaction: Transaction) -> Iterator[tuple[object, list[object]]]:
     for undo, *arguments in transaction.undo:
         # A list or dict is copied when it is only reached, and is then still equal to its copy.
@@ -34,10 +66,8 @@ def partsOf(values: Iterable[object]) -> Iterator[int]:
     while level:
         inner: list[object] = []
         for value in level:
-            if isinstance(value, dict):
-                inner += dict.values(value)
-            elif isinstance(value, list):
-                inner += list.__iter__(value)
+            if isinstance(value, dict | list):
+                inner += _children(value)
             elif isinstance(value, Record | tuple):
                 inner += astuple(value) if isinstance(value, Record) else value
             else:

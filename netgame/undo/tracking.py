@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import MemberDescriptorType
 
+from netgame.undo.changes import guardClosed
 from netgame.undo.transaction import Transaction, current, onUndo
 from netgame.util.gamejson import Json, JsonObject
 from netgame.wire import values
@@ -305,6 +306,10 @@ def trackRecords(cls: type[Record], isState: bool = True) -> None:
                 slot.__set__(record, reach(parent, 0))
                 if isState or vars(record).get("_isRemote"):
                     transaction.states.append(record)
+                if not isState and id(record) not in current.reached:
+                    current.reached[id(record)] = record
+                    if vars(record).get("_touched") is None:  # It is in no world, which would check it.
+                        guardClosed(transaction, [record])
             return slot.__get__(record)
 
         return property(read, slot.__set__)

@@ -119,8 +119,8 @@ class _Current(threading.local):
     onlyReads = False
 
     def __init__(self) -> None:
-        #: The players and worlds whose `data` it has asked for.
-        self.reached: dict[object, None] = {}
+        #: By `id()`: the players, worlds and things whose data, lists or dicts it has asked for.
+        self.reached: dict[int, object] = {}
 
 
 current = _Current()

@@ -62,7 +62,7 @@ class Leader:
     ) -> None:
         self._seconds, self._cache = reactor.seconds, cache
         self._config, self._finished = config, finished
-        self._links = links = LinkTable(reactor, cache, config, settings.get("draining", []))
+        self._links = links = LinkTable(reactor, cache, config, settings)
         self._transfers = transfers = Transfers(self, reactor.seconds)
         self._ownership = ownership = Ownership(cache, links, transfers, config)
         self._rooms = ClusterRooms(reactor, self.time, cache, links, config, matchmakerFor)
@@ -150,13 +150,13 @@ class Leader:
         self._links.add(link, hello.instance)
         if link.role == OPERATOR:
             return
+        self._feeds.linkMade(link)
         # What follows waits for this write, so a Zeus that has lost its lease unawares sends no stale news.
         self._storeSettings()
         self._ownership.resend(link)
         self._ids.linkMade(link)
         if link.role == "shard":
             self._broadcasts.awaitStore()
-            self._feeds.linkMade(link)
             self._links.sendSettings(link)
             self._announceMail(link.name)
 
@@ -225,7 +225,7 @@ class Leader:
         edits = self._edits
         anyone: _Table = {
             m.Ping: lambda link, ping: link.send(m.Pong(ping.id, self.time())),
-            m.Pong: PeerLink.pongReceived,
+            m.Pong: links.pongReceived,
             # From any role but a shard, it is answered with INVALID_SOURCE.
             m.InitTransfer: self._startTransfer,
         }
@@ -309,6 +309,7 @@ class Leader:
         settings = {
             "clock": [self.time(), self._seconds()],
             "draining": [*self._links.draining],
+            "away": sorted(self._links.away & self._config().shards.keys()),
             "regions": regionsOf(self._config()),
             "broadcasts": self._numbers.ceiling,
             "ids": msgspec.to_builtins(self._lending),

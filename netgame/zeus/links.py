@@ -8,6 +8,7 @@ from netgame.cluster.config import OPERATOR, Config
 from netgame.cluster.reports import ServerReport
 from netgame.cluster.stream import MessageStream
 from netgame.services.records import StoredRecord
+from netgame.util.gamejson import JsonObject
 from netgame.util.hooks import MaybeAsync
 from netgame.util.reactor import Reactor
 from netgame.util.text import printable
@@ -35,21 +36,18 @@ class PeerLink(MessageStream):
     vetoTransfer: Callable[[Transfer], MaybeAsync[str | None]]
     route: Callable[[Transfer], MaybeAsync[Iterable[str]]]
 
-    def pongReceived(self, pong: m.Pong) -> None:
-        self.health = pong
-
 
 class LinkTable:
     """The links whose peers have proved their names. The Leader owns it."""
 
     def __init__(
-        self, reactor: Reactor, cache: RecordCache, config: Callable[[], Config], draining: list[str]
+        self, reactor: Reactor, cache: RecordCache, config: Callable[[], Config], settings: JsonObject
     ) -> None:
         #: The shards and proxies that are online, by name.
         self.servers: dict[str, PeerLink] = {}
-        self.draining = draining
+        self.draining: list[str] = settings.get("draining", [])
         #: The offline shards whose regions others have taken over.
-        self.away: set[str] = set()
+        self.away = set[str](settings.get("away", ()))
         self._operators: list[PeerLink] = []
         #: The process that each server last linked from, if it said.
         self._instances: dict[str, str | None] = {}
@@ -99,6 +97,11 @@ class LinkTable:
         server.online, server.load = True, health.load
         server.unlinked, server.unloaded = len(unlinked), sum(health.unloaded.values())
         server.linked, server.missingLinks, server.crossing = health.linked, health.unlinked, health.crossing
+
+    def pongReceived(self, link: PeerLink, pong: m.Pong) -> None:
+        wasUnfit, link.health = link.health.unfit, pong
+        if pong.unfit != wasUnfit:
+            self.sendSettings()
 
     def mayAnswer(self, shard: str) -> bool:
         """Whether a shard is online, or has not had time to find this Zeus yet."""
@@ -156,7 +159,8 @@ class LinkTable:
     def sendSettings(self, only: PeerLink | None = None) -> None:
         config, watched = self._config(), self._isWatched
         holders = {link.name for link in self.withRole("shard") if link.holdsThings}
-        groups = self.draining, holders, self.away
+        unfit = {link.name for link in self.withRole("shard") if link.health.unfit}
+        groups = self.draining, holders, self.away | unfit
         peers = tuple(
             m.Peer(name, str(each.address), each.region, *(name in group for group in groups))
             for name, each in config.shards.items()

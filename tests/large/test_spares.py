@@ -94,8 +94,7 @@ def test_what_start_makes_is_seen_once_through_a_rolling_restart(startCluster):
         def start(self, world):
             if world.holds(-50, 0):
                 world.add(Rock(-50, 0))
-                world.add(Wolf(-50, 0))
-                world.addBot("guard", lambda *_: Stride())
+                world.add(Wolf(-50, 0), owner=world.addBot("guard", lambda *_: Stride()))
 
     def look():
         seen.append((len(ann.world.all(Rock)), len(ann.world.all(Wolf)), len(ann.players)))
@@ -120,6 +119,9 @@ def test_thing_that_crosses_stays_on_the_spare_with_its_owner(startCluster):
     roll(cluster)
 
     assert counts(cluster, Wolf) == {"alice": 1, "spare": 1} and ann.onServer.world.all(Wolf)[0].owner
+    ann.onServer.teleport(50, 0)
+    cluster.advance(1)
+    assert counts(cluster, Wolf) == {"alice": 2}
 
 
 @pytest.mark.parametrize("links", [True, False])
@@ -158,3 +160,70 @@ def test_shard_is_in_charge_of_what_those_before_it_leave(ahead, isEmpty):
     )
 
     assert territory.isEmpty is isEmpty
+
+
+def test_player_on_a_spare_that_stands_by_spawns_where_it_holds(startCluster):
+    class Choosy(Plain):
+        def spawn(self, player):
+            return Spot(-40 if self.world.holds(-40, 0) else -99, 0)
+
+    cluster = startCluster(Choosy, WITH_SPARE | {"max_players": 1})
+    cluster.join("ann")
+    ben = cluster.join("ben").onServer
+
+    ben.world.guard(ben.respawn)
+
+    assert ben.world is cluster.shards["spare"].world and ben.state.x == -40 and not ben.world.holds(-40, 0)
+
+
+def test_spare_stands_in_for_a_shard_that_cannot_start(startCluster, loggedErrors):
+    cluster = startCluster(game := toppingUp(Wolf), WITH_SPARE)
+    cluster.game = type(game.__name__, (game,), {"start": lambda self, world: 1 / 0})
+
+    cluster.stop("alice")
+    cluster.start("alice")
+    cluster.advance(6)
+
+    assert counts(cluster, Wolf) == {"spare": 3} and {type(each) for each in loggedErrors} == {
+        ZeroDivisionError
+    }
+    loggedErrors.clear()
+
+
+def test_spare_stays_in_charge_while_zeus_restarts(startCluster):
+    cluster = startCluster(Plain, WITH_SPARE)
+    cluster.kill("alice")
+    cluster.advance(12)
+
+    cluster.kill("zeus")
+    cluster.start("zeus")
+
+    for _ in range(20):
+        cluster.advance(0.25)
+        assert cluster.shards["spare"].world.holds(-50, 0)
+
+
+def test_shard_ticks_for_a_while_after_it_has_become_idle(startCluster):
+    class Counting(Plain):
+        def tick(self, world):
+            self.tickedAt = world.time
+
+    cluster = startCluster(Counting, WITH_SPARE)
+    cluster.advance(1)
+    world = cluster.shards["alice"].world
+    drainedAt = world.time
+
+    call(cluster, cluster.operator.drain("alice"))
+    cluster.advance(15)
+
+    assert world.game.tickedAt - drainedAt == pytest.approx(10, abs=0.2)
+
+
+def test_thing_at_the_edge_of_the_world_goes_to_the_spare_and_back(startCluster):
+    cluster = startCluster(Plain, layout(alice=[-500, 0], bob=EAST, spare=[-500, 0]))
+    cluster.shards["alice"].world.add(Wolf(-520, 0))
+    seen = []
+
+    roll(cluster, lambda: seen.append(counts(cluster, Wolf)))
+
+    assert [*seen, counts(cluster, Wolf)] == [{"spare": 1}, {"alice": 1}]

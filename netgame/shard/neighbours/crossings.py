@@ -67,10 +67,7 @@ class Crossings:
             tracked = self._things.tracked.get(id)
             if before is None or tracked is None or not self._mustLeave(tracked):
                 continue
-            here = Location(self._simulation.name, *tracked.point)
-            home = None if self._link.draining else self._homeOf(tracked)
-            able = (each for each in takers if each.peer.region.contains(here) and home in (None, each.name))
-            taker = next(able, None)
+            taker = self._takerOf(tracked, takers)
             if taker and self._handOver(tracked, taker):
                 hasChanged = True
                 continue
@@ -88,17 +85,27 @@ class Crossings:
         self._simulation.run("thingArrived", lambda world: world.game.thingArrived(thing))
 
     def _mustLeave(self, tracked: TrackedThing) -> bool:
-        isOutside = self._link.draining or not self._bounds.contains(tracked.point)
-        return not tracked.isCopy and (isOutside or self._homeOf(tracked) is not None)
+        return not tracked.isCopy and (self._isOutside(tracked) or self._homeOf(tracked) is not None)
+
+    def _isOutside(self, tracked: TrackedThing) -> bool:
+        return self._link.draining or not self._bounds.contains(tracked.point)
 
     def _homeOf(self, tracked: TrackedThing) -> str | None:
-        """On a spare: the shard to hand a thing back to. One whose owner plays here stays with them."""
-        if not self._territory.ahead or (
-            (owner := tracked.thing.owner) and owner.id in self._simulation.roster
-        ):
+        """The other shard that is in charge of the nearest place in this one's region, if any."""
+        if not self._territory.ahead:
             return None
-        here = Location(self._simulation.name, *tracked.point)
-        return self._territory.shardAhead(here) if self._link.region.contains(here) else None
+        nearest = boundsOf(self._link.region, 0).nearest(tracked.point)
+        return self._territory.shardAhead(Location(self._simulation.name, *nearest))
+
+    def _takerOf(self, tracked: TrackedThing, takers: list[Neighbour]) -> Neighbour | None:
+        here, owner = Location(self._simulation.name, *tracked.point), tracked.thing.owner
+        holders = (each for each in takers if each.peer.region.contains(here))
+        if self._isOutside(tracked) and (taker := next(holders, None)):
+            return taker
+        if owner and owner.id in self._simulation.roster and not (owner.isBot or self._link.draining):
+            return None
+        home = self._homeOf(tracked)
+        return next((each for each in takers if each.name == home), None)
 
     def _changed(self, tracked: TrackedThing, isRemoval: bool) -> None:
         if type(tracked.thing) in self._kinds and not isRemoval and self._mustLeave(tracked):

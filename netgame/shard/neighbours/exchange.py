@@ -7,6 +7,7 @@ before it updates its clients, so that they see both sides of a border at the sa
 import hashlib
 from collections.abc import Callable, Iterable
 from functools import partial
+from math import inf
 
 from netgame.cluster.link.shard.protocol import ShardProtocol
 from netgame.cluster.messages import Peer
@@ -31,6 +32,8 @@ from netgame.wire.codec import codecFor
 
 #: How long an update waits for a neighbour: this long, and at most this share of the rest of the tick.
 WAIT_SECONDS, WAIT_SHARE = 0.02, 0.5
+#: An idle shard runs the game for this long more, so that a shot in flight lands.
+IDLE_SECONDS = 10.0
 
 
 def needsNeighbours(game: type[Game]) -> bool:
@@ -62,7 +65,7 @@ class NeighbourExchange:
         #: While the update of a tick waits: what makes it.
         self._publish: Callable[[], None] | None = None
         self._deadline, self._waiting, self._rounds = 0.0, Timer(reactor), Timer(reactor)
-        self._isStopped = False
+        self._isStopped, self._awakeUntil = False, -inf
         simulation.exchange, simulation.handover.adopted = self, self._adopted
         roster.lingers = simulation.handover.lingers = self._lingers
         if self._interest and roster.surroundings:
@@ -112,15 +115,10 @@ class NeighbourExchange:
 
     # Exchange
 
-    def isIdle(self) -> bool:
-        """A spare that stands by, or a drained shard, would double what the shard in charge does."""
-        things = indexOf(self._world).things
-        return (
-            self._strips is not None
-            and self._territory.isEmpty
-            and all(each.player.isBot for each in self._simulation.roster.values())
-            and not any(map(things.ofKind, self._travellers))
-        )
+    def isAsleep(self) -> bool:
+        if not self._isIdle():
+            self._awakeUntil = self._world.time + IDLE_SECONDS
+        return self._world.time >= self._awakeUntil
 
     def changed(self, ids: list[int]) -> None:
         self._changes.changed.update(ids)
@@ -170,6 +168,16 @@ class NeighbourExchange:
         if not self._isAwaiting():
             self._finishTick()
 
+    def _isIdle(self) -> bool:
+        """A spare that stands by, or a drained shard, would double what the shard in charge does."""
+        things = indexOf(self._world).things
+        return (
+            self._strips is not None
+            and self._territory.isEmpty
+            and all(each.player.isBot for each in self._simulation.roster.values())
+            and not any(map(things.ofKind, self._travellers))
+        )
+
     def _linked(self) -> list[Neighbour]:
         return [each for each in self.mesh.neighbours.values() if each.isUp]
 
@@ -189,7 +197,7 @@ class NeighbourExchange:
 
     def _send(self, tick: int, isTick: bool, isDue: bool = False) -> None:
         """With `isDue`, one that has been sent nothing in this round gets a sign of life."""
-        if self._strips is not None and self._strips.isIdle != self.isIdle():
+        if self._strips is not None and self._strips.isIdle != self._isIdle():
             self._strips.isIdle = not self._strips.isIdle
             for neighbour in self._linked():
                 self._strips.draw(neighbour)

@@ -57,7 +57,7 @@ class GameHooks:
         return succeed("only a netgame server can edit what it holds; kick the player, or stop the shard")
 
     def problem(self) -> str | None:
-        """For the operator."""
+        """Why the shard cannot run the world that Zeus gives it, if it cannot."""
         return None
 
     def linkCount(self) -> int | None:

@@ -56,6 +56,7 @@ class ShardRole(LinkRole):
 
     def pong(self, id: str, load: float | None) -> m.Pong:
         pong = super().pong(id, load)
+        pong.unfit = bool(self.saver.loadError or self._game.problem())
         if self._hooks.worldLoaded:
             pong.unlinked, pong.unloaded = self._game.unlinked(), self._game.unloaded()
             pong.linked, pong.crossing = self._game.linkCount(), self._game.crossingCount()

@@ -126,7 +126,7 @@ class Player(Generic[StateT]):
         return self._data
 
     def _closedData(self) -> tuple[object, Exception] | None:
-        return None if self.present else (self._data, _away(self))
+        return None if self.present or self.isBot else (self._data, _away(self))
 
     @property
     def connection(self) -> GameServerProtocol | MaybeNone:

@@ -60,7 +60,7 @@ class _Key:
         return 0 if thing is None else keyOf(thing)
 
 
-class Thing(Record, dict=True):
+class Thing(Record, dict=True, weakref=True):
     """Something that a world holds, and that is not a player.
 
     Change its fields on the server, and clients follow. Attributes that are not fields stay on the server.

@@ -124,6 +124,8 @@ class WorldSaves:
     def _changed(self, transaction: Transaction) -> Iterator[Subject | int]:
         """The players, things and world that it has changed."""
         parts: set[int] = set()
+        #: A plain list or dict is a new one, or one that the game keeps in an attribute.
+        plain: set[int] = set()
         for each in changedBy(transaction):
             if isinstance(each, dict) and type(each) is dict and "_touched" in each:  # A thing's attributes.
                 each = self._world.things.get(each["_id"])
@@ -135,7 +137,9 @@ class WorldSaves:
                 yield from (it.player for it in self._roster.values() if it.saved is each)
             elif isinstance(each, list | dict | Record):
                 parts.add(id(each))
-        if shared := parts.intersection(addedParts(transaction)):  # Each may be in two holders now.
+                if type(each) in (list, dict):
+                    plain.add(id(each))
+        if shared := (parts - plain).intersection(addedParts(transaction)):  # Each may have two holders now.
             for subject in cast(list[Subject], list(current.reached.values())):
                 if not shared.isdisjoint(partsOf(_contentsOf(subject))):
                     yield from self._holding(subject)
@@ -167,7 +171,7 @@ class WorldSaves:
     def _holders(self) -> Iterator[Subject]:
         """Those that a changed list, dict or record may be in, the likeliest first."""
         world, reached = self._world, current.reached
-        yield from [each for each in reached.values() if isinstance(each, Player)]
+        yield from [each for each in reached.values() if isinstance(each, Player | Thing)]
         compared = [*map(self._things.tracked.__getitem__, self._things.compared)]
         yield from [each.thing for each in compared if each.thing != each.last]
         yield from [each for each in reached.values() if isinstance(each, World)]

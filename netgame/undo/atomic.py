@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from inspect import isgeneratorfunction
 from types import MethodType
 from typing import cast
+from weakref import ref
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
@@ -80,7 +81,7 @@ class _AsyncHook:
         #: Parts of the game's data that the hook's variables may lead to.
         self._shared: list[Json] = []
         #: The players, things and worlds that those came from.
-        self._holders: list[object] = []
+        self._holders: list[ref[object]] = []
         self._hasSaved = False
 
     def advance(self, transaction: Transaction, result: object = None) -> Deferred[object]:
@@ -100,7 +101,7 @@ class _AsyncHook:
             if current.transaction is not transaction:
                 return self.advance(transaction, Failure(RuntimeError(BLOCK_ADVICE)))
             self._shared = list({id(each): each for each in transaction.shared}.values())
-            self._holders = [*current.reached.values()]
+            self._holders = [*map(ref, current.reached.values())]
             self._hasSaved |= bool(transaction.saves)
             onCommit(self._wait, awaited if isinstance(awaited, Deferred) else succeed(awaited))
             # The rest of a hook must not run when its start has been undone.
@@ -118,8 +119,7 @@ class _AsyncHook:
         for index in range(len(self._shared)):
             if hasOneHolder(self._shared, index):  # Or a hook that loops would hold ever more.
                 self._shared[index] = None
-        kept = [index for index in range(len(self._holders)) if not hasOneHolder(self._holders, index)]
-        holders, self._holders = [self._holders[index] for index in kept], []
+        holders = [holder for each in self._holders if (holder := each()) is not None]
         try:
             with Transaction() as transaction:
                 transaction.subject = self._atomic.subject

@@ -1,11 +1,14 @@
 """No item is doubled through a list or dict that a hook holds in a variable, or has put in two places."""
 
+import gc
+import weakref
+
 import pytest
 from twisted.internet.defer import Deferred
 
 from netgame import PlayerAway, RemoteError
 
-from .guild import Chest, Gift, begin, join, run, stored, uuid
+from .guild import Chest, Gift, Guild, Steer, begin, join, run, stored, uuid
 
 
 @pytest.mark.parametrize("way", ["leave", "room", "border"])
@@ -92,3 +95,34 @@ def test_item_of_a_player_in_another_world_cannot_be_posted(scene, loggedErrors)
 
     assert "another world" in str(loggedErrors.pop())
     assert (stored(scene, ann), ben.onServer.data["items"]) == ([], ["gem"])
+
+
+def test_bag_of_a_bot_that_has_gone_can_be_changed(scene):
+    async def loot(player, world):
+        bot = world.addBot("orc", lambda *_: Steer())
+        bag = bot.data["items"] = ["gem"]
+        world.removeBot(bot)
+        await world.saveTogether(player)
+        return bag.pop()
+
+    assert run(scene, join(scene, "Ann"), loot) == "gem"
+
+
+def test_hook_that_loops_keeps_no_player_who_has_left(startServer):
+    server = startServer(Guild)
+    ann, waiting = join(server, "Ann"), []
+
+    async def pay(world):
+        while True:
+            [each.data.setdefault("gold", 1) for each in world.playing]
+            waiting.append(Deferred())
+            await waiting[-1]
+
+    server.world.guard(pay, server.world)
+    ann.onServer.itself, player = ann.onServer, weakref.ref(ann.onServer)
+    ann.leave()
+    server.advance(1)
+    waiting[-1].callback(None)
+    gc.collect()
+
+    assert player() is None and len(waiting) == 2

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar, cast
 
-from msgspec.structs import force_setattr
+from msgspec.structs import astuple, force_setattr
 
 from netgame.undo.transaction import onUndo
 from netgame.wire.record import Record, fieldsOf
@@ -87,7 +87,7 @@ class Thing(Record, dict=True, weakref=True):
             _assign(self, name, value)
 
     def _closedData(self) -> tuple[object, Exception] | None:
-        return (self, RemoteError(self)) if self.isRemote else None
+        return ([self, vars(self).get("_former")], RemoteError(self)) if self.isRemote else None
 
     @property
     def isRemote(self) -> bool:
@@ -174,3 +174,8 @@ def dropAttributes(thing: Thing) -> None:
     """Those that the game has given it, which do not follow it to another shard, nor wait for it here."""
     for name in vars(thing).keys() - _OWN_ATTRIBUTES:
         del vars(thing)[name]
+
+
+def keepFormerValues(thing: Thing) -> None:
+    """A copy's lists and dicts get replaced, while a hook that awaits may still hold these."""
+    vars(thing)["_former"] = astuple(thing)

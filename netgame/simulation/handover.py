@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from netgame.game.records import Thing, dropAttributes, identify
+from netgame.game.records import Thing, dropAttributes, identify, keepFormerValues
 from netgame.game.world import World, indexOf
 from netgame.simulation.things import ThingTracker
 from netgame.simulation.trackedthing import TrackedThing
@@ -44,6 +44,7 @@ class Handover:
         """Another shard has it now."""
         tracked.isCopy = True
         dropAttributes(tracked.thing)
+        keepFormerValues(tracked.thing)
         if not self.lingers(tracked.id):
             self._things.discard(tracked)
 

@@ -8,7 +8,7 @@ from twisted.internet.defer import Deferred
 
 from netgame import PlayerAway, RemoteError
 
-from .guild import Chest, Gift, Guild, Steer, begin, join, run, stored, uuid
+from .guild import Chest, Gift, Guild, Steer, begin, guild, join, run, stored, uuid
 
 
 @pytest.mark.parametrize("way", ["leave", "room", "border"])
@@ -33,7 +33,11 @@ def test_bag_of_a_player_who_has_gone_during_an_await_cannot_be_changed(cluster,
 
 
 @pytest.mark.parametrize("isReadFirst", [True, False])
-def test_chest_that_has_crossed_during_an_await_cannot_be_looted(cluster, loggedErrors, isReadFirst):
+@pytest.mark.parametrize("radius", [None, 1000])
+def test_chest_that_has_crossed_during_an_await_cannot_be_looted(
+    startCluster, loggedErrors, radius, isReadFirst
+):
+    cluster = startCluster(guild(viewRadius=radius))
     ann, waiting = join(cluster, "Ann"), Deferred()
     world = ann.onServer.world
     chest = world.add(Chest(-40, ["gem"]))
@@ -46,6 +50,8 @@ def test_chest_that_has_crossed_during_an_await_cannot_be_looted(cluster, logged
     world.guard(loot)
     chest.x = 500
     cluster.advance(2)
+    cluster.shards["bob"].world.things[chest.id].x = 490
+    cluster.advance(1)
     waiting.callback(None)
     cluster.advance(1)
 

@@ -227,3 +227,19 @@ def test_thing_at_the_edge_of_the_world_goes_to_the_spare_and_back(startCluster)
     roll(cluster, lambda: seen.append(counts(cluster, Wolf)))
 
     assert [*seen, counts(cluster, Wolf)] == [{"spare": 1}, {"alice": 1}]
+
+
+def test_thing_whose_base_class_crosses_too_counts_once(startCluster):
+    class DireWolf(Wolf): ...
+
+    class Packs(Plain):
+        things = [Wolf, DireWolf]
+
+        def start(self, world):
+            if world.holds(-50, 0):
+                world.add(DireWolf(-50, 0))
+
+    cluster = startCluster(Packs, WITH_SPARE)
+    cluster.advance(3)
+
+    assert counts(cluster, Wolf) == {"alice": 1} and cluster.zeus.status().servers[0].crossing == 1

@@ -32,7 +32,7 @@ class Crossings:
     ) -> None:
         self._simulation, self._things, self._link = simulation, simulation.things, link
         self._territory, self._handedOver, self._game = territory, handedOver, simulation.game
-        self._kinds = {kind for kind in self._game.things if kind.CROSSES and not kind.SAVED}
+        self._kinds = dict.fromkeys(kind for kind in self._game.things if kind.CROSSES and not kind.SAVED)
         #: Those that are to leave, and where each was when last looked at.
         self._leaving: dict[int, Point] = {}
         self._bounds = boundsOf(link.region, self._game.borderMargin)
@@ -45,13 +45,8 @@ class Crossings:
             self._changed(tracked, False)
 
     def own(self) -> list[TrackedThing]:
-        things = (
-            thing
-            for kind in self._game.things
-            if kind in self._kinds
-            for thing in self._simulation.world.all(kind)
-        )
-        return [self._things.tracked[thing.id] for thing in things if type(thing) in self._kinds]
+        world, tracked = self._simulation.world, self._things.tracked
+        return [tracked[each.id] for kind in self._kinds for each in world.all(kind) if type(each) is kind]
 
     def started(self) -> None:
         """What `start` has made in another shard's charge would double what that shard has."""

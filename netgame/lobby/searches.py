@@ -5,7 +5,6 @@ and counting those seats in it. The room's own server has the last word.
 """
 
 from collections.abc import Callable, Sequence
-from math import ceil
 from statistics import fmean
 
 from netgame.lobby import messages as m
@@ -14,7 +13,7 @@ from netgame.lobby.matchmaker import Ticket
 from netgame.lobby.members import Member, Members, Search
 from netgame.lobby.queue import MatchmakerFor, MatchQueue
 from netgame.lobby.refusals import LobbyRefusal, RefusalCode
-from netgame.lobby.teams import deal
+from netgame.lobby.teams import deal, seatsPerTeam
 from netgame.util.reactor import Reactor
 
 #: How long a server may take to answer, or to return after its link was lost.
@@ -289,13 +288,10 @@ class Searches:
 
 def _dealTeams(room: ListedRoom, searches: list[Search]) -> list[list[int]]:
     """Those who follow their party into a room join its team, if that has the seats."""
-    taken, sizes, party = (
-        room.teamSizes(),
-        [len(each.checks) for each in searches],
-        searches[0].members[0].party,
-    )
+    taken, sizes = room.teamSizes(), [len(each.checks) for each in searches]
+    party = searches[0].members[0].party
     seats = (room.seats.get(each.player) for each in party.members) if party else ()
     team = next((each.team for each in seats if each and each.team is not None), None)
-    if team is not None and taken[team] + sizes[0] <= ceil(room.spec.size / room.spec.teams):
+    if team is not None and taken[team] + sizes[0] <= seatsPerTeam(room.spec.size, room.spec.teams):
         return [[team] * sizes[0]]
     return deal(taken, room.spec.size, sizes)

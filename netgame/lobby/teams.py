@@ -5,9 +5,13 @@ from functools import lru_cache
 from math import ceil
 
 
+def seatsPerTeam(seats: int, teams: int) -> int:
+    return ceil(seats / teams)
+
+
 def deal(taken: Sequence[int], seats: int, parties: Sequence[int]) -> list[list[int]]:
     """The team of each player of each party, given how many seats each team has `taken`."""
-    most = ceil(seats / len(taken))
+    most = seatsPerTeam(seats, len(taken))
     even = _deal(taken, most, parties, packs=False)
     return even if _areWhole(even, most) else _deal(taken, most, parties, packs=True)
 
@@ -15,7 +19,7 @@ def deal(taken: Sequence[int], seats: int, parties: Sequence[int]) -> list[list[
 @lru_cache(4096)
 def keepsTogether(taken: tuple[int, ...], seats: int, parties: tuple[int, ...]) -> bool:
     """Whether `deal` would spread none over more teams than its size needs. With no teams, it would not."""
-    return not taken or _areWhole(deal(taken, seats, parties), ceil(seats / len(taken)))
+    return not taken or _areWhole(deal(taken, seats, parties), seatsPerTeam(seats, len(taken)))
 
 
 def _deal(taken: Sequence[int], most: int, parties: Sequence[int], packs: bool) -> list[list[int]]:

@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from netgame.cluster.link.shard.hooks import ShardHooks
 from netgame.cluster.link.shard.resident import Resident
-from netgame.shard.borders import boundsOf
+from netgame.cluster.region import overlap
 from netgame.shard.things import FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS, ShardThings
 from netgame.util.location import Location
 from netgame.util.ratelimit import TokenBucket
@@ -30,13 +30,10 @@ class Homecomings:
         link, homes = self._link, self._things.homes
         if homes == self._homes:
             return
-        names, own = [each.name for each in homes], boundsOf(link.region, 0)
+        names = [each.name for each in homes]
         earlier = homes[: names.index(link.name)] if link.name in names else []
         self._homes = homes
-        self.isNeeded = any(
-            each.region.world == link.region.world and boundsOf(each.region, 0).overlaps(own)
-            for each in earlier
-        )
+        self.isNeeded = any(overlap(each.region, link.region) for each in earlier)
         self._waits.clear()
         # A shard that has just started needs a moment to link to its neighbours.
         self._startAt = self._seconds() + FIRST_RETRY_SECONDS

@@ -3,6 +3,7 @@
 from itertools import product
 
 from netgame.cluster.messages import Peer
+from netgame.cluster.region import overlap
 from netgame.game.bounds import Bounds
 from netgame.shard.borders import boundsOf
 from netgame.util.box import Box
@@ -22,12 +23,11 @@ class Territory:
         self.isEmpty = False
 
     def configured(self, region: Box, peers: tuple[Peer, ...]) -> None:
-        own, serving = boundsOf(region, 0), [each for each in peers if not (each.draining or each.away)]
+        serving = [each for each in peers if not (each.draining or each.away)]
         names = [each.name for each in serving]
         earlier = serving[: names.index(self._name)] if self._name in names else serving
-        sameWorld = (each for each in earlier if each.region.world == region.world)
-        self.ahead = [each for each in sameWorld if boundsOf(each.region, 0).overlaps(own)]
-        self.isEmpty = _covers([boundsOf(each.region, 0) for each in self.ahead], own)
+        self.ahead = [each for each in earlier if overlap(each.region, region)]
+        self.isEmpty = _covers([boundsOf(each.region, 0) for each in self.ahead], boundsOf(region, 0))
 
     def shardAhead(self, place: Location) -> str | None:
         """The other shard that is in charge of a place in this one's region, if any."""

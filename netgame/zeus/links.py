@@ -160,9 +160,9 @@ class LinkTable:
         config, watched = self._config(), self._isWatched
         holders = {link.name for link in self.withRole("shard") if link.holdsThings}
         unfit = {link.name for link in self.withRole("shard") if link.health.unfit}
-        groups = self.draining, holders, self.away | unfit
+        draining, away = self.draining, self.away | unfit
         peers = tuple(
-            m.Peer(name, str(each.address), each.region, *(name in group for group in groups))
+            m.Peer(name, str(each.address), each.region, name in draining, name in holders, name in away)
             for name, each in config.shards.items()
             if each.region.world
         )

@@ -354,7 +354,9 @@ class RoomSession(PlayerSession, ABC):
             self._table.closeMenu(menu)
 
     def _leaveAsSent(self, reason: str) -> None:
-        (player, toMenu, to), self._sent = self._sent or (None, None, None), None
+        if self._sent is None:
+            return
+        (player, toMenu, to), self._sent = self._sent, None
         if player is not self._player or self.state not in (PLAYING, JOINING, HELD):
             return
         if toMenu is None or self.state is HELD:

@@ -35,11 +35,13 @@ class Crossings:
         self._kinds = dict.fromkeys(kind for kind in self._game.things if kind.CROSSES and not kind.SAVED)
         #: Those that are to leave, and where each was when last looked at.
         self._leaving: dict[int, Point] = {}
+        self._region = boundsOf(link.region, 0)
         self._bounds = boundsOf(link.region, self._game.borderMargin)
         if self._kinds:
             self._things.listeners.append(self._changed)
 
     def configured(self) -> None:
+        self._region = boundsOf(self._link.region, 0)
         self._bounds = boundsOf(self._link.region, self._game.borderMargin)
         for tracked in self.own():
             self._changed(tracked, False)
@@ -89,7 +91,7 @@ class Crossings:
         """The other shard that is in charge of the nearest place in this one's region, if any."""
         if not self._territory.ahead:
             return None
-        nearest = boundsOf(self._link.region, 0).nearest(tracked.point)
+        nearest = self._region.nearest(tracked.point)
         return self._territory.shardAhead(Location(self._simulation.name, *nearest))
 
     def _takerOf(self, tracked: TrackedThing, takers: list[Neighbour]) -> Neighbour | None:

@@ -102,12 +102,10 @@ class NeighbourExchange:
 
     def idsInUse(self) -> Iterable[int]:
         """Those that have left lately too, which their next shard may not have had when it was asked."""
-        parcels = (parcel for each in self.mesh.neighbours.values() for parcel in each.courier.unacknowledged)
-        return [*self.routes.addresses, *(parcel.thing.id for parcel in parcels if parcel.thing)]
+        return [*self.routes.addresses, *self._unacknowledgedThings()]
 
     def crossingCount(self) -> int:
-        parcels = (parcel for each in self.mesh.neighbours.values() for parcel in each.courier.unacknowledged)
-        return len(self._crossings.own()) + sum(parcel.thing is not None for parcel in parcels)
+        return len(self._crossings.own()) + len(self._unacknowledgedThings())
 
     def playerArrived(self, id: int, source: str | None) -> None:
         self._changes.moved.add(id)
@@ -167,6 +165,10 @@ class NeighbourExchange:
         self._applyDue(neighbour)
         if not self._isAwaiting():
             self._finishTick()
+
+    def _unacknowledgedThings(self) -> list[int]:
+        parcels = (parcel for each in self.mesh.neighbours.values() for parcel in each.courier.unacknowledged)
+        return [parcel.thing.id for parcel in parcels if parcel.thing]
 
     def _isIdle(self) -> bool:
         """A spare that stands by, or a drained shard, would double what the shard in charge does."""

@@ -53,6 +53,7 @@ class Handoff(msgspec.Struct):
     state: str
     replicator: ReplicatorState = msgspec.field(name="view")
     overdue: int = 0
+    inSpentPortal: bool = False
 
 
 class TransferState(msgspec.Struct):
@@ -137,7 +138,8 @@ class ShardSession(RoomSession):
             return None
         state = self._schema.state.encode(simulated.quantized).hex()
         moves, view = simulated.moves, self._replicator.handOff()
-        return Handoff(player.team, player.mobile, moves.tick, state, view, moves.overdue)
+        isSpent = self.borders.inSpentPortal
+        return Handoff(player.team, player.mobile, moves.tick, state, view, moves.overdue, isSpent)
 
     def jump(self, to: Location) -> None:
         if self._resident and self._resident.room is None and self.current:
@@ -162,8 +164,6 @@ class ShardSession(RoomSession):
 
     def _followThings(self, resident: Resident) -> None:
         player, link = self._player, self._link
-        if player.state is not None and self.borders.inSpentPortal:
-            return  # It would take them as they arrived.
         isWatching = player.state is None and player.viewpoint is not None
         anchor = self._anchors().get(player.id) if isWatching else None
         at = Location(self._worldName, *anchor) if anchor else link.locate(resident)
@@ -257,7 +257,7 @@ class ShardSession(RoomSession):
         if not self.loadInto(code, who, names, resident.data, places, told):
             return
         resident.avatar, self._heard = self, carried.heard if carried else self._heard
-        self.borders.inSpentPortal = not (resident.byLogin or handoff)
+        self.borders.inSpentPortal = handoff.inSpentPortal if handoff else not resident.byLogin
         if carried and carried.sight:
             carried.sight.restore(self.simulated)
         if carried and carried.channels:

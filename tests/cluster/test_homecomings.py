@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from twisted.internet.defer import ensureDeferred
 
-from netgame import events
+from netgame import Location, events
 from netgame.shard import homecomings
 from netgame.shard.link import GameShardProtocol
 from netgame.zeus.protocol import ZeusProtocol
@@ -63,6 +63,24 @@ def test_player_returns_with_their_things_and_notices_nothing(start, fault):
 
     assert (cluster.ownerOf(ann), ann.state, ann.onServer.world.all(Wall)) == ("alice", state, [Wall(-50)])
     assert not cluster.game.viewRadius or ann.events[heard:] == []
+
+
+def test_a_portal_that_a_player_came_out_in_takes_them_only_once_they_have_left_it(start):
+    portal = {"from": {"world": "overworld", "x": [-30, -20]}, "to": {"world": "overworld", "x": 70}}
+    cluster = start(config=WITH_SPARE | {"portals": [portal]})
+    ann = cluster.join("ann")
+    ann.onServer.sendTo(Location("overworld", -25))
+    cluster.advance(1)
+
+    for change, owner in ((drain, "spare"), (undrain, "alice")):
+        change(cluster)
+        cluster.advance(5)
+        assert (cluster.ownerOf(ann), ann.state.x) == (owner, -25)
+
+    ann.setInput(Steer(1))
+    cluster.runUntil(lambda: ann.state.x > -15)
+    ann.setInput(Steer(-1))
+    cluster.runUntil(lambda: cluster.ownerOf(ann) == "bob")
 
 
 def test_player_stays_in_a_game_without_saved_things(start):

@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 
-from netgame.services.messages import MAX_ENTRIES, BoardEntry
+from netgame.services.messages import MAX_ENTRIES, MAX_SCORE, BoardEntry
 from netgame.util.errors import LimitReached
 
 
@@ -37,8 +37,8 @@ class Board:
         return None if score is None else self._sign * score
 
     def set(self, player: Entrant, score: float) -> None:
-        if not (isinstance(score, int | float) and isfinite(score) and abs(score) <= 2**53):
-            raise ValueError(f"a score is a number within ±2**53, not {score!r:.60}")
+        if not (isinstance(score, int | float) and isfinite(score) and abs(score) <= MAX_SCORE):
+            raise ValueError(f"a score is a number within ±{MAX_SCORE:,}, not {score!r:.60}")
         self._authority.setScore(self._name, player, self._sign * score)
 
     def best(self, player: Entrant, score: float) -> None:

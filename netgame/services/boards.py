@@ -11,7 +11,7 @@ from typing import Annotated, Protocol, cast
 
 import msgspec
 
-from netgame.services.messages import BoardEntry, BoardQuery, Key
+from netgame.services.messages import MAX_SCORE, BoardEntry, BoardQuery, Key
 
 EXACT_RANKS = 1000
 SAMPLES, THINNING = 6, 8
@@ -33,7 +33,7 @@ _FROM = "FROM netgame_scores WHERE board = ?"
 _AHEAD = "AND (score, player) > (?, ?) ORDER BY score, player LIMIT ?"
 _BEHIND = "AND (score, player) < (?, ?) ORDER BY score DESC, player DESC LIMIT ?"
 
-_IN_RANGE = msgspec.Meta(ge=-(2**53), le=2**53)
+_IN_RANGE = msgspec.Meta(ge=-MAX_SCORE, le=MAX_SCORE)
 
 Row = Sequence[object]
 
@@ -164,4 +164,4 @@ def _sampleOf(board: str, player: str) -> str | None:
 
 
 def _plain(score: float) -> int | float:
-    return int(score) if score.is_integer() and abs(score) < 2**53 else score
+    return int(score) if score.is_integer() and abs(score) < MAX_SCORE else score

@@ -14,6 +14,8 @@ MAX_KEY_CHARACTERS = 128
 MAX_SHARED_KEYS = 8
 MAX_LETTER_BYTES = 64 * 1024
 MAX_ENTRIES = 1000
+#: A score is stored as a double, which holds every whole number up to this.
+MAX_SCORE = 2**53
 
 Key: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_KEY_CHARACTERS)]
 Address: TypeAlias = Annotated[str, Meta(max_length=2 * MAX_KEY_CHARACTERS)]

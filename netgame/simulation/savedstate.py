@@ -11,6 +11,7 @@ from enum import Enum
 
 import msgspec
 
+from netgame.simulation.listmatch import matchItems
 from netgame.util.gamejson import Json, JsonObject
 from netgame.wire.codec import Codec
 from netgame.wire.record import Record
@@ -89,7 +90,7 @@ class SavedState:
             path = f"{path}[]"
             hasUnknown = isinstance(old, list) and any(each.startswith(path) for each in self.unknown)
             olds = old if hasUnknown else []
-            earlier = _match(value, [self._read(kind.item, each, path) for each in olds])
+            earlier = matchItems(value, [self._read(kind.item, each, path) for each in olds])
             return [
                 self._write(kind.item, each, olds[earlier[index]] if index in earlier else None, path)
                 for index, each in enumerate(value)
@@ -122,29 +123,3 @@ def _byName(codec: Codec[Record], json: Json) -> JsonObject | None:
         return dict(zip(names, json[config.tag is not None :], strict=False))
     renamed: dict[str, str] = dict(zip(codec.cls.__struct_encode_fields__, names, strict=True))
     return {renamed.get(key) or key: each for key, each in json.items()} if isinstance(json, dict) else None
-
-
-def _match(new: list[Json], old: list[Json]) -> dict[int, int]:
-    """For each item of a list, where it was: at an equal one, else the most alike, else the same index."""
-    found: dict[int, int] = {}
-    left = dict(enumerate(old))
-    for index, item in enumerate(new):
-        if (equal := next((at for at, each in left.items() if each == item), None)) is not None:
-            found[index] = equal
-            del left[equal]
-    pairs = [
-        (-_fieldsInCommon(item, each), abs(index - at), index, at)
-        for index, item in enumerate(new)
-        if index not in found
-        for at, each in left.items()
-    ]
-    for unlikeness, distance, index, at in sorted(pairs):
-        if (unlikeness or not distance) and index not in found and at in left:
-            found[index] = at
-            del left[at]
-    return found
-
-
-def _fieldsInCommon(one: Json, other: Json) -> int:
-    names = getattr(one, "__struct_fields__", ())
-    return sum(getattr(one, name) == getattr(other, name, None) for name in names)

@@ -9,6 +9,7 @@ from tests.processes import waitFor
 
 from .builders import Founded, Spark, Town, Wall, Weather, Wolf, build, demolish, do, stored, variant
 from .scenes import failing, problemOf, worldOf
+from .test_updates import record
 
 
 def restart(scene, game=None):
@@ -232,6 +233,20 @@ def test_field_that_the_game_has_lost_is_kept(start, logged):
 
     assert restart(scene, Town).all(Wall) == [Wall(2, notes=["old"])]
     assert any("'notes', which Wall lacks" in line for line in logged)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_lost_field_stays_with_its_item_in_a_long_list_that_changes_all_over(start, order):
+    Full, Bare = record("Plot", x=u8, y=u8, growth=u8, rune=u16), record("Plot", x=u8, y=u8, growth=u8)
+    Farm = wallClass(x=f32, plots=Unsent[list[Full]])
+    game, places = variant(things=[Farm]), [divmod(n, 25) for n in range(500)]
+    scene, kept = start(game), places[60:][::order]
+    worldOf(scene).add(Farm(1, [Full(x, y, 0, x * 25 + y) for x, y in places]))
+
+    [farm] = restart(scene, variant(things=[wallClass(x=f32, plots=Unsent[list[Bare]])])).things.values()
+    farm.plots = [Bare(x, y, 1) for x, y in kept]
+
+    assert restart(scene, game).all(Farm) == [Farm(1, [Full(x, y, 1, x * 25 + y) for x, y in kept])]
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ class EmbeddedCluster:
         self.proxy = _Proxy(reactor, game, config, PROXY, SECRET, endpoint=endpoint)
         self.proxy.cluster = cast(_ShardLink, self.shard.link).cluster = self
         # Now, because a daemon reports success before it has started.
-        if stored := opened.preview():
+        if stored := opened.preview(config.shards):
             for record in filter(holdsData, worldsIn(stored.records).values()):
                 self._checkWorld(record)
 

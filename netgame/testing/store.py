@@ -1,6 +1,6 @@
 """A store on a fake clock, whose contents outlive the Zeus that wrote them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy, deepcopy
 from functools import partial
 from typing import TypeVar
@@ -95,7 +95,7 @@ class SimulatedStore:
         self._reactor = reactor
         self._inOrder = DeferredLock()
 
-    def preview(self) -> None:
+    def preview(self, shards: Collection[str]) -> None:
         """A simulated Zeus learns what is stored only by opening it, as a standby does."""
 
     def open(self) -> Deferred[Contents]:

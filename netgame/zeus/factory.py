@@ -79,7 +79,7 @@ class ZeusFactory(Factory[ZeusProtocol]):
         secrets: Mapping[str, str],
         report: Callable[[str | None], object] = _logStandby,
     ) -> None:
-        if stored := store.preview():
+        if stored := store.preview(config.shards):
             planMoves(config, stored.records, stored.settings.get("regions"))
         self.reactor = reactor
         self.config = config

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from twisted.internet import reactor
 
-from netgame import Host
+from netgame import Host, Location
 from netgame.cli import main
 from netgame.cluster.config import buildConfig
 from netgame.ex0 import Ex0
@@ -178,6 +178,16 @@ def test_lone_server_takes_the_only_world_of_a_cluster(place):
 
     assert loneWorld(place) == CHEST
     assert list(json.loads(netgame("list", place, "--json")[1])["worlds"]) == ["server"]
+
+
+def test_zeus_refuses_to_start_on_things_that_no_shard_would_get(place):
+    fill(place)
+    wall = StoredRecord("thing:7", owner="server", epoch=1, loc=Location("world", 1, 2))
+    with transaction(place, writing=True) as database:
+        write(database, ChangeSet([wall], settings={"regions": {"server": ""}}))
+
+    with pytest.raises(SetupError, match='world data of a shard "server"'):
+        ZeusFactory(reactor, buildConfig(DOCUMENT), openStore(reactor, place), {})
 
 
 def test_lone_server_refuses_two_worlds_until_the_commands_that_it_names_are_run(place):

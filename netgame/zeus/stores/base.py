@@ -55,8 +55,8 @@ class Store(Reader, Protocol):
     The Reader's and `withFailedMail` run apart from the rest, and may miss a write that is under way.
     """
 
-    def preview(self) -> Contents | None:
-        """The worlds and settings, before `open`; None if it cannot tell yet. Blocks. Raises SetupError."""
+    def preview(self, shards: Collection[str]) -> Contents | None:
+        """As `readPreview`, before `open`; None if it cannot tell yet. Blocks. Raises SetupError."""
 
     def open(self) -> Deferred[Contents]:
         """Become the one writer. Called again after any failure, until it succeeds."""

@@ -4,7 +4,7 @@ Format 1 had one table, whose keys were UUIDs and `world:SHARD`, with the data i
 Format 2 had no mail and no boards.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import cast
 
 import msgspec
@@ -99,6 +99,15 @@ def readContents(database: Database) -> Contents:
 def readWorlds(database: Database) -> Contents:
     worlds = [tables.fromRow(row) for row in readRows(database, onlyWorlds=True)]
     return Contents(worlds, msgspec.json.decode(readSettings(database)))
+
+
+def readPreview(database: Database, shards: Collection[str]) -> Contents:
+    """The worlds and settings; and the things, if any belongs to a shard that is not among `shards`."""
+    contents = readWorlds(database)
+    if not countThings(database).keys() <= set(shards):
+        rows = tables.readRows(database, tables.THINGS, hasMail=database.storedFormat() > 2)
+        contents.records.extend(map(tables.fromRow, rows))
+    return contents
 
 
 def countThings(database: Database) -> dict[str, int]:

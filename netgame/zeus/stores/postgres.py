@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from math import inf
 from threading import Event, Thread
@@ -14,7 +14,7 @@ from netgame.cluster.messages import newId
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
 from netgame.zeus.stores.base import SLOWEST_BYTES_PER_SECOND, Contents, Standby
-from netgame.zeus.stores.formats import checkFormat, migrate, readWorlds
+from netgame.zeus.stores.formats import checkFormat, migrate, readPreview
 from netgame.zeus.stores.sql import Purpose, SqlStore, oneLine
 from netgame.zeus.stores.tables import LARGE_READ_BYTES, Database, Row
 
@@ -159,12 +159,12 @@ class PostgresStore(SqlStore):
         with _checking(), closing(PostgresConnection(url)) as database, database.transaction():
             database.storedFormat()
 
-    def preview(self) -> Contents | None:
+    def preview(self, shards: Collection[str]) -> Contents | None:
         with _checking(), closing(PostgresConnection(self._url)) as database, database.transaction(SNAPSHOT):
             # While another Zeus leads, it may yet change the worlds.
             query = "SELECT 1 FROM netgame_leader WHERE expires < clock_timestamp()"
             if database.storedFormat() and database.execute(query):
-                return readWorlds(database)
+                return readPreview(database, shards)
         return None
 
     def _connection(self) -> PostgresConnection:

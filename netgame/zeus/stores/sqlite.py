@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from netgame.services.boards import Sqlite
 from netgame.util.errors import SetupError
 from netgame.util.reactor import Reactor
 from netgame.zeus.stores.base import Contents, StoreError
-from netgame.zeus.stores.formats import checkFormat, migrate, readWorlds
+from netgame.zeus.stores.formats import checkFormat, migrate, readPreview
 from netgame.zeus.stores.sql import Purpose, SqlStore, oneLine
 from netgame.zeus.stores.sqlitefiles import FileGuard, connect, identity, rescuedBeside
 from netgame.zeus.stores.tables import Database, Row
@@ -78,9 +78,9 @@ class SqliteStore(SqlStore):
         with _explained(path), _openToWrite(path):
             self._identity = identity(path)
 
-    def preview(self) -> Contents | None:
+    def preview(self, shards: Collection[str]) -> Contents | None:
         with transaction(self._path, writing=False) as database:
-            return readWorlds(database)
+            return readPreview(database, shards)
 
     @contextmanager
     def _transaction(self, purpose: Purpose) -> Iterator[Database]:

@@ -269,6 +269,21 @@ def test_game_can_refuse_each_way_in(start, call):
     assert call.startswith(asked[-1][0]) and asked[-1][1] == "duel" and ben.inMenu and not ben.searching
 
 
+def test_player_dropped_in_a_search_is_not_told_of_a_party_that_they_lack(start, loggedErrors):
+    class Broken(Arena):
+        def vetoRoom(self, player, request):
+            raise KeyError
+
+    scene = start(Broken)
+    ann = scene.join("ann")
+
+    ann.quickMatch("duel")
+    scene.advance(1)
+
+    assert [each.code for each in ann.received(events.RoomRefused)] == [RefusalCode.CANCELLED]
+    assert isinstance(loggedErrors.pop(), KeyError) and not ann.inGame
+
+
 @pytest.mark.parametrize(
     ("kind", "options", "code"),
     [

@@ -281,7 +281,9 @@ class RoomSession(PlayerSession, ABC):
     def disconnect(self, reason: str) -> None:
         self.kicked()
         if self.agent:
-            self.agent.cancelSearch(RefusalCode.PARTY_CHANGED)
+            self.agent.cancelSearch(
+                RefusalCode.PARTY_CHANGED if self.agent.party() else RefusalCode.CANCELLED
+            )
         if self.connection.status:
             super().disconnect(reason)
         else:

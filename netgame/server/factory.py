@@ -45,6 +45,7 @@ class GameServerFactory(ServerFactory):
         worldName: str = "world",
         saves: MemoryStore | None = None,
         maxRooms: int = DEFAULT_MAX_ROOMS,
+        startTime: float = 0.0,
     ) -> None:
         self.reactor, schema = reactor, schemaOf(game)
         self.maxPlayers = checkMaxPlayers(
@@ -52,7 +53,7 @@ class GameServerFactory(ServerFactory):
         )
         self.saves = saves or MemoryStore()
         self.connections = ConnectionTable(reactor, self.now)
-        self.traffic, self._startedAt = self.connections.traffic, reactor.seconds()
+        self.traffic, self._startedAt = self.connections.traffic, reactor.seconds() - startTime
         self.host, log = LoneHost(reactor, self.now, self.saves, worldName), self.connections.log
         level = level if isinstance(level, LevelFile) else LevelFile.load(game, level)
         self.simulation = Simulation(reactor, self.now, log, self.host, schema, worldName, level)

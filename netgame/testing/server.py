@@ -1,7 +1,7 @@
 """A server, and players who join it, on a fake clock and network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -9,6 +9,8 @@ from typing import TypeVar, Unpack, cast
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from twisted.internet.defer import Deferred, ensureDeferred
+from twisted.python.failure import Failure
 
 from netgame.client.factory import ClientOptions, GameClientFactory
 from netgame.client.knownservers import KnownServers
@@ -127,6 +129,17 @@ class SimulatedService(ABC):
 
         It runs the clock until the clients who were playing have come back, or have been refused.
         """
+
+    def resultOf(
+        self, request: Coroutine[Deferred[Unchecked], Unchecked, E] | Deferred[E], timeout: float = 300.0
+    ) -> E:
+        """Run the clock until a coroutine or a Deferred is done. Returns its result, or raises its error."""
+        outcomes: list[E | Failure] = []
+        ensureDeferred(request).addBoth(outcomes.append)
+        self.runUntil(lambda: outcomes, timeout)
+        if isinstance(outcomes[0], Failure):
+            outcomes[0].raiseException()
+        return outcomes[0]
 
     @property
     def rooms(self) -> dict[str, World]:
@@ -248,17 +261,19 @@ class SimulatedServer(SimulatedService):
         #: What it proves itself with. Replace it to play an impostor.
         self.key = keyOfSeed("00" * 32)
         self.process = network.process("server")
+        self._gameTime: Callable[[], float] = lambda: 0.0
         self.start()
 
     def servers(self) -> Sequence[GameServerFactory | ShardServerFactory]:
         return [self.factory] if self.process.alive else []
 
     def start(self) -> None:
-        """Start again after `kill` or `stop`, at the same address and with what was saved."""
+        """Start again after `kill` or `stop`, at the same address, with what was saved and its clock."""
         self.process = self.network.process("server", after=self.process)
         self.factory = GameServerFactory(
-            self.process, self.game, *self._options, saves=self._saves, maxRooms=self._maxRooms
+            self.process, self.game, *self._options, "world", self._saves, self._maxRooms, self._gameTime()
         )
+        self._gameTime = self.factory.now
         self.factory.protocol = self._protocol
         self.factory.connections.handshakes.key = lambda: self.key
         self.world = self.factory.world

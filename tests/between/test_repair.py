@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from twisted.internet.defer import ensureDeferred
 
 from netgame import Client, Host, Location, Thing, events, f32
 from netgame.cli.editing import editRecord
@@ -20,17 +19,10 @@ from .guild import Chest, Gift, Guild, Steer, begin, give, guild, join, run, sto
 from .test_shared import deposit, read
 
 
-def call(cluster, request):
-    outcome = []
-    ensureDeferred(request).addBoth(outcome.append)
-    cluster.runUntil(lambda: outcome)
-    return outcome[0].raiseException() if hasattr(outcome[0], "raiseException") else outcome[0]
-
-
 def edit(cluster, key, meanwhile=lambda: None, **changes):
-    before = call(cluster, cluster.operator.record(key)).data
+    before = cluster.resultOf(cluster.operator.record(key)).data
     meanwhile()
-    call(cluster, cluster.operator.edit(key, before, before | changes))
+    cluster.resultOf(cluster.operator.edit(key, before, before | changes))
 
 
 @pytest.mark.parametrize("state", ["walking", "offline", "cut off"])
@@ -111,7 +103,7 @@ def test_deleting_a_player_leaves_nothing_and_returns_their_mail(startCluster, l
     run(cluster, ann, give(uuid(ben), "a"))
     loggedErrors.pop()
 
-    call(cluster, cluster.operator.delete("Ben"))
+    cluster.resultOf(cluster.operator.delete("Ben"))
     cluster.advance(5)
 
     assert uuid(ben) not in cluster.disk.records and not ben.inGame
@@ -161,7 +153,7 @@ def test_a_player_with_no_connection_is_deleted(cluster, state):
     ann.process.kill()
     cluster.advance(15)
 
-    call(cluster, cluster.operator.delete("Ann"))
+    cluster.resultOf(cluster.operator.delete("Ann"))
 
     cluster.heal()
     cluster.advance(40)
@@ -179,11 +171,11 @@ def test_kept_mail_is_settled(startCluster, loggedErrors, action, anns, bens):
     run(cluster, ann, give(uuid(ben), "a"))
     ben.onServer.data["ready"] = True
 
-    assert call(cluster, cluster.operator.settleMail(uuid(ben), action)) == 1
+    assert cluster.resultOf(cluster.operator.settleMail(uuid(ben), action)) == 1
 
     cluster.advance(1)
     assert (stored(cluster, ann), stored(cluster, ben)) == (anns, bens)
-    assert call(cluster, cluster.operator.failedMail()) == {}
+    assert cluster.resultOf(cluster.operator.failedMail()) == {}
     loggedErrors.clear()
 
 
@@ -198,12 +190,12 @@ def test_a_thing_from_before_an_update_can_be_edited(cluster):
     cluster.advance(2)
     cluster.update(guild(things=[Painted]))
 
-    assert call(cluster, editRecord(cluster.operator, f"thing:{id}", ["state.x=-7"]))
+    assert cluster.resultOf(editRecord(cluster.operator, f"thing:{id}", ["state.x=-7"]))
 
     cluster.advance(1)
     assert cluster.shards["alice"].world.things[id].x == -7
     with pytest.raises(OperatorError, match="under state"):
-        call(cluster, editRecord(cluster.operator, f"thing:{id}", ["x=-5"]))
+        cluster.resultOf(editRecord(cluster.operator, f"thing:{id}", ["x=-5"]))
 
 
 def test_an_offline_players_place_is_changed_by_a_move_and_not_by_an_edit(cluster):
@@ -211,8 +203,8 @@ def test_an_offline_players_place_is_changed_by_a_move_and_not_by_an_edit(cluste
     cluster.advance(1)
 
     with pytest.raises(OperatorError, match="player move"):
-        call(cluster, editRecord(cluster.operator, uuid(ann), ["netgame.state.x=70"]))
-    call(cluster, cluster.operator.move("Ann", Location(cluster.stored(ann).location.world, 70, 0)))
+        cluster.resultOf(editRecord(cluster.operator, uuid(ann), ["netgame.state.x=70"]))
+    cluster.resultOf(cluster.operator.move("Ann", Location(cluster.stored(ann).location.world, 70, 0)))
 
     assert cluster.join("Ann").onServer.state.x == 70
 
@@ -227,7 +219,7 @@ def test_an_edit_that_would_spoil_the_scores_is_refused(cluster, isOnline, score
         cluster.advance(1)
 
     with pytest.raises(OperatorError, match="netgame.scores.boards"):
-        call(cluster, editRecord(cluster.operator, uuid(ann), [f"netgame.scores.boards.kills={score}"]))
+        cluster.resultOf(editRecord(cluster.operator, uuid(ann), [f"netgame.scores.boards.kills={score}"]))
 
     assert run(cluster, join(cluster, "Ann"), lambda player, world: world.board("laps").scoreOf(player)) == 7
 
@@ -237,7 +229,7 @@ def test_a_thing_that_was_moved_by_an_edit_goes_to_the_shard_for_its_place(clust
     cluster.advance(1)
     cluster.stop("alice")
 
-    call(cluster, editRecord(cluster.operator, f"thing:{id}", ["state.x=500"]))
+    cluster.resultOf(editRecord(cluster.operator, f"thing:{id}", ["state.x=500"]))
     cluster.start("alice")
     cluster.advance(2)
 
@@ -252,7 +244,7 @@ def test_mail_that_returns_to_a_shard_which_has_been_removed_reaches_another(clu
     cluster.advance(1)
     cluster.stop("bob")
     alone = {"shards": {"alice": {"address": "127.0.0.1:25101", "region": {"world": "overworld"}}}}
-    steps = [lambda: call(cluster, cluster.operator.delete(uuid(ann))), lambda: cluster.reload(alone)]
+    steps = [lambda: cluster.resultOf(cluster.operator.delete(uuid(ann))), lambda: cluster.reload(alone)]
 
     for step in steps if isReturnedFirst else steps[::-1]:
         step()

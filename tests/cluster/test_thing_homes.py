@@ -11,7 +11,6 @@ from netgame.simulation import things as tracker
 from netgame.testing import Audit
 from netgame.util.errors import SetupError
 from netgame.zeus import thingfeeds
-from tests.between.test_repair import call
 from tests.saves.builders import Founded, Town, Wall, Weather, Wolf, build, demolish, do, stored, variant
 
 WEST, EAST, ALL = [None, 0], [0, None], [None, None]
@@ -399,7 +398,7 @@ def test_game_that_counts_its_things_makes_none_on_a_shard_that_would_send_them_
     cluster.advance(5)
     assert places(cluster) == {"alice": [-50] * 3}
 
-    call(cluster, cluster.operator.drain("alice"))
+    cluster.resultOf(cluster.operator.drain("alice"))
     count = len(stored(cluster))
     cluster.advance(5)
 
@@ -413,7 +412,7 @@ def test_drain_waits_for_the_things_that_have_somewhere_to_go(start, monkeypatch
         world(cluster, "alice").add(thing)
     cluster.advance(2)
 
-    assert call(cluster, cluster.operator.drain("alice")) == 0
+    assert cluster.resultOf(cluster.operator.drain("alice")) == 0
 
     assert places(cluster) == {"alice": [0], "spare": [-50] * 60}
 
@@ -432,8 +431,8 @@ def test_player_who_has_left_a_dead_shard_keeps_nothing_waiting_for_it(start):
     cluster.advance(10)
 
     assert [each.x for each in world(cluster, "spare").all(Wall)] == [-50]
-    assert call(cluster, cluster.operator.drain("alice")) == 0 and cluster.zeus.findPlayers("") == ([], 0)
-    call(cluster, cluster.operator.move("ann", Location("overworld", 70, 0)))
+    assert cluster.resultOf(cluster.operator.drain("alice")) == 0 and cluster.zeus.findPlayers("") == ([], 0)
+    cluster.resultOf(cluster.operator.move("ann", Location("overworld", 70, 0)))
     assert cluster.join("ann").onServer.location == Location("overworld", 70, 0)
 
 
@@ -447,11 +446,11 @@ def test_shard_that_is_given_another_world_takes_nobody_until_it_restarts(start)
     ann = cluster.join("ann")
     cluster.reload(withCave("cave"))
 
-    assert call(cluster, cluster.operator.drain("bob", timeout=5)) == 1
+    assert cluster.resultOf(cluster.operator.drain("bob", timeout=5)) == 1
     assert "restart it" in cluster.zeus.status().servers[2].problem
 
     cluster.stop("spare")
     cluster.start("spare")
-    assert call(cluster, cluster.operator.drain("bob")) == 0
+    assert cluster.resultOf(cluster.operator.drain("bob")) == 0
     cluster.advance(1)
     assert ann.onServer.world.name == "cave"

@@ -6,7 +6,6 @@ from netgame import Game, Message
 from netgame.cluster.messages import Peer
 from netgame.shard.territory import Territory
 from netgame.util.box import Box
-from tests.between.test_repair import call
 from tests.cluster.test_thing_homes import EAST, WEST, layout
 
 from .steppe import Cart, Rock, Spot, Stride, Wolf
@@ -40,13 +39,13 @@ def counts(cluster, kind):
 
 
 def roll(cluster, meanwhile=lambda: None):
-    assert call(cluster, cluster.operator.drain("alice")) == 0
+    assert cluster.resultOf(cluster.operator.drain("alice")) == 0
     cluster.advance(5)
     meanwhile()
     cluster.stop("alice")
     cluster.start("alice")
     cluster.advance(2)
-    call(cluster, cluster.operator.undrain("alice"))
+    cluster.resultOf(cluster.operator.undrain("alice"))
     cluster.advance(3)
 
 
@@ -81,7 +80,7 @@ def test_spare_that_stands_by_shows_nothing_of_its_own(startCluster):
     cluster.advance(3)
     assert ann.world.things.keys() == cluster.shards["alice"].world.things.keys() != set()
 
-    call(cluster, cluster.operator.drain("alice"))
+    cluster.resultOf(cluster.operator.drain("alice"))
     cluster.advance(3)
 
     assert ann.world.things.keys() == cluster.shards["spare"].world.things.keys() != set()
@@ -136,7 +135,7 @@ def test_drain_succeeds_only_when_a_stop_would_lose_no_thing(startCluster, links
     for _ in range(50):
         cluster.shards["alice"].world.add(Wolf(-400, 0))
 
-    left = call(cluster, cluster.operator.drain("alice", timeout=5))
+    left = cluster.resultOf(cluster.operator.drain("alice", timeout=5))
 
     assert (left, counts(cluster, Wolf)) == ((0, {"spare": 50}) if links else (50, {"alice": 50}))
 
@@ -213,7 +212,7 @@ def test_shard_ticks_for_a_while_after_it_has_become_idle(startCluster):
     world = cluster.shards["alice"].world
     drainedAt = world.time
 
-    call(cluster, cluster.operator.drain("alice"))
+    cluster.resultOf(cluster.operator.drain("alice"))
     cluster.advance(15)
 
     assert world.game.tickedAt - drainedAt == pytest.approx(10, abs=0.2)

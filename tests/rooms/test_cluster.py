@@ -25,13 +25,6 @@ def start(startCluster):
     return start
 
 
-def wait(cluster, request):
-    results = []
-    Deferred.fromCoroutine(request).addBoth(results.append)
-    cluster.runUntil(lambda: results, 200)
-    return results[0]
-
-
 def hostOf(cluster, code):
     return next(name for name, shard in cluster.shards.items() if code in shard.rooms.byCode)
 
@@ -232,7 +225,7 @@ def test_ban_takes_a_held_seat(start):
     ann.process.kill()
     cluster.advance(1)
 
-    wait(cluster, cluster.operator.ban("ann"))
+    cluster.resultOf(cluster.operator.ban("ann"))
     cluster.advance(0.2)
 
     assert (world.room.taken, cluster.ownerOf(ann)) == (1, None)
@@ -243,7 +236,7 @@ def test_operator_moves_a_player_out_of_a_room(start):
     ann = cluster.join("ann")
     share(cluster, ann)
 
-    assert wait(cluster, cluster.operator.move("ann", Location("overworld", 8, 0))) is None
+    assert cluster.resultOf(cluster.operator.move("ann", Location("overworld", 8, 0))) is None
     cluster.advance(1)
 
     assert (ann.room, ann.state.x, cluster.rooms) == (None, 8, {})
@@ -310,7 +303,7 @@ def test_status_lists_rooms_and_hides_a_private_code(start):
     cat.quickMatch("match")
     cluster.advance(1)
 
-    status = wait(cluster, cluster.operator.status())
+    status = cluster.resultOf(cluster.operator.status())
 
     assert [(e.code, e.kind, e.taken) for e in status.rooms] == [
         (public, "duel", 1),

@@ -224,6 +224,14 @@ def test_migrate_renames_converts_and_drops(start):
     assert (calls, list(scene.storedThings())) == (["Wall", "Wolf"], [wall.id])
 
 
+def test_game_clock_runs_on_through_a_restart(start):
+    scene = start(Town)
+    scene.advance(60)
+    before = worldOf(scene).time
+
+    assert before < restart(scene).time < before + 20
+
+
 def test_field_that_the_game_has_lost_is_kept(start, logged):
     scene = start(Town)
     worldOf(scene).add(Wall(1, notes=["old"]))

@@ -219,7 +219,7 @@ class World(Generic[StateT, LevelT, GameT]):
         self._authorityOver(thing).removeThing(thing)
 
     def holds(self, x: float, y: float, z: float = 0.0) -> bool:
-        """Whether a player who stood there would stay on this server."""
+        """Whether that place is this server's own: in its region, without the margin, and in no portal."""
         return self._server.holds(x, y, z)
 
     def send(

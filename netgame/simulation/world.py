@@ -78,7 +78,7 @@ class WorldHost(Protocol):
         """One that no other server gives, and that this one has not given for a long time."""
 
     def holds(self, location: Location) -> bool:
-        """Whether a player who stood there would stay with this host."""
+        """Whether that place is in this host's region, and in no portal."""
 
 
 class Exchange(Protocol):
@@ -239,7 +239,7 @@ class Simulation:
             self.services.post(target, mail, sender)
             return
         if not isinstance(target, Player | Thing | int):
-            whom = "a player, a thing or the id of one, and if it is durable=True a UUID"
+            whom = "a player, a thing or the id of one, and if it is durable=True a UUID as a str"
             raise TypeError(f"mail is for {whom}, not {target!r:.60}")
         if isinstance(target, Player) and not target.present and self.roster.withUuid(target.uuid).present:
             target = self.roster.withUuid(target.uuid)  # They have logged in again, with a new id.

@@ -1,22 +1,28 @@
 """Finds where each item of a list was before the list was changed."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from itertools import chain
 
 from netgame.util.gamejson import Json
+from netgame.wire.record import Record
 
-#: Of the items that share a key, the nth new one is compared only with old ones this near the nth.
+#: An item is compared with this many that share the most rare values with it. For each of its values, the nth
+#: new item that has it is also compared with the old ones that are this near the nth.
 NEIGHBOURS = 8
+#: A value of a field is rare if no more items than this have it.
+RARE = 512
 
-_Values = frozenset[str]
+#: A record's fields, each as its position and its value.
+_Values = frozenset[tuple[int, Hashable]]
 
 
 def matchItems(new: list[Json], old: list[Json]) -> dict[int, int]:
     """New indexes to old ones: of an equal item, else of the most alike, else the same index."""
-    equal = defaultdict[str, deque[int]](deque)
+    equal = defaultdict[Hashable, deque[int]](deque)
     for at, item in enumerate(old):
-        equal[repr(item)].append(at)
-    found = {index: ats.popleft() for index, item in enumerate(new) if (ats := equal.get(repr(item)))}
+        equal[_hashable(item)].append(at)
+    found = {index: ats.popleft() for index, item in enumerate(new) if (ats := equal.get(_hashable(item)))}
     changed = {index: _values(item) for index, item in enumerate(new) if index not in found}
     left = {at: _values(old[at]) for at in sorted(set(range(len(old))) - set(found.values()))}
     pairs = [
@@ -30,25 +36,33 @@ def matchItems(new: list[Json], old: list[Json]) -> dict[int, int]:
     return found
 
 
+def _hashable(value: Json) -> Hashable:
+    if isinstance(value, Record):
+        return tuple(_hashable(getattr(value, name)) for name in value.__struct_fields__)
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(each)) for key, each in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+
+
 def _values(item: Json) -> _Values:
-    return frozenset(f"{name}={getattr(item, name)!r}" for name in getattr(item, "__struct_fields__", ()))
-
-
-def _keys(values: _Values) -> list[str | _Values]:
-    """What an item may still share with its old self: any one field, or all but one."""
-    return [*values, *(values - {each} for each in values if len(values) > 2)]
+    names = item.__struct_fields__ if isinstance(item, Record) else ()
+    return frozenset(enumerate(_hashable(getattr(item, name)) for name in names))
 
 
 def _candidates(new: dict[int, _Values], old: dict[int, _Values]) -> Iterator[tuple[int, int]]:
-    holders, ranks = defaultdict[str | _Values, list[int]](list), Counter[str | _Values]()
+    holders, ranks = defaultdict[Hashable, list[int]](list), Counter[Hashable]()
     for at, values in old.items():
-        for key in _keys(values):
-            holders[key].append(at)
+        for value in values:
+            holders[value].append(at)
     for index, values in new.items():
         if index in old:
             yield index, index
-        for key in _keys(values):
-            rank = ranks[key]
-            ranks[key] += 1
-            for at in holders[key][max(0, rank - NEIGHBOURS) : rank + NEIGHBOURS + 1]:
+        rare = [holders[value] for value in values if len(holders[value]) <= RARE]
+        shared = Counter(sorted(chain(*rare)))  # Sorted, so that ties fall the same way in every process.
+        for at, _ in shared.most_common(NEIGHBOURS):
+            yield index, at
+        for value in values:
+            rank = ranks[value]
+            ranks[value] += 1
+            for at in holders[value][max(0, rank - NEIGHBOURS) : rank + NEIGHBOURS + 1]:
                 yield index, at

@@ -90,7 +90,7 @@ class SavedState:
             path = f"{path}[]"
             hasUnknown = isinstance(old, list) and any(each.startswith(path) for each in self.unknown)
             olds = old if hasUnknown else []
-            earlier = matchItems(value, [self._read(kind.item, each, path) for each in olds])
+            earlier = matchItems(value, [self._read(kind.item, each, path) for each in olds]) if olds else {}
             return [
                 self._write(kind.item, each, olds[earlier[index]] if index in earlier else None, path)
                 for index, each in enumerate(value)

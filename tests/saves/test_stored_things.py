@@ -1,5 +1,7 @@
 """Saved things, alike on a lone server and on a cluster."""
 
+from itertools import product
+
 import pytest
 
 from netgame import Host, RecordError, Rooms, SaveError, Thing, Unsent, f32, u8, u16
@@ -243,18 +245,39 @@ def test_field_that_the_game_has_lost_is_kept(start, logged):
     assert any("'notes', which Wall lacks" in line for line in logged)
 
 
+def changedMeanwhile(start, Full, before, Bare, after):
+    """A thing's list of Full, once a release in which it is a list of Bare has changed it."""
+    Store = wallClass(x=f32, items=Unsent[list[Full]])
+    scene = start(game := variant(things=[Store]))
+    worldOf(scene).add(Store(1, before))
+    [store] = restart(scene, variant(things=[wallClass(x=f32, items=Unsent[list[Bare]])])).things.values()
+    store.items = after
+    return restart(scene, game).all(Store)[0].items
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_lost_field_stays_with_its_item_in_a_long_list_that_changes_all_over(start, order):
-    Full, Bare = record("Plot", x=u8, y=u8, growth=u8, rune=u16), record("Plot", x=u8, y=u8, growth=u8)
-    Farm = wallClass(x=f32, plots=Unsent[list[Full]])
-    game, places = variant(things=[Farm]), [divmod(n, 25) for n in range(500)]
-    scene, kept = start(game), places[60:][::order]
-    worldOf(scene).add(Farm(1, [Full(x, y, 0, x * 25 + y) for x, y in places]))
+    fields = dict.fromkeys(["x", "y", "z", "growth", "water"], u8)
+    Full, Bare = record("Plot", **fields, rune=u16), record("Plot", **fields)
+    places = list(enumerate(product(range(10), repeat=3), 1))
+    kept = places[60:][::order]
+    before, after = [Full(*at, 0, 9, rune) for rune, at in places], [Bare(*at, 1, 8) for _, at in kept]
 
-    [farm] = restart(scene, variant(things=[wallClass(x=f32, plots=Unsent[list[Bare]])])).things.values()
-    farm.plots = [Bare(x, y, 1) for x, y in kept]
+    assert changedMeanwhile(start, Full, before, Bare, after) == [Full(*at, 1, 8, rune) for rune, at in kept]
 
-    assert restart(scene, game).all(Farm) == [Farm(1, [Full(x, y, 1, x * 25 + y) for x, y in kept])]
+
+def test_lost_field_stays_with_its_item_however_that_prints(start):
+    Full, Bare = record("Sword", serial=u16, rune=u16), record("Sword", serial=u16)
+    Bare.__repr__ = lambda sword: "a sword"
+
+    assert changedMeanwhile(start, Full, [Full(1, 111), Full(2, 222)], Bare, [Bare(2)]) == [Full(2, 222)]
+
+
+def test_lost_field_stays_with_its_item_in_a_list_of_lists_that_gains_a_field(start):
+    Full, Bare = record("Sword", serial=u16, rune=u16), record("Sword", serial=u16, wear=(f32, 0))
+    before = [[Full(1, 111)], [Full(2, 222)]]
+
+    assert changedMeanwhile(start, list[Full], before, list[Bare], [[Bare(2)]]) == [[Full(2, 222)]]
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,8 @@ class Lobby:
         """Their login has ended."""
         if member := self.members.get(player):
             member.isOnline, member.backlog, self._awaySince[member] = False, None, self._seconds()
-            self._searches.interrupt(member, RefusalCode.PARTY_CHANGED)
+            why = RefusalCode.PARTY_CHANGED if member.party else RefusalCode.CANCELLED
+            self._searches.interrupt(member, why)
             self._parties.memberChanged(member)
             self.members.flush()
 

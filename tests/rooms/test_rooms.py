@@ -284,6 +284,19 @@ def test_player_dropped_in_a_search_is_not_told_of_a_party_that_they_lack(start,
     assert isinstance(loggedErrors.pop(), KeyError) and not ann.inGame
 
 
+def test_second_login_in_a_search_is_not_told_of_a_party_that_the_player_lacks(start):
+    scene = start(Arena)
+    ann = scene.join("ann")
+    ann.quickMatch("duel")
+    scene.advance(1)
+
+    again = scene.join("ann")
+    scene.advance(5)
+
+    told = [each.code for client in (ann, again) for each in client.received(events.RoomRefused)]
+    assert told == [RefusalCode.CANCELLED] and not again.searching
+
+
 @pytest.mark.parametrize(
     ("kind", "options", "code"),
     [

@@ -135,9 +135,15 @@ class SimulatedService(ABC):
     ) -> E:
         """Run the clock until a coroutine or a Deferred is done. Returns its result, or raises its error."""
         outcomes: list[E | Failure] = []
-        ensureDeferred(request).addBoth(outcomes.append)
+
+        def note(outcome: E | Failure) -> E | Failure:
+            outcomes.append(outcome)
+            return outcome  # For whoever asks next, as after a timeout.
+
+        done = ensureDeferred(request).addBoth(note)
         self.runUntil(lambda: outcomes, timeout)
         if isinstance(outcomes[0], Failure):
+            done.addErrback(lambda raisedHere: None)
             outcomes[0].raiseException()
         return outcomes[0]
 

@@ -295,6 +295,20 @@ def test_drain_opens_no_room_and_waits_for_those_that_are_open(start, ending):
     assert not ann.loading
 
 
+def test_result_of_a_request_outlasts_a_wait_that_was_too_short(start):
+    cluster = start()
+    answered, failed = Deferred(), Deferred()
+    for each in answered, failed:
+        with pytest.raises(TimeoutError):
+            cluster.resultOf(each, timeout=1)
+    answered.callback(7)
+    failed.errback(KeyError())
+
+    assert cluster.resultOf(answered) == 7
+    with pytest.raises(KeyError):
+        cluster.resultOf(failed)
+
+
 def test_status_lists_rooms_and_hides_a_private_code(start):
     cluster = start()
     ann, ben, cat = joinAll(cluster, "ann ben cat")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +15,17 @@ ROOT = Path(__file__).parents[1]
 TWISTD = [str(Path(sys.executable).with_name("twistd")), "-n"]
 START_SECONDS = 30
 
+_givenPorts: deque[int] = deque(maxlen=100)
+
 
 def freePort() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """The system may offer the same one again, before its server has started."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+        if port not in _givenPorts:
+            _givenPorts.append(port)
+            return port
 
 
 class Measured:

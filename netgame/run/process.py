@@ -13,6 +13,7 @@ from twisted.internet.defer import CancelledError, Deferred
 
 from netgame.util.errors import SetupError
 from netgame.util.reactor import MainReactor, useSteadyClock
+from netgame.util.readbuffer import reuseReadBuffer
 from netgame.util.sockets import allowManySockets
 from netgame.wire.record import RecordError
 
@@ -37,6 +38,7 @@ def globalReactor() -> MainReactor:
     reactor = cast(MainReactor, installed)
     useSteadyClock(reactor)
     allowManySockets()
+    reuseReadBuffer()
     escapeOutput()
     return reactor
 

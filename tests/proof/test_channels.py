@@ -1,6 +1,7 @@
 """What clients hear on a channel under random faults, and that the audit of it can fail."""
 
 import json
+from functools import cached_property
 from itertools import pairwise
 
 import pytest
@@ -61,6 +62,11 @@ class ChannelAudit:
             for each in body.get("messages", [body]):
                 self.passedOn[int(each["payload"]["packet"][-8:], 16)] = each["number"], each["time"]
 
+    @cached_property
+    def places(self):
+        """Each turn's place in Zeus's order, once the run is over."""
+        return {turn: place for place, turn in enumerate(sorted(self.passedOn, key=self.passedOn.get))}
+
     def check(self, client, mayLose):
         turns = [each.turn for each in client.received(Remark)]
         if len(set(turns)) < len(turns):
@@ -68,12 +74,11 @@ class ChannelAudit:
         numbers = [self.passedOn[each][0] for each in turns if each in self.passedOn]
         if numbers != sorted(numbers):
             raise BrokenPromise("messages came out of order")
-        places = {turn: place for place, turn in enumerate(sorted(self.passedOn, key=self.passedOn.get))}
         for heard in () if mayLose else self.bySubscription(client):
             for one, other in pairwise(heard):
                 (first, then), (second, now) = self.passedOn[one], self.passedOn[other]
                 isRecalled = second - first < AHEAD / 2 and now - then < RECALL_SECONDS / 2
-                if places[other] > places[one] + 1 and isRecalled:
+                if self.places[other] > self.places[one] + 1 and isRecalled:
                     raise BrokenPromise(f"{client.factory.name} missed what followed {first}, at {then:.3f}")
 
     def bySubscription(self, client):
